@@ -1,30 +1,63 @@
-"""`python -m benchmarks [NAME ...]` prints a Markdown table for each `bench_NAME.py`, or for all."""
+"""`python -m benchmarks [NAME ...]` prints a Markdown table for each `bench_NAME.py`, or for all.
 
+With `--write`, each table also replaces the one under its `ONLY=NAME` in the manual's page of figures.
+"""
+
+import argparse
 import importlib
 import os
 import pkgutil
 import platform
-import sys
+import re
 from pathlib import Path
 
+from .harness import Row
 
-def main(wanted: list[str]) -> None:
-    modules = (each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)]))
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs" / "speed.md"
+HEADER = "| Work | Paribus | Baseline | Ratio | Peak MB | Target |\n|---|---|---|---|---|---|"
+
+
+def main() -> None:
+    modules = (each.name for each in pkgutil.iter_modules([str(HERE)]))
     names = [name.removeprefix("bench_") for name in modules if name.startswith("bench_")]
-    if unknown := set(wanted) - set(names):
-        sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(names)}.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(names))
+    parser.add_argument("--write", action="store_true")
+    asked = parser.parse_args()
+    if unknown := set(asked.names) - set(names):
+        parser.error(f"No benchmark {', '.join(unknown)}. There are: {', '.join(names)}.")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    for name in wanted or names:
-        print(f"\n## {name}\n\n| Work | Paribus | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+    for name in asked.names or names:
+        print(f"\n## {name}\n\n{HEADER}")
+        lines = [HEADER]
         for row in importlib.import_module(f"benchmarks.bench_{name}").rows():
-            baseline = f"{row.against} {_figure(row.baseline)} {row.unit}" if row.baseline else ""
-            ratio = f"{row.baseline / row.ours:.1f}x" if row.baseline else ""
-            print(f"| {row.work} | {_figure(row.ours)} {row.unit} | {baseline} | {ratio} | {row.target} |", flush=True)
+            lines.append(_line(row))
+            print(lines[-1], flush=True)
+        if asked.write:
+            _write(name, "\n".join(lines))
 
 
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 999 else f"{value:.3g}"
+def _line(row: Row) -> str:
+    baseline = f"{row.against} {_figure(row.baseline, row.unit)}" if row.baseline else ""
+    ratio = f"{row.baseline / row.ours:.1f}x" if row.baseline else ""
+    memory = " against ".join(f"{each:,.0f}" for each in row.megabytes)
+    return f"| {row.work} | {_figure(row.ours, row.unit)} | {baseline} | {ratio} | {memory} | {row.target} |"
+
+
+def _figure(value: float, unit: str) -> str:
+    if unit == "s" and value < 0.1:
+        value, unit = 1000 * value, "ms"
+    return f"{value:,.0f} {unit}" if value >= 999 else f"{value:.3g} {unit}"
+
+
+def _write(name: str, table: str) -> None:
+    section = re.compile(rf"(?s)(^`ONLY={name}`.*?\n)(?:\|[^\n]*\n)+", re.MULTILINE)
+    page, found = section.subn(lambda match: f"{match[1]}{table}\n", PAGE.read_text(encoding="utf-8"), count=1)
+    if not found:
+        raise SystemExit(f"{PAGE} has no table under a line that starts with `ONLY={name}`.")
+    PAGE.write_text(page, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

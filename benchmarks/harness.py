@@ -1,11 +1,15 @@
-"""Timing, and the rows of the report."""
+"""Time and peak memory, and the rows of the report. Memory is read from Linux's `/proc`."""
 
+import ctypes
 import gc
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
+
+Job = Callable[[], object]
 
 
 class Row(NamedTuple):
@@ -17,24 +21,72 @@ class Row(NamedTuple):
     target: str = ""
     unit: str = "s"
     against: str = "NumPy"
+    megabytes: tuple[float, ...] = ()  # Ours, then the baseline's.
 
 
-def best_times(*jobs: Callable[[], object], rounds: int = 5, budget: float = 20.0) -> list[float]:
+def measured(work: str, *jobs: Job, target: str = "", against: str = "NumPy", budget: float = 3.0) -> Row:
+    """The time and added memory of our job and, if a second is given, of its baseline."""
+    ours, *baseline = best_times(*jobs, rounds=30, budget=budget, at_least=1)
+    lasts, peaks = zip(*map(_time_and_memory, jobs), strict=True)
+    theirs = min(baseline[0], lasts[1]) if baseline else None
+    return Row(work, min(ours, lasts[0]), theirs, target, against=against, megabytes=peaks)
+
+
+def at_two_sizes(work: str, size: int, jobs: Callable[[int], tuple[Job, ...]], **options) -> Iterator[Row]:
+    """`measured`, at the usual size and at ten times it. `work` has a `{}` for the size, and `jobs` is not timed."""
+    for each in (size, 10 * size):
+        yield measured(work.format(f"{each:,}"), *jobs(each), **options)
+
+
+def command(work: str, *arguments: object, target: str = "", rounds: int = 2) -> Row:
+    """The time and whole peak memory of `paribus` with these arguments, in a new process."""
+    code = f"""import atexit, runpy, sys
+atexit.register(lambda: print({_PEAK}, file=sys.stderr))
+runpy.run_module("paribus", run_name="__main__")"""
+    peaks = []
+
+    def run():
+        line = [sys.executable, "-c", code, *map(str, arguments)]
+        peaks.append(int(subprocess.run(line, capture_output=True, text=True, check=True).stderr.split()[-1]) / 1024)
+
+    return Row(work, *best_times(run, rounds=rounds), target=target, megabytes=(peaks[-1],))
+
+
+def best_times(*jobs: Job, rounds: int = 5, budget: float = 20.0, at_least: int = 2) -> list[float]:
     """Each job's least time. They take turns, so that a change in the machine's load falls on all."""
     best, began = [float("inf")] * len(jobs), time.perf_counter()
     for done in range(rounds):
-        if done >= 2 and time.perf_counter() - began > budget:
+        if done >= at_least and time.perf_counter() - began > budget:
             break
         for number, job in enumerate(jobs):
             gc.collect()
-            start = time.perf_counter()
-            job()
-            best[number] = min(best[number], time.perf_counter() - start)
+            best[number] = min(best[number], _seconds(job))
     return best
 
 
 def peak_megabytes(code: str) -> float:
     """The peak resident memory of a new process that runs `code`."""
-    report = "\nprint(next(x.split()[1] for x in open('/proc/self/status') if x.startswith('VmHWM')))"
-    output = subprocess.run([sys.executable, "-c", code + report], capture_output=True, text=True, check=True)
+    output = subprocess.run([sys.executable, "-c", f"{code}\nprint({_PEAK})"], capture_output=True, check=True)
     return int(output.stdout.split()[-1]) / 1024
+
+
+_PEAK = "open('/proc/self/status').read().split('VmHWM:')[1].split()[0]"
+
+
+def _seconds(job: Job) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
+def _time_and_memory(job: Job) -> tuple[float, float]:
+    """Seconds, and the most megabytes that the job adds to this process."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Or the job would reuse freed pages, unseen.
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = _peak()
+    return _seconds(job), _peak() - before
+
+
+def _peak() -> float:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
