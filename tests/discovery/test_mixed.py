@@ -70,6 +70,42 @@ def test_a_knockout_of_a_categorys_parent_gives_the_true_graph_and_no_side_effec
     assert not any(result.found_targets.values())
 
 
+@pytest.mark.parametrize("options", [{}, {"interventions": "nodes"}, {"side_effects": True}])
+def test_a_knockout_that_leaves_a_category_as_it_was_does_not_direct_their_edge(options):
+    result = pb.learn(knocked(0), "target", **options)
+    assert (result.edges, result.undirected) == ((("x", "w"),), (("d", "x"), ("d", "y")))
+
+
+@pytest.mark.parametrize(
+    "text", ["b ~ Normal(0, 1)\na ~ Normal(b, 1)", "b ~ Bernoulli(0.5)\na ~ Bernoulli(0.2 + 0.6*b)"]
+)
+def test_a_soft_change_of_nothing_directs_nothing(text):
+    run = pb.Model(f"target ~ Categorical(none=0.6, a=0.4)\n{text}").simulate(n=3000, seed=1)
+    assert pb.learn(run, "target", soft=True).undirected == (("a", "b"),)
+
+
+@pytest.mark.parametrize("options", [{}, {"bootstrap": 10}])
+def test_measurements_that_act_through_their_logs_get_no_false_edge(options):
+    model = pb.Model("""
+a ~ LogNormal(0, 1)
+b ~ LogNormal(log(a), 0.5)
+c ~ LogNormal(log(b), 0.5)
+d ~ Bernoulli(expit(2*log(c)))
+z ~ Normal(log(a), 1)
+""")
+    table = model.simulate(n=3000, seed=1).people
+    result = pb.learn(table, seed=1, **options)
+    assert (result.against(model).shd, result.logged) == (0, ("a", "b", "c"))
+    assert "by their logs" in str(result)
+    assert not pb.learn(table, score="cg").logged
+
+
+def test_skewed_measurements_that_act_as_they_are_stay_so():
+    parts = np.random.default_rng(1).lognormal(size=(3000, 4))
+    result = pb.learn(pd.DataFrame(parts.cumsum(1), columns=list("abcd")))
+    assert (result.logged, result.undirected) == ((), (("a", "b"), ("b", "c"), ("c", "d")))
+
+
 def test_a_true_side_effect_on_a_category_is_found():
     model = CHAIN.do('x = 1 where target == "x"\nd ~ Bernoulli(0.2) where target == "x"')
     assert pb.learn(model.simulate(n=6000, seed=1), "target", side_effects=True).found_targets == {"x": ("d",)}

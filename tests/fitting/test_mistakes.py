@@ -116,7 +116,7 @@ def test_a_step_that_no_transition_allows():
     model = pb.Model('s[0] = "a"\ns: a -> b with probability ?\ns: b -> c after 2')
     with pytest.raises(pb.DataError, match="row 5, with id 2 and t 1"):
         pb.fit(model, panel)
-    with pytest.raises(pb.DataError, match="Rows 1 and 6"):
+    with pytest.raises(pb.DataError, match="Row 1 and row 6"):
         pb.fit(model, pd.concat([panel, panel[:1]]))
 
 
@@ -173,3 +173,14 @@ def test_a_status_of_one_or_two_is_not_taken_for_a_truth():
     with pytest.raises(pb.DataError, match="`status` is never 0"):
         pb.fit(model, data, censored={"time": "not status"})
     assert pb.fit(model, data, censored={"time": "status == 1"}).coefficients["estimate"][0] == pytest.approx(2 / 8)
+
+
+@pytest.mark.parametrize("model", [pb.Model("given x\nbody_mass ~ Normal(?*x, ?)"), pb.Dag('x -> "body mass"')])
+def test_targets_are_read_as_learn_reads_them(model, tmp_path):
+    data = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 3)), columns=["x", "body mass", "other"])
+    cells = ["Body Mass", "x + ~body_mass", "['x', 'body mass']", ["x", "body mass"], "other", "None"]
+    equations = pb.fit(model, data.assign(do=cells * 10), targets="do").equations
+    assert equations.set_index("equation").loc["body_mass", "intervened"] == 40
+    data.assign(do=["x", "", "mas"] * 20).to_csv(tmp_path / "data.csv", index=False)
+    with pytest.raises(pb.DataError, match=r"Row 3 \(line 4\) of `do` has the target `mas`"):
+        pb.fit(model, tmp_path / "data.csv", targets="do")

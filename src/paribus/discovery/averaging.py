@@ -9,7 +9,9 @@ import numpy as np
 
 from ..kernels.families import FORBIDDEN
 from .classes import Pair, Pattern, kinds_of
+from .directions import FamilyScore, doubted
 from .problem import Problem
+from .sample import Sample
 from .search import parents_of
 
 __all__ = ["Network", "Votes"]
@@ -23,15 +25,17 @@ class Network(NamedTuple):
     hits: list[Pair]
 
     @staticmethod
-    def of(graph: np.ndarray, problem: Problem, environments: np.ndarray) -> "Network":
-        """The class of a search's graph, given the environments of the rows from which it was learned."""
-        first = len(problem.nodes)
-        pairs = [(parent, child) for child, parents in enumerate(parents_of(graph)[first:]) for parent in parents]
-        present = np.bincount(environments, minlength=problem.regimes.shape[1]) > 0
+    def of(graph: np.ndarray, problem: Problem, sample: Sample, score: FamilyScore) -> "Network":
+        """The class of a search's graph, given the rows from which it was learned and their score."""
+        first, families = len(problem.nodes), parents_of(graph)
+        pairs = [(parent, child) for child, parents in enumerate(families[first:]) for parent in parents]
+        present = np.bincount(sample.environments, minlength=problem.regimes.shape[1]) > 0
         hits = [(node, child) for node, child in pairs if node < first]
         kinds = kinds_of(problem.regimes[:, present], [hit for hit in hits if problem.nodes[hit[0]].on[present].any()])
         edges = [(parent - first, child) for parent, child in pairs if parent >= first]
-        pattern = Pattern.class_of(edges, kinds, problem.rules[first:, first:])
+        tried = [(first + a, first + b) for a, b in edges if kinds[a] != kinds[b]]
+        weak = {(a - first, b - first) for a, b in doubted(tried, families, sample, score)} if tried else ()
+        pattern = Pattern.class_of(edges, kinds, problem.rules[first:, first:], weak)
         return Network(pattern.directed, pattern.undirected, hits)
 
 

@@ -1,7 +1,7 @@
 """Equivalence classes: which of a graph's edges the data can direct."""
 
 import heapq
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -33,11 +33,13 @@ class Pattern:
         return pattern
 
     @staticmethod
-    def class_of(edges: Sequence[Pair], kinds: Sequence[Hashable], rules: np.ndarray) -> "Pattern":
+    def class_of(
+        edges: Sequence[Pair], kinds: Sequence[Hashable], rules: np.ndarray, doubted: Container[Pair] = ()
+    ) -> "Pattern":
         """The interventional equivalence class of a DAG (Hauser and Bühlmann, 2012).
 
         An edge keeps its direction if it is part of a collider, if the experiments treated its ends
-        differently, if the rules forbid the other way, or if Meek's rules then force it.
+        differently and it is not `doubted`, if the rules forbid the other way, or if Meek's rules then force it.
 
         >>> free = np.ones((3, 3))
         >>> Pattern.class_of([(0, 1), (1, 2)], "aaa", free).undirected
@@ -48,7 +50,7 @@ class Pattern:
         dag, pattern = Pattern.of(len(kinds), edges), Pattern.of(len(kinds), (), edges)
         for a, b in edges:
             collider = len(dag.parents[b] - dag.parents[a] - dag.children[a]) > 1
-            if collider or kinds[a] != kinds[b] or rules[a, b] == FORBIDDEN:
+            if collider or (kinds[a] != kinds[b] and (a, b) not in doubted) or rules[a, b] == FORBIDDEN:
                 pattern.direct(a, b)
         pattern.close(range(len(kinds)))
         return pattern

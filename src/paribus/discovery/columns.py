@@ -1,18 +1,17 @@
 """A table's columns as variables: which are discrete, and which cannot be learned from."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listing, suggest
+from ..errors import DataError, listing
 from ..kernels.gaussian_scores import MAX_VARIABLES
 from ..tables import require_column, require_numbers, row_name
-from ..tables.columns import name_key
 
-__all__ = ["MAX_LEVELS", "Column", "Names", "read_columns", "refuse_copies"]
+__all__ = ["MAX_LEVELS", "Column", "read_columns", "refuse_copies"]
 
 MAX_LEVELS = 127
 _MOST_LEVELS_OF_NUMBERS = 10  # whole numbers with more values than this are measurements
@@ -29,28 +28,6 @@ class Column(NamedTuple):
 
     values: np.ndarray
     levels: int = 0
-
-
-class Names:
-    """Names as a user might spell them: in any letter case, and with spaces for underscores."""
-
-    def __init__(self, known: Iterable[str], what: str = "variable") -> None:
-        self.known, self._what = list(known), what
-        folded = pd.Series([name_key(name) for name in self.known], self.known).drop_duplicates(keep=False)
-        self._spellings = dict(zip(folded, folded.index, strict=True)) | {name: name for name in self.known}
-
-    def get(self, name: object) -> str | None:
-        text = str(name).strip()
-        return self._spellings.get(text) or self._spellings.get(name_key(text))
-
-    def require(self, name: object, where: str) -> str:
-        if (found := self.get(name)) is None:
-            hint = suggest(str(name), self.known, f"{self._what}s")
-            raise DataError(f"{where} names `{name}`, which is not a {self._what}.", hint=hint)
-        return found
-
-    def require_all(self, names: str | Iterable[object], where: str) -> list[str]:
-        return [self.require(name, where) for name in ([names] if isinstance(names, str) else names)]
 
 
 def read_columns(

@@ -6,7 +6,7 @@ categories would pass for causes. Here it only compares fits of one category, or
 """
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import combinations, groupby, islice
 
@@ -31,15 +31,15 @@ _SAMPLES_KEPT = 4
 _COST_OF_A_COLLIDER = 10  # a row
 
 
-def confirmed(graph: np.ndarray, problem: Problem, strategy: Strategy, sample: Sample, pause: Pause) -> np.ndarray:
-    """Drop the edges that logistic regression has no use for, and search among the rest, until none is dropped."""
+def confirmed(graph: np.ndarray, problem: Problem, strategy: Strategy, sample: Sample, pause: Pause) -> Network:
+    """The graph's class, after dropping the edges that logistic regression has no use for, and searching the rest."""
     if strategy.score.name != "cg" or len(sample.levels) in (sample.interventions, sample.variables):
-        return graph
+        return Network.of(graph, problem, sample, strategy.scorer(sample))
     referee = _Referee(problem, strategy, sample, pause)
     graph = referee.searched(graph, _joined(graph))
     while ((kept := referee.upheld(graph)) != _joined(graph)).any():
         graph = referee.searched(graph_of(_matrix(graph) & kept, strategy.most_parents), kept)
-    return graph
+    return Network.of(graph, problem, sample, referee.score)
 
 
 class _Referee:
@@ -50,12 +50,16 @@ class _Referee:
         self._changed = np.pad(problem.regimes != 0, ((len(problem.nodes), 0), (0, 0)))
         self._changed[: self._discrete] = False  # only measurements matter
         self._separates: dict[int, list[set[int]]] = {}  # for a variable, the dropped pairs that were tested given it
-        self._predicted = cache(self._predict)
+        self._plain, self._predicted = strategy.scorer(sample), cache(self._predict)
         self._within = lru_cache(_SAMPLES_KEPT)(self._scorers_within)
+
+    def score(self, node: int, parents: Iterable[int]) -> float:
+        family = frozenset(parents)
+        return self._predicted(node, family) if self._is_predicted(node, family) else self._plain(node, family)
 
     def upheld(self, graph: np.ndarray) -> np.ndarray:
         """The pairs that stay joined. An edge goes if it adds nothing to a category's other parents, which stay."""
-        first, network = len(self._problem.nodes), Network.of(graph, self._problem, self._sample.environments)
+        first, network = len(self._problem.nodes), Network.of(graph, self._problem, self._sample, self.score)
         directed, undirected = ([(first + a, first + b) for a, b in each] for each in network[:2])
         pattern = Pattern.of(len(graph), directed + [(node, first + b) for node, b in network.hits], undirected)
         tests = sorted(
@@ -119,11 +123,14 @@ class _Referee:
         added = [[], *([each] for each in scorer.wanted[1 : 1 + scorer.wanted[0]].tolist())]
         for at, more in enumerate(added):
             family = frozenset(parents + more)
-            if node < self._discrete and self._changed[parents + more].any():
+            if self._is_predicted(node, family):
                 scorer.out[at] = self._predicted(node, family)
             # What separates two variables is not their common effect. That costs more than any edge could gain.
             colliders = sum(pair <= family for pair in self._separates.get(node, ()))
             scorer.out[at] -= colliders * _COST_OF_A_COLLIDER * self._sample.size
+
+    def _is_predicted(self, node: int, parents: frozenset[int]) -> bool:
+        return node < self._discrete and bool(self._changed[list(parents)].any())
 
     def _predict(self, node: int, parents: frozenset[int]) -> float:
         """The search's score on the rows that left the parents alone, plus what the rest add to the logistic one."""

@@ -12,15 +12,15 @@ from ..engine.setting import seed_or_fresh, whole_number
 from ..errors import ModelError, suggest
 from ..kernels.families import REQUIRED
 from ..kernels.gaussian_scores import MAX_VARIABLES
+from ..tables.targets import Spellings
 from .averaging import Network, Votes
 from .classes import Pair, Pattern, kinds_of
-from .columns import Names
 from .confirmation import confirmed
 from .methods import Method, Strategy
 from .problem import DataOptions, Problem, one_of, read_problem
 from .result import LearnedGraph
 from .rules import read_edges, refuse_cycle
-from .sample import Sample
+from .scales import with_logs
 from .scores import Scorer, number_within
 from .search import Search
 from .workers import Pause, Workers
@@ -88,28 +88,33 @@ def learn(
     workers = Workers(available_threads() if threads is None else whole_number("threads", threads, 1, 1024), progress)
     problem = read_problem(data, targets, required, forbidden, tiers, **options)
     strategy = Strategy.of(problem, method, most, penalty, tabu, runs=max(1, bootstrap))
-    strategy, sample = strategy.for_random_starts(method) if starts else strategy, problem.sample
+    strategy = strategy.for_random_starts(method) if starts else strategy
 
-    def network(graph: np.ndarray, rows: Sample, pause: Pause) -> Network:
-        return Network.of(confirmed(graph, problem, strategy, rows, pause), problem, rows.environments)
+    def single(on: Problem) -> Network:
+        return confirmed(strategy.best(on.sample, workers), on, strategy, on.sample, workers.pause)
+
+    network = None
+    if options.get("score", "auto") == "auto" and (logged := with_logs(problem)):
+        problem, network = min(((on, single(on)) for on in (problem, logged)), key=lambda each: _misfit(*each))
+    sample = problem.sample
 
     def resample(pause: Pause) -> Callable[[int], Network]:
         def job(number: int) -> Network:
             rows = sample.resampled(np.random.default_rng([number, seed]))
-            return network(strategy.best(rows, Workers(pause=pause)), rows, pause)
+            return confirmed(strategy.best(rows, Workers(pause=pause)), problem, strategy, rows, pause)
 
         return job
 
     def restart(pause: Pause) -> Callable[[int], Network]:
         search = Search(strategy.scorer(sample), problem.rules, pause)
-        return lambda number: network(
-            strategy.from_random_start(search, np.random.default_rng([number, seed])), sample, pause
+        return lambda number: confirmed(
+            strategy.from_random_start(search, np.random.default_rng([number, seed])), problem, strategy, sample, pause
         )
 
     if bootstrap or starts:
         networks = workers.map(resample if bootstrap else restart, bootstrap or starts)
     else:
-        networks = [network(strategy.best(sample, workers), sample, workers.pause)]
+        networks = [network or single(problem)]
     over = "bootstrap samples" if bootstrap else "random starts" if starts else ""
     return _result(problem, strategy.method, networks, threshold, over, seed if over else None)
 
@@ -120,7 +125,7 @@ def node_scores(
     """Each variable's share of the score of a DAG, which is given as `against` takes one."""
     _refuse_unknown(options, node_scores)
     problem = read_problem(data, targets, **options)
-    edges = read_edges(graph, Names(problem.variables), "The graph")
+    edges = read_edges(graph, Spellings(problem.variables), "The graph")
     refuse_cycle(edges, "graph's edges")
     first, scorer = len(problem.nodes), Scorer(problem.sample, problem.score)
     place = {name: first + at for at, name in enumerate(problem.variables)}
@@ -154,6 +159,7 @@ def _result(
         found_targets={label: tuple(sorted(each)) for label, each in hit.items()},
         score=score,
         scoring=str(problem.score),
+        logged=problem.logged,
         method=method,
         rows=problem.sample.size,
         networks=votes.networks,
@@ -164,6 +170,12 @@ def _result(
         _rules=rules,
         _networks=tuple(networks),
     )
+
+
+def _misfit(problem: Problem, network: Network) -> tuple[int, float]:
+    """The wrong scale needs more edges, or else they gain less. Unlike scores, gains compare across scales."""
+    gains = _gains(problem, network)[1]
+    return len(gains), -math.fsum(gains.values())
 
 
 def _gains(problem: Problem, network: Network) -> tuple[float, dict[frozenset[int], float]]:

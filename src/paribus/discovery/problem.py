@@ -13,8 +13,9 @@ from ..kernels.families import FORBIDDEN, FREE, REQUIRED
 from ..kernels.gaussian_scores import MAX_VARIABLES
 from ..run import Run
 from ..tables import read_table
+from ..tables.targets import Spellings
 from .binning import Binning, binned
-from .columns import MAX_LEVELS, Column, Names, read_columns, refuse_copies
+from .columns import MAX_LEVELS, Column, read_columns, refuse_copies
 from .rules import read_rules
 from .sample import Sample
 from .scores import Score
@@ -68,6 +69,9 @@ class Problem:
     score: Score
     rules: np.ndarray
     regimes: np.ndarray  # of the variables, as declared, even where nodes stand for them
+    columns: list[Column]  # of the nodes, by the table's rows
+    environments: np.ndarray  # of those rows
+    logged: tuple[str, ...] = ()  # the variables whose columns hold logs
 
 
 def read_problem(
@@ -79,7 +83,7 @@ def read_problem(
     **options: Unpack[DataOptions],
 ) -> Problem:
     table, target_cells, conditions = _split_table(data, targets, options.get("conditions"), options.get("ignore", ()))
-    names = Names(sorted(table))
+    names = Spellings(sorted(table))
     if targets is None:
         refuse_undeclared_targets(table, names)
     columns = _variables(table, names, options)
@@ -106,13 +110,13 @@ def read_problem(
         rules[hit, at] = REQUIRED if as_nodes else FORBIDDEN
         if as_nodes:
             scored[np.ix_(hit, np.flatnonzero(node.on))] = 0
-    indicators = [Column(node.on.astype(np.int8)[design.of_row], 2) for node in nodes]
-    sample = Sample.of(indicators + [columns[name] for name in variables], len(nodes), design.of_row, scored)
+    every = [Column(node.on.astype(np.int8)[design.of_row], 2) for node in nodes] + [columns[x] for x in variables]
+    sample = Sample.of(every, len(nodes), design.of_row, scored)
     score = options.get("score", "auto")
     if isinstance(score, Score) and "iss" in options:
         raise ModelError("`iss` is given beside a `Score`.", hint="Put it in the `Score`.")
     score = score if isinstance(score, Score) else Score(score, options.get("iss", 1.0))
-    return Problem(nodes, variables, sample, score.suited(discrete, continuous), rules, regimes)
+    return Problem(nodes, variables, sample, score.suited(discrete, continuous), rules, regimes, every, design.of_row)
 
 
 def one_of(option: str, value: Any, choices: Any) -> Any:
@@ -134,7 +138,7 @@ def _split_table(
         names = pd.Index([str(name).strip() for name in frame.columns])
         message = f"The data have more than one column called `{names[names.duplicated()][0]}`."
         raise DataError(message, hint="Keep one, or rename the others.")
-    known = Names(table, "column")
+    known = Spellings(table, "column")
     first, second = (
         None if name is None else known.require(name, where)
         for name, where in ((targets, "`targets`"), (conditions, "`conditions`"))
@@ -144,7 +148,7 @@ def _split_table(
     return variables, table[first] if first else None, table[second] if second else None
 
 
-def _variables(table: dict[str, "pd.Series[Any]"], names: Names, options: DataOptions) -> dict[str, Column]:
+def _variables(table: dict[str, "pd.Series[Any]"], names: Spellings, options: DataOptions) -> dict[str, Column]:
     discrete = names.require_all(options.get("discrete", ()), "`discrete`")
     columns = read_columns(table, discrete, names.require_all(options.get("continuous", ()), "`continuous`"))
     refuse_copies(columns)

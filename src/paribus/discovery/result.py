@@ -11,10 +11,10 @@ import pandas as pd
 from ..errors import ModelError, listing
 from ..graph import Dag
 from ..plots.display import Displayed
+from ..tables.targets import Spellings
 from .advice import edges_directed
 from .averaging import Network
 from .classes import Pair, Pattern
-from .columns import Names
 from .comparison import Accuracy
 from .rules import Edge, read_edges, refuse_cycle
 
@@ -37,6 +37,7 @@ class LearnedGraph(Displayed):
     found_targets: dict[str, tuple[str, ...]]  # what each intervention searched was seen to hit, besides known targets
     score: float  # of a member of the class; higher is better
     scoring: str
+    logged: tuple[str, ...]  # the skewed variables that were scored by their logs
     method: str
     rows: int
     networks: int  # how many were averaged
@@ -75,7 +76,7 @@ class LearnedGraph(Displayed):
             arbitrary: Give the other open edges any directions that fit. Predictions do not depend on them.
         """
         names, pattern = list(self._kinds), self._pattern()
-        for a, b in self._numbered(read_edges(orient, Names(names), "`orient`")):
+        for a, b in self._numbered(read_edges(orient, Spellings(names), "`orient`")):
             if b not in pattern.children[a] and (b not in pattern.neighbours[a] or pattern.reaches(b, a)):
                 why = "must point the other way" if pattern.adjacent(a, b) else "is not in the graph"
                 hint = "To impose it, learn again with it in `required`."
@@ -140,6 +141,8 @@ class LearnedGraph(Displayed):
             lines.append(f"  {edge:<{max(map(len, edges))}}  {support}gain {gain:,.1f}")
         if len(shown) > _MOST_SHOWN:
             lines.append(f"  and {len(shown) - _MOST_SHOWN:,} more")
+        if self.logged:
+            lines.append(f"Skewed, and scored by their logs: {listing(self.logged)}.")
         for label, hit in self.found_targets.items():
             lines += [f"Intervention `{label}` was found to hit {listing(hit)}."] * bool(hit)
         if self.found_targets and not any(self.found_targets.values()):
@@ -149,7 +152,7 @@ class LearnedGraph(Displayed):
         return "\n".join(lines)
 
     def _accuracies(self, truth: Any, patterns: list[Pattern]) -> list[Accuracy]:
-        named = read_edges(truth, Names(self.variables), "The true graph")
+        named = read_edges(truth, Spellings(self.variables), "The true graph")
         refuse_cycle(named, "true graph's edges")
         edges = self._numbered(named)
         true_class = Pattern.class_of(edges, list(self._kinds.values()), self._rules)

@@ -14,7 +14,7 @@ from ..graph import Dag
 from ..kernels.families import FORBIDDEN, FREE, REQUIRED
 from ..model import Model, load
 from ..tables import read_table, require_column
-from .columns import Names
+from ..tables.targets import Spellings
 
 __all__ = ["Edge", "read_edges", "read_rules", "refuse_cycle"]
 
@@ -22,7 +22,7 @@ Edge = tuple[str, str]
 _GRAPH_FILES = ".model", ".dag", ".dagitty", ".dot", ".gv", ".txt"
 
 
-def read_edges(edges: Any, variables: Names, what: str) -> list[Edge]:
+def read_edges(edges: Any, variables: Spellings, what: str) -> list[Edge]:
     """Edges from pairs, texts such as "a -> b", a `Dag`, a model, a table with `from` and `to`, or their files."""
     if isinstance(edges, str) and "->" in edges:
         edges = Dag(edges) if "{" in edges else [edges]
@@ -47,7 +47,7 @@ def read_edges(edges: Any, variables: Names, what: str) -> list[Edge]:
 
 def read_rules(names: list[str], required: Any, forbidden: Any, tiers: Sequence[str | Iterable[str]]) -> np.ndarray:
     """Whether each edge is forbidden, free or required, by child and then parent."""
-    variables, place = Names(names), {name: at for at, name in enumerate(names)}
+    variables, place = Spellings(names), {name: at for at, name in enumerate(names)}
     tier = np.full(len(names), np.nan)
     if isinstance(tiers, str):
         raise ModelError("`tiers` is a list of lists of variables.", hint='Write it as [["age", "sex"], ["bmi"]].')

@@ -1,6 +1,5 @@
 """What was done in each row: its targets, its condition, and the nodes that stand for them."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,15 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listing, suggest
-from ..tables import row_name
-from .columns import Names
+from ..errors import DataError, listing
+from ..tables.targets import Spellings, distinct_labels, label_of, read_targets
 
 __all__ = ["Design", "Environment", "InterventionNode", "read_design", "refuse_undeclared_targets"]
 
 MAX_CONDITIONS = 1000
-_SEPARATORS = re.compile(r"[,;+|]")
-_SOFT = "~"
 
 
 class Environment(NamedTuple):
@@ -84,27 +80,20 @@ def read_design(
     targets: "pd.Series[Any] | None",
     conditions: "pd.Series[Any] | None",
     rows: int,
-    variables: Names,
+    variables: Spellings,
     soft: Collection[str],
     baseline: Iterable[object],
 ) -> Design:
     """Read the columns of targets and of conditions, either of which may be absent."""
-    target_codes, cells = _distinct(targets, rows)
-    condition_codes, labels = _distinct(conditions, rows)
+    absent, advice = np.zeros(rows, np.int64), " Labels with unknown targets go in `conditions`."
+    target_codes, cells = (absent, [{}]) if targets is None else read_targets(targets, variables, advice=advice)
+    condition_codes, labels = (absent, [""]) if conditions is None else distinct_labels(conditions)
     if conditions is not None:
         labels = _without_baseline(labels, condition_codes, baseline, str(conditions.name))
     of_row, pairs = pd.factorize(condition_codes * len(cells) + target_codes)
     found = []
-    for at, pair in enumerate(pairs.tolist()):
-        words = _split(cells[pair % len(cells)], variables)
-        names = [word.lstrip(_SOFT + " ") for word in words]
-        unknown = [name for name in names if variables.get(name) is None]
-        if unknown and targets is not None:
-            row = row_name(targets, int(np.argmax(of_row == at)))
-            message = f"{row} of `{targets.name}` has the target `{unknown[0][:60]}`, which is not a variable."
-            advice = "Write `none` where there is no target. Labels with unknown targets go in `conditions`."
-            raise DataError(message, hint=f"{suggest(unknown[0], variables.known, 'variables')} {advice}")
-        kept = {variables.require(name, ""): word.startswith(_SOFT) for name, word in zip(names, words, strict=True)}
+    for pair in pairs.tolist():
+        kept = cells[pair % len(cells)]
         softened = {name for name in kept if kept[name] or name in soft}
         hard = tuple(sorted(set(kept) - softened))
         found.append(Environment(labels[pair // len(cells)], hard, tuple(sorted(softened))))
@@ -112,47 +101,26 @@ def read_design(
     return Design(list(place), np.array([place[each] for each in found], np.int32)[of_row])
 
 
-def refuse_undeclared_targets(table: dict[str, "pd.Series[Any]"], variables: Names) -> None:
+def refuse_undeclared_targets(table: dict[str, "pd.Series[Any]"], variables: Spellings) -> None:
     """Read as a variable, a column of targets would give a wrong graph without a word."""
     for name, column in table.items():
-        if "target" in name.casefold() or "intervention" in name.casefold():
-            words = {word.lstrip(_SOFT) for cell in _distinct(column, 0)[1] for word in _split(cell, variables)}
-            if column.dtype.kind == "O" and words and all(map(variables.get, words)):
-                hint = f"Name it in `targets`, or leave it out with `ignore`. It lists {listing(sorted(words))}."
+        if column.dtype.kind == "O" and ("target" in name.casefold() or "intervention" in name.casefold()):
+            try:
+                listed = sorted(set().union(*read_targets(column, variables)[1]))
+            except DataError:
+                continue
+            if listed:
+                hint = f"Name it in `targets`, or leave it out with `ignore`. It lists {listing(listed)}."
                 raise DataError(
                     f"Column `{name}` holds the names of variables, as a column of targets does.", hint=hint
                 )
-
-
-def _distinct(column: "pd.Series[Any] | None", rows: int) -> tuple[np.ndarray, list[str]]:
-    """Each row's code, and each code's text. Code 0 is an empty cell, and `none` reads as one."""
-    if column is None:
-        return np.zeros(rows, np.int64), [""]
-    if column.dtype == object:
-        column = column.map(lambda x: ",".join(map(str, x)) if isinstance(x, list | tuple | set | np.ndarray) else x)
-    codes, values = pd.factorize(column)
-    texts = [_text(value) for value in values.tolist()]
-    return codes + 1, ["", *("" if text.casefold() == "none" else text for text in texts)]
-
-
-def _text(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-
-
-def _split(cell: str, variables: Names) -> list[str]:
-    """A name may itself hold a space or a separator, so the longest reading is tried first."""
-    words: list[str] = []
-    for part in [cell] if variables.get(cell.lstrip(_SOFT)) else _SEPARATORS.split(cell):
-        words += [part.strip()] if variables.get(part.strip().lstrip(_SOFT)) else part.split()
-    return words
 
 
 def _without_baseline(labels: list[str], codes: np.ndarray, baseline: Iterable[object], column: str) -> list[str]:
     known = sorted(set(labels) - {""})
     if len(known) > MAX_CONDITIONS:
         raise DataError(f"Column `{column}` has {len(known):,} conditions, and the most is {MAX_CONDITIONS:,}.")
-    named = [text for text in map(_text, baseline) if text.casefold() != "none"]
-    controls = Names(known, "condition").require_all(named, "`baseline`")
+    controls = Spellings(known, "condition").require_all(filter(None, map(label_of, baseline)), "`baseline`")
     labels = ["" if label in controls else label for label in labels]
     if all(labels[code] for code in np.unique(codes)):
         hint = f"Name the control in `baseline`. The conditions are {listing(known)}."

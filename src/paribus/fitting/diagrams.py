@@ -15,6 +15,7 @@ from ..language.expressions import KEYWORDS
 from ..model import Model
 from ..run import Run
 from ..tables import find_column, read_table, require_column
+from ..tables.targets import Spellings, read_targets
 from .families import choose_equation, describe_column, exact_equation
 from .observed import Observed
 
@@ -126,10 +127,11 @@ def _named(table: pd.DataFrame, names: Mapping[str, str], targets: str | None) -
         column = require_column(table, node, "data")
         columns[name] = column.astype("category") if column.dtype == "str" else column
     if targets:
-        cells = require_column(table, targets, "data", labels=True).astype("string")
-        for node in sorted((each for each in names if names[each] != each), key=len, reverse=True):
-            cells = cells.str.replace(re.compile(rf"(?<!\w){re.escape(node)}(?!\w)"), names[node], regex=True)
-        columns[_TARGETS] = cells
+        column = require_column(table, targets, "data", labels=True)
+        codes, cells = read_targets(column, Spellings(names), table.columns)
+        columns[_TARGETS] = (
+            pd.Series([",".join(map(names.__getitem__, each)) for each in cells]).take(codes).set_axis(table.index)
+        )
     named = pd.DataFrame(columns)
     named.attrs = table.attrs  # where its rows stood in their file
     return named

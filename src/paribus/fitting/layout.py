@@ -37,7 +37,9 @@ class Layout:
         t = pd.to_numeric(steps, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         if (wrong := ~((t >= 0) & (t <= MAX_STEPS) & (t == np.floor(t)))).any() or steps.dtype.kind in "mM":
             row = int(wrong.argmax())
-            raise DataError(f"Row {row + 1} of the data has `t` = {steps.iloc[row]}.", hint="Count steps as 0, 1, 2.")
+            raise DataError(
+                f"{row_name(steps, row)} of the data has `t` = {steps.iloc[row]}.", hint="Count steps as 0, 1, 2."
+            )
         self.person = self._codes("replicate") * self.size + self._codes("id")
         self.person, self.t = pd.factorize(self.person)[0], t.astype(np.int64)
         self._key = self.person * (MAX_STEPS + 1) + self.t
@@ -45,8 +47,8 @@ class Layout:
             self.order = order = np.argsort(self._key, kind="stable")
             self.person, self.t, self._key = self.person[order], self.t[order], self._key[order]
             if (same := np.diff(self._key) == 0).any():
-                first, second = order[int(same.argmax()) :][:2] + 1
-                message = f"Rows {first} and {second} of the data are the same person at the same step."
+                first, second = (row_name(self._table, int(row)) for row in order[int(same.argmax()) :][:2])
+                message = f"{first} and {second.lower()} of the data are the same person at the same step."
                 raise DataError(message, hint="Keep one row for each `id` and `t`.")
 
     def _codes(self, name: str) -> np.ndarray:
@@ -54,7 +56,9 @@ class Layout:
         if column is None:
             return np.zeros(self.size, np.int64)
         if column.hasnans:
-            raise DataError(f"Row {column.isna().argmax() + 1} of the data has no `{name}`.", hint="Fill it in.")
+            raise DataError(
+                f"{row_name(column, int(column.isna().argmax()))} of the data has no `{name}`.", hint="Fill it in."
+            )
         return pd.factorize(column)[0]
 
     def arranged(self, values: np.ndarray) -> np.ndarray:

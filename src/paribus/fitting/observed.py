@@ -1,6 +1,5 @@
 """A table of observations, read as the values of a model's variables."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,7 @@ from ..language.syntax import reads, walk
 from ..model import Model
 from ..run import Run
 from ..tables import find_column, read_table, require_column, require_numbers, row_name
-from ..tables.columns import name_key
+from ..tables.targets import Spellings, read_targets
 from .layout import Layout
 from .scope import Scope
 
@@ -135,21 +134,14 @@ class Observed:
     def targeted(self, name: str) -> np.ndarray | None:
         """The rows in which an intervention set a variable, if there are any."""
         cells, names = self._target_cells
-        return np.append([name in each for each in names], False)[cells] if any(name in e for e in names) else None
+        return np.array([name in each for each in names])[cells] if any(name in e for e in names) else None
 
     @cached_property
-    def _target_cells(self) -> tuple[np.ndarray, list[set[str]]]:
+    def _target_cells(self) -> tuple[np.ndarray, list[dict[str, bool]]]:
         if self._targets is None:
             return self.everyone, []
-        cells, texts = pd.factorize(require_column(self.table, self._targets, "data", labels=True).astype("string"))
-        names = [set(re.findall(r"\w+", text)) for text in texts]
-        for position, each in enumerate(names):
-            for name in sorted(each - self.variables.keys()):
-                if alike := {other for other in self.variables if name_key(other) == name_key(name)}:
-                    each |= alike  # as a column's name may be spelt
-                elif name.casefold() != "none" and find_column(self.table, name, "data") is None:
-                    row, hint = int((cells == position).argmax()) + 1, suggest(name, self.variables, "variables")
-                    raise DataError(f"Row {row} of the data targets `{name}`, which is no variable.", hint=hint)
+        column = require_column(self.table, self._targets, "data", labels=True)
+        cells, names = read_targets(column, Spellings(self.variables), self.table.columns)
         return self.layout.arranged(cells), names
 
     def _absence(self, name: str, spans: tuple[Span, ...]) -> DataError | ModelError:
@@ -277,11 +269,12 @@ def _joined(data: Any, population: Any, system: System) -> pd.DataFrame:
         for each, what in ((table, "data"), (people, "population"))
     )
     if theirs.has_duplicates:
-        raise DataError(f"Row {theirs.duplicated().argmax() + 1} of the population repeats an id.", hint="Keep one.")
+        message = f"{row_name(people, int(theirs.duplicated().argmax()))} of the population repeats an id."
+        raise DataError(message, hint="Keep one.")
     rows = theirs.get_indexer(ours)
     if (rows < 0).any():
         row = int(rows.argmin())
-        message = f"Row {row + 1} of the data has {listing(keys)} {ours[row][-1]}, which the population lacks."
+        message = f"{row_name(table, row)} of the data has {listing(keys)} {ours[row][-1]}, which the population lacks."
         raise DataError(message, hint="Give the population a row for everyone.")
     names = [each.name for each in system.visible if each.role != Role.VARYING]
     more = {name: find_column(people, name, "population") for name in names if find_column(table, name, "data") is None}
