@@ -143,6 +143,39 @@ def test_cells_keep_their_meaning(read, written, expected):
     assert cells(read(text, name="table.csv"))["x"] == expected
 
 
+STARTS = ["1", "-1.5", "2,5", "TRUE", "F", ""]
+LATE = ["7", "0.25", "0,25", "false", "x", "", "NA", ".", "007", " 8 ", "1e3", "1.080,25", "'=a", "Zoe\u0308"]
+
+
+def test_a_column_reads_the_same_among_many_that_start_alike_as_alone(read):
+    columns = [[start] * 9 + [late] for start in STARTS for late in LATE]
+
+    def saved(columns):
+        rows = [[f"c{i}" for i in range(len(columns))], *zip(*columns, strict=True)]
+        return read("".join(f"r{number};{';'.join(row)}\n" for number, row in enumerate(rows)), name="table.csv")
+
+    together = saved(columns)
+    for position, column in enumerate(columns):
+        pd.testing.assert_series_equal(together[f"c{position}"], saved([column]).c0, check_names=False)
+    assert together.c0.tolist() == [1] * 9 + [7]
+    assert together.c1.tolist() == [1] * 9 + [0.25]
+    assert together.c8.tolist() == ["1"] * 9 + ["007"]
+
+
+def test_a_table_that_was_read_can_be_changed_one_column_at_a_time(read):
+    table = read("a,b,c,d\n1,2,0.5,1.5\n3,4,2.5,3.5\n")
+    table.loc[1, ["a", "c"]] = 9
+    assert cells(table) == {"a": [1, 9], "b": [2, 4], "c": [0.5, 9], "d": [1.5, 3.5]}
+
+
+def test_a_wide_table_is_found_below_its_title(read):
+    names, row = ",".join(f"g{i}" for i in range(3000)), ",".join(map(str, range(3000)))
+    table = read("Expression, by gene\n\n" + names + f"\n{row}" * 50, ["G7"], name="table.csv")
+    assert table.shape == (50, 3000)
+    assert (table.to_numpy() == np.arange(3000)).all()
+    assert table.columns[7] == "G7"
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -189,8 +222,9 @@ def test_a_number_that_could_mean_two_things_is_refused(read, text):
         ("a,b\nx,1\ny,2\nTotal,3\n", r"Row 3 \(line 4\) .* totals"),
         (" \n,,\n", "empty"),
         ("", "empty"),
+        pytest.param("a" * 2**22 + ",b\n", "a row of over 4 MB", id="endless"),
         (b"a,b\n1,2\n3,Z\xfcrich\n", "Line 3 .* not UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16"), "UTF-16"),
+        ("a,b\n1,2\n".encode("utf-16"), "Line 1 .* not UTF-8"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"PAR1\x15 and no more", "cut short"),
         (b"PK\x03\x04 and no more", "not an Excel workbook"),
@@ -229,6 +263,19 @@ def test_a_stray_word_among_numbers_is_named_and_numbered_levels_pass(read):
     assert require_column(table, "parity", "table")[2] == "3+"
     assert require_column(table, "code", "table")[0] == "01"
     assert require_numbers(table, "code", "table").tolist() == [1, 2, 3, 4, 5]
+
+
+def test_yes_and_no_are_truths_only_where_a_number_is_needed(read):
+    table = read("ill,asked\nYes,yes\nNO,no\n,unsure\nno,no\n")
+    assert cells(require_numbers(table, "ill", "table").to_frame()) == {"ill": [True, False, None, False]}
+    assert require_column(table, "ill", "table")[0] == "Yes"
+    with pytest.raises(DataError, match="needs a number"):
+        require_numbers(table, "asked", "table")
+
+
+def test_a_longer_heading_is_suggested(read):
+    with pytest.raises(DataError, match=r"Did you mean `Age \(years\)`\? If so, head it `age`"):
+        require_column(read("Wage,Age (years),stage\n1,2,3\n"), "age", "table")
 
 
 def test_missing_and_repeated_columns(read):

@@ -51,6 +51,13 @@ def test_no_text_is_written_as_a_formula(tmp_path, texts):
     assert not [cell for row in rows for cell in row if cell.lstrip().startswith(tuple("=+-@"))]
 
 
+@pytest.mark.parametrize("name", ["a.xlsx", "a.feather", "a.json.gz"])
+def test_a_file_never_holds_another_format_than_its_name_says(tmp_path, name):
+    with pytest.raises(DataError, match="what kind of file"):
+        write_table(pd.DataFrame({"x": [1]}), tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_named_index_and_a_long_seed_are_kept(tmp_path):
     write_table(pd.DataFrame({"seed": [2**100]}, pd.Index(["a"], name="term")), tmp_path / "a.csv")
     assert cells(read_table(tmp_path / "a.csv", "table")) == {"term": ["a"], "seed": [str(2**100)]}

@@ -10,18 +10,22 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import DataError, listing, suggest
-from .cells import ambiguous, as_numbers, as_series, not_numbers
+from .cells import ambiguous, as_array, as_numbers, not_numbers
 
 __all__ = ["find_column", "name_key", "remember_lines", "require_column", "require_numbers", "row_name"]
 
 _MOST_BLANKS_KEPT = 1_000  # pandas copies them with every operation
 _MOST_NUMBERED_LEVELS = 12
+_BETWEEN_WORDS = re.compile(r"(?<=\w)[\s_.-]+(?=\w)")
 
 
 def find_column(table: pd.DataFrame, name: str, what: str) -> "pd.Series[Any] | None":
     """The column of that name, whatever its letter case and padding, with spaces or underscores."""
-    exact, key = [i for i, each in enumerate(table.columns) if each == name], name_key(name)
-    found = exact or [i for i, each in enumerate(table.columns) if name_key(each) == key]
+    if table.columns.nlevels == 1 and table.columns.is_unique and name in table.columns:
+        return table[name]
+    names, key = table.columns.tolist(), name_key(name)
+    found = [i for i, each in enumerate(names) if each == name]
+    found = found or [i for i, each in enumerate(names) if name_key(each) == key]
     if len(found) > 1:
         raise DataError(f"The {what} has {len(found)} columns called `{name}`.", hint="Keep one, or rename the others.")
     return table.iloc[:, found[0]] if found else None
@@ -35,17 +39,14 @@ def require_column(table: pd.DataFrame, name: str, what: str, *, labels: bool = 
     """
     column = find_column(table, name, what)
     if column is None:
-        hint = suggest(name, map(str, table.columns), "columns")
-        if hint.endswith("?"):
-            hint += f" The columns are {listing(table.columns)}."
-        raise DataError(f"The {what} has no column `{name}`.", hint=hint)
+        raise DataError(f"The {what} has no column `{name}`.", hint=_nearest(name, list(map(str, table.columns))))
     if not labels and _is_text(column) and _is_spoilt(_cells(column)):
         raise _not_a_number(column, name, what)
     return column
 
 
 def require_numbers(table: pd.DataFrame, name: str, what: str) -> "pd.Series[Any]":
-    """A column that must be there and hold numbers or truths, some of which may be missing.
+    """A column that must be there and hold numbers or truths (or yes and no), some of which may be missing.
 
     >>> require_numbers(pd.DataFrame({"age": ["34", "about 40"]}), "age", "population")
     Traceback (most recent call last):
@@ -60,7 +61,7 @@ def require_numbers(table: pd.DataFrame, name: str, what: str) -> "pd.Series[Any
     numbers = as_numbers(_cells(column))
     if numbers is None:
         raise _not_a_number(column, name, what)
-    return pd.Series(as_series(numbers).array, column.index, name=column.name).__finalize__(column)
+    return pd.Series(as_array(numbers), column.index, name=column.name).__finalize__(column)
 
 
 def row_name(table: "pd.DataFrame | pd.Series[Any]", position: int) -> str:
@@ -89,9 +90,18 @@ def name_key(name: object) -> str:
     >>> name_key(" Age  group ") == name_key("age_group") == name_key("age.group")
     True
     """
-    return re.sub(
-        r"(?<=\w)[\s_.-]+(?=\w)", "_", unicodedata.normalize("NFKC", str(name)).casefold().strip("# \t\ufeff")
-    )
+    folded = unicodedata.normalize("NFKC", str(name)).casefold().strip("# \t\ufeff")
+    return folded if folded.isalnum() else _BETWEEN_WORDS.sub("_", folded)
+
+
+def _nearest(name: str, columns: Sequence[str]) -> str:
+    """A hint for a column that is not there. A heading often has more words than a name, as in `Age (years)`."""
+    word = re.compile(rf"(?<![^\W_]){re.escape(name_key(name))}(?![^\W_])")
+    longer = [each for each in columns if word.search(name_key(each))]
+    hint = f"Did you mean {listing(longer, last='or')}?" if longer else suggest(name, columns, "columns")
+    if hint.endswith("?"):
+        hint += f" If so, head it `{name}`. The columns are {listing(columns)}."
+    return hint
 
 
 def _is_text(column: "pd.Series[Any]") -> bool:

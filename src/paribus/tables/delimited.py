@@ -1,9 +1,9 @@
 """Separated text as a sheet of cells. Arrow parses it, strictly: every row must fit the header."""
 
-import codecs
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -18,15 +18,18 @@ from .sheet import Sheet, empty_error
 __all__ = ["read_delimited"]
 
 _SEPARATORS = "\t;,|"  # a tie goes to the one that is rarer within a value
-_HEAD_BYTES = 2**20  # must hold the header
 _LONGEST_ROW = 2**22
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
+_ENOUGH_LINES, _ENOUGH_BYTES = 20, 2**16  # with both, a wide table has shown its layout
+_BYTES_SEEN_FOR_PADDING = 2**20
 
 
 def read_delimited(content: bytearray, what: str, wanted: Sequence[str], spaced: bool) -> Sheet:
     """The cells of a text. With `spaced`, spaces may be what separates them."""
-    head = _decoded(content[:_HEAD_BYTES], what).removeprefix("\ufeff")
+    ends = _first_line_ends(content, what)
+    head = _decoded(content[: ends[-1]], what)
     separators = [each for each in _SEPARATORS + " " * spaced if each in head or each == ","]
-    readings = {each: list(islice(_rows(head, each), ROWS_SEEN)) for each in separators}
+    readings = {each: list(_rows(head, each)) for each in separators}
     layouts = {each: layout for each, rows in readings.items() if (layout := find_layout(rows, wanted))}
     if not layouts:
         raise empty_error(what)
@@ -34,46 +37,60 @@ def read_delimited(content: bytearray, what: str, wanted: Sequence[str], spaced:
         layouts[" "] = layouts[" "]._replace(fitting=-1)  # the spaces are within values
     separator = max(layouts, key=lambda each: layouts[each][:2])
     rows, header = readings[separator], layouts[separator].header
-    names = rows[header]
-    lines = io.StringIO(head, newline="")
-    list(islice(_parsed(lines, separator), header + 1))
-    start = len(head[: lines.tell()].encode()) + 3 * content.startswith(codecs.BOM_UTF8)
-    if lines.read(1) == '"' and all(len(row) == len(names) + 1 for row in rows[header + 1 : header + 3]):
+    names, reader = rows[header], _parsed(head, separator)
+    list(islice(reader, header + 1))
+    del content[: ends[reader.line_num]]
+    if content.startswith(b'"') and all(len(row) == len(names) + 1 for row in rows[header + 1 : header + 3]):
         names = ["", *names]  # R's `write.table` leaves out the name of its quoted row names
-    del content[:start]
-    if _is_padded(head, separator):
+    if _is_padded(content, separator):
         content = _unpadded(_decoded(content, what, header + 2), separator)
     columns, skipped = _columns(content, separator, len(names), header + 2, what)
     return Sheet(names, columns, header + 2, skipped, separator)
 
 
+def _first_line_ends(content: bytearray, what: str) -> list[int]:
+    """Zero, and then where each of the lines ends among which the header is looked for."""
+    ends = [0]
+    while len(ends) <= ROWS_SEEN and (len(ends) <= _ENOUGH_LINES or ends[-1] < _ENOUGH_BYTES):
+        if not (line := _LINE.match(content, ends[-1], ends[-1] + _LONGEST_ROW)):
+            break
+        if line.end() - line.start() == _LONGEST_ROW:
+            raise _misfit_error(None, len(ends), what)
+        ends.append(line.end())
+    return ends
+
+
 def _decoded(content: bytearray, what: str, first_line: int = 1) -> str:
     try:
-        return codecs.getincrementaldecoder("utf-8")().decode(content)
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = first_line + content.count(b"\n", 0, error.start)
-        raise DataError(f"Line {line} of the {what} is not UTF-8 text.", hint="Save it as CSV UTF-8.") from None
+        line = first_line + error.object.count(b"\n", 0, error.start)
+        hint = "Save it as CSV UTF-8, .xlsx or Parquet."
+        raise DataError(f"Line {line} of the {what} is not UTF-8 text.", hint=hint) from None
 
 
-def _parsed(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def _parsed(text: str, separator: str) -> Any:
+    lines = io.StringIO(text, newline="")
     trimmed = (line.strip(" \r\n") + "\n" for line in lines) if separator == " " else lines
     return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
     with suppress(csv.Error):  # a runaway quotation, which the full reading reports
-        yield from _parsed(io.StringIO(text, newline=""), separator)
+        yield from _parsed(text, separator)
 
 
-def _is_padded(head: str, separator: str) -> bool:
-    marks = ("  ", "\n ", " \n", " \r") if separator == " " else (f'{separator} "',)
-    return any(mark in head for mark in marks)
+def _is_padded(body: bytearray, separator: str) -> bool:
+    start = body[:_BYTES_SEEN_FOR_PADDING]
+    if separator == " ":
+        return start.startswith(b" ") or any(mark in start for mark in (b"  ", b"\n ", b" \n", b" \r"))
+    return b'"' in start and f'{separator} "'.encode() in start
 
 
 def _unpadded(text: str, separator: str) -> bytearray:
     """The text without the spaces that line its columns up, which Arrow would take for content."""
     output = io.StringIO()
-    csv.writer(output, delimiter=separator).writerows(_parsed(io.StringIO(text, newline=""), separator))
+    csv.writer(output, delimiter=separator).writerows(_parsed(text, separator))
     return bytearray(output.getvalue().encode())
 
 
@@ -107,8 +124,9 @@ def _columns(
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=not body.isascii(),
                 null_values=["NA"],
-                strings_can_be_null=True,
+                strings_can_be_null=b"N" in body,
                 quoted_strings_can_be_null=False,
             ),
         )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 from .columns import name_key
@@ -32,7 +33,9 @@ def find_layout(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Layout 
     if not filled:
         return None
     keys = {name_key(name) for name in wanted}
-    found = {position: len(keys.intersection(map(name_key, rows[position]))) if keys else 0 for position in filled}
+    words = filterfalse(_NUMBER.fullmatch, set().union(*rows)) if keys else ()
+    spellings = {word: key for word in words if (key := name_key(word)) in keys}
+    found = {position: len({spellings[word] for word in spellings.keys() & rows[position]}) for position in filled}
     header = max(found, key=found.__getitem__)
     if found[header] < 2:  # one name might be a title, or a value
         header = _first_full(rows, filled)
@@ -64,7 +67,7 @@ def _first_full(rows: Sequence[Sequence[str]], filled: dict[int, int]) -> int:
 
 
 def _filled(row: Sequence[str]) -> int:
-    count = sum(bool(cell.strip()) for cell in row)
+    count = len(row) - list(map(str.strip, row)).count("")
     return count + (count > 0 and not row[0].strip())  # R gives its row names no name
 
 

@@ -5,6 +5,7 @@ import io
 import os
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import DataError
-from .cells import as_series
+from .cells import as_array
 from .columns import name_key
 from .delimited import read_delimited
 from .sheet import sheet_frame
@@ -85,9 +86,6 @@ def _read_open(file: io.BufferedReader, what: str, wanted: Sequence[str]) -> pd.
     stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
     content = bytearray()
     while piece := stream.read(_PIECE):
-        if not content and b"\0" in piece[:4096]:
-            hint = "Save it as CSV UTF-8, .xlsx or Parquet."
-            raise DataError(f"The {what} is not UTF-8 text: it may be UTF-16, or a program's own format.", hint=hint)
         content += piece
         if len(content) > MAX_BYTES:
             raise DataError(f"The {what} is over {MAX_BYTES / 1e9:g} GB of text.", hint="Save it as Parquet.")
@@ -120,7 +118,7 @@ def _from_arrow(table: pa.Table) -> pd.DataFrame:
                 column = column.cast(pa.float64()) if table.field(found[0]).type.scale else _whole(column)
             elif not column.null_count or not (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
                 continue
-            frame.isetitem(position, as_series(column).array)  # pandas would round long ids to floats
+            frame.isetitem(position, as_array(column))  # pandas would round long ids to floats
     return frame
 
 
@@ -132,14 +130,13 @@ def _whole(digits: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _with_wanted_names(table: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
-    keys = [name_key(name) for name in table.columns]
     missing = {name_key(name): name for name in wanted if name not in table.columns}
-    levels = [name for name in table.index.names if name and name_key(name) in {*map(name_key, wanted)} - {*keys}]
+    if not missing:
+        return table
+    keys = Counter(map(name_key, names := table.columns.tolist()))
+    levels = [name for name in table.index.names if name and name_key(name) in missing.keys() - keys]
     if levels:
         return _with_wanted_names(table.reset_index(levels), wanted)
-    spellings = {
-        name: missing[key]
-        for name, key in zip(table.columns, keys, strict=True)
-        if key in missing and keys.count(key) == 1 and name not in wanted
-    }
+    free = set(names).difference(wanted)
+    spellings = {name: missing[key] for name in free if (key := name_key(name)) in missing and keys[key] == 1}
     return table.rename(columns=spellings) if spellings else table

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..errors import DataError
-from .cells import as_series, typed_columns, unescaped_name
+from .cells import as_array, is_blank, unescaped_name
 from .columns import remember_lines, row_name
+from .kinds import typed_columns
 from .layout import is_number
 
 __all__ = ["Sheet", "empty_error", "sheet_frame"]
@@ -33,20 +33,19 @@ def sheet_frame(sheet: Sheet, what: str) -> pd.DataFrame:
     if all(map(is_number, names)):
         hint = "Add a first line that names each column, such as `source,target` for contacts."
         raise DataError(f"The {what} has no header: line {sheet.first_line - 1} holds only numbers.", hint=hint)
-    blank = _blank_rows(sheet.columns)
-    columns = typed_columns([_without(column, blank) for column in sheet.columns], sheet.separator)
+    cells, blank = _without_blank_rows(sheet.columns)
+    columns = typed_columns(cells, sheet.separator)
     kept = {
-        position: as_series(column)
+        position: as_array(column)
         for position, column in enumerate(columns)
         if names[position] or column.null_count < len(column)
     }
-    first = min(kept, default=0)
-    if len(kept) > 1 and first == 0 and names[0] in _ROW_NAMES and kept[0].is_unique:
+    if len(kept) > 1 and 0 in kept and names[0] in _ROW_NAMES and pd.Index(kept[0]).is_unique:
         del kept[0]
     table = pd.DataFrame(kept, copy=False)
     table.columns = pd.Index([names[position] or f"column {position + 1}" for position in kept])
     remember_lines(table, sheet.first_line, sheet.skipped, blank)
-    _refuse_totals(table, what)
+    _refuse_totals(table, [columns[position] for position in kept], what)
     return table
 
 
@@ -54,41 +53,32 @@ def empty_error(what: str) -> DataError:
     return DataError(f"The {what} is empty.", hint="It needs a line of column names, and then a line for each row.")
 
 
-def _blank_rows(columns: Sequence[pa.ChunkedArray]) -> np.ndarray:
-    rows = np.flatnonzero(pc.less(columns[0], "!").fill_null(False).to_numpy())  # empty, or led by a space
-    for column in columns:
+def _without_blank_rows(columns: Sequence[pa.ChunkedArray]) -> tuple[Sequence[pa.ChunkedArray], np.ndarray]:
+    """The columns, and the rows that were left out."""
+    rows = np.flatnonzero(is_blank(columns[0]).fill_null(False))
+    for column in columns[1:]:
         if not len(rows):
             break
-        cells = pc.utf8_trim_whitespace(_taken(column, rows))
-        rows = rows[pc.equal(cells, "").fill_null(False).to_numpy()]
-    return rows
+        first = rows[0]
+        rows = rows[is_blank(column[first : rows[-1] + 1]).fill_null(False).to_numpy()[rows - first]]
+    if not len(rows):
+        return columns, rows
+    if rows[0] == len(columns[0]) - len(rows):
+        return [column.slice(0, rows[0]) for column in columns], rows
+    kept = np.ones(len(columns[0]), bool)
+    kept[rows] = False
+    return pa.table(columns, names=[""] * len(columns)).filter(kept).columns, rows
 
 
-def _taken(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
-    if rows[-1] - rows[0] < len(rows):
-        return column[rows[0] : rows[-1] + 1]
-    wanted = np.zeros(len(column), bool)
-    wanted[rows] = True
-    return column.filter(wanted)  # `take` would first copy the whole column
-
-
-def _without(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
-    if not len(rows) or rows[0] == len(column) - len(rows):
-        return column[: len(column) - len(rows)]
-    keep = np.ones(len(column), bool)
-    keep[rows] = False
-    return column.filter(keep)
-
-
-def _refuse_totals(table: pd.DataFrame, what: str) -> None:
+def _refuse_totals(table: pd.DataFrame, columns: Sequence[pa.ChunkedArray], what: str) -> None:
     """A last row that sums the others would pass for one more person."""
     if len(table) < 3:
         return
-    last = table.iloc[-1]
-    label = next((cell for cell in last if isinstance(cell, str) and _TOTAL.fullmatch(cell)), None)
+    words = (column[-1].as_py() or "" for column in columns if column.type == pa.string())
+    label = next(filter(_TOTAL.fullmatch, words), None)
     if label is None or (table.iloc[:-1] == label).any(axis=None):
         return
     numbers = table.select_dtypes("number").astype(float)
-    if last.isna().any() or np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1]).any():
+    if table.iloc[-1].isna().any() or np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1]).any():
         place = row_name(table, len(table) - 1)
         raise DataError(f"{place} of the {what} is a row of totals, `{label}`.", hint="Remove it.")

@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from ..errors import DataError
 from ..files import replacing
 from .cells import FORMULA
 
 __all__ = ["write_table"]
 
+_ENDINGS = ".csv", ".tsv", ".parquet", ".txt", ""
 _ROWS_AT_ONCE = 2**17  # between which Ctrl-C is heard
 
 
@@ -24,12 +26,15 @@ def write_table(table: pd.DataFrame, destination: str | os.PathLike[str] | IO[by
     An open binary file gets CSV. An index is written only if it has a name. In CSV, text that a
     spreadsheet would run as a formula is written behind an apostrophe, which `read_table` removes.
     """
+    name = os.fspath(destination).lower() if isinstance(destination, str | os.PathLike) else ""
+    if os.path.splitext(name.removesuffix(".gz"))[1] not in _ENDINGS:
+        hint = "End its name with `.csv`, `.tsv` or `.parquet`."
+        raise DataError(f"Cannot tell what kind of file to write as `{destination}`.", hint=hint)
     named = table.reset_index() if any(name is not None for name in table.index.names) else table
     columns = pa.table([_arrow(column) for _, column in named.items()], names=list(map(str, named.columns)))
     if not isinstance(destination, str | os.PathLike):
         _write_text(columns, destination, ",")
         return
-    name = os.fspath(destination).lower()
     separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
     with replacing(destination) as file:
         if name.endswith(".parquet"):
