@@ -1,4 +1,4 @@
-"""ABC-SMC and the particle filter on the boarding school, beside pyABC and `particles` on counts.
+"""Each method beside the same one in NumPy; and on the boarding school, beside pyABC and `particles` on counts.
 
 The peers need versions of NumPy of their own, so each runs in another Python: the one that PARIBUS_PYABC or
 PARIBUS_PARTICLES names, or else this one. Without `particles`, a hand-written NumPy filter stands in.
@@ -7,14 +7,20 @@ PARIBUS_PARTICLES names, or else this one. Without `particles`, a hand-written N
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.special import gammaln, xlogy
 
 import paribus as pb
 
-from .harness import Row, best_times
+from . import calibration_baselines as numpy_
+from .harness import Row, at_two_sizes, best_times, command
+from .simulators import OUTBREAK
 
 # BMJ 1978;1:587, as read by de Vries et al., A Course in Mathematical Biology (2006).
 IN_BED = [3, 8, 26, 76, 225, 298, 258, 233, 189, 128, 68, 29, 14, 4]
@@ -98,6 +104,54 @@ def numpy_filter(count: int) -> float:
 
 
 def rows() -> Iterator[Row]:
+    yield from _school()
+    yield from _methods()
+    yield from _verb()
+
+
+def _methods() -> Iterator[Row]:
+    sizes, fit = partial(at_two_sizes, budget=0.5), partial(pb.calibrate, OUTBREAK, numpy_.DATA, seed=1)
+
+    def method(work, size, name, option, by_hand, against="NumPy", **options):
+        def jobs(size):
+            return partial(fit, method=name, **{option: size}, **options), partial(by_hand, size)
+
+        return sizes(f"`{name}`, {work}", size, jobs, against=against)
+
+    def filters(count):
+        by_hand = partial(numpy_.filtered, np.random.default_rng(1), np.array([[0.9, 0.4]]), count)
+        return partial(pb.loglik, OUTBREAK, numpy_.DATA, particles=count, seed=1), by_hand
+
+    def sifting(count):
+        swept = pb.sweep(OUTBREAK, points=count, series="reports", seed=1)
+        return partial(pb.calibrate, swept, numpy_.DATA), partial(numpy_.sifted, swept.runs, swept.series)
+
+    def own(draws):
+        ours = partial(pb.calibrate, None, loglik=numpy_.dose_response, priors=numpy_.DOSE_PRIORS, draws=draws, seed=1)
+        return ours, partial(numpy_.mcmc, draws)
+
+    yield from sizes("`loglik`, {} particles", 1000, filters)
+    yield from method("{} runs", 10_000, "rejection", "budget", numpy_.rejection, draws=100)
+    yield from sizes("`rejection` over a sweep of {} runs", 5000, sifting, against="pandas")
+    yield from method("{} draws, 6 rounds", 300, "abc-smc", "draws", numpy_.abc_smc, rounds=6)
+    yield from method("{} draws", 100, "abc-mcmc", "draws", numpy_.abc_mcmc, tolerance=numpy_.TOLERANCE)
+    yield from sizes("`mcmc`, {} draws", 1000, own)
+    yield from method("{} draws", 40, "pmmh", "draws", numpy_.pmmh, particles=100)
+    yield from method("{} particles, 10 rounds", 50, "if2", "particles", numpy_.if2, rounds=10)
+    for name, size in (("grid", 225), ("annealing", 40), ("evolution", 200)):
+        yield from method("{} points", size, name, "budget", partial(numpy_.search, name), "SciPy", replicates=20)
+
+
+def _verb() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        (model := Path(folder, "outbreak.model")).write_text(str(OUTBREAK))
+        pd.DataFrame(numpy_.DATA).to_csv(data := Path(folder, "data.csv"), index=False)
+        for draws in (300, 3000):
+            words = "--method", "abc-smc", "--rounds", 6, "--draws", draws, "--seed", 1
+            yield command(f"`paribus calibrate` by ABC-SMC, {draws:,} draws", "calibrate", model, data, *words, rounds=1)
+
+
+def _school() -> Iterator[Row]:
     boys, counts = pb.example("school_flu"), pb.example("school_counts")
 
     def abc(model: pb.Model) -> object:
@@ -120,5 +174,3 @@ def rows() -> Iterator[Row]:
 
     (exact,) = best_times(lambda: pb.calibrate(counts, DATA, seed=1), rounds=1)
     yield Row("PMMH to an effective size of 400, as counts", exact)
-    (swept,) = best_times(lambda: pb.explain(pb.sweep(counts, points=100_000, outcomes="S", seed=1), seed=1), rounds=2)
-    yield Row("A sweep of 100,000 runs as counts, and its tree", swept)
