@@ -148,7 +148,9 @@ def _verb() -> Iterator[Row]:
         pd.DataFrame(numpy_.DATA).to_csv(data := Path(folder, "data.csv"), index=False)
         for draws in (300, 3000):
             words = "--method", "abc-smc", "--rounds", 6, "--draws", draws, "--seed", 1
-            yield command(f"`paribus calibrate` by ABC-SMC, {draws:,} draws", "calibrate", model, data, *words, rounds=1)
+            yield command(
+                f"`paribus calibrate` by ABC-SMC, {draws:,} draws", "calibrate", model, data, *words, rounds=1
+            )
 
 
 def _school() -> Iterator[Row]:

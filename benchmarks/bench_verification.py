@@ -18,9 +18,7 @@ from .simulators import (
     OUTBREAK,
     SCREENING,
     burden,
-    outbreak_day,
     outbreak_reports,
-    outbreak_start,
     screening_noise,
 )
 
@@ -170,7 +168,9 @@ def _behaviorspace(path: Path, lines: int):
     columns = {"[run number]": run + 1, "density": run % 20 * 5, "wind?": np.where(run % 2, "true", "false")}
     columns |= {"[step]": np.arange(lines) % 50, "burned": rng.integers(9999, size=lines), "heat": rng.random(lines)}
     preamble = '"BehaviorSpace results (NetLogo 6.4.0)"\n"Fire.nlogo"\n"experiment"\n"01/02/2024"\n'
-    path.write_text(preamble + '"min-pxcor","max-pxcor"\n"-9","9"\n' + pd.DataFrame(columns).to_csv(index=False, quoting=1))
+    path.write_text(
+        preamble + '"min-pxcor","max-pxcor"\n"-9","9"\n' + pd.DataFrame(columns).to_csv(index=False, quoting=1)
+    )
 
     def by_hand():
         table = pd.read_csv(path, skiprows=6)

@@ -97,7 +97,9 @@ def abc_mcmc(draws):
         return np.log(hits.reshape(-1, 10).mean(axis=1) + 1e-300)
 
     pilot = (rng := np.random.default_rng(1)).uniform(LOWS, HIGHS, (2000, 2))
-    return predictive(rng, metropolis(rng, loglik, LOWS, HIGHS, draws, pilot[np.argsort(distances(rng, pilot))[:24]], 8))
+    return predictive(
+        rng, metropolis(rng, loglik, LOWS, HIGHS, draws, pilot[np.argsort(distances(rng, pilot))[:24]], 8)
+    )
 
 
 def resampled(rng, mean, seen):

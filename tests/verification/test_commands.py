@@ -21,6 +21,8 @@ from paribus.verification import ODE
 decay = ODE(lambda time, y, p: {"state_A": -p["k"] * y["state_A"]}, lambda p: {"state_A": p["n"]})
 def line(params, seed):
     return {"y": params["a"] + 2 * params["b"]}
+def sized(params, seed):
+    return {"y": len(range(params["k"])) * len(params["word"]) + len(range(params["more"]))}
 def peak(params):
     return -50 * (params["k"] - 0.5) ** 2
 """
@@ -40,6 +42,21 @@ def paribus(tmp_path, monkeypatch, capsys):
         return json.loads(printed.out) if "--json" in line else printed.out + printed.err
 
     return call
+
+
+def test_a_function_gets_whole_numbers_and_words_as_they_were_typed(paribus):
+    rows = paribus("sweep mine.py:sized --prior k=2..3 --param word=ab,more=1 --method grid --json")["rows"]
+    assert [(row["k"], row["y"]) for row in rows] == [(2, 5), (3, 7)]
+    assert "--series-out a.csv" in paribus("sweep decay.model --series a.csv", status=1)
+
+
+def test_a_small_sweep_prints_the_mean_at_each_point(paribus):
+    lines = paribus("sweep mine.py:line --grid a=1..2 --grid b=10 --replicates 2 --seed 1").splitlines()
+    assert [line.split() for line in lines[1:4]] == [
+        ["a", "b", "y"],
+        ["1", "10", "21", "(0)"],
+        ["2", "10", "22", "(0)"],
+    ]
 
 
 def test_sweep_then_explain_and_calibrate_its_tables(paribus, tmp_path):

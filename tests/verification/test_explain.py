@@ -66,7 +66,7 @@ def test_planted_rules_are_found_and_scored_on_held_out_runs(table):
 
 
 def test_noise_gets_no_rule(table):
-    found = pb.explain(table, "b", inputs=["a", "kind"], seed=1)
+    found = pb.explain(table, "b", parameters=["a", "kind"], seed=1)
     assert found.rules["rule"].tolist() == [""]
     assert "No input explains it" in str(found)
 

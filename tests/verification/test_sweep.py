@@ -85,11 +85,11 @@ def test_plots():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"levels": {"c": [1]}}, "no parameter `c`"),
-        ({"levels": {"a": []}}, "no levels"),
-        ({"levels": {"a": [1]}, "params": {"a": 2}}, "both swept and fixed"),
-        ({"levels": {"a": range(10**4), "b": range(10**4)}}, "100,000,000 points"),
-        ({"levels": pd.DataFrame({"a": [1, None]})}, "empty in row 2"),
+        ({"conditions": {"c": [1]}}, "no parameter `c`"),
+        ({"conditions": {"a": []}}, "no levels"),
+        ({"conditions": {"a": [1]}, "params": {"a": 2}}, "both swept and fixed"),
+        ({"conditions": {"a": range(10**4), "b": range(10**4)}}, "100,000,000 points"),
+        ({"conditions": pd.DataFrame({"a": [1, None]})}, "empty in row 2"),
         ({"method": "latin"}, "Unknown design"),
         ({"points": 0}, "whole number"),
         ({"series": True}, "by name"),
@@ -119,5 +119,7 @@ def test_stacked_sweeps_keep_every_run_whatever_the_order_of_the_rows(series):
 
 def test_the_printed_figures_leave_out_the_runs_that_failed():
     text = repr(pb.sweep(lambda params, _: {"y": params["a"] or float("inf")}, {"a": [0, 1, 3]}, seed=1))
-    assert text.splitlines()[2].split()[:2] == ["y", "2"]
+    assert [line.split() for line in text.splitlines()[2:4]] == [["1", "1"], ["3", "3"]]
+    many = repr(pb.sweep(lambda params, _: {"y": params["a"] or float("inf")}, {"a": range(40)}, seed=1))
+    assert many.splitlines()[2].split()[:2] == ["y", "20"]
     assert "runs that succeeded" in text

@@ -174,7 +174,7 @@ class PointFit(Calibration):
     @property
     def params(self) -> dict[str, Any]:
         """The fitted values, with those that were held fixed."""
-        return self.fixed | {str(name): float(values.iloc[0]) for name, values in self._free.items()}
+        return self.fixed | {str(name): values.iloc[0].item() for name, values in self._free.items()}
 
     def summary(self) -> pd.DataFrame:
         rows = {name: (self.params[name], *ends) for name, ends in self.ranges.items()}

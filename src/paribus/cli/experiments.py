@@ -3,8 +3,10 @@
 import importlib.util
 import json
 import os
+import re
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +18,7 @@ from .options import Named, RunOptions, load_model, named
 if TYPE_CHECKING:
     from ..experiments import RunnerOptions, Simulator
 
-__all__ = ["ConditionOptions", "ManyRuns", "SimulatorName", "load_simulator", "value"]
+__all__ = ["ConditionOptions", "ManyRuns", "SimulatorName", "load_simulator", "value", "values"]
 
 SimulatorName = Annotated[
     str,
@@ -27,12 +29,13 @@ SimulatorName = Annotated[
 ]
 
 _MOST_LEVELS = 10_000
+_THROUGH = r":|(?<=\d)\.\."  # as in 0:4 or 0..4
 
 
 @Parameter(name="*", group=Group("Simulation", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
 class ManyRuns:
-    """Where runs are made and kept. A verb passes on `**many.keywords(run)`.
+    """Where runs are made and kept. A verb passes on `**many.keywords(run, simulator)`.
 
     Args:
         store: An SQLite file that keeps each finished run. Run the same command again to resume.
@@ -42,10 +45,14 @@ class ManyRuns:
     store: Annotated[str | None, Parameter(metavar="FILE")] = None
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
-    def keywords(self, run: RunOptions) -> "RunnerOptions":
+    def keywords(self, run: RunOptions, simulator: object) -> "RunnerOptions":
         if run.params:
             raise ModelError("`--params` is for runs and effects.", hint="Here, fix a value with `--param NAME=VALUE`.")
-        return {**run.keywords(), "store": self.store, "executor": self.scheduler, "progress": None}
+        if hasattr(simulator, "do"):
+            options = run.keywords()
+        else:  # a function or a program tells 3 from 3.0, and may take words
+            options = replace(run, param=()).keywords() | {"params": values(run.param, "--param") or None}
+        return {**options, "store": self.store, "executor": self.scheduler, "progress": None}
 
 
 @Parameter(name="*", group=Group("Conditions", sort_key=0))
@@ -97,10 +104,20 @@ def value(text: str) -> Any:
     return {"true": True, "false": False}.get(text.strip().lower(), text.strip())
 
 
+def values(pairs: Sequence[str], option: str) -> dict[str, Any]:
+    """A repeated option of `NAME=VALUE`, each of which may list several.
+
+    >>> values(["days=30,rate=2.0", "mode=fast"], "--param")
+    {'days': 30, 'rate': 2.0, 'mode': 'fast'}
+    """
+    pairs = [part for each in pairs for part in re.split(r",(?=\s*\w+\s*=)", each)]
+    return {name: value(text) for name, text in named(pairs, option, "dose=0").items()}
+
+
 def _levels(name: str, text: str) -> list[Any]:
-    if ":" not in text or "," in text:
+    if not re.search(_THROUGH, text) or "," in text:
         return [value(each) for each in text.split(",") if each.strip()]
-    ends = [value(each) for each in text.split(":")]
+    ends = [value(each) for each in re.split(_THROUGH, text)]
     if len(ends) != 2 or not all(isinstance(each, int) for each in ends) or not 0 <= ends[1] - ends[0] < _MOST_LEVELS:
         hint = f"Write two whole numbers, as in `{name}=0:4`, or list the levels, as in `{name}=0,0.5,1`."
         raise ModelError(f"`--grid {name}={text}` is not a range of 1 to {_MOST_LEVELS:,} levels.", hint=hint)

@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 
 __all__ = ["PriorOptions", "intervened", "ranges"]
 
+_WHOLE_RANGE = re.compile(r"(-?\d{1,15})\.\.(-?\d{1,15})")
+
 PriorOptions = Annotated[
     Named,
     Parameter(
-        help='A parameter\'s prior: a range, as in `beta=0:1`, or a distribution, as in `"beta=Gamma(2, 0.5)"`. '
-        "Repeat it for each one that the model gives none.",
+        help="A parameter's prior: a range, as in `beta=0:1`; whole numbers, as in `k=1..5`; or a distribution, as in "
+        '`"beta=Gamma(2, 0.5)"`. Repeat it for each one that the model gives none.',
         metavar="NAME=PRIOR",
     ),
 ]
@@ -36,13 +38,15 @@ def intervened(name: str, do: Sequence[str]) -> "Simulator":
 
 
 def ranges(pairs: Sequence[str], option: str) -> dict[str, Any]:
-    """The values of a repeated option: each one number, a range as `LOW:HIGH` or `LOW,HIGH`, or else text.
+    """The values of a repeated option: a number, `LOW:HIGH` or `LOW,HIGH`, `LOW..HIGH` if whole, or else text.
 
-    >>> ranges(["a=0.1", "b=0:2", "c=Gamma(2, 1)"], "--prior")
-    {'a': 0.1, 'b': [0, 2], 'c': 'Gamma(2, 1)'}
+    >>> ranges(["a=0.1", "b=0:2", "k=1..5", "c=Gamma(2, 1)"], "--prior")
+    {'a': 0.1, 'b': [0, 2], 'k': range(1, 6), 'c': 'Gamma(2, 1)'}
     """
     found: dict[str, Any] = {}
     for name, text in named(pairs, option, "beta=0:1").items():
         parts = [value(each) for each in re.split("[,:]", text)]
         found[name] = text if any(isinstance(each, str) for each in parts) else parts if len(parts) > 1 else parts[0]
+        if ends := _WHOLE_RANGE.fullmatch(text):
+            found[name] = range(int(ends[1]), int(ends[2]) + 1)
     return found

@@ -1,5 +1,6 @@
-"""`optimize`: Bayesian optimisation of a noisy outcome over continuous policy levels."""
+"""`optimize`: Bayesian optimisation of a noisy outcome over ranges of policy levels."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from .runs import Runs, describe_failures
 from .samples import Failures, moments, require_number, require_one, skips
 from .selection import Goal, direction
 from .simulators import Simulator
+from .whole_numbers import whole_parameters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -86,7 +88,7 @@ class Optimum(Displayed):
 def optimize(
     simulator: Simulator,
     outcome: str,
-    ranges: Mapping[str, tuple[float, float]],
+    ranges: Mapping[str, tuple[float, float] | range],
     *,
     goal: Goal = "min",
     budget: int = 1000,
@@ -99,12 +101,13 @@ def optimize(
     (Thompson sampling). It assumes that the mean is smooth in the parameters. It takes `Runner`'s keywords.
 
     Args:
+        ranges: Each parameter's low and high end, or a `range` for whole numbers.
         budget: The runs in all. A fifth are kept for scoring the winner.
     """
     from scipy.stats import qmc
 
     require_one(outcome)
-    sign, skip, (lows, highs) = direction(goal), skips(failures), _checked(ranges)
+    sign, skip, box = direction(goal), skips(failures), _Box(ranges, whole_parameters(simulator))
     budget = whole_number("budget", budget, 20 * len(ranges) + 20, MAX_REPLICATES)
     searching = int(budget * (1 - _KEPT_FOR_CHECKING))
     count = min(20 + 20 * len(ranges), 300, searching // _LEAST_EACH)
@@ -113,8 +116,7 @@ def optimize(
     with Runner(simulator, outcome, **options) as runner:
 
         def tried(points: np.ndarray, times: int) -> np.ndarray:
-            levels = np.repeat(lows + points * (highs - lows), times, axis=0)
-            made.append(runs := runner.run(dict(zip(ranges, levels.T, strict=True))))
+            made.append(runs := runner.run(box.levels(np.repeat(points, times, axis=0))))
             failed = runs.failed.reshape(-1, times)
             if failed.any() and not (skip and (~failed).sum(axis=1).min() >= max(2, times / 2)):
                 hint = 'Narrow the ranges, mend the cause or, if most runs succeed everywhere, use `failures="skip"`.'
@@ -122,22 +124,22 @@ def optimize(
             return np.where(failed, np.nan, runs.values[outcome].reshape(-1, times))
 
         runner.expected, rng = budget, np.random.default_rng(runner.seed)
-        points = qmc.LatinHypercube(len(ranges), seed=rng).random(first)
+        points = box.snapped(qmc.LatinHypercube(len(ranges), seed=rng).random(first))
         values = sign * tried(points, each)
         surrogate = _Surrogate(points, values)
         for size in filter(None, np.diff(np.linspace(first, count, _ROUNDS + 1).astype(int))):
-            chosen = surrogate.sampled_optima(size, rng)
+            chosen = surrogate.sampled_optima(size, box, rng)
             points, values = np.vstack([points, chosen]), np.vstack([values, sign * tried(chosen, each)])
             surrogate = _Surrogate(points, values)
-        winner = surrogate.optimum()
+        winner = surrogate.optimum(box)
         check = moments(list(tried(winner[None], budget - runner.runs)))
     half = float(special.stdtrit(check.size - 1, 0.975)[0] * check.error[0])
-    limits = np.quantile(surrogate.sampled_optima(1000, rng), [0.025, 0.975], axis=0)
-    limits = lows + np.array([np.minimum(limits[0], winner), np.maximum(limits[1], winner)]) * (highs - lows)
-    table = pd.DataFrame(lows + points * (highs - lows), columns=list(ranges))
+    limits = np.quantile(surrogate.sampled_optima(1000, box, rng), [0.025, 0.975], axis=0)
+    plausible = box.levels(np.array([np.minimum(limits[0], winner), np.maximum(limits[1], winner)]))
+    table = pd.DataFrame(box.levels(points))
     return Optimum(
-        params=dict(zip(ranges, (lows + winner * (highs - lows)).tolist(), strict=True)),
-        plausible=dict(zip(ranges, map(tuple, limits.T.tolist()), strict=True)),
+        params={name: levels.item() for name, levels in box.levels(winner[None]).items()},
+        plausible={name: (ends[0].item(), ends[1].item()) for name, ends in plausible.items()},
         estimate=float(check.mean[0]),
         low=float(check.mean[0]) - half,
         high=float(check.mean[0]) + half,
@@ -152,6 +154,39 @@ def optimize(
         seed=runner.seed,
         _table=table.assign(raw=sign * np.nanmean(values, axis=1), fitted=sign * surrogate.mean(points), runs=each),
     )
+
+
+class _Box:
+    """The ranges, as the unit cube. A whole parameter's levels each own an equal part of its side."""
+
+    def __init__(self, ranges: Any, whole: set[str]) -> None:
+        hint = 'Write `{"dose": (0, 4)}`, or `range(5)` for whole numbers.'
+        if not isinstance(ranges, Mapping) or not 0 < len(ranges) <= _MOST_PARAMS:
+            raise ModelError(f"`ranges` must give from 1 to {_MOST_PARAMS} parameters a low and a high end.", hint=hint)
+        self._whole = {name: name in whole or isinstance(ends, range) for name, ends in ranges.items()}
+        sides = []
+        for name, ends in ranges.items():
+            if isinstance(ends, range):
+                ends = (ends.start, ends.stop - 1) if ends.step == 1 else ()
+            if np.shape(ends) != (2,):
+                raise ModelError(f"The range of `{name}` must be a low and a high end.", hint=hint)
+            if name in ("raw", "fitted", "runs"):
+                raise ModelError(f"A parameter cannot be called `{name}`.", hint="Rename it.")
+            require_number(f"{name}'s low end", ends[0])
+            require_number(f"{name}'s high end", ends[1], ends[0])
+            sides.append((math.ceil(ends[0]), math.floor(ends[1]) + 1) if self._whole[name] else ends)
+            if sides[-1][0] == sides[-1][1]:
+                raise ModelError(f"`{name}` is a whole number, but its range holds none.", hint="Widen it.")
+        self._lows, self._sizes = np.array(sides, float)[:, 0], np.ptp(np.array(sides, float), axis=1)
+        self.stepped = np.array(list(self._whole.values()))
+
+    def snapped(self, points: np.ndarray) -> np.ndarray:
+        middles = (np.minimum(np.floor(points * self._sizes), self._sizes - 1) + 0.5) / self._sizes
+        return np.where(self.stepped, middles, points)
+
+    def levels(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        columns = zip(self._whole.items(), (self._lows + self.snapped(points) * self._sizes).T, strict=True)
+        return {name: np.floor(each).astype(np.int64) if whole else each for (name, whole), each in columns}
 
 
 class _Surrogate:
@@ -176,33 +211,25 @@ class _Surrogate:
     def mean(self, points: np.ndarray) -> np.ndarray:
         return self._centre + self._scale * self._process.predict(points)
 
-    def optimum(self) -> np.ndarray:
+    def optimum(self, box: _Box) -> np.ndarray:
         from scipy.optimize import minimize
 
-        return minimize(
-            lambda x: self._process.predict(x[None])[0], self._leader, bounds=[(0, 1)] * len(self._leader)
-        ).x
+        def near(start: np.ndarray, held: np.ndarray) -> np.ndarray:
+            bounds = [(x, x) if fixed else (0, 1) for x, fixed in zip(start, held, strict=True)]
+            return minimize(lambda x: self._process.predict(x[None])[0], start, bounds=bounds).x
+
+        free = near(self._leader, np.zeros_like(box.stepped))
+        if not box.stepped.any():
+            return free
+        choices = np.array([near(each, box.stepped) for each in (box.snapped(free), self._leader)])
+        return choices[self.mean(choices).argmin()]
 
     @one_thread()
-    def sampled_optima(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def sampled_optima(self, count: int, box: _Box, rng: np.random.Generator) -> np.ndarray:
         """Where each of `count` surfaces, drawn from the posterior, is least."""
         shape = _CANDIDATES, len(self._leader)
         near = self._leader + rng.normal(size=shape) * np.geomspace(0.01, 0.3, _CANDIDATES)[:, None]
-        candidates = np.clip(np.vstack([rng.uniform(-0.05, 1.05, shape), near]), 0, 1)
+        candidates = box.snapped(np.clip(np.vstack([rng.uniform(-0.05, 1.05, shape), near]), 0, 1))
         mean, covariance = self._process.predict(candidates, return_cov=True)
         root = np.linalg.cholesky(covariance + 1e-8 * np.eye(len(mean)))
         return candidates[np.argmin(mean[:, None] + root @ rng.normal(size=(len(mean), count)), axis=0)]
-
-
-def _checked(ranges: Any) -> np.ndarray:
-    hint = 'Write `{"dose": (0, 4)}`.'
-    if not isinstance(ranges, Mapping) or not 0 < len(ranges) <= _MOST_PARAMS:
-        raise ModelError(f"`ranges` must give from 1 to {_MOST_PARAMS} parameters a low and a high end.", hint=hint)
-    for name, ends in ranges.items():
-        if np.shape(ends) != (2,):
-            raise ModelError(f"The range of `{name}` must be a low and a high end.", hint=hint)
-        if name in ("raw", "fitted", "runs"):
-            raise ModelError(f"A parameter cannot be called `{name}`.", hint="Rename it.")
-        require_number(f"{name}'s low end", ends[0])
-        require_number(f"{name}'s high end", ends[1], ends[0])
-    return np.array(list(ranges.values()), np.float64).T

@@ -16,7 +16,7 @@ from .command import Command
 from .fingerprint import CAPTURED
 from .outputs import names_in
 from .runs import Design, Outputs, Runs, as_column
-from .simulators import FunctionJob, ModelJob, Simulator, with_tables_read
+from .simulators import FunctionJob, ModelJob, Simulator, fixed_params, with_tables_read
 from .store import Store, run_keys
 from .workers import Workers
 
@@ -194,9 +194,7 @@ def _lacking(name: str, value: float, given: Mapping[str, Any]) -> str:
 def _make_job(
     simulator: Any, outcomes: Sequence[str] | None, series: Sequence[str], options: Any, remote: bool, stored: bool
 ) -> ModelJob | FunctionJob:
-    fixed = options.get("params", {})
-    if not isinstance(fixed, Mapping) or (isinstance(simulator, Model) and any(map(np.ndim, fixed.values()))):
-        raise ModelError("Here `params` gives the values that every run shares.", hint='Write `{"beta": 0.1}`.')
+    fixed = fixed_params(simulator, options)
     if isinstance(simulator, Model):
         options = with_tables_read(simulator, options) if remote or stored else options
         return ModelJob(simulator, outcomes, series, (options | {"threads": 1}) if remote else options)

@@ -26,7 +26,7 @@ from .outputs import declared_outcomes, series_sources
 from .runs import Design, Outputs, plain_column
 from .workers import PIECE_SECONDS, Parallelism
 
-__all__ = ["FunctionJob", "ModelJob", "Simulator", "function_seeds", "with_tables_read"]
+__all__ = ["FunctionJob", "ModelJob", "Simulator", "fixed_params", "function_seeds", "with_tables_read"]
 
 Simulator = Model | Callable[[dict[str, Any], int], Mapping[str, Any]] | Sequence[str]
 
@@ -40,6 +40,15 @@ def function_seeds(seed: int, replicates: np.ndarray) -> np.ndarray:
         values = ((values + (key >> 33)) * 0x2C1B3C6D) & _SEED_MASK
         values ^= values >> 15
     return values.astype(np.int64)
+
+
+def fixed_params(simulator: object, options: Options) -> Mapping[str, Any]:
+    """The caller's `params`, which every run shares."""
+    fixed = {} if options.get("params") is None else options["params"]
+    if not isinstance(fixed, Mapping) or (isinstance(simulator, Model) and any(map(np.ndim, fixed.values()))):
+        hint = 'Write `params={"beta": 0.1}`.'
+        raise ModelError("Here `params` gives the values that every run shares, one for each parameter.", hint=hint)
+    return fixed
 
 
 def with_tables_read(model: Model, options: Options) -> Options:

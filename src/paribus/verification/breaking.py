@@ -33,24 +33,33 @@ class Mean(NamedTuple):
 
 
 class Search:
-    """A point has each parameter's change as a share of its room, from -1 to 1."""
+    """A point has each parameter's change as a share of its room, from -1 to 1.
+
+    `table` has each `parameter`, its `base`, `low` and `high`, and whether it is `whole`.
+    """
 
     def __init__(self, runner: Runner, claim: Claim, worlds: list[Any], table: pd.DataFrame, replicates: int) -> None:
         self._runner, self._claim, self._worlds, self._replicates = runner, claim, worlds, replicates
         self._names, self._size = list(table["parameter"]), len(table)
         self._base, self.low, self.high = (table[name].to_numpy(copy=True) for name in ("base", "low", "high"))
+        self._whole = table["whole"].to_numpy()
         self._next = replicates  # the first replicate number that nothing has used
         self._seen: dict[tuple[float, ...], tuple[float, bool]] = {}  # each point's slack, and whether it breaks
-        self.failures = pd.DataFrame()
+        self.failures, self.failed = pd.DataFrame(), 0
 
     def values(self, points: np.ndarray) -> np.ndarray:
-        return self._base + points * np.where(points > 0, self.high - self._base, self._base - self.low)
+        values = self._base + points * self._room(points)
+        return np.where(self._whole, np.rint(values), values)
+
+    def params(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        columns = zip(self._names, self.values(points).T, self._whole, strict=True)
+        return {name: values.astype(np.int64) if whole else values for name, values, whole in columns}
 
     def afresh(self, point: np.ndarray) -> Mean:
         count = self._replicates * MORE_TO_CONFIRM
         results, self._next = self._results(point[None], np.arange(count) + self._next)[0], self._next + count
         if np.isnan(results).any() and not point.any():
-            raise ModelError(describe_failures(self.failures, self._runner.failed, self._runner.runs))
+            raise ModelError(describe_failures(self.failures, self.failed, self._runner.runs))
         return Mean(float(results.mean()), float(results.std(ddof=1) / math.sqrt(count)))
 
     def surely(self, mean: Mean, holds: bool) -> bool:
@@ -80,7 +89,7 @@ class Search:
         fewest = [self._pruned(each) for each in breaks[:3]]
         rough = min(fewest, key=lambda point: (np.count_nonzero(point), np.abs(self._shrunk(point)).sum()))
         least, deepest = self._shrunk(rough), min(self._breaks(), key=self._slack)
-        return [np.array(each) for each in dict.fromkeys(map(tuple, (least, (least + rough) / 2, rough, deepest)))]
+        return list(map(np.array, dict.fromkeys(self._keys(np.array([least, (least + rough) / 2, rough, deepest])))))
 
     def confirmed(self, points: list[np.ndarray]) -> tuple[Verdict, np.ndarray, Mean]:
         for point in points[:_MOST_CONFIRMED]:
@@ -88,6 +97,15 @@ class Search:
             if self.surely(mean, holds=False):
                 return "broken", point, mean
         return "held" if self.surely(mean, holds=True) else "unconfirmed", point, mean
+
+    def _room(self, points: np.ndarray) -> np.ndarray:
+        return np.where(points > 0, self.high - self._base, self._base - self.low)
+
+    def _keys(self, points: np.ndarray) -> list[tuple[float, ...]]:
+        """The points, with each whole parameter's change rounded."""
+        room = self._room(points)
+        steps = (self.values(points) - self._base) / np.where(room > 0, room, 1)
+        return list(map(tuple, np.where(self._whole, steps, points).tolist()))
 
     def _keep_to_what_runs(self, limits: np.ndarray) -> None:
         """Pull in each limit at which runs fail, as a probability's does past 1, so that the edge itself is tried."""
@@ -150,11 +168,11 @@ class Search:
         return sorted(found, key=lambda point: (float(self._penalty(point)), self._slack(point)))
 
     def _slack(self, point: np.ndarray) -> float:
-        return self._seen[tuple(point.tolist())][0]
+        return self._seen[self._keys(point[None])[0]][0]
 
     def _try(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's slack on the search's seeds, and whether it clearly breaks the conclusion."""
-        keys = list(map(tuple, points.tolist()))
+        keys = self._keys(points)
         if new := [key for key in dict.fromkeys(keys) if key not in self._seen]:
             results = self._results(np.array(new), np.arange(self._replicates))
             means, errors = results.mean(axis=1), results.std(axis=1, ddof=1) / math.sqrt(self._replicates)
@@ -166,7 +184,7 @@ class Search:
 
     def _results(self, points: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """A row of replicates for each point; NaN where a run failed."""
-        params = dict(zip(self._names, np.repeat(self.values(points), len(numbers), axis=0).T, strict=True))
+        params = self.params(np.repeat(points, len(numbers), axis=0))
         worlds = [
             self._kept(self._runner.run(params | own, np.tile(numbers, len(points)), do)) for do, own in self._worlds
         ]
@@ -175,4 +193,5 @@ class Search:
     def _kept(self, runs: Runs) -> np.ndarray:
         if runs.errors and self.failures.empty:
             self.failures = runs.failures()
+        self.failed += len(runs.errors)
         return np.where(runs.failed, np.nan, runs.values[self._claim.quantity])

@@ -13,7 +13,7 @@ from ..errors import DataError, ModelError, suggest
 from ..experiments.priors import Priors
 from ..tables import read_table
 
-__all__ = ["MAX_RUNS", "DesignMethod", "design", "read_levels", "unit_points"]
+__all__ = ["MAX_RUNS", "DesignMethod", "design", "read_factors", "unit_points"]
 
 DesignMethod = Literal["grid", "lhs", "sobol", "random"]
 MAX_RUNS = 20_000_000
@@ -22,20 +22,23 @@ _METHODS = "grid", "lhs", "sobol", "random"
 _POINTS, _LEVELS = 256, 5
 
 
-def read_levels(levels: Any) -> list[pd.DataFrame]:
+def read_factors(conditions: Any) -> list[pd.DataFrame]:
     """Factors, each a table whose rows are its levels. A whole table is one factor: its columns move together."""
-    if levels is None:
+    if conditions is None:
         return []
-    if not isinstance(levels, Mapping):
-        table = read_table(levels, "table of points").reset_index(drop=True)
+    if isinstance(conditions, list | tuple) and not all(isinstance(each, Mapping) for each in conditions):
+        hint = 'Give a grid such as `{"dose": [0, 1, 2]}`. For interventions, use `compare`.'
+        raise ModelError("A sweep's conditions are values of parameters.", hint=hint)
+    if not isinstance(conditions, Mapping):
+        table = read_table(conditions, "table of conditions").reset_index(drop=True)
         if table.empty:
-            raise DataError("The table of points is empty.", hint="Give it a column for each parameter.")
+            raise DataError("The table of conditions is empty.", hint="Give it a column for each parameter.")
         for row, column in np.argwhere(table.isna().to_numpy())[:1]:
-            message = f"`{table.columns[column]}` is empty in row {row + 1:,} of the table of points."
+            message = f"`{table.columns[column]}` is empty in row {row + 1:,} of the table of conditions."
             raise DataError(message, hint="Give every parameter a value in every row.")
         return [table]
     factors = []
-    for name, values in levels.items():
+    for name, values in conditions.items():
         listed = [values] if isinstance(values, str) or not hasattr(values, "__iter__") else list(values)
         if not listed:
             raise ModelError(f"`{name}` has no levels.", hint="List at least one.")

@@ -12,6 +12,8 @@ from ..engine.setting import Options
 from ..errors import DataError, ModelError, listing
 from ..experiments import Runner, RunnerOptions, Simulator
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
+from ..experiments.simulators import fixed_params
+from ..experiments.whole_numbers import whole_parameters
 from ..language import Role
 from ..language.declarations import SETTINGS
 from ..language.syntax import walk
@@ -134,10 +136,12 @@ def _parameters(simulator: Any, reference: Any, options: RunnerOptions) -> dict[
     """What an ODE or a function is told."""
     model, other = (simulator, reference) if isinstance(simulator, Model) else (reference, simulator)
     if not isinstance(model, Model):
-        return {"dt": 1.0} | dict(options.get("params") or {})
+        return {"dt": 1.0, **fixed_params(simulator, options)}
     own = _suited(model, other, options, {})
     _, setting = prepare([model], cast(Options, {name: own[name] for name in own if name in Options.__annotations__}))
-    return {**setting.params, "n": setting.people, "steps": setting.steps, "dt": setting.dt}
+    whole = whole_parameters(model)
+    params = {name: int(x) if name in whole and x % 1 == 0 else x for name, x in setting.params.items()}
+    return {**params, **fixed_params(model, own), "n": setting.people, "steps": setting.steps, "dt": setting.dt}
 
 
 def _suited(side: Any, other: Any, options: RunnerOptions, params: dict[str, Any]) -> Any:

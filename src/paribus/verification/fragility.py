@@ -13,6 +13,8 @@ from ..engine.limits import MAX_REPLICATES
 from ..engine.setting import whole_number
 from ..errors import ModelError, listing, suggest
 from ..experiments import Runner, RunnerOptions, Simulator, describe_failures
+from ..experiments.simulators import fixed_params
+from ..experiments.whole_numbers import whole_parameters
 from ..language import Kind
 from ..language.declarations import SETTINGS
 from ..model import Model
@@ -39,7 +41,8 @@ class Stress(Displayed):
             seeds left a break in doubt; "unfounded", if they do not support the conclusion even with no change.
         changes: The changed parameters' values: those that break it, or else those that came nearest.
         baseline, stressed: The quantity without and with the changes, on fresh seeds.
-        table: For each parameter that could change: its `base`, its allowed `low` and `high`, and its `value`.
+        table: For each parameter that could change: its `base`, its allowed `low` and `high`, whether it is
+            `whole`, and its `value`.
     """
 
     conclusion: str
@@ -104,7 +107,7 @@ def stress(
             "effect(infected) < 0". For a model, the outcome may be an expression.
         treated, control: The effect's two worlds: interventions, or mappings of parameters.
         within: The share by which each parameter may change; or a mapping from those that may change to such a
-            share or to the ends of a range.
+            share, to the ends of a range, or to a `range` of whole numbers.
         budget: About how many points to try; by default, 100 for each parameter.
 
     >>> gap = lambda params, seed: {"y": params["a"] - 0.95, "other": params["b"]}
@@ -112,11 +115,12 @@ def stress(
     ['a']
     """
     claim, worlds = _understood(conclusion, treated, control)
-    asked, start = options.pop("replicates", None), dict(options.get("params") or {})
+    asked, start = options.pop("replicates", None), dict(fixed_params(simulator, options))
     replicates = whole_number("replicates", _REPLICATES if asked is None else asked, 2, MAX_REPLICATES // 100)
-    table, notes = _room(simulator, start, within, [name for _, params in worlds for name in params])
-    budget = whole_number("budget", _POINTS_PER_PARAMETER * len(table) if budget is None else budget, 1, 10**7)
+    table = _room(simulator, start, within, [name for _, params in worlds for name in params])
     with Runner(simulator, claim.quantity, **options) as runner:
+        table, notes = _movable(table, _whole(table, runner, worlds, whole_parameters(simulator)))
+        budget = whole_number("budget", _POINTS_PER_PARAMETER * len(table) if budget is None else budget, 1, 10**7)
         runner.expected = (budget + 50 + MORE_TO_CONFIRM * 3) * replicates * len(worlds)
         search = Search(runner, claim, worlds, table, replicates)
         nothing = np.zeros(len(table))
@@ -125,11 +129,12 @@ def stress(
         point, stressed = nothing, baseline
         if search.surely(baseline, holds=True):
             verdict, point, stressed = search.confirmed(search.explore(budget))
-    values = search.values(point[None])[0]
-    changes = {name: float(value) for name, value, x in zip(table["parameter"], values, point, strict=True) if x}
-    if runner.failed:
-        notes += (describe_failures(search.failures, runner.failed, runner.runs) + "\nThose points were left out.",)
-    table = table.assign(low=search.low, high=search.high, value=values, share_of_room=point)
+        runner.finish()
+    moved = zip(search.params(point[None]).items(), point, strict=True)
+    changes = {name: values.item() for (name, values), share in moved if share}
+    if search.failed:
+        notes += (describe_failures(search.failures, search.failed, runner.runs) + "\nThose points were left out.",)
+    table = table.assign(low=search.low, high=search.high, value=search.values(point), share_of_room=point)
     return Stress(conclusion.strip(), verdict, changes, baseline, stressed, table, runner.runs, runner.seed, notes)
 
 
@@ -148,7 +153,7 @@ def _understood(conclusion: str, treated: Any, control: Any) -> tuple[Claim, lis
     return claim._replace(quantity=effect[1].strip()) if effect else claim, parts
 
 
-def _room(simulator: Any, start: dict[str, Any], within: Any, taken: list[str]) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def _room(simulator: Any, start: dict[str, Any], within: Any, taken: list[str]) -> pd.DataFrame:
     """Each parameter's value, and how far it may move."""
     if isinstance(simulator, Model):
         start = dict(simulator.params) | start
@@ -157,22 +162,43 @@ def _room(simulator: Any, start: dict[str, Any], within: Any, taken: list[str]) 
     numbers = {k: v for k, v in start.items() if isinstance(v, int | float | np.number) and not isinstance(v, bool)}
     numbers = {name: value for name, value in numbers.items() if name not in taken}
     every = {name: within for name in numbers if name not in SETTINGS}
-    rows, stuck = [], []
+    rows = []
     for name, room in (within if isinstance(within, Mapping) else every).items():
         if name not in numbers:
             hint = f"{suggest(str(name), numbers, 'parameters')} A function's are those in `params`."
             raise ModelError(f"There is no number `{name}` to change.", hint=hint)
         base = float(numbers[name])
-        ends = np.atleast_1d(np.asarray(np.nan if isinstance(room, str) else room, float))
+        given = (room.start, room.stop - 1) if isinstance(room, range) and room.step == 1 else room
+        ends = np.atleast_1d(np.asarray(np.nan if isinstance(given, str | range) else given, float))
         low, high = ends if len(ends) == 2 else (base - abs(base) * ends[0], base + abs(base) * ends[0])
         if len(ends) > 2 or not -math.inf < low <= base <= high < math.inf:
             hint = "Give a share, such as 0.1 for 10%, or the ends of a range around its value."
             raise ModelError(f"`{name}` is {base:g}, and cannot be kept `within` {room}.", hint=hint)
-        if low < high:
-            rows.append((name, base, low, high))
-        else:
-            stuck.append(name)
-    if not rows:
-        raise ModelError("No parameter is free to change.", hint="Give values in `params`, and ranges in `within`.")
-    note = f"{listing(stuck)} had no room to change: for a parameter at 0, give a range in `within`."
-    return pd.DataFrame(rows, columns=["parameter", "base", "low", "high"]), (note,) if stuck else ()
+        rows.append((name, base, low, high, isinstance(room, range) and base.is_integer()))
+    return pd.DataFrame(rows, columns=["parameter", "base", "low", "high", "whole"])
+
+
+def _whole(table: pd.DataFrame, runner: Runner, worlds: list[Any], known: set[str]) -> list[bool]:
+    """Which parameters are whole numbers: those known to be, and those with which the least fraction fails."""
+
+    def refuses_fractions(name: str, base: float, *limits: float) -> bool:
+        nudged = [base + np.clip(limit - base, -1, 1) / 1024 for limit in limits if limit != base]
+        tries = (runner.run({name: nudged} | own, [0] * len(nudged), do) for do, own in worlds)
+        return bool(nudged) and any(each.failed.all() for each in tries)
+
+    return [
+        whole or (base.is_integer() and (name in known or refuses_fractions(name, base, low, high)))
+        for name, base, low, high, whole in table.itertuples(index=False)
+    ]
+
+
+def _movable(table: pd.DataFrame, whole: list[bool]) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The parameters that have room to change, and a note of the others."""
+    low, high = np.ceil(table["low"].to_numpy(float) - 1e-9), np.floor(table["high"].to_numpy(float) + 1e-9)
+    table = table.assign(low=np.where(whole, low, table["low"]), high=np.where(whole, high, table["high"]), whole=whole)
+    free = table["low"] < table["high"]
+    advice = "for a parameter at 0, or a small whole number, give a range in `within`."
+    if not free.any():
+        raise ModelError("No parameter is free to change.", hint=f"Give values in `params`; {advice}")
+    notes = () if free.all() else (f"{listing(table['parameter'][~free])} had no room to change: {advice}",)
+    return table[free].reset_index(drop=True), notes

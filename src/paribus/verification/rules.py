@@ -34,7 +34,7 @@ def features_of(name: str, cells: "pd.Series[Any]") -> Iterator[_Feature]:
     text = cells.astype(str).where(cells.notna(), "missing")
     levels = sorted(text.unique())
     if len(levels) > MOST_LEVELS:
-        hint = "If it holds numbers, remove the text among them. Otherwise leave it out, by naming the `inputs`."
+        hint = "If it holds numbers, remove the text among them. Otherwise leave it out, by naming the `parameters`."
         raise DataError(f"The input `{name}` is text with {len(levels):,} different values.", hint=hint)
     for level in levels[len(levels) == 2 :]:
         yield _Feature(name, (text == level).to_numpy(float), None, level, levels[0] if len(levels) == 2 else "")

@@ -11,11 +11,13 @@ from ..engine.limits import require_memory
 from ..engine.setting import whole_number
 from ..errors import ModelError, listing, suggest
 from ..experiments import Runner, RunnerOptions, Runs, Simulator, describe_failures
+from ..experiments.comparison import aligned, rounded
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
 from ..experiments.priors import Priors, PriorSpecs, priors_of
+from ..experiments.simulators import fixed_params
 from ..model import Model
 from ..plots.display import Displayed
-from .designs import MAX_RUNS, DesignMethod, design, read_levels
+from .designs import MAX_RUNS, DesignMethod, design, read_factors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["Sweep", "sweep"]
 
 _OWN_COLUMNS = "run", "replicate", "error", "t"
+_MOST_POINTS_SHOWN, _MOST_OUTCOMES_SHOWN = 30, 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,17 +97,30 @@ class Sweep(Displayed):
             raise ModelError("This sweep kept no series.", hint='Sweep with `series=["prevalence"]`, say.')
         return self.series
 
+    def _at_each_point(self, runs: pd.DataFrame) -> str:
+        points = self.runs["run"][runs.index] // (len(self.runs) // self.points)
+        groups, firsts = runs[list(self.outcomes)].groupby(points), runs[~points.duplicated()]
+        columns = {
+            name: [f"{x:.6g}" if isinstance(x, float) else str(x) for x in firsts[name]] for name in self.parameters
+        }
+        for name, errors in groups.sem().items():
+            means, shown = rounded(pd.DataFrame({"mean": groups[str(name)].mean(), "error": errors}), errors).values()
+            columns[str(name)] = [a if b == "-" else f"{a} ({b})" for a, b in zip(means, shown, strict=True)]
+        note = "\nMeans, with their Monte Carlo errors in brackets." if len(self.runs) > self.points else ""
+        return aligned(columns) + note
+
+    def _over_all_points(self, runs: pd.DataFrame) -> str:
+        table = runs[list(self.outcomes)].describe(percentiles=[0.05, 0.5, 0.95]).T.drop(columns="count")
+        return table.rename(columns={"std": "sd"}).to_string(float_format=lambda x: f"{x:.4g}")
+
     def __repr__(self) -> str:
         size = f"{len(self.runs):,} runs at {self.points:,} points ({self.method})"
         lines = [f"{size} of {listing(self.parameters)}, seed {self.seed}"]
         failures = self.failures
         if self.outcomes:
-            table = (
-                self.runs.drop(failures.index)[list(self.outcomes)]
-                .describe(percentiles=[0.05, 0.5, 0.95])
-                .T.drop(columns="count")
-            )
-            lines.append(table.rename(columns={"std": "sd"}).to_string(float_format=lambda x: f"{x:.4g}"))
+            runs = self.runs.drop(failures.index)
+            few = self.points <= _MOST_POINTS_SHOWN and len(self.outcomes) <= _MOST_OUTCOMES_SHOWN
+            lines.append(self._at_each_point(runs) if few else self._over_all_points(runs))
         if self.series is not None:
             lines.append(f"Series: {', '.join(self.series.columns[2:])}")
         if len(failures):
@@ -115,7 +131,7 @@ class Sweep(Displayed):
 
 def sweep(
     simulator: Simulator,
-    levels: Any = None,
+    conditions: Any = None,
     *,
     priors: PriorSpecs | None = None,
     method: DesignMethod | None = None,
@@ -131,8 +147,8 @@ def sweep(
     at each point, by default 1. A run that fails keeps its row, with its `error`.
 
     Args:
-        levels: For each parameter to vary, its values; or a table with a row for each point. Without it, the
-            model's priors are swept.
+        conditions: A grid `{param: levels}`, a list of parameters' values, or a table with a row for each. Without
+            it, the model's priors are swept.
         priors: More parameters to vary, each with text such as "Gamma(2, 0.5)" or with the ends of a range.
         method: "grid", the default for levels alone; "sobol", the default otherwise; "lhs"; or "random".
         points: How many, by default 256. For a grid, the number of levels of each prior, by default 5.
@@ -146,11 +162,11 @@ def sweep(
     0    0  1  10          0  10.0
     1    1  2  10          1  20.0
     """
-    factors = read_levels(levels)
+    factors = read_factors(conditions)
     stated = [str(name) for each in factors for name in each]
     free = priors_of(simulator, priors, options, stated) if priors or not factors else Priors({})
     for name in (*stated, *free.names):
-        if name in _OWN_COLUMNS or name in (options.get("params") or ()):
+        if name in _OWN_COLUMNS or name in fixed_params(simulator, options):
             problem = "is a column of every sweep" if name in _OWN_COLUMNS else "is both swept and fixed in `params`"
             raise ModelError(f"The parameter `{name}` {problem}.", hint="Rename it, or leave it out.")
     asked = options.pop("replicates", None)

@@ -82,7 +82,7 @@ def explain(
     runs: Any,
     outcome: str | None = None,
     *,
-    inputs: Sequence[str] | str | None = None,
+    parameters: Sequence[str] | str | None = None,
     kind: Literal["regression", "classification"] | None = None,
     leaves: int = 8,
     seed: int | None = None,
@@ -92,7 +92,7 @@ def explain(
     Args:
         runs: A `Sweep`, a table with a row for each run, or a BehaviorSpace table or spreadsheet.
         outcome: A column, or one compared with a number, as in "peak > 0.1". It may be left out if there is one.
-        inputs: The columns to split on. By default, a sweep's or an experiment's parameters; in other tables,
+        parameters: The columns to split on. By default, those of a sweep or an experiment; in other tables,
             every column but the outcome and the runs' numbers and seeds.
         kind: By default, classification for text, truths and outcomes that are all 0 or 1.
         leaves: The most rules.
@@ -107,7 +107,7 @@ def explain(
         raise ModelError(f"Unknown kind of tree `{kind}`.", hint='It is "regression" or "classification".')
     most = whole_number("leaves", leaves, 2, 256)
     seed = seed_or_fresh(seed)
-    name, table, y = _read(runs, outcome, inputs)
+    name, table, y = _read(runs, outcome, parameters)
     known = y.notna().to_numpy()
     table, y = table[known], y[known]
     if len(y) < _FEWEST_RUNS:
@@ -121,7 +121,7 @@ def explain(
     target, labels = pd.factorize(y, sort=True) if classes else (y.to_numpy(float), None)
     features = [feature for column, cells in table.items() for feature in features_of(str(column), cells)]
     if not features:
-        raise DataError("No input varies from run to run.", hint="Name the columns to split on in `inputs`.")
+        raise DataError("No input varies from run to run.", hint="Name the columns to split on in `parameters`.")
     x, rng = np.column_stack([each.ranks for each in features]), np.random.default_rng(seed)
     state, least = int(rng.integers(2**31)), 2 if len(y) < 100 else 5
     centred = target if classes else (target - target.mean()) / target.std()
@@ -159,7 +159,7 @@ def _last_steps(table: pd.DataFrame, parameters: Sequence[str]) -> pd.DataFrame:
     return table
 
 
-def _read(runs: Any, outcome: str | None, inputs: Sequence[str] | str | None) -> tuple[str, pd.DataFrame, Any]:
+def _read(runs: Any, outcome: str | None, named: Sequence[str] | str | None) -> tuple[str, pd.DataFrame, Any]:
     """The outcome's name, the inputs and the outcome."""
     parameters: Sequence[str] | None = None
     swept = isinstance(runs, Sweep)  # its levels are as they were meant, even words among numbers
@@ -168,21 +168,21 @@ def _read(runs: Any, outcome: str | None, inputs: Sequence[str] | str | None) ->
     elif is_behaviorspace(runs):
         table, parameters, outcomes = read_behaviorspace(runs)
     else:
-        table = read_table(runs, _WHAT, [*names_in(outcome), *names_in(inputs)]).reset_index(drop=True)
+        table = read_table(runs, _WHAT, [*names_in(outcome), *names_in(named)]).reset_index(drop=True)
         outcomes = tuple(map(str, table.columns))
         if layout := swept_columns(table):
             parameters, outcomes = layout[0], tuple(layout[1])
             table = _last_steps(table, parameters)
-        elif inputs is None and find_column(table, "[run number]", _WHAT) is not None:
-            hint = "Name the `inputs`, or keep the columns in the order in which NetLogo wrote them."
+        elif named is None and find_column(table, "[run number]", _WHAT) is not None:
+            hint = "Name the `parameters`, or keep the columns in the order in which NetLogo wrote them."
             raise DataError("Nothing tells this experiment's parameters from its metrics.", hint=hint)
     if outcome is None and len(outcomes) != 1:
         raise DataError("Name the outcome to explain.", hint=f"The runs have {listing(outcomes) or 'none'}.")
     outcome = outcome or outcomes[0]
     claim = parse_claim(outcome) if find_column(table, outcome, _WHAT) is None else None
     y = require_column(table, claim.quantity if claim else outcome, _WHAT)
-    if inputs is not None:
-        parameters = names_in(inputs)
+    if named is not None:
+        parameters = names_in(named)
     if parameters is None:
         parameters = [name for name in table.columns if name != y.name and name_key(name) not in _BOOKKEEPING]
     chosen = pd.DataFrame({name: require_column(table, name, _WHAT, labels=swept) for name in parameters}, table.index)

@@ -48,7 +48,7 @@ def command(
         raise ModelError("A target and its costs go together, and take the place of a goal.", hint=hint)
     conditions, prices, loaded = among.given(), numbers(cost, "--cost"), load_simulator(simulator)
     options: dict[str, Any] = {"tolerance": tolerance, "confidence": confidence, "budget": budget}
-    options |= {"min_runs": min_runs, "failures": failures, **many.keywords(run)}
+    options |= {"min_runs": min_runs, "failures": failures, **many.keywords(run, loaded)}
     from ...experiments import best, cheapest
 
     with working() as options["progress"]:

@@ -54,7 +54,7 @@ def command(
         parameter: The columns of a table of runs that are parameters.
     """
     loaded = simulator if is_table(simulator) and not do else intervened(simulator, do)
-    options: Any = many.keywords(run)
+    options: Any = many.keywords(run, loaded)
     options |= {"draws": draws, "budget": budget, "rounds": rounds, "chains": chains, "particles": particles}
     options |= {"priors": ranges(prior, "--prior") or None, "observed": observed, "parameters": parameter or None}
     options["distance"] = load_simulator(distance) if distance and ".py" in distance else distance

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Literal
 
-from .. import FigureFile, Named, Output, RunOptions, TableFile, named, working
-from ..experiments import ConditionOptions, ManyRuns, SimulatorName, load_simulator, value
+from .. import FigureFile, Named, Output, RunOptions, TableFile, joined, working
+from ..experiments import ConditionOptions, ManyRuns, SimulatorName, load_simulator, values
 from ..output import save_figure, save_table
 
 
@@ -53,12 +53,9 @@ def command(
         plot_runs: Draw where the runs went, in a .png, .svg or .pdf file.
         failed_runs: Write the failed runs, with their parameters and errors, to a table's file.
     """
-    conditions, options = among.given(), many.keywords(run)
-    reference: Any = "\n".join(baseline) if baseline else None
-    if baseline and among.grid:
-        pairs = [pair for each in baseline for pair in each.split(",")]
-        reference = {name: value(text) for name, text in named(pairs, "--baseline", "dose=0").items()}
-    loaded = load_simulator(simulator)
+    conditions, loaded = among.given(), load_simulator(simulator)
+    options = many.keywords(run, loaded)
+    reference = (values(baseline, "--baseline") if among.grid else joined(baseline)) if baseline else None
     from ...experiments import compare
 
     with working() as options["progress"]:

@@ -43,7 +43,7 @@ def command(
     if allow and tolerance is not None:
         raise ModelError("Give the tolerance in one way.", hint="Use `--tolerance` or `--allow`.")
     loaded = intervened(simulator, do)
-    options: Any = many.keywords(run)
+    options: Any = many.keywords(run, loaded)
     options |= {"outcomes": outcome or None, "series": series or None}
     options["tolerance"] = numbers(allow, "--allow") or (0.05 if tolerance is None else tolerance)
     from ... import verification

@@ -30,6 +30,6 @@ def command(
     """
     from ...verification import explain
 
-    result = explain(runs, outcome, inputs=parameter or None, kind=kind, leaves=leaves, seed=seed)
+    result = explain(runs, outcome, parameters=parameter or None, kind=kind, leaves=leaves, seed=seed)
     data = {name: getattr(result, name) for name in ("seed", "kind", "score", "score_se", "baseline", "left_out")}
     output.show(result, data=data | {"importance": result.importance.to_dict(), "rows": result.rules})

@@ -26,13 +26,14 @@ def command(
 
     Args:
         outcome: A variable or an expression of a model, or a name that a function or program gives.
-        between: A parameter's range. Repeat it for each one.
+        between: A parameter's range: `dose=0:4`, or `dose=0..4` for whole numbers. Repeat it for each one.
         goal: Whether the lowest mean is best, or the highest.
         budget: The runs in all.
         failures: With `count`, a failed run stops the search. `skip` averages the other runs.
     """
     ends = ranges(between, "--range")
-    loaded, options = load_simulator(simulator), many.keywords(run)
+    loaded = load_simulator(simulator)
+    options = many.keywords(run, loaded)
     from ...experiments import optimize
 
     with working() as options["progress"]:

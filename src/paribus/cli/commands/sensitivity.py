@@ -25,7 +25,8 @@ def command(
         outcome: A variable or an expression of a model, or a name that a function or program gives.
         points: The number of blocks, best a power of two. Each takes three runs more than there are parameters.
     """
-    loaded, options, priors = intervened(simulator, do), many.keywords(run), ranges(prior, "--prior")
+    loaded, priors = intervened(simulator, do), ranges(prior, "--prior")
+    options = many.keywords(run, loaded)
     from ...verification import sensitivity
 
     with working() as options["progress"]:

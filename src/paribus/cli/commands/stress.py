@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ...errors import ModelError
-from .. import Interventions, Named, Output, RunOptions, joined, numbers, working
-from ..experiments import ManyRuns, SimulatorName, load_simulator
+from .. import Interventions, Named, Output, RunOptions, joined, working
+from ..experiments import ManyRuns, SimulatorName, load_simulator, values
 from ..varying import ranges
 
 
@@ -31,17 +31,19 @@ def command(
     Args:
         conclusion: An outcome's mean against a number, as in `"infected < 0.5"`, or `"effect(infected) < 0"`.
         within: The share by which every parameter may change; by default 0.1.
-        vary: In its place, one that may change: by a share, `beta=0.2`, or in a range, `beta=0:1`. Repeat it for each.
+        vary: In its place, one that may change: by a share, `beta=0.2`, or in a range, `beta=0:1` or `k=2..5`.
+            Repeat it for each.
         budget: About how many points to try; by default, 100 for each parameter.
     """
     if vary and within is not None:
         raise ModelError("Give the allowed changes in one way.", hint="Use `--within` or `--vary`.")
-    loaded, options = load_simulator(simulator), many.keywords(run)
+    loaded = load_simulator(simulator)
+    options = many.keywords(run, loaded)
     room = ranges(vary, "--vary") or (0.1 if within is None else within)
     from ...verification import stress
 
     def world(lines: tuple[str, ...], option: str) -> Any:
-        return (joined(lines) if hasattr(loaded, "do") else numbers(lines, option)) if lines else None
+        return (joined(lines) if hasattr(loaded, "do") else values(lines, option)) if lines else None
 
     treated, control = world(do, "--do"), world(against, "--against")
     with working("Searching") as options["progress"]:

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from ...errors import ModelError
 from .. import Interventions, Named, Names, Output, RunOptions, TableFile, working
 from ..experiments import ConditionOptions, ManyRuns, SimulatorName
+from ..options import is_table
 from ..output import save_table
 from ..varying import PriorOptions, intervened, ranges
 
@@ -18,7 +19,7 @@ def command(
     /,
     *,
     grid: Annotated[Named, Parameter(metavar="NAME=LEVELS")] = (),
-    design: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    conditions: Annotated[str | None, Parameter(metavar="FILE")] = None,
     prior: PriorOptions = (),
     method: Literal["grid", "lhs", "sobol", "random"] | None = None,
     points: int | None = None,
@@ -39,7 +40,7 @@ def command(
 
     Args:
         grid: A parameter's levels: `beta=0.1,0.2`, or `k=0:4` for whole numbers. Repeat it to cross parameters.
-        design: A table with a row for each point, in place of `--grid`. With neither, the priors are swept.
+        conditions: A table with a row for each point, in place of `--grid`. With neither, the priors are swept.
         method: By default, `grid` for levels alone and otherwise `sobol`.
         points: How many, by default 256. For a grid, the levels of each prior, by default 5.
         outcome: The numbers to keep; by default, all.
@@ -49,10 +50,13 @@ def command(
         plot_kind: What `--plot` draws: an outcome's response or distribution, or a series' runs or bands.
         plot_by: The parameter whose levels `--plot` draws apart.
     """
-    if grid and design:
-        raise ModelError("Give the levels in one way.", hint="Use `--grid` or `--design`.")
-    loaded, options = intervened(simulator, do), many.keywords(run)
-    levels, priors = ConditionOptions(grid=grid).given() if grid else design, ranges(prior, "--prior") or None
+    if grid and conditions:
+        raise ModelError("Give the levels in one way.", hint="Use `--grid` or `--conditions`.")
+    for name in filter(is_table, series):
+        raise ModelError("Here `--series` names series, not a file.", hint=f"Write `--series-out {name}`.")
+    loaded = intervened(simulator, do)
+    options = many.keywords(run, loaded)
+    levels, priors = ConditionOptions(grid=grid).given() if grid else conditions, ranges(prior, "--prior") or None
     from ...experiments.outputs import declared_series
     from ...model import Model
     from ...verification import sweep
