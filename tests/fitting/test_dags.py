@@ -94,3 +94,12 @@ def test_five_hundred_nodes():
     assert len(z) == 996
     assert abs(z.mean()) < SIGMAS / 498**0.5
     assert abs(z.std() - 1) < SIGMAS / 996**0.5
+
+
+def test_a_family_is_chosen_on_the_rows_that_were_left_alone():
+    rng, knocked = np.random.default_rng(1), np.arange(3000) < 500
+    age, level = np.where(knocked, 0, rng.integers(65, 100, 3000)), np.where(knocked, 0, rng.lognormal(size=3000))
+    data = {"age": age, "level": level, "set": np.where(knocked, "age level", "")}
+    text = str(pb.fit(pb.Dag("dag { age; level }"), data, targets="set").model)
+    assert "age ~ DiscreteUniform(65, 99)" in text
+    assert "level ~ LogNormal(" in text

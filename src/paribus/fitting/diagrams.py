@@ -16,12 +16,11 @@ from ..model import Model
 from ..run import Run
 from ..tables import find_column, read_table, require_column
 from ..tables.targets import Spellings, read_targets
-from .families import choose_equation, describe_column, exact_equation
+from .families import ROWS_TO_CHOOSE, choose_equation, describe_column, exact_equation
 from .observed import Observed
 
 __all__ = ["Draft", "draft_model"]
 
-_ROWS_TO_CHOOSE = 100_000
 _TARGETS = "the targets"
 
 
@@ -48,7 +47,7 @@ def draft_model(dag: Dag, data: Any, targets: str | None, progress: Progress | N
     targets = targets and _TARGETS
     observed = Observed(Model(f"given {', '.join(names.values())}"), table, targets=targets)
     columns = {node: describe_column(name, *found) for node, name in names.items() if (found := observed.column(name))}
-    shuffled = np.random.default_rng(0).permutation(len(table)) if len(table) > _ROWS_TO_CHOOSE else observed.everyone
+    shuffled = np.random.default_rng(0).permutation(len(table)) if len(table) > ROWS_TO_CHOOSE else observed.everyone
     notes = [f"`{node}` is called `{name}` in the model." for node, name in names.items() if node != name]
     lines = []
     if confounded:
@@ -59,8 +58,7 @@ def draft_model(dag: Dag, data: Any, targets: str | None, progress: Progress | N
     for done, node in enumerate(nodes, 1):
         own, causes = columns[node], [columns[each] for each in parents[node] if len(columns[each].levels) != 1]
         rows = shuffled if (targeted := observed.targeted(own.name)) is None else shuffled[~targeted[shuffled]]
-        sample = table[[each.name for each in (own, *causes)]].take(rows[:_ROWS_TO_CHOOSE])
-        lines.append(exact_equation(own, causes, rows) or choose_equation(own, causes, sample))
+        lines.append(exact_equation(own, causes, rows) or choose_equation(own, causes, rows, table))
         if progress:
             progress(done / len(nodes))
     if hidden := sorted(dag.selected - set(nodes)):

@@ -14,7 +14,6 @@ from ..language.declarations import RESERVED
 from ..language.syntax import walk
 from ..model import Model
 from .maximum import Maximum, maximise
-from .objective import unknowns_of
 from .observed import Observed, is_random
 from .result import Block, Fit, parameter_names
 from .terms import Equation, Term, Terms
@@ -54,17 +53,18 @@ def estimate(
         _require_truths(observed, condition)
     terms = Terms(observed, drop_missing, conditions)
     sets = _sharing_unknowns(terms)
-    if stray := [each.span for key, each in unknowns.items() if not any(key in keys for keys, _ in sets)]:
+    reached = set[int]().union(*(keys for keys, _ in sets))
+    if stray := [each.span for key, each in unknowns.items() if key not in reached]:
         hint = "Only a `?` that a distribution or transition reads can be estimated. Give its variable one, with `~`."
         raise ModelError("Nothing in the data can bear on this `?`.", *stray, hint=hint)
     _require_unselected(observed, [each for _, groups in sets for group in groups for each in group])
     maxima, counts, limits = [], [], dict[int, tuple[float, float]]()
     for done, (keys, groups) in enumerate(sets, 1):
         made = [terms.make(group) for group in groups]
-        if unused := sorted(keys.difference(*map(unknowns_of, made))):
+        if unused := sorted(keys.difference(*(each.unknowns for each in made))):
             message = f"In the equation of `{made[0].label}`, no row of the data bears on this `?`."
             raise DataError(message, *(unknowns[key].span for key in unused), hint="Write a number in its place.")
-        maxima.append(maximise(observed, [each for each in made if unknowns_of(each)], unknowns, threads))
+        maxima.append(maximise(observed, [each for each in made if each.unknowns], unknowns, threads))
         counts += [_counted(each) for each in made]
         limits |= {key: ends for each in made for key, ends in each.density.limits.items()}
         if progress:
@@ -101,11 +101,13 @@ def _require_truths(observed: Observed, condition: Expr) -> None:
 def _sharing_unknowns(terms: Terms) -> list[tuple[set[int], list[list[Equation]]]]:
     """The equations in sets that have no `?` in common, each with its unknowns."""
     sets: list[tuple[set[int], list[list[Equation]]]] = []
+    seen: set[int] = set()
     for group in terms.with_unknowns():
         keys, groups = terms.unknowns(group), [group]
-        for other in [each for each in sets if not keys.isdisjoint(each[0])]:
+        for other in [each for each in sets if not keys.isdisjoint(each[0])] if keys & seen else ():
             sets = [each for each in sets if each is not other]
             keys, groups = keys | other[0], other[1] + groups
+        seen |= keys
         sets.append((keys, groups))
     return sets
 
@@ -164,13 +166,16 @@ def _as_fit(
         if row[column]
     ]
     return Fit(
-        Model(filled_in(text, numbers), model.functions),
-        pd.DataFrame({**labels, "estimate": estimates, "se": errors, "low": low, "high": high, "name": names}),
-        pd.DataFrame(counts),
+        pd.DataFrame(
+            {**labels, "estimate": estimates, "se": errors, "low": low, "high": high, "name": names}, copy=False
+        ),
         people,
         sum(each.log_likelihood for each in maxima),
         sum(each.free for each in maxima),
         tuple(notes),
+        filled_in(text, numbers),
         "\n".join([filled_in(text, named).rstrip(), *declared]),
+        dict(model.functions),
+        counts,
         blocks,
     )

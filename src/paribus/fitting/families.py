@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import cache
 from itertools import combinations, product
-from math import log, prod
+from math import log, pi, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +14,19 @@ from ..errors import DataError
 from ..language import Kind, Type
 from ..model import Model
 from .estimation import estimate
-from .result import Fit
+from .newton import FLAT, spectrum
 
-__all__ = ["Column", "choose_equation", "describe_column", "exact_equation"]
+__all__ = ["ROWS_TO_CHOOSE", "Column", "choose_equation", "describe_column", "exact_equation"]
 
 _MARGIN = 10.0  # of BIC, by which a less usual family or more terms must win: very strong evidence
 _MOST_LEVELS = 100
 _MOST_NUMBERED_LEVELS, _LEAST_SHARE = 7, 0.02  # whole numbers are levels if they are few, and none is rare
 _MOST_CELLS, _MOST_MORE_TERMS = 32, 60
 _MANY_VALUES = 10
+ROWS_TO_CHOOSE = 100_000
 
 _Family = Callable[[str], str]  # from a linear predictor
+_Term = tuple[str, ...]  # its factors
 
 
 class Column(NamedTuple):
@@ -71,19 +73,12 @@ def exact_equation(own: Column, parents: Sequence[Column], rows: np.ndarray) -> 
         return f"{own.name} = {next(iter(own.levels))}  # never varies"
     if not own.is_number or len(own.levels) == 2 or not parents:
         return None
-    columns: dict[str, np.ndarray] = {}
-    for each in parents:
-        plain = each.is_binary or not each.levels
-        tests = [np.where(np.isnan(each.values), np.nan, each.values == x) for x in list(each.levels.values())[1:]]
-        columns |= dict(zip(each.terms, [each.values] if plain else tests, strict=True))
-    rows = rows[~np.isnan(sum((each.values[rows] for each in parents), own.values[rows]))]
-    for terms in ([(each,) for each in columns], [*((each,) for each in columns), *_more_terms(parents)]):
+    rows, plain = _complete(own, parents, rows), _plain_terms(parents)
+    for terms in (plain, plain + _more_terms(parents)):
         if len(rows) < len(terms) + _MANY_VALUES:
             break
         for chosen in (rows[: 20 * len(terms) + 200], rows):  # a few rows are enough to rule it out
-            design = np.array(
-                [reduce(np.multiply, [columns[f][chosen] for f in each], np.ones(len(chosen))) for each in [(), *terms]]
-            ).T
+            design = _design(parents, terms, chosen).T
             scale, y = np.abs(design).max(axis=0) + 1e-300, own.values[chosen]
             weights, noise = np.linalg.lstsq(design / scale, y)[0], 1e-9 * np.abs(y).max()
             if np.abs(design / scale @ weights - y).max() > noise:
@@ -99,42 +94,85 @@ def exact_equation(own: Column, parents: Sequence[Column], rows: np.ndarray) -> 
     return None
 
 
-def choose_equation(own: Column, parents: Sequence[Column], table: pd.DataFrame) -> str:
+def choose_equation(own: Column, parents: Sequence[Column], rows: np.ndarray, table: pd.DataFrame) -> str:
     """A line with a `?` for each coefficient, and a comment on why. If nothing fits, the most usual one."""
-    terms = [each for parent in parents for each in parent.terms]
-    families, kind = _families(own, bool(terms))
-    given = f"given {', '.join(each.name for each in parents)}\n" if parents else ""
+    terms, more = _plain_terms(parents), _more_terms(parents)
+    rows = _complete(own, parents, rows)
+    families, kind = _families(own, own.values[rows] if len(rows) else np.zeros(1), bool(terms))
+    rows = rows[:ROWS_TO_CHOOSE]
+    sample = cache(lambda: table[[each.name for each in (own, *parents)]].take(rows))
 
-    def line(family: _Family, terms: Sequence[str]) -> str:
-        return f"{own.name} ~ {family(' + '.join(['?', *(f'?*{each}' for each in terms)]))}"
+    def line(family: _Family, terms: Sequence[_Term]) -> str:
+        texts = (f"{each[0]}**2" if each[1:] == each[:1] else "*".join(each) for each in terms)
+        return f"{own.name} ~ {family(' + '.join(['?', *(f'?*{each}' for each in texts)]))}"
 
-    def tried(family: _Family, terms: Sequence[str]) -> tuple[float, Fit | None]:
+    def tried(family: _Family, terms: Sequence[_Term]) -> tuple[float, np.ndarray]:
+        """The BIC, and each term's greatest squared z score."""
+        name, y = _name(family), own.values[rows]
         with suppress(DataError):
-            fit = estimate(Model(given + line(family, terms)), table, drop_missing=True)
-            return fit.degrees_of_freedom * log(fit.equations["rows"].iloc[0]) - 2 * fit.log_likelihood, fit
-        return np.inf, None
+            if len(rows) and name in ("Normal", "LogNormal"):
+                return _least_squares(_design(parents, terms, rows), y, name == "LogNormal")
+            if len(rows) and name == "DiscreteUniform":
+                return 2 * log(len(y)) + 2 * len(y) * log(np.ptp(y) + 1), np.zeros(0)
+            given = f"given {', '.join(each.name for each in parents)}\n" if parents else ""
+            fit = estimate(Model(given + line(family, terms)), sample())
+            squares = (fit.coefficients["estimate"].to_numpy() / fit.coefficients["se"].to_numpy()) ** 2
+            squares = squares[name == "Gamma" : len(squares) - (name == "NegativeBinomial")]
+            bic = fit.degrees_of_freedom * log(len(rows)) - 2 * fit.log_likelihood
+            return bic, squares.reshape(-1, len(terms) + 1).max(axis=0)[1:]
+        return np.inf, np.zeros(len(terms))
 
-    more = ["*".join(each) if each[0] != each[1] else f"{each[0]}**2" for each in _more_terms(parents)]
     scores = [tried(each, terms)[0] for each in families] if len(families) > 1 or more else [0.0]
     best = int(np.argmin([score + _MARGIN * (rank > 0) for rank, score in enumerate(scores)]))
     family, reason = families[best], kind
     if best and scores[0] < np.inf:
-        reason += f"; fits better than {families[0]('').partition('(')[0]}, by {scores[0] - scores[best]:,.0f} in BIC"
-    if more and scores[best] < np.inf and (rich := tried(family, [*terms, *more]))[1]:
-        found = rich[1].coefficients
-        clear = {
-            "".join(term.split()).strip("()")
-            for term in found["term"][(found["estimate"] / found["se"]) ** 2 > log(len(table))]
-        }
-        kept = [each for each in more if "".join(each.split()).strip("()") in clear]
-        options = [(rich[0], more), (tried(family, [*terms, *kept])[0] if 0 < len(kept) < len(more) else np.inf, kept)]
+        reason += f"; fits better than {_name(families[0])}, by {scores[0] - scores[best]:,.0f} in BIC"
+    if more and scores[best] < np.inf:
+        rich, squares = tried(family, terms + more)
+        kept = [each for each, square in zip(more, squares[len(terms) :], strict=True) if square > log(len(rows))]
+        options = [(rich, more), (tried(family, terms + kept)[0] if 0 < len(kept) < len(more) else np.inf, kept)]
         if (score := min(options)[0]) < scores[best] - _MARGIN:
             terms += min(options)[1]
             reason += f"; the products fit better, by {scores[best] - score:,.0f} in BIC"
     return f"{line(family, terms)}  # {reason}"
 
 
-def _families(own: Column, has_parents: bool) -> tuple[list[_Family], str]:
+def _name(family: _Family) -> str:
+    return family("").partition("(")[0]
+
+
+def _complete(own: Column, parents: Sequence[Column], rows: np.ndarray) -> np.ndarray:
+    kept: np.ndarray = rows[~np.isnan(sum((each.values for each in parents), own.values))[rows]]
+    return kept
+
+
+def _design(parents: Sequence[Column], terms: Sequence[_Term], rows: np.ndarray) -> np.ndarray:
+    """A row for the intercept, and one for each term."""
+    columns: dict[str, np.ndarray] = {}
+    for each in parents:
+        values = each.values[rows]
+        columns |= zip(each.terms, [values == x for x in list(each.levels.values())[1:]] or [values], strict=True)
+    design = np.ones((1 + len(terms), len(rows)))
+    for row, factors in zip(design[1:], terms, strict=True):
+        for factor in factors:
+            row *= columns[factor]
+    return design
+
+
+def _least_squares(design: np.ndarray, y: np.ndarray, logged: bool) -> tuple[float, np.ndarray]:
+    """As `tried`, for the usual family, without the cost of a model."""
+    n, y = len(y), np.log(y) if logged else y
+    values, vectors, scale = spectrum(design @ design.T)
+    if not values[0] >= FLAT:
+        return np.inf, np.zeros(len(design) - 1)
+    root = vectors / np.sqrt(values) / scale[:, None]
+    estimates = root @ (design @ (centred := y - y.mean()) @ root)
+    variance = max(float(np.square(centred - estimates @ design).mean()), 1e-300)
+    bic = (len(design) + 1) * log(n) + n * (log(2 * pi * variance) + 1) + (2 * y.sum() if logged else 0)
+    return bic, (estimates**2 / np.square(root).sum(axis=1) / variance)[1:]
+
+
+def _families(own: Column, values: np.ndarray, has_parents: bool) -> tuple[list[_Family], str]:
     """Those worth trying, the most usual first, and what kind of column it is."""
     if own.is_binary:
         return [lambda x: f"Bernoulli(expit({x}))" if has_parents else "Bernoulli(?)"], "0 or 1"
@@ -143,14 +181,14 @@ def _families(own: Column, has_parents: bool) -> tuple[list[_Family], str]:
         if not has_parents:
             return [lambda _: f"Categorical({{{', '.join(f'{each}: ?' for each in own.levels)}}})"], "levels"
         return [lambda x: f"Softmax({{{first}: 0, {', '.join(f'{each}: {x}' for each in others)}}})"], "levels"
-    values = own.values[~np.isnan(own.values)]
     positive = (lambda x: f"exp({x})") if has_parents else (lambda x: x)
     normal: list[_Family] = [lambda x: f"Normal({x}, ?)"]
     flat: list[_Family] = [] if has_parents else [lambda _: "Uniform(?, ?)"]
     if 0 <= values.min() <= values.max() <= 1e12 and (values == np.floor(values)).all():
         counts: list[_Family] = [lambda x: f"Poisson({positive(x)})"]
         counts += [lambda x: f"NegativeBinomial({positive(x)}, ?)"] if values.var() > values.mean() else []
-        return counts + (normal + flat if len(np.unique(values)) >= _MANY_VALUES else []), "counts"
+        whole: list[_Family] = [lambda _: f"DiscreteUniform({values.min():.0f}, {values.max():.0f})"]
+        return counts + (normal + whole * (not has_parents) if len(np.unique(values)) >= _MANY_VALUES else []), "counts"
     if values.min() > 0:
         return [
             *normal,
@@ -161,7 +199,11 @@ def _families(own: Column, has_parents: bool) -> tuple[list[_Family], str]:
     return normal + flat, "numbers"
 
 
-def _more_terms(parents: Sequence[Column]) -> list[tuple[str, ...]]:
+def _plain_terms(parents: Sequence[Column]) -> list[_Term]:
+    return [(term,) for each in parents for term in each.terms]
+
+
+def _more_terms(parents: Sequence[Column]) -> list[_Term]:
     """Squares and products of two, as their factors; for a small table of levels, products of any number."""
     is_table = all(each.levels for each in parents) and prod(len(each.levels) for each in parents) <= _MOST_CELLS
     if sum(len(each.terms) for each in parents) ** 2 > 4 * _MOST_MORE_TERMS and not is_table:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..distributions import ARRAYS
 from ..distributions.operations import Value
-from .symbols import compute
+from .symbols import compute, shares
 
 __all__ = ["Jet", "differentiate"]
 
@@ -32,8 +32,10 @@ class Jet(NamedTuple):
 def differentiate(op: Any, args: Sequence[Jet], careful: bool) -> Jet:
     """Apply an operation. If `careful`, a derivative that is not finite counts as 0, as it must where its factor is."""
     values = [each.value for each in args]
-    result = compute(op, *values)
     active = [position for position, each in enumerate(args) if each.first]
+    if op == "log_share":
+        return _chained(*_log_share(values, active), args, active, careful)
+    result = compute(op, *values)
     if not active or op in _FLAT:
         return Jet(result, {}, {})
     if op == "require":
@@ -42,6 +44,10 @@ def differentiate(op: Any, args: Sequence[Jet], careful: bool) -> Jet:
         condition = values[0] if op == "select" else compute("equal", result, values[0])
         return Jet(result, *(_chosen(condition, args[-2][order], args[-1][order]) for order in (1, 2)))
     partials = _RULES[op](result, *values) if op in _RULES else _by_differences(op, result, values, active)
+    return _chained(result, partials, args, active, careful)
+
+
+def _chained(result: Value, partials: _Partials, args: Sequence[Jet], active: list[int], careful: bool) -> Jet:
     jet = Jet(result, {}, {})
     for key, partial in partials.items():
         if not all(each in active for each in (key if isinstance(key, tuple) else [key])):
@@ -158,6 +164,14 @@ def _betaln(y: Value, a: Value, b: Value) -> _Partials:
         (0, 1): -bend,
         (1, 1): lambda: _trigamma(b) - bend,
     }
+
+
+def _log_share(values: list[Value], active: list[int]) -> tuple[Value, _Partials]:
+    result, odds, total = shares(*values)
+    chances = {at: odds[at - 1] / total for at in active}
+    partials: _Partials = {at: (values[0] == at - 1) - each for at, each in chances.items()}
+    partials |= {(at, at): each * (each - 1) for at, each in chances.items()}
+    return result, partials | {(i, j): chances[i] * chances[j] for i, j in combinations(active, 2)}
 
 
 def _logaddexp(y: Value, a: Value, b: Value) -> _Partials:

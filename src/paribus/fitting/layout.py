@@ -22,11 +22,14 @@ class Layout:
     def __init__(self, table: pd.DataFrame, panel: bool, personal: bool) -> None:
         self.size, self.panel = len(table), panel
         self._table = table
-        self._keys = {name: find_column(table, name, "data") for name in ("replicate", "id", "t")}
         self.order: np.ndarray | None = None  # the table's row for each of ours, if they differ
         self.t, self.person = np.zeros(self.size, np.int64), np.arange(self.size)
         if panel:
             self._arrange(personal)
+
+    @cached_property
+    def _keys(self) -> dict[str, "pd.Series[Any] | None"]:
+        return {name: find_column(self._table, name, "data") for name in ("replicate", "id", "t")}
 
     def _arrange(self, personal: bool) -> None:
         for name in ("t", "id") if personal else ("t",):

@@ -59,13 +59,17 @@ class Density:
             value = scope.known(expr)
             same = np.isclose(x, value, rtol=_SAME, atol=0, equal_nan=True) | np.isnan(x)
             return m.select(censored, m.log(m.less(x, value)), np.where(same, 0.0, -math.inf))
+        if (scores := _scores(scope, expr)) and np.all(censored == 0):
+            position = np.where(np.isnan(x), np.nan, -1.0)
+            for at, level in enumerate(scores):
+                position = position + (x == _code(scope, level)) * (at + 1.0)
+            known = position != -1
+            return m.select(known, m.log_share(position, *scores.values()), -math.inf)
         if expr.value.distribution in CATEGORICALS:
             chances, valid = self.chances(scope, expr)
             chance: Value = 0.0
             for level, each in chances.items():
-                chance = m.select(
-                    m.equal(x, scope.observed.code(level) if isinstance(level, str) else level), each, chance
-                )
+                chance = m.select(m.equal(x, _code(scope, level)), each, chance)
             return m.require(m.log(chance), valid)
         self.calls.append(call := self.call(scope, expr))
         result = self._of_number(call, x, censored)
@@ -117,6 +121,24 @@ class Density:
             above = x + (np.abs(x) * 2.0**-48 + 1e-300) * distribution.has_atoms  # the atom at `x` is not above it
             result = m.select(censored, m.log(call.inside(above)), result)
         return result if lower is None and upper is None else result - m.log(call.inside())
+
+
+def _scores(scope: Scope, expr: Expr) -> dict[Any, Value]:
+    """The log odds of each level, if the draw is written in them. So they are fitted faster, and never round to 1."""
+    draw, first = expr.value, expr.args[0]
+    if draw.distribution == "Softmax":
+        return {level: scope.value(each) for level, each in zip(draw.arguments, expr.args, strict=False)}
+    if (
+        draw.distribution == "Bernoulli"
+        and len(draw.arguments) == 1
+        and (first.op, first.value) == ("function", "expit")
+    ):
+        return {0.0: 0.0, 1.0: scope.value(first.args[0])}
+    return {}
+
+
+def _code(scope: Scope, level: str | float) -> float:
+    return scope.observed.code(level) if isinstance(level, str) else level
 
 
 def bare(value: Value) -> int | None:

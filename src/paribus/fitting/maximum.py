@@ -8,9 +8,10 @@ import numpy as np
 from ..errors import DataError, listing
 from .closed_forms import closed_form
 from .newton import FLAT, Climb, Ending, Space, climb, spectrum
-from .objective import Objective, unknowns_of
+from .objective import Objective
 from .observed import Observed
 from .starts import find_start
+from .symbols import Formula
 from .terms import Term
 from .unknowns import Unknown
 
@@ -30,17 +31,18 @@ class Maximum(NamedTuple):
 
 
 def maximise(observed: Observed, terms: Sequence[Term], unknowns: Mapping[int, Unknown], threads: int) -> Maximum:
-    keys = sorted({key for term in terms for key in unknowns_of(term)})
+    keys = sorted({key for term in terms for key in term.unknowns})
     whole, trouble = Objective(terms, keys, threads), _Trouble(observed, terms, [unknowns[key] for key in keys])
     free = (space := _space(terms, keys)).free
     held = np.array([unknowns[key].variable.partition("[")[0] in observed.system.latent for key in keys])
-    trouble.require_independent(gram := _gram(whole, len(keys)), free, FLAT)
+    least = trouble.require_independent(_gram(whole, len(keys)), free, FLAT)[0][0]
     result = closed_form(whole, keys) or _search(whole, terms, keys, space, held)
     if result.ending != Ending.MAXIMUM:
+        if _is_logistic(terms):  # a term in every level's score is flat everywhere, which is not separation
+            trouble.require_independent(whole.at(space.origin).information, free, max(FLAT, 1e-7 * least))
         raise trouble.explain(whole, result)
     information = result.point.information
-    trouble.require_independent(information, free, max(FLAT, 1e-7 * spectrum(free.T @ gram @ free)[0][0]))
-    values, vectors, scale = spectrum(free.T @ information @ free)
+    values, vectors, scale = trouble.require_independent(information, free, max(FLAT, 1e-7 * least))
     root = free @ (vectors / np.sqrt(values) / scale[:, None])
     precision = np.abs(np.diag(information)) ** -0.5 if free.shape[1] == len(keys) else np.full(len(keys), 1e-5)
     return Maximum(keys, result.coefficients, root @ root.T, precision, result.point.value, free.shape[1])
@@ -48,8 +50,12 @@ def maximise(observed: Observed, terms: Sequence[Term], unknowns: Mapping[int, U
 
 def _search(whole: Objective, terms: Sequence[Term], keys: list[int], space: Space, held: np.ndarray) -> Climb:
     """Climb on a sample first, to spare passes over all rows. A mixture has several maxima, so try several starts."""
-    few, is_mixture = Objective(terms, keys, most=_ROWS_TO_START), any(len(each.equations) > 1 for each in terms)
-    starts = [find_start(few, space, held, attempt) for attempt in range(_ATTEMPTS if is_mixture else 1)]
+    is_mixture = any(len(each.equations) > 1 for each in terms)
+    if _is_logistic(terms):
+        starts = [space.origin]
+    else:
+        few = Objective(terms, keys, most=_ROWS_TO_START)
+        starts = [find_start(few, space, held, attempt) for attempt in range(_ATTEMPTS if is_mixture else 1)]
     if is_mixture or whole.size > 2 * _ROWS_TO_APPROACH * len(terms):
         sample = Objective(terms, keys, most=_ROWS_TO_APPROACH // (4 if is_mixture else 1))
         found = [climb(sample, each, space, most_steps=60) for each in starts]
@@ -59,6 +65,14 @@ def _search(whole: Objective, terms: Sequence[Term], keys: list[int], space: Spa
                 return result
     result = climb(whole, starts[0], space)
     return climb(whole, find_start(whole, space, held), space) if result.ending == Ending.IMPOSSIBLE else result
+
+
+def _is_logistic(terms: Sequence[Term]) -> bool:
+    """Whether each score is known, or a sum of coefficients times columns. It is then concave: any start will do."""
+    root = terms[0].log_density
+    if len(terms) > 1 or root.op != "log_share":
+        return False
+    return all(not isinstance(x, Formula) or (x.linear and not np.any(x.linear.offset)) for x in root.args)
 
 
 def _space(terms: Sequence[Term], keys: list[int]) -> Space:
@@ -73,7 +87,7 @@ def _gram(objective: Objective, size: int) -> np.ndarray:
     gram = np.zeros((size, size))
     for part in objective.parts:
         for index, design, _ in part.predictors:
-            gram[np.ix_(index, index)] += design @ design.T / design.shape[1]
+            gram[index[:, None], index] += design @ design.T / design.shape[1]
     return gram
 
 
@@ -103,21 +117,22 @@ class _Trouble:
         names = listing(each.term for each in chosen)
         return DataError(problem.format(what=self.what, names=names), *(each.span for each in chosen), hint=hint)
 
-    def require_independent(self, matrix: np.ndarray, free: np.ndarray, least: float) -> None:
-        """`matrix` holds the products of the columns, or the information."""
+    def require_independent(self, matrix: np.ndarray, free: np.ndarray, least: float) -> tuple[np.ndarray, ...]:
+        """The `spectrum` of the products of the columns, or of the information."""
         if (unused := np.diag(matrix) == 0).any():
             raise self._error(
                 "In {what}, no row of the data bears on the coefficient of {names}.",
                 unused,
                 "It may be of a level that never occurs. Remove the term, or write a number in place of its `?`.",
             )
-        values, vectors, _ = spectrum(free.T @ matrix @ free)
+        values, vectors, scale = spectrum(free.T @ matrix @ free)
         if values[0] < least:
             raise self._error(
                 "Collinearity in {what}: the data cannot tell apart the coefficients of {names}.",
                 np.abs(free @ vectors[:, 0]),
                 "Remove one of these terms. Beside an intercept, leave out one level of each category.",
             )
+        return values, vectors, scale
 
     def explain(self, objective: Objective, result: Climb) -> DataError:
         if result.ending == Ending.IMPOSSIBLE:

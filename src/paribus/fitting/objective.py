@@ -9,10 +9,10 @@ import numpy as np
 from ..distributions.operations import Value
 from ..engine.limits import require_memory
 from .jets import Jet, differentiate
-from .symbols import Formula, Linear, compute, in_postorder, sealed
+from .symbols import Formula, Linear, compute
 from .terms import Term
 
-__all__ = ["Objective", "Part", "Point", "Predictor", "unknowns_of"]
+__all__ = ["Objective", "Part", "Point", "Predictor"]
 
 _CHUNK = 24_576  # rows whose derivatives fit in the cache; sums are by chunk, so threads change no bit
 _ONE = np.ones((1, 1))
@@ -32,12 +32,6 @@ class Point(NamedTuple):
     information: np.ndarray  # minus the second derivatives
 
 
-def unknowns_of(term: Term) -> list[int]:
-    root = sealed(term.log_density)
-    nodes = in_postorder(root) if isinstance(root, Formula) else []
-    return sorted({key for node in nodes if node.linear for key in node.linear.columns})
-
-
 class Part:
     """One term as a program, on all its rows or on the `chosen` ones."""
 
@@ -45,7 +39,7 @@ class Part:
         self.term, self.size = term, len(term.rows if chosen is None else chosen)
         self.rows = term.rows if chosen is None else term.rows[chosen]
         self._chosen = slice(None) if chosen is None else chosen
-        nodes = in_postorder(sealed(term.log_density))
+        nodes = term.formulas
         leaves = sorted(
             (node for node in nodes if node.linear), key=lambda node: sorted(node.linear.columns if node.linear else ())
         )

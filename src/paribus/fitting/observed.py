@@ -21,6 +21,7 @@ from .scope import Scope
 __all__ = ["Observed", "is_random"]
 
 _KEYS = ("replicate", "id", "t")
+_KINDS = {"b": Kind.TRUTH, "i": Kind.INTEGER, "f": Kind.REAL}
 
 
 class Observed:
@@ -75,8 +76,8 @@ class Observed:
             column = None if name in self.system.latent else find_column(self.table, name, "data")
             if column is None or (column.name != name and column.name in (*_KEYS, *self.system.variables)):
                 self._found[name] = None
-            elif column.dtype == np.float64 and not np.isnan(numbers := column.to_numpy()).all():  # the usual case
-                self._found[name] = Type(Kind.REAL, True, bool(np.isnan(numbers).any())), numbers
+            elif usual := _plain_numbers(column):
+                self._found[name] = usual
             else:
                 label, wanted = name if name != "id" else "the id", self.system.variables.get(name)
                 if wanted and Kind.UNKNOWN < wanted.type.kind < Kind.CATEGORY:
@@ -237,6 +238,18 @@ class Observed:
 
 def is_random(variable: Variable) -> bool:
     return any(node.op in ("draw", "transitions") for each in variable.equations for node in walk(each))
+
+
+def _plain_numbers(column: "pd.Series[Any]") -> tuple[Type, np.ndarray] | None:
+    """The usual column, read quickly: NumPy's numbers or truths, not all missing, and none too long for a float."""
+    kind = _KINDS.get(column.dtype.kind) if isinstance(column.dtype, np.dtype) else None
+    if kind is None:
+        return None
+    numbers = column.to_numpy().astype(np.float64, copy=False)
+    missing = np.count_nonzero(np.isnan(numbers)) if kind == Kind.REAL else 0
+    if missing == len(numbers) or (kind == Kind.INTEGER and max(numbers.max(), -numbers.min()) >= 2**53):
+        return None
+    return Type(kind, True, bool(missing)), numbers
 
 
 def _is_source(variable: Variable) -> bool:

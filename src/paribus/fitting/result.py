@@ -1,10 +1,10 @@
 """`Fit`: a model with its coefficients estimated, and how uncertain they are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,29 +37,37 @@ class Fit(Displayed):
     """The result of `fit`. Its standard errors are those of sampling the data, by the observed information.
 
     Attributes:
-        model: The model with numbers in place of its `?`s.
         coefficients: A row for each `?`, in the order of the text: its `variable`, `argument` and `term`, its
             `estimate`, `se` and 95% interval from `low` to `high`, and its `name` in `parametric`.
-        equations: A row for each fitted equation: how many `rows` it used, and how many were `censored`,
-            or were left out as `intervened`, `missing` or `without_past`.
         n: The number of people in the data.
         notes: What was chosen or left out, in words.
     """
 
-    model: Model
     coefficients: pd.DataFrame
-    equations: pd.DataFrame
     n: int
     log_likelihood: float
     degrees_of_freedom: int
     notes: tuple[str, ...]
+    _text: str
     _parametric: str
+    _functions: dict[str, Callable[..., Any]]
+    _counts: Sequence[dict[str, Any]]
     _blocks: Sequence[Block]
+
+    @cached_property
+    def model(self) -> Model:
+        """The model with numbers in place of its `?`s."""
+        return Model(self._text, self._functions)
+
+    @cached_property
+    def equations(self) -> pd.DataFrame:
+        """Each equation's `rows` used, and those `censored`, or left out as `intervened`, `missing`, `without_past`."""
+        return pd.DataFrame(self._counts)
 
     @cached_property
     def parametric(self) -> Model:
         """The same model with a `param` for each coefficient, so that `params=` can vary them."""
-        return Model(self._parametric, self.model.functions)
+        return Model(self._parametric, self._functions)
 
     @property
     def covariance(self) -> pd.DataFrame:

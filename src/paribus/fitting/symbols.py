@@ -14,7 +14,7 @@ from ..distributions import ARRAYS
 from ..distributions.operations import Value
 from ..kernels.lanes import LANE_KERNELS
 
-__all__ = ["TRACE", "Formula", "Linear", "Symbol", "compute", "in_postorder", "sealed", "spoiled"]
+__all__ = ["TRACE", "Formula", "Linear", "Symbol", "compute", "in_postorder", "sealed", "shares", "spoiled"]
 
 _IN_NUMPY = frozenset({"add", "subtract", "multiply", "divide", "absolute", "floor", "ceil", "sqrt"})
 
@@ -68,9 +68,22 @@ def compute(op: Any, *values: Value) -> Value:
     """A function of arrays, or one that is named, with the language's rules for missing values."""
     if callable(op):
         return ARRAYS.apply(op, *values)
+    if op == "log_share":
+        return shares(*values)[0]
     if op == "require":  # a log density, which arguments out of range make NaN
         return values[0] if np.asarray(values[1] == 1).all() else compute("select", values[1], values[0], np.nan)
     return ARRAYS.make(op, *values) if op in LANE_KERNELS and op not in _IN_NUMPY else getattr(ARRAYS, op)(*values)
+
+
+def shares(chosen: Value, *scores: Value) -> tuple[Value, list[Value], Value]:
+    """The log of the softmax of `scores` at the position `chosen`; and each one's odds, with their sum."""
+    top = reduce(np.maximum, scores)
+    gaps = [each - top for each in scores]
+    odds = [np.exp(each) for each in gaps]
+    total, own = reduce(np.add, odds), chosen * 0.0
+    for position, gap in enumerate(gaps):
+        own = own + np.maximum(gap, -1e300) * (chosen == position)  # much faster than choosing among them
+    return np.where(own > -1e300, own, own * np.inf) - np.log(total), odds, total
 
 
 def sealed(value: Value) -> Value:
@@ -93,7 +106,7 @@ class _Trace:
         first = arguments[0]
         if op == "select" and not isinstance(first, Symbol):
             for truth, branch in ((1, arguments[1]), (0, arguments[2])):
-                if np.all(first == truth):
+                if np.equal(first, truth).all():
                     return branch
         if not any(isinstance(each, Symbol) for each in arguments):
             return compute(op, *arguments) if extra is None else ARRAYS.make(op, *arguments, extra=extra)
@@ -119,28 +132,27 @@ def in_postorder(root: Formula) -> list[Formula]:
     return list(done)
 
 
-def spoiled(value: Value) -> Value:
+def spoiled(value: Value, formulas: Iterable[Formula]) -> Value:
     """The rows in which a value is NaN whatever the coefficients, or has an infinite column. False for none."""
     found: dict[int, Value] = {}
 
     def of(each: Value) -> Value:
         if id(each) not in found:
-            found[id(each)] = _any_of([np.isnan(each)])
+            found[id(each)] = each != each if isinstance(each, float) else _any_of([np.isnan(each)])
         return found[id(each)]
 
-    value = sealed(value)
-    for node in in_postorder(value) if isinstance(value, Formula) else ():
+    for node in formulas:
         parts = [of(arg) for arg in node.args]
         if node.linear:
             parts = [~np.isfinite(each) for each in (*node.linear.columns.values(), node.linear.offset)]
         elif node.op == "select" and not isinstance(node.args[0], Formula) and _any_of(parts[1:]) is not False:
             parts = [parts[0], np.where(node.args[0] != 0, parts[1], parts[2])]
         found[id(node)] = _any_of(parts)
-    return of(value)
+    return of(sealed(value))
 
 
 def _any_of(masks: Iterable[Value]) -> Value:
-    return reduce(np.logical_or, [each for each in masks if each is not False and each.any()], False)
+    return reduce(np.logical_or, [each for each in masks if each is not False and np.count_nonzero(each)], False)
 
 
 def _linear(op: Any, arguments: tuple[Value, ...]) -> Linear | None:

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from .censoring import hidden_time
 from .likelihood import Density
 from .observed import Observed, is_random
 from .scope import Scope
-from .symbols import TRACE, spoiled
+from .symbols import TRACE, Formula, in_postorder, sealed, spoiled
 from .transitions import transition_log_probability
 
 __all__ = ["Equation", "Term", "Terms"]
@@ -63,6 +63,16 @@ class Term:
     def label(self) -> str:
         return ", ".join(each.label for each in self.equations)
 
+    @cached_property
+    def formulas(self) -> list[Formula]:
+        """Those of the log density, each after its arguments."""
+        root = sealed(self.log_density)
+        return in_postorder(root) if isinstance(root, Formula) else []
+
+    @property
+    def unknowns(self) -> set[int]:
+        return {key for node in self.formulas if node.linear for key in node.linear.columns}
+
     @property
     def spans(self) -> list[Span]:
         return [part.span for each in self.equations for part in each.parts]
@@ -91,7 +101,7 @@ class Terms:
         rows, counts = self._rows(group)
         with np.errstate(all="ignore"):
             term, scope = self._traced(group, rows)
-            if (wrong := spoiled(term.log_density)) is not False:
+            if (wrong := spoiled(term.log_density, term.formulas)) is not False:
                 wrong = np.broadcast_to(wrong, rows.shape)
                 self._excuse(term, scope, wrong)
                 counts["missing"] = int(wrong.sum())
@@ -177,10 +187,10 @@ class Terms:
 
     def _one_for_each_draw(self, equation: Equation, rows: np.ndarray) -> np.ndarray:
         """People who share a draw are one observation of it."""
-        layout, scope = self.observed.layout, Scope(self.observed, rows)
         draws = [node for part in equation.parts for node in walk(part) if node.op == "draw"]
         if not (shared := [each for each in draws if each.value.per != "person"]):
             return rows
+        layout, scope = self.observed.layout, Scope(self.observed, rows)
         per, source = shared[0].value.per, shared[0].args[-1]
         keys = [layout.replicate[rows], layout.t[rows] * (equation.moment == "step")]
         if len(draws) > 1 or equation.exits or per == "episode":
