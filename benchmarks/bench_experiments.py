@@ -49,7 +49,7 @@ def rows() -> Iterator[Row]:
     yield from sizes("`Runner`, {} runs of a NumPy function", 1000, partial(_runner, screening), against="a loop")
     yield from sizes("`Command`, {} runs of `echo`", 50, _command, against="a thread pool")
     yield from sizes("`compare`, 9 levels, {} runs", 2000, _levels)
-    yield from sizes("`compare`, 8 contrasts, {} runs", 2000, _contrasts)
+    yield from sizes("`compare`, 8 contrasts to a width of {}^-0.5", 1_000_000, _contrasts)
     yield from sizes("`best` of 9, from {} runs each", 100, _best)
     yield from sizes("`cheapest` of 9, from {} runs each", 100, _cheapest)
     yield from sizes("`optimize`, 2 parameters, {} runs", 1000, _optimize, against="scikit-learn")
@@ -102,12 +102,18 @@ def _levels(budget: int):
     return partial(pb.compare, SCREENING, "burden", {"threshold": THRESHOLDS}, budget=budget, seed=1), by_hand
 
 
-def _contrasts(budget: int):
-    def by_hand():
-        values = _paired(np.random.default_rng(1), THRESHOLDS, budget // 9)
-        return (values - values[:, -1:]).mean(axis=0), stats.sem(values - values[:, -1:])
+def _contrasts(precision: int):
+    width = precision**-0.5
 
-    options = {"baseline": {"threshold": 3}, "budget": budget, "seed": 1}
+    def by_hand():
+        rng, gaps, wanted = np.random.default_rng(1), np.empty((0, 8)), 100
+        while wanted > len(gaps):
+            values = _paired(rng, THRESHOLDS, wanted - len(gaps))
+            gaps = np.vstack([gaps, values[:, :-1] - values[:, -1:]])
+            wanted = int(np.ceil(gaps.var(axis=0, ddof=1).max() * (2 * 1.96 / width) ** 2))
+        return gaps.mean(axis=0), stats.sem(gaps)
+
+    options = {"baseline": {"threshold": 3}, "width": width, "seed": 1}
     return partial(pb.compare, SCREENING, "burden", {"threshold": THRESHOLDS}, **options), by_hand
 
 

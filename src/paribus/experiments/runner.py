@@ -12,11 +12,12 @@ from ..engine.setting import Options, replicate_numbers, seed_or_fresh
 from ..errors import ModelError, listing, suggest
 from ..model import Model
 from ..tables import read_table
+from .batching import ModelJob, with_tables_read
 from .command import Command
 from .fingerprint import CAPTURED
 from .outputs import names_in
 from .runs import Design, Outputs, Runs, as_column
-from .simulators import FunctionJob, ModelJob, Simulator, fixed_params, with_tables_read
+from .simulators import FunctionJob, Simulator, fixed_params
 from .store import Store, run_keys
 from .workers import Workers
 
@@ -104,10 +105,13 @@ class Runner(AbstractContextManager["Runner"]):
         """
         design = self._job.checked(self._design(params, replicates, do))
         outputs, before = Outputs(len(design.replicates)), self.runs
+        order = self._job.order(design)
         for first in range(0, len(outputs), _RUNS_IN_HAND):
-            with closing(self._made(design.take(slice(first, first + _RUNS_IN_HAND)))) as pieces:
+            hand = np.arange(first, min(first + _RUNS_IN_HAND, len(outputs)))
+            hand = hand if order is None else order[hand]
+            with closing(self._made(design.take(hand))) as pieces:
                 for rows, done in pieces:
-                    outputs.put(first + rows, done)
+                    outputs.put(hand[rows], done)
                     self._count(len(done), before, len(outputs))
         runs = self._judged(design, outputs)
         self.failed += len(runs.errors)

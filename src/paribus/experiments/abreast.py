@@ -1,0 +1,74 @@
+"""Runs that share their noise, as one wider run that draws it once.
+
+Each condition gets its own copy of the variables that it changes. The bits are those of separate runs.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..language import Expr, Role, System, Variable
+from ..language.syntax import reads, walk
+from ..language.twins import differing, rebuilt, with_equations
+
+__all__ = ["blocks", "copy_of", "side_by_side"]
+
+
+def copy_of(name: str, place: int) -> str:
+    """What a variable or a varied parameter is called in the condition at that place."""
+    return f"{name} #{place}"
+
+
+def side_by_side(worlds: Sequence[System], varied: Collection[str], wanted: Collection[str]) -> System | None:
+    """One system, with a copy of each `wanted` variable for each world. None unless they differ only outside time."""
+    base, copies = worlds[0], dict[str, Variable]()
+    for place, world in enumerate(worlds):
+        world = _with_own_parameters(world, varied, place)
+        changed = (differing(world, base) | {*wanted}) & world.ancestors(wanted)
+        if not all(_can_be_copied(world.variables[name], changed) for name in changed):
+            return None
+
+        def renamed(node: Expr, changed: set[str] = changed, place: int = place) -> Expr:
+            if node.op == "read" and node.value.name in changed:
+                node.value = node.value._replace(name=copy_of(node.value.name, place))
+            return node
+
+        for name in sorted(changed):
+            copy = replace(with_equations(world.variables[name], renamed), name=copy_of(name, place), hidden=True)
+            copies[copy.name] = copy
+    return rebuilt(base, copies)
+
+
+def blocks(replicates: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[np.ndarray]:
+    """Every row once, in tables. A table's rows each hold one replicate, and its columns each hold one kind.
+
+    >>> [each.tolist() for each in blocks(np.array([0, 1, 0, 1, 2]), np.array([0, 0, 1, 1, 0]), 4)]
+    [[[0, 2], [1, 3]], [[4]]]
+    """
+    order = np.lexsort((kinds, replicates))
+    _, starts, groups, sizes = np.unique(replicates[order], return_index=True, return_inverse=True, return_counts=True)
+    widths = -(-sizes // -(-sizes // widest))  # even parts, so that none is left narrow
+    places = (np.arange(len(order)) - starts[groups]) % widths[groups]
+    table = np.full((np.count_nonzero(places == 0), widths.max()), -1)
+    table[np.cumsum(places == 0) - 1, places] = order
+    patterns = np.zeros(len(table), np.int64)
+    for column in np.where(table < 0, 0, kinds[table] + 1).T:
+        patterns = pd.factorize(patterns * (kinds.max() + 2) + column)[0]
+    for each in np.split(table[np.argsort(patterns, kind="stable")], np.cumsum(np.bincount(patterns))[:-1]):
+        yield each[:, each[0] >= 0]
+
+
+def _with_own_parameters(system: System, varied: Collection[str], place: int) -> System:
+    def own(node: Expr) -> Expr:
+        if node.op == "param" and node.value in varied:
+            node.value = copy_of(node.value, place)
+        return node
+
+    return replace(system, variables={name: with_equations(each, own) for name, each in system.variables.items()})
+
+
+def _can_be_copied(variable: Variable, changed: set[str]) -> bool:
+    layers = (node for each in variable.equations for node in walk(each) if node.op == "layer")
+    return variable.role != Role.VARYING and not any(x.value.name in changed for each in layers for x in reads(each))

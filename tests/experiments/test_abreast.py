@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import paribus as pb
+from paribus.experiments import batching
+
+MODEL = pb.Model("""
+param steps = 3
+param cut = 0
+param strength = 1
+param drift = 0
+given age
+contacts home = Groups(size=4)
+walk[0] ~ Normal(0, 1)
+walk[t] ~ Normal(walk[t-1] + drift, 1)
+risk ~ Gamma(2, age / 50)
+arm ~ Categorical(a=0.5, b=0.5)
+treated = risk > cut and arm == "a"
+ill ~ Bernoulli(0.5 - 0.2*strength*treated)
+outcome exposure = mean(risk * ill, over=home, default=0) + walk[t]
+outcome spread = max(risk, among=treated, default=0)
+outcome untouched = mean(age)
+""")
+PEOPLE = pd.DataFrame({"id": np.arange(600) * 7, "age": np.linspace(20, 80, 600)})
+LINES = ["", "risk = risk + 1 where age > 50", "treated ~ Bernoulli(0.3)", 'arm = "b"', "strength = 2", "ill = 0"]
+
+
+def runs_of(monkeypatch, widest, **design):
+    joined, join = [], batching._joined
+    monkeypatch.setattr(batching, "_WIDEST", widest)
+    monkeypatch.setattr(batching, "_WORTH_PLANNING", 1)
+    monkeypatch.setattr(batching, "_joined", lambda *given: joined.append(join(*given)) or joined[-1])
+    with pb.Runner(MODEL, ["ill", "exposure", "spread", "untouched"], population=PEOPLE, seed=1) as runner:
+        return runner.run(**design).to_frame(), any(joined)
+
+
+@pytest.mark.parametrize(
+    ("params", "lines", "abreast"),
+    [
+        ({"cut": (0, 3)}, None, True),
+        ({}, LINES, True),
+        ({"cut": (0, 3), "strength": (-1, 1)}, LINES[1:3], True),
+        ({"strength": (0, 2.6)}, None, True),  # a few of these fail
+        ({"drift": (0, 1)}, None, False),
+        ({}, ["contacts home = Groups(size=2)", "", "walk[t] = 0"], None),
+    ],
+)
+def test_runs_abreast_have_the_bits_and_errors_of_runs_alone(monkeypatch, params, lines, abreast):
+    rng = np.random.default_rng(1)
+    design = {
+        "params": {name: rng.uniform(*ends, 100) for name, ends in params.items()},
+        "replicates": np.append(np.arange(60) % 12, rng.integers(30, 33, 40)),
+        "do": lines and np.resize(np.repeat(lines, 12), 100),
+    }
+    alone, _ = runs_of(monkeypatch, 1, **design)
+    together, joined = runs_of(monkeypatch, 6, **design)
+    assert abreast in (joined, None)
+    pd.testing.assert_frame_equal(together, alone, check_exact=True)
+
+
+def test_a_reused_batch_keeps_nothing_of_its_last_runs():
+    model = pb.example("sir")
+    with pb.Runner(model, series="prevalence", n=100, steps=20, seed=1) as runner:
+        first, _, again, _ = (
+            runner.run({"beta": beta}, numbers) for beta, numbers in [(0.05, [0, 1]), (1, [2, 3])] * 2
+        )
+    alone = model.simulate(n=100, steps=20, seed=1, params={"beta": 0.05}, replicates=2).series["prevalence"]
+    assert again.series["prevalence"].ravel().tolist() == first.series["prevalence"].ravel().tolist() == alone.tolist()
