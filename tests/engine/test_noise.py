@@ -21,7 +21,7 @@ VECTORS = [
 
 @numba.njit
 def compiled_philox(c0, c1, c2, c3, key):
-    return philox(c0, c1, c2, c3, key)
+    return philox((c0, c1, c2, c3), key)
 
 
 def words(text):
@@ -33,10 +33,14 @@ def test_the_generator_matches_its_published_vectors(counter, key, block):
     counter, key, block = words(counter), words(key), words(block)
     assert reference.philox(counter, key) == block
     stream = int(np.uint64(key[1] << 32 | key[0]).view(np.int64))
-    assert tuple(word & 0xFFFFFFFF for word in compiled_philox(*counter, stream)) == block
+    halves = compiled_philox(*counter, stream)
+    assert tuple(half >> shift & 0xFFFFFFFF for half in halves for shift in (32, 0)) == block
 
 
-@pytest.mark.parametrize("ids", [range(1100), range(7, 600), [5, -3, 2**62, 0, 9], ["ann", "bo", "12"]])
+RUNS = range(1100), range(7, 600), range(1, 3), range(-9, -2), range(-4, 5), range(2**33 - 7, 2**33 + 9)
+
+
+@pytest.mark.parametrize("ids", [*RUNS, [1, 3, 2, 4], [5, -3, 2**62, 0, 9], ["ann", "bo", "12"]])
 def test_a_uniform_is_the_documented_function_of_its_key(ids):
     model = pb.Model("u[t] ~ Uniform(0, 1)")
     found = model.simulate(population=pd.DataFrame({"id": ids}), steps=2, seed=11, replicates=[4]).people.u

@@ -29,8 +29,10 @@ class Lifetime(Distribution):
         """The inverse of `cumulative`."""
 
     def quantile(self, m: Operations, p: Value, q: Value, *arguments: Value) -> Value:
-        baseline, ratio = self._split(arguments)
-        return self.time_of(m, m.cumulative_hazard(p, q) / m.absolute(ratio), *baseline)
+        return self._time(m, m.cumulative_hazard(p, q), arguments)
+
+    def draw(self, m: Operations, u: Value, *arguments: Value) -> Value:
+        return self._time(m, m.race_time(u, 1.0), arguments)
 
     def cdf(self, m: Operations, x: Value, *arguments: Value) -> Value:
         return -m.expm1(-self._exposure(m, x, arguments))
@@ -43,6 +45,10 @@ class Lifetime(Distribution):
         log_hazard = self.log_hazard(m, x, *baseline) + m.log(ratio)
         inside = m.select(m.less(x, math.inf), log_hazard, 0.0) - self._exposure(m, x, arguments)
         return m.select(m.less(x, 0.0), -math.inf, inside)
+
+    def _time(self, m: Operations, threshold: Value, arguments: Sequence[Value]) -> Value:
+        baseline, ratio = self._split(arguments)
+        return self.time_of(m, threshold / m.absolute(ratio), *baseline)
 
     def _exposure(self, m: Operations, x: Value, arguments: Sequence[Value]) -> Value:
         baseline, ratio = self._split(arguments)

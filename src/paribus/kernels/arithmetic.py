@@ -9,9 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from . import elementary
-from .control import COUNT
+from .control import COUNT, tile_of_floats
 from .jit import Floats, Ints, Kernel, scalar
-from .machine import fma, from_bits, interleave_loops, polynomial, to_bits
+from .machine import fma, from_bits, polynomial, to_bits
+from .wide import interleave_by_four
 
 _SMALL_RISK = 1 / 64
 _LOG_SERIES = tuple(1 / k for k in range(1, 10))
@@ -22,13 +23,13 @@ each_lane: Callable[..., float]  # bound, for each kernel, to the function that 
 def _unary(part: Ints, out: Floats, a: Floats) -> None:
     for i in range(part[COUNT]):
         out[i] = each_lane(a[i])  # noqa: F821
-    interleave_loops()
+    interleave_by_four()
 
 
 def _binary(part: Ints, out: Floats, a: Floats, b: Floats) -> None:
     for i in range(part[COUNT]):
         out[i] = each_lane(a[i], b[i])  # noqa: F821
-    interleave_loops()
+    interleave_by_four()
 
 
 def _ternary(part: Ints, out: Floats, a: Floats, b: Floats, c: Floats) -> None:
@@ -116,9 +117,18 @@ def remainder(a: float, b: float, quick: bool) -> float:
     return math.copysign(fma(-_quotient(a, b), b, a) if quick else np.remainder(a, b), b)
 
 
-@lanewise
-def power(a: float, b: float) -> float:
-    return math.nan if (a != a) | (b != b) else a**b
+@Kernel
+def power(part: Ints, out: Floats, a: Floats, b: Floats) -> None:
+    count, highs, rests, unsolved = part[COUNT], tile_of_floats(), tile_of_floats(), 0
+    for i in range(count):
+        highs[i], rests[i] = elementary.long_log(a[i])
+    for i in range(count):
+        out[i] = elementary.exp_of_product(b[i], highs[i], rests[i]) if elementary.is_normal(a[i]) else math.nan
+        unsolved += out[i] != out[i]
+    for i in range(count if unsolved else 0):
+        if out[i] != out[i]:
+            out[i] = math.nan if (a[i] != a[i]) | (b[i] != b[i]) else a[i] ** b[i]
+    interleave_by_four()
 
 
 @lanewise
@@ -207,14 +217,39 @@ def exp(x: float) -> float:
     return elementary.exp(x)
 
 
-@lanewise
-def log(x: float) -> float:
-    return elementary.log(x)
+@Kernel
+def log(part: Ints, out: Floats, x: Floats) -> None:
+    logs(part[COUNT], out, x)
+
+
+@scalar
+def logs(count: int, out: Floats, x: Floats) -> None:
+    """Zero, infinity and the like double the cost, so a tile without them is spared it."""
+    ordinary = 0
+    for i in range(count):
+        ordinary += elementary.is_normal(x[i])
+    if ordinary == count:
+        for i in range(count):
+            out[i] = elementary.log_of_normal(x[i])
+    else:
+        for i in range(count):
+            out[i] = elementary.log(x[i])
+    interleave_by_four()
+
+
+@Kernel
+def log1p(part: Ints, out: Floats, x: Floats) -> None:
+    count, rounded = part[COUNT], tile_of_floats()
+    for i in range(count):
+        rounded[i] = 1.0 + x[i]
+    logs(count, out, rounded)
+    for i in range(count):
+        out[i] += (x[i] - (rounded[i] - 1.0)) / rounded[i] if (rounded[i] > 0) & (rounded[i] < 2) else 0.0
 
 
 @lanewise
 def expm1(x: float) -> float:
-    return math.expm1(x)
+    return elementary.expm1(x)
 
 
 @lanewise
@@ -228,14 +263,16 @@ def cumulative_hazard(part: Ints, out: Floats, p: Floats, q: Floats) -> None:
 
     A step's risks are mostly small, and then a short series spares the logarithm.
     """
-    small = 0
-    for i in range(part[COUNT]):
+    count, small, of_q = part[COUNT], 0, tile_of_floats()
+    for i in range(count):
         out[i] = p[i] * polynomial(p[i], _LOG_SERIES)
         small += abs(p[i]) < _SMALL_RISK
-    for i in range(part[COUNT] if small < part[COUNT] else 0):
-        lost = (p[i] - (1.0 - q[i])) / q[i] if p[i] < 0.5 else 0.0
-        out[i] = out[i] if abs(p[i]) < _SMALL_RISK else lost - elementary.log(q[i])
-    interleave_loops()
+    if small < count:
+        logs(count, of_q, q)
+        for i in range(count):
+            lost = (p[i] - (1.0 - q[i])) / q[i] if p[i] < 0.5 else 0.0
+            out[i] = out[i] if abs(p[i]) < _SMALL_RISK else lost - of_q[i]
+    interleave_by_four()
 
 
 @_quick_or_general
@@ -250,7 +287,7 @@ def cos(x: float, quick: bool) -> float:
 
 @lanewise
 def ndtr(x: float) -> float:
-    return 0.5 * math.erfc(-x / math.sqrt(2.0))
+    return elementary.normal_cdf(x)
 
 
 @lanewise

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from .beta import STIRLING, continued_fractions, log_gamma
+from .beta import STIRLING, incomplete_beta
 from .control import COUNT, tile_of_floats
-from .elementary import exp, log
+from .elementary import exp, log_of_normal
 from .jit import Floats, Ints, Kernel, scalar
 from .machine import polynomial
 from .quantiles import normal_scores
@@ -53,7 +53,7 @@ def binomial_quantile(part: Ints, out: Floats, p: Floats, q: Floats, trials: Flo
         easy = (rare >= 0) & (trials[i] >= 0) & (trials[i] * rare <= _SMALL_MEAN) & (above > _FAR_TAIL)
         target[i] = below if easy & (trials[i] == np.floor(trials[i])) else _UNSOLVED
         common = 1 - rare
-        mass[i] = exp(trials[i] * (log(common) + ((1 - common) - rare) / common))
+        mass[i] = exp(trials[i] * (log_of_normal(common) + ((1 - common) - rare) / common))
         b[i] = rare / common
         a[i] = trials[i] * b[i]
     if _search_from_zero(count, out, target, mass, a, b):
@@ -85,37 +85,67 @@ def negative_binomial_quantile(part: Ints, out: Floats, p: Floats, q: Floats, me
         rounded = 1 + ratio
         easy = (ratio >= 0) & (ratio < 1e4) & (size[i] > 0) & (mean[i] <= _LONG_TAIL) & (q[i] > _FAR_TAIL)
         target[i] = p[i] if easy else _UNSOLVED
-        mass[i] = exp(-size[i] * (log(rounded) + (ratio - (rounded - 1)) / rounded))
+        mass[i] = exp(-size[i] * (log_of_normal(rounded) + (ratio - (rounded - 1)) / rounded))
         a[i], b[i] = mean[i] / rounded, -ratio / rounded
     if not _search_from_zero(count, out, target, mass, a, b):
         return
-    guesses, x, first, second = tile_of_floats(), tile_of_floats(), tile_of_floats(), tile_of_floats()
-    fraction = tile_of_floats()  # the tail is too long to sum, so it comes from the incomplete beta function
+    guesses, x, rest, shapes = tile_of_floats(), tile_of_floats(), tile_of_floats(), tile_of_floats()
+    tails = tile_of_floats()  # they are too long to sum, so they come from the incomplete beta function
     normal_scores(count, guesses, p, q)
     for i in range(count):
-        ninth = 1 / (9 * a[i])  # Wilson and Hilferty's cube, for the Gamma of shape `a`
-        root = max(1 - ninth + guesses[i] * math.sqrt(ninth), 0.0)
-        guesses[i] = k = np.floor(mean[i] * root * root * root + 0.5)
+        guesses[i] = np.floor(mean[i] * _rough_gamma(guesses[i], a[i]))
         usable = (mean[i] > _LONG_TAIL) & (max(mean[i], size[i]) < _LONGEST_TAIL) & (min(p[i], q[i]) > _FAR_TAIL)
-        mirrored = size[i] * (k + 2) > mean[i] * (size[i] + 1)
-        x[i] = (mean[i] if mirrored else size[i]) / (mean[i] + size[i]) if usable & (size[i] > 0.01) else 0.0
-        first[i], second[i] = k + 1 if mirrored else size[i], size[i] if mirrored else k + 1
+        x[i] = size[i] / (mean[i] + size[i]) if usable & (size[i] > 0.01) else math.nan
+        rest[i], shapes[i] = -b[i], guesses[i] + 1
+    incomplete_beta(count, tails, mass, x, rest, size, shapes)
     for i in range(count):
-        k, total = guesses[i], mean[i] + size[i]
-        ways = log_gamma(k + size[i]) - log_gamma(k + 1) - log_gamma(size[i])
-        mass[i] = exp(ways + size[i] * log(size[i] / total) + k * log(-b[i]))
-    continued_fractions(count, fraction, x, first, second)
+        mass[i] /= rest[i] * (guesses[i] + size[i])
+        gap = (-q[i] if tails[i] < 0 else p[i]) - tails[i]
+        tails[i] = gap if (mass[i] > 1e-200) & (target[i] == _UNSOLVED) else math.nan
+    _close_gaps(count, guesses, tails, mass, a, b)
     for i in range(count):
-        if target[i] == _UNSOLVED:
-            k, upper = guesses[i], p[i] > 0.5
-            tail = mass[i] * -b[i] * (k + size[i]) * fraction[i] / first[i]
-            tail = tail if (size[i] * (k + 2) > mean[i] * (size[i] + 1)) == upper else 1 - tail
-            beyond = tail if upper else tail - mass[i] if k else 0.0
-            out[i] = math.nan
-            if x[i] > 0 and mass[i] > 1e-200 and tail > 0:
-                out[i] = _walk(
-                    k, mass[i], beyond, q[i] if upper else p[i], 1.0 if upper else -1.0, a[i], b[i], math.inf
-                )
+        out[i] = guesses[i] if target[i] == _UNSOLVED else out[i]
+
+
+@scalar
+def _rough_gamma(z: float, shape: float) -> float:
+    """The quantile of a Gamma with mean 1: Wilson and Hilferty's cube, with two more terms where they help."""
+    ninth, near = 1 / (9 * shape), max(-3.0, min(z, 3.0))
+    spread, square = math.sqrt(ninth), near * near
+    more = ninth * (spread * near * (3 - square) * (1 / 12) + ninth * (square * (square + 4) - 7) * (1 / 15))
+    root = max(1 - ninth + z * spread + (more if shape > 1.3 else 0.0), 0.0)
+    return root * root * root
+
+
+@scalar
+def _close_gaps(count: int, k: Floats, gap: Floats, mass: Floats, a: Floats, b: Floats) -> None:
+    """Walk each `k`, whose CDF is `gap` short of its level, to the quantile. A lane whose gap is NaN gives NaN."""
+    open_lanes = count
+    while open_lanes * 8 > count:
+        open_lanes = 0
+        for i in range(count):
+            k[i], gap[i], mass[i] = _stride(k[i], gap[i], mass[i], a[i], b[i])
+            open_lanes += _is_open(k[i], gap[i], mass[i])
+    for i in range(count):
+        at, left, own = k[i], gap[i], mass[i]
+        while _is_open(at, left, own):
+            at, left, own = _stride(at, left, own, a[i], b[i])
+        k[i] = at if left <= 0 else math.nan
+
+
+@scalar
+def _is_open(k: float, gap: float, mass: float) -> bool:
+    return (mass > 1e-300) & ((gap > 0) | ((gap + mass <= 0) & (k > 0)))
+
+
+@scalar
+def _stride(k: float, gap: float, mass: float, a: float, b: float) -> tuple[float, float, float]:
+    up, going = gap > 0, _is_open(k, gap, mass)
+    lower = k if up else k - 1
+    rise, fall = a - b * lower, lower + 1
+    new = mass * ((rise if up else fall) / (fall if up else rise))
+    next_k, next_gap = k + 1 if up else lower, gap - new if up else gap + mass
+    return next_k if going else k, next_gap if going else gap, new if going else mass
 
 
 @scalar

@@ -6,10 +6,10 @@ import numpy as np
 
 from .arithmetic import lanewise
 from .control import COUNT, bits_between, list_ones, tile_of_floats, tile_of_ints
-from .elementary import log, log_of_normal
+from .elementary import ROUNDER, log, log_of_normal
 from .jit import Floats, Ints, Kernel, scalar
-from .machine import at_most_64, fma, interleave_loops, offset, polynomial
-from .vectors import eight_polynomials
+from .machine import at_most_64, fma, offset, polynomial, to_bits
+from .wide import eight_polynomials, interleave_by_four
 
 # Wichura (1988), algorithm AS 241: numerators and denominators, lowest power first.
 # fmt: off
@@ -32,6 +32,7 @@ _FAR_TAIL = (
      7.868691311456132591e-4, 1.8463183175100546818e-5, 1.4215117583164458887e-7, 2.04426310338993978564e-15),
 )
 # fmt: on
+_FAR_LEVEL = math.exp(-25)
 SPLINE_TERMS = 8
 
 
@@ -43,53 +44,74 @@ def normal_quantile(part: Ints, out: Floats, p: Floats, q: Floats) -> None:
 @scalar
 def normal_scores(count: int, out: Floats, p: Floats, q: Floats) -> None:
     """The centre for everyone, then the tails for the 15% who need them, so that both loops vectorise."""
-    lanes, roots, scores = tile_of_ints(), tile_of_floats(), tile_of_floats()
+    lanes, roots, levels = tile_of_ints(), tile_of_floats(), tile_of_floats()
     for i in range(count):
         x = p[i] - 0.5
         r = roots[i] = fma(-x, x, 0.180625)
         out[i] = x * polynomial(r, _CENTRE[0]) / polynomial(r, _CENTRE[1])
-    tails = 0
+    tails = near = 0
     for word in range((count + 63) >> 6):
         negative = at_most_64(offset(roots, word << 6), -1) & bits_between(word, 0, count)  # by the sign bit
         tails += list_ones(offset(lanes, tails), negative, word << 6)
     for j in range(tails):
-        scores[j] = min(p[lanes[j]], q[lanes[j]])
-    tails_padded = (tails + 15) & -16  # whole vectors, since a scalar remainder would cost as much again
-    for j in range(tails, tails_padded):
-        scores[j] = 0.01
-    for j in range(tails_padded):
-        roots[j] = math.sqrt(-log(scores[j]))
-    for j in range(tails_padded):
-        scores[j] = polynomial(roots[j] - 1.6, _TAIL[0]) / polynomial(roots[j] - 1.6, _TAIL[1])
+        levels[j] = p[lanes[j]]
+        roots[j] = q[lanes[j]]
+    padded = (tails + 15) & -16  # whole vectors, since a scalar remainder would cost as much again
+    for j in range(tails, padded):
+        levels[j] = roots[j] = 0.01
+    for j in range(padded):
+        level = min(levels[j], roots[j])
+        near += level >= _FAR_LEVEL
+        roots[j] = math.sqrt(-log_of_normal(level))
+    for j in range(padded):
+        r = roots[j] - 1.6
+        roots[j] = math.copysign(polynomial(r, _TAIL[0]) / polynomial(r, _TAIL[1]), levels[j] - 0.5)
     for j in range(tails):
-        score, r = scores[j], roots[j] - 5.0
-        if r > 0:
-            score = polynomial(r, _FAR_TAIL[0]) / polynomial(r, _FAR_TAIL[1]) if r < math.inf else r
-        out[lanes[j]] = math.copysign(score, p[lanes[j]] - 0.5)
-    interleave_loops()
+        out[lanes[j]] = roots[j]
+    for j in range(tails if near < padded else 0):
+        below, above = p[lanes[j]], q[lanes[j]]
+        if not min(below, above) >= _FAR_LEVEL:
+            out[lanes[j]] = math.copysign(_far_score(min(below, above)), below - 0.5)
+    interleave_by_four()
+
+
+@scalar
+def _far_score(level: float) -> float:
+    r = math.sqrt(-log(level)) - 5.0
+    return polynomial(r, _FAR_TAIL[0]) / polynomial(r, _FAR_TAIL[1]) if r < math.inf else r
 
 
 @Kernel
 def spline(part: Ints, out: Floats, x: Floats, table: Floats) -> None:
-    """A piecewise polynomial. `table` has the lower end, pieces per unit, their number, then their terms."""
-    for i in range(part[COUNT]):
-        position = (x[i] - table[0]) * table[1]
-        piece = min(np.floor(position), table[2] - 1) if position > 0 else 0.0
-        c = offset(table, 3 + int(piece) * SPLINE_TERMS)
-        out[i] = polynomial(2 * (position - piece) - 1, (c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]))
+    """A piecewise polynomial, or NaN outside. `table` has the lower end, pieces per unit, their number, then terms."""
+    count, pieces, within = part[COUNT], tile_of_ints(), tile_of_floats()
+    _locate(count, pieces, within, x, table)
+    for i in range(count):
+        c = offset(table, 3 + pieces[i] * SPLINE_TERMS)
+        out[i] = polynomial(within[i], (c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]))
 
 
 @Kernel
 def surface(part: Ints, out: Floats, x: Floats, y: Floats, table: Floats) -> None:
-    """A piecewise polynomial in two variables, or NaN outside. `table` starts with a `spline` head for each."""
-    for i in range(part[COUNT]):
-        across, up = (x[i] - table[0]) * table[1], (y[i] - table[3]) * table[4]
-        if not (0 <= across < table[2] and 0 <= up < table[5]):
-            out[i] = math.nan
-            continue
-        column, row = np.floor(across), np.floor(up)
-        c = offset(table, 6 + int(row * table[2] + column) * SPLINE_TERMS**2)
-        out[i] = polynomial(2 * (across - column) - 1, eight_polynomials(2 * (up - row) - 1, c))
+    """A `spline` in two variables, whose `table` starts with a head for each."""
+    count, columns, rows, across, up = part[COUNT], tile_of_ints(), tile_of_ints(), tile_of_floats(), tile_of_floats()
+    _locate(count, columns, across, x, table)
+    _locate(count, rows, up, y, offset(table, 3))
+    width = int(table[2])
+    for i in range(count):
+        c = offset(table, 6 + (rows[i] * width + columns[i]) * SPLINE_TERMS**2)
+        out[i] = polynomial(across[i], eight_polynomials(up[i], c))
+
+
+@scalar
+def _locate(count: int, pieces: Ints, within: Floats, x: Floats, head: Floats) -> None:
+    """Each value's piece, and its place there from -1 to 1, or NaN if it lies in none."""
+    low, scale, number = head[0], head[1], head[2]
+    for i in range(count):
+        position = (x[i] - low) * scale
+        inside, piece = (position >= 0) & (position < number), np.floor(position)
+        pieces[i] = to_bits(piece + ROUNDER) - to_bits(ROUNDER) if inside else 0
+        within[i] = 2 * (position - piece) - 1 if inside else math.nan
 
 
 @Kernel
@@ -111,9 +133,3 @@ def stairs(part: Ints, out: Floats, x: Floats, table: Floats) -> None:
 def race_time(u: float, slowness: float) -> float:
     """An exponential time with mean `slowness`, for noise that is below 1."""
     return -log_of_normal(1.0 - u) * slowness
-
-
-@lanewise
-def log1p(x: float) -> float:
-    rounded = 1.0 + x
-    return log(rounded) + ((x - (rounded - 1.0)) / rounded if (rounded > 0) & (rounded < 2) else 0.0)

@@ -49,9 +49,7 @@ def points_within(_: Any, points: Any, stride: Any, centre: Any, wrap: Any, limi
             theirs = _load(builder, args[0], builder.mul(args[1], _I64(axis)), POINTS_AT_ONCE)
             gap = builder.fsub(theirs, _spread(builder, own, POINTS_AT_ONCE))
             if wraps:
-                signature = ir.FunctionType(gap.type, [gap.type])
-                absolute = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fabs.v{POINTS_AT_ONCE}f64")
-                gap = builder.call(absolute, [gap])
+                gap = _call(builder, "fabs", gap)
                 other_way = builder.fsub(_spread(builder, args[3], POINTS_AT_ONCE), gap)
                 gap = builder.select(builder.fcmp_ordered("<", other_way, gap), other_way, gap)
             square = builder.fmul(gap, gap)
@@ -60,6 +58,52 @@ def points_within(_: Any, points: Any, stride: Any, centre: Any, wrap: Any, limi
         return builder.zext(builder.bitcast(inside, ir.IntType(POINTS_AT_ONCE)), _I64)
 
     return types.int64(points, types.int64, centre, wrap, types.float64), emit
+
+
+@_instruction
+def eight_polynomials(_: Any, x: Any, terms: Any) -> Any:
+    """The values at `x` of the columns of an 8 by 8 table, whose first row has the lowest power."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows, spread = [_load(builder, args[1], _I64(8 * row), 8) for row in range(8)], _spread(builder, args[0], 8)
+        total = rows.pop()
+        while rows:
+            total = _call(builder, "fma", total, spread, rows.pop())
+        values = [builder.extract_element(total, _I32(column)) for column in range(8)]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return types.UniTuple(types.float64, 8)(types.float64, terms), emit
+
+
+def _interleaving(vectors: int) -> Any:
+    """An instruction for a function's last line: run its loops so many vectors at a time.
+
+    A long chain of dependent operations, as in a polynomial, otherwise leaves most of the processor idle.
+    """
+
+    def emit(_: Any, builder: Any, *__: Any) -> None:
+        module, earlier = builder.module, set()
+        hint = module.add_metadata(["llvm.loop.interleave.count", _I32(vectors)])
+        for block in builder.function.blocks:
+            jump = block.terminator
+            if isinstance(jump, ir.Branch) and jump.operands[0] in earlier:
+                loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+                loop.operands = loop, hint
+                jump.set_metadata("llvm.loop", loop)
+            earlier.add(block)
+
+    return _instruction(lambda _: (types.void(), emit))
+
+
+interleave_by_two, interleave_by_four = _interleaving(2), _interleaving(4)
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = vectors[0].type
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f64"), vectors
+    )
 
 
 def _load(builder: Any, pointer: Any, at: Any, width: int) -> Any:
