@@ -189,11 +189,11 @@ class Model:
 
     def world(self, setting: Setting, request: Request) -> World:
         """The plan that gives what is requested, ready to run in a setting."""
-        from .engine.plan import make_plan
+        from .engine.plan import horizon_of, make_plan
         from .engine.runner import World
 
         types = setting.population.types
-        details = request, setting.dt, setting.steps > 0, types["id"] if setting.population.has_ids else None
+        details = request, setting.dt, horizon_of(setting.steps), types["id"] if setting.population.has_ids else None
         plan = self.remembered((*types.items(), *details), lambda: make_plan(self.typed(setting), *details))
         return World(plan, setting)
 

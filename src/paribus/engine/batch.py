@@ -33,6 +33,7 @@ class Batch:
     def __init__(
         self, plan: Plan, setting: Setting, replicates: int, threads: int = 1, cancelled: threading.Event | None = None
     ) -> None:
+        assert setting.steps <= plan.horizon
         self.plan, self.setting, self.threads = plan, setting, threads
         count = max(1, min(threads, setting.people * replicates // _LEAST_ROWS_PER_THREAD))
         self.shape = shape = Shape(setting.people, replicates, setting.steps, count)

@@ -46,6 +46,15 @@ class Builder:
         finally:
             self.phase = outer
 
+    @contextmanager
+    def indexing(self, varying: bool) -> Iterator[None]:
+        """The stages added within turn columns into scratch space, so a copy of the run must repeat them."""
+        stages = self.stages[self.phase]
+        first = len(stages)
+        yield
+        if not varying:
+            self.stages[Phase.REBUILD] += stages[first:]
+
     def once(self, key: object, varying: bool, make: Callable[[], Any]) -> Any:
         """The result of `make`, whose stages are added once: to this phase, or if not `varying` to the start."""
         phase = self.phase if varying else Phase.START
@@ -75,7 +84,7 @@ class Builder:
             if isinstance(action, Store):
                 value, where = self._localise(action.value, personal), action.where
                 where = where and self._localise(where, personal)
-                local.append(Store(action.column, value, where))
+                local.append(action._replace(value=value, where=where))
                 roots += [value, where] if where else [value]
             elif personal and rows is None and not action.condition.personal:
                 self.loop([action], personal=False)
@@ -83,8 +92,12 @@ class Builder:
                 condition = self._localise(action.condition, personal)
                 local.append(action._replace(condition=condition))
                 roots += [condition, *action.shown]
-        if local:
-            writes: set[Resource] = {action.column for action in local if isinstance(action, Store)}
+        stores = [action for action in local if isinstance(action, Store)]
+        if rows and len(stores) == len(local) == 1 and _is_fill(*stores):
+            column, number = stores[0].column, int(stores[0].value.extra)
+            self.call(masks.fill_marked, Arg.PART, column, rows, number, writes=[column])
+        elif local:
+            writes: set[Resource] = {each for store in stores for each in (store.column, store.passed) if each}
             self.add(Loop(personal, rows, local, _loaded(roots) | ({rows} if rows else set()), writes))
 
     def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: tuple[Any, ...]) -> None:
@@ -95,11 +108,14 @@ class Builder:
         reads.update([people, column], (each for each in pairs if isinstance(each, Resource)))
         self.add(Loop(True, people, [Store(column, value, fold=how)], reads, {column}, pairs))
 
-    def changes_of(self, value: Node) -> Scratch | None:
-        """The rows in which something that a node reads has changed; None if that may be any, at any step."""
-        if self.phase != Phase.STEP or (value := self._localise(value, True)).restless:
+    def seldom_changes(self, value: Node) -> bool:
+        return self.phase == Phase.STEP and not self._localise(value, True).restless
+
+    def changes_of(self, *values: Node) -> Scratch | None:
+        """The rows in which something that the nodes read has changed; None if that may be any, at any step."""
+        if not all(map(self.seldom_changes, values)):
             return None
-        return self._changed_in_any(value.sources)
+        return self._changed_in_any(frozenset().union(*(self._localise(each, True).sources for each in values)))
 
     def assign(self, column: Column, value: Node, checks: Sequence[Check] = (), wakes: Node | None = None) -> None:
         """Keep `column` equal to `value`, which can change only when `wakes` does (by default, itself)."""
@@ -139,7 +155,15 @@ class Builder:
         return self.where_equal(self.column(self.m.holds(condition), personal=True, dtype=np.int8), 1)
 
     def where_equal(self, column: Column, value: int) -> Scratch:
-        return self.scan(masks.mark_equal.of(column.dtype), column, value)
+        kernel = masks.mark_equal.of(column.dtype)
+        if column.varying or self.phase != Phase.STEP:
+            return self.scan(kernel, column, value)
+
+        def make() -> Scratch:
+            with self.indexing(varying=False):
+                return self._scanned(kernel, (column, value), Reach.OWN)
+
+        return self.once(("lasting mask", column, value), False, make)
 
     def intersection(self, *sets: Scratch) -> Scratch:
         return reduce(lambda a, b: self.scan(masks.intersect, a, b), sets)
@@ -149,13 +173,7 @@ class Builder:
 
     def scan(self, kernel: Kernel, *arguments: Any, reach: Reach = Reach.OWN) -> Scratch:
         """The mask that a kernel writes. What it reads must be final for this step."""
-
-        def make() -> Scratch:
-            mask = new_mask(kernel.name)
-            self.call(kernel, Arg.PART, mask, *arguments, writes=[mask], reach=reach)
-            return mask
-
-        return self.once((kernel, *arguments), True, make)
+        return self.once((kernel, *arguments), True, lambda: self._scanned(kernel, arguments, reach))
 
     def follow(self, past: Column, now: Column) -> None:
         """Copy a person's column into `past`, which shows for free where that changed."""
@@ -165,6 +183,11 @@ class Builder:
     def changed(self, column: Column) -> Scratch:
         """The rows in which a column differs from a step ago: all of them, on a fresh start."""
         return self.once(("changed", column), True, lambda: self._watch(column))
+
+    def _scanned(self, kernel: Kernel, arguments: Sequence[Any], reach: Reach) -> Scratch:
+        mask = new_mask(kernel.name)
+        self.call(kernel, Arg.PART, mask, *arguments, writes=[mask], reach=reach)
+        return mask
 
     def _watch(self, column: Column) -> Scratch:
         seen = Scratch("seen", column.dtype, column.size)
@@ -196,6 +219,10 @@ class Builder:
                 args = tuple([done[arg] for arg in node.args])
                 done[node] = node if args == node.args else self.m.make(node.op, *args, extra=node.extra)
         return done[root]
+
+
+def _is_fill(store: Store) -> bool:
+    return store.column.dtype == np.int8 and store.value.op == "constant" and not (store.where or store.value.missing)
 
 
 def _loaded(roots: list[Node]) -> set[Resource]:

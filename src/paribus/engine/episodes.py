@@ -42,13 +42,15 @@ class Episodes:
     def now_in(self, level: str) -> Scratch:
         return self.plan.builder.where_equal(self.plan.stored(self.name), *self.plan.codes([level]))
 
+    def was_in(self, level: str) -> Scratch:
+        return self.plan.builder.where_equal(self.plan.lagged(self.name), *self.plan.codes([level]))
+
     def entering(self, level: str) -> Scratch:
         plan, builder = self.plan, self.plan.builder
         if plan.at_start:
             return self.now_in(level)
-        state = plan.stored(self.name)
-        moved = builder.scan(masks.mark_different.of(state.dtype), state, plan.lagged(self.name))
-        return builder.intersection(builder.union(moved, *self.again), self.now_in(level))
+        arrived = builder.scan(masks.leave_out, self.now_in(level), self.was_in(level))
+        return builder.union(arrived, *(builder.intersection(each, self.now_in(level)) for each in self.again))
 
     def count(self) -> None:
         """Add the stages that count this step's entries, once the variable has its value."""

@@ -11,7 +11,7 @@ from .memory import Column, Scratch, Shape
 from .nodes import Node, Nodes
 from .random_groups import random_labels
 from .stages import Arg, Reach
-from .structure import ContactLists, Structure, indexing, is_count
+from .structure import ContactLists, Structure, is_count
 
 __all__ = ["Groups", "groups", "joined_labels"]
 
@@ -77,7 +77,7 @@ class Groups(Structure):
         labels = builder.column(self._label, personal=True, dtype=np.float64)
         index = [Scratch(name, np.int32, lambda shape: shape.rows + 1) for name in ("group", "starts", "members")]
         table = Scratch("labels seen", np.int32, lambda shape: 1 << _table_bits(shape))
-        with indexing(self.plan, self.varying):
+        with self.plan.builder.indexing(self.varying):
             arguments = Arg.PART, *index, table, labels, Arg.REPLICATES, _table_bits
             builder.call(kernels.index_groups, *arguments, writes=index, reach=Reach.SERIAL)
         return index

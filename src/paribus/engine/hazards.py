@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from .memory import Column
+import numpy as np
+
+from ..kernels import masks
+from .builder import Builder
+from .memory import Column, Scratch
 from .nodes import Node, Nodes, in_postorder
 
-__all__ = ["CERTAIN", "competing_hazards", "single_hazard", "support"]
+__all__ = ["CERTAIN", "at_risk", "competing_hazards", "per_contact", "single_hazard", "support"]
 
 CERTAIN = 1e100  # a hazard that no threshold survives, yet finite, so that races stay fair
+_MOST_FACTORS = 300  # operations in a hazard that is searched by recursion
 
 
 def single_hazard(m: Nodes, p: Node) -> tuple[Node, Node, Node]:
@@ -32,6 +37,30 @@ def competing_hazards(m: Nodes, probabilities: Sequence[Node]) -> list[Node]:
     capped = m.minimum(total, 1)
     scale = m.select(total, m.minimum(m.cumulative_hazard(capped, 1 - capped), CERTAIN) / total, 0)
     return [p * scale for p in probabilities]
+
+
+def at_risk(builder: Builder, residents: Scratch, values: Sequence[Node]) -> Scratch:
+    """The residents, less those for whom every one of the values is bound to be zero."""
+    gates = sorted(support(reduce(builder.m.add, values)) or (), key=lambda gate: gate.serial)
+    exposed = [builder.scan(masks.mark_nonzero.of(gate.dtype), residents, gate) for gate in gates]
+    return builder.union(*exposed) if gates else residents
+
+
+def per_contact(m: Nodes, hazard: Node) -> tuple[Column, Node] | None:
+    """The count of contacts that a hazard is proportional to, and the factor, if that is constant in time."""
+    varying = [arg for arg in hazard.args if arg.varying]
+    if hazard.op == "load":
+        return (hazard.extra, m.true) if hazard.extra.sparse and hazard.extra.dtype == np.int32 else None
+    if len(varying) != 1 or hazard.cost > _MOST_FACTORS:
+        return None
+    is_linear = {
+        "multiply": True,
+        "divide": hazard.args[0].varying,
+        "select": not hazard.args[0].varying and any(arg.equals(0) for arg in hazard.args[1:]),
+    }
+    if not is_linear.get(hazard.op) or not (found := per_contact(m, *varying)):
+        return None
+    return found[0], m.make(hazard.op, *(found[1] if arg.varying else arg for arg in hazard.args))
 
 
 def support(root: Node) -> frozenset[Column] | None:

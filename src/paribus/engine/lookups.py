@@ -8,7 +8,6 @@ from .lowering import Lowering
 from .memory import Slot
 from .nodes import Node
 from .stages import escaped
-from .structure import indexing
 
 if TYPE_CHECKING:
     from .batch import Batch
@@ -32,7 +31,7 @@ def lower_lookup(plan: Lowering, expr: Expr) -> Node:
         def fill(batch: "Batch") -> None:
             batch.fill_all(slots, batch.setting.inputs[name].arrays(codes))
 
-        with indexing(plan, varying=False):
+        with plan.builder.indexing(varying=False):
             plan.builder.host(fill, [], slots)
         return slots
 

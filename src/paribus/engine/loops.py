@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..distributions import Rare
-from ..kernels import columns, pairs
+from ..kernels import columns, pairs, thresholds
 from ..kernels.jit import Kernel
 from ..kernels.lanes import LANE_KERNELS
 from .memory import Column, Resource, Scratch
@@ -50,7 +50,7 @@ class Instruction(NamedTuple):
 
 def assemble(loop: Loop) -> set[Resource]:
     """Set the loop's program, and return the columns that it has to fetch from memory."""
-    assembler = _Assembler(loop.personal)
+    assembler = _Assembler(loop.personal, loop.rows)
     for action in loop.actions:
         if isinstance(action, Store):
             assembler.store(action)
@@ -75,8 +75,8 @@ def allocate(loop: Loop, needed: Container[Resource]) -> int:
 
 
 class _Assembler:
-    def __init__(self, personal: bool) -> None:
-        self.personal = personal
+    def __init__(self, personal: bool, rows: Scratch | None) -> None:
+        self.personal, self.rows = personal, rows
         self.program: list[Instruction] = []
         self.fetched: set[Resource] = set()
         self._values: dict[Node, Any] = {}
@@ -86,6 +86,10 @@ class _Assembler:
         column, value = store.column, self._value(store.value)
         if store.fold is not None:
             self.program.append(Instruction(pairs.fold, (column, value, store.fold), column))
+            return
+        if store.passed:
+            self.program.append(Instruction(thresholds.spend, (column, value, store.passed, self.rows), column))
+            self.fetched.add(column)
             return
         encoded = self._compute(columns.encode, value) if _is_encoded(column) else value
         where = store.where and self._value(store.where)

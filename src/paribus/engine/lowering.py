@@ -36,13 +36,14 @@ class Lowering:
         needed: Collection[str],
         rules: dict[str, Rule],
         dt: float,
+        horizon: int,
         id_type: Type | None,
         resumable: bool,
     ) -> None:
         self.system, self.needed, self.rules, self.resumable = system, needed, rules, resumable
         self.builder = Builder()
         self.m = self.builder.m
-        self.dt = self.m.constant(dt)
+        self.dt, self.horizon = self.m.constant(dt), horizon
         self.inputs: dict[str, tuple[Column, Type]] = {}  # filled by the batch
         self._checks: list[Check] = []  # of the equation being lowered
         self._guard = self.m.true  # whom the branch being lowered applies to

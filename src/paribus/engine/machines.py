@@ -34,6 +34,7 @@ class Machine:
         for exit in sorted(variable.step.args, key=lambda each: each.value):  # line order must not matter
             exits.setdefault(exit.value.origin, []).append(exit)
         self._origins = [Origin(self, level, ways_out) for level, ways_out in exits.items()]
+        self._destinations = {level for exit in variable.step.args for level in exit.value.destinations}
         self._columns: dict[object, Column] = {}
         self._circling: list[tuple[str, Scratch]] = []  # those whose transition may lead back to its origin
         self._pending = [each.value for each in variable.step.args if _needs_second_look(each)]
@@ -59,13 +60,28 @@ class Machine:
     def stream(self, exit: Expr) -> str:
         return transition_stream(self.name, exit.value)
 
+    def due(self, kind: str) -> Column:
+        """The step at which each person is to leave, by their "dwell" or by their "hazard"."""
+        return self.column(kind, np.min_scalar_type(-self.plan.horizon).type)
+
+    def appoint(self, kind: str, step: Node, winner: Node, exits: int) -> list[Store]:
+        """Set the step of leaving, and which of a number of exits it will be by."""
+        stores = [Store(self.due(kind), self.plan.m.minimum(step, self.plan.horizon + 1))]
+        return stores + [Store(self.column(f"{kind} exit", self.natural.dtype), winner)] * (exits > 1)
+
+    def leave_when_due(self, residents: Scratch, kind: str, exits: list[Expr]) -> None:
+        builder, due = self.plan.builder, self.due(kind)
+        leaving = builder.intersection(residents, builder.scan(masks.mark_due.of(due.dtype), due))
+        chosen = self.plan.m.load(self.column(f"{kind} exit", self.natural.dtype))
+        builder.loop([Store(self.natural, chosen if len(exits) > 1 else self.code(exits[0]))], leaving)
+
     def move(self) -> Node:
         """Add the stages of one step's transitions, and return the states that they lead to."""
         plan, before = self.plan, self.plan.lagged(self.name)
         if self.overruled:
             plan.copy(self.natural, before)
         for origin in self._origins:
-            origin.leave(self._residents(origin))
+            origin.leave(self.episodes.was_in(origin.level))
         for origin in self._origins:
             for exit in origin.exits:
                 if exit.value in self._pending:
@@ -80,7 +96,8 @@ class Machine:
         for origin in self._origins:
             if self.overruled and not self.plan.at_start:
                 origin.renew(partial(self._held_back, origin), dwell_too=False)
-            origin.enter(partial(self.episodes.entering, origin.level))
+            if self.plan.at_start or self.overruled or origin.level in self._destinations:
+                origin.enter(partial(self.episodes.entering, origin.level))
 
     def renew(self) -> None:
         for origin in self._origins:
@@ -90,14 +107,11 @@ class Machine:
         chosen = self.plan.builder.mask(self.plan.provided("is renewed", varying=True))
         return self.plan.builder.intersection(self.episodes.now_in(origin.level), chosen)
 
-    def _residents(self, origin: Origin) -> Scratch:
-        return self.plan.builder.where_equal(self.plan.lagged(self.name), *self.plan.codes([origin.level]))
-
     def _held_back(self, origin: Origin) -> Scratch:
         """Those whose exit an intervention undid. Their threshold is spent, so they need another."""
         builder, before = self.plan.builder, self.plan.lagged(self.name)
         left = builder.scan(masks.mark_different.of(before.dtype), self.natural, before)
-        return builder.intersection(left, self._residents(origin), self.episodes.now_in(origin.level))
+        return builder.intersection(left, self.episodes.was_in(origin.level), self.episodes.now_in(origin.level))
 
     def _settle_destination(self, origin: Origin, exit: Expr) -> None:
         plan, m = self.plan, self.plan.m

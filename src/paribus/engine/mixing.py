@@ -19,7 +19,7 @@ from .lowering import Lowering
 from .memory import Column, Resource, Scratch, Slot
 from .nodes import Node
 from .stages import Arg, Check
-from .structure import ContactLists, Structure, checked_column, indexing, is_count
+from .structure import ContactLists, Structure, checked_column, is_count
 
 if TYPE_CHECKING:
     from .batch import Batch
@@ -113,7 +113,7 @@ class _Mixing(Structure):
                 group, matrix = self._groups(batch, batch.view(labels))
                 batch.fill_all(slots, _indexed(group, matrix * batch.view(scale)[:, :, None], batch))
 
-            with indexing(plan, varying):
+            with builder.indexing(varying):
                 builder.host(fill, [scale, labels], slots)
             return slots
 

@@ -12,7 +12,7 @@ from .lowering import Lowering
 from .memory import Column, Scratch, Shape, Slot, new_mask
 from .nodes import Node
 from .stages import Arg, Reach
-from .structure import ContactLists, Structure, indexing, is_count
+from .structure import ContactLists, Structure, is_count
 
 if TYPE_CHECKING:
     from .batch import Batch
@@ -80,7 +80,7 @@ class Network(Structure):
             return None
 
         def make() -> Slot:
-            with indexing(self.plan, varying=False):
+            with self.plan.builder.indexing(varying=False):
                 self.plan.builder.host(lambda batch: batch.fill(slot, weigh(batch)), [], [slot])
             return slot
 
@@ -94,7 +94,7 @@ class Network(Structure):
             outgoing, incoming = self._build(batch, *map(batch.view, inputs))
             batch.fill_all(slots, (*outgoing, *incoming))
 
-        with indexing(self.plan, self.varying):
+        with self.plan.builder.indexing(self.varying):
             self.plan.builder.host(index, inputs, slots)
         return ContactLists((*slots[:2], size), (*slots[2:], size))
 

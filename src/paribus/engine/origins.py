@@ -1,38 +1,27 @@
-"""The ways out of one state.
-
-On entry a person gets an exponential threshold for each exit, keyed by the episode, and leaves when the
-hazard accumulated since then passes it. If the hazards never change, that step is known on entry.
-"""
+"""The ways out of one state: its conditions, hazards and dwell times."""
 
 import math
 from collections.abc import Callable, Iterator
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..distributions import PROBABILITY, WAITING, first_smallest
-from ..kernels import masks
 from ..language import Expr
 from .draws import Noise, draw, person_noise, require_range
-from .hazards import CERTAIN, competing_hazards, single_hazard, support
-from .memory import Column, Scratch
+from .hazards import at_risk, competing_hazards, single_hazard
+from .memory import Scratch
 from .nodes import Node
 from .stages import Check, Store
+from .thresholds import Hazard, Thresholds, thresholds_for
 
 if TYPE_CHECKING:
     from .machines import Machine
 
 __all__ = ["Origin"]
 
-_NEVER = 2**31 - 1
-_PAST_EVERY_THRESHOLD = 40  # the largest is 53 log 2
 _SUM_SLACK = 1e-9
-
-
-class _Hazard(NamedTuple):
-    exit: Expr
-    per_step: Node
 
 
 class Origin:
@@ -40,25 +29,17 @@ class Origin:
         self.machine, self.plan, self.m = machine, machine.plan, machine.plan.m
         self.level, self.exits = level, exits
         self._waits = [each for each in exits if any(arm.op == "after" for arm in each.args)]
-        self._races: list[list[_Hazard]] = []  # the probabilities, then the rates
-        self._checks: list[Check] = []
-        self._scheduled = False
-        self._so_far: Column | None = None  # of a hazard that is common to everyone
+        self._thresholds: Thresholds | None = None
 
     def leave(self, residents: Scratch) -> None:
         """Add this step's exits. A later kind overwrites an earlier one, so they come in reverse order."""
         plan, builder = self.plan, self.plan.builder
-        self._races, self._checks = plan.collecting(self._hazards)
-        hazards = [hazard.per_step for race in self._races for hazard in race]
-        self._scheduled = not any(each.varying for each in hazards)
         if self._waits:
-            self._leave_when_due(residents, "dwell", self._waits)
-        if hazards and self._scheduled:
-            self._leave_when_due(residents, "hazard", self._hazard_exits)
-        elif len(hazards) == 1 and not any(each.personal for each in (*hazards, *(c.condition for c in self._checks))):
-            self._leave_when_passed(residents, *hazards)
-        elif hazards:
-            builder.loop([*self._checks, *self._accumulate()], self._at_risk(residents, hazards))
+            self.machine.leave_when_due(residents, "dwell", self._waits)
+        races, checks = plan.collecting(self._hazards)
+        if races:
+            self._thresholds = thresholds_for(self.machine, races, checks)
+            self._thresholds.leave(residents)
         conditions, checks = plan.collecting(self._conditions)
         if conditions:
             ties = [self.m.select(holds, self._tie(each), 2) for each, holds in conditions]
@@ -67,7 +48,7 @@ class Origin:
             if len(conditions) == 1:
                 winner = self.machine.code(conditions[0][0])
             store = Store(self.machine.natural, winner, self.m.any_of(tests))
-            builder.loop([*checks, store], self._at_risk(residents, tests))
+            builder.loop([*checks, store], at_risk(builder, residents, tests))
 
     def enter(self, entrants: Callable[[], Scratch]) -> None:
         """Give thresholds and dwell times to those who have just arrived."""
@@ -83,15 +64,15 @@ class Origin:
         if self._waits:
             stores, checks = plan.collecting(lambda: self._dwell(noise))
             actions += [*checks, *stores]
-        if self._races:
-            actions += [*(self._checks if self._scheduled else ()), *self._thresholds(noise)]
+        if self._thresholds:
+            actions += [*self._thresholds.checks_on_entry, *self._thresholds.draw(noise)]
         if actions:
             plan.builder.loop(actions, entrants())
 
     def renew(self, rows: Callable[[], Scratch], dwell_too: bool) -> None:
         """Redraw what has not happened yet. Thresholds are memoryless; a dwell is at least what has passed."""
         noise = person_noise(self.plan, self.plan.now, " renewed" if dwell_too else " after a blocked exit")
-        stores = self._thresholds(noise) if self._races else []
+        stores = self._thresholds.draw(noise) if self._thresholds else []
         if dwell_too and self._waits:
             stores += self.plan.collecting(lambda: self._dwell(noise, renewing=True))[0]
         if stores:
@@ -114,10 +95,6 @@ class Origin:
             if kind in (None, arm.op):
                 yield applies, arm
 
-    @property
-    def _hazard_exits(self) -> list[Expr]:
-        return list({id(hazard.exit): hazard.exit for race in self._races for hazard in race}.values())
-
     def _each(self, kind: str, lower: Callable[[Expr], Node], otherwise: float = 0) -> list[tuple[Expr, Node]]:
         """For each exit with a line of this kind, `lower` of its argument for those it applies to."""
         found = []
@@ -130,7 +107,7 @@ class Origin:
                 found.append((exit, value))
         return found
 
-    def _hazards(self) -> list[list[_Hazard]]:
+    def _hazards(self) -> list[list[Hazard]]:
         plan, m = self.plan, self.m
         lines = [arm for exit in self.exits for arm in exit.args if arm.op == "probability"]
         competing = sum(any(arm.op == "probability" for arm in exit.args) for exit in self.exits) > 1
@@ -146,15 +123,15 @@ class Origin:
             require_range(plan, value := plan.lower(expr), WAITING, expr, "A rate")
             return value * plan.dt
 
-        chances = [_Hazard(*each) for each in self._each("probability", probability)]
+        chances = [Hazard(*each) for each in self._each("probability", probability)]
         if competing:
             total = reduce(m.add, [each.per_step for each in chances])
             message = f"The probabilities of leaving `{self.level}` sum to {{}}, which is more than 1."
             hint = "They exclude each other. For risks that compete independently, use `at rate`."
             plan.require(m.at_most(total, 1 + _SUM_SLACK), lines[-1].span, message, [total], hint)
             hazards = competing_hazards(m, [each.per_step for each in chances])
-            chances = [_Hazard(each.exit, hazard) for each, hazard in zip(chances, hazards, strict=True)]
-        return [race for race in (chances, [_Hazard(*each) for each in self._each("rate", rate)]) if race]
+            chances = [Hazard(each.exit, hazard) for each, hazard in zip(chances, hazards, strict=True)]
+        return [race for race in (chances, [Hazard(*each) for each in self._each("rate", rate)]) if race]
 
     def _conditions(self) -> list[tuple[Expr, Node]]:
         def condition(expr: Expr) -> Node:
@@ -165,51 +142,6 @@ class Origin:
             return self.m.holds(value)
 
         return self._each("when", condition)
-
-    def _at_risk(self, residents: Scratch, values: list[Node]) -> Scratch:
-        """The residents, less those for whom every one of the values is bound to be zero."""
-        gates = support(reduce(self.m.add, values))
-        if not gates:
-            return residents
-        builder, ordered = self.plan.builder, sorted(gates, key=lambda gate: gate.serial)
-        return builder.union(*(builder.scan(masks.mark_nonzero.of(g.dtype), residents, g) for g in ordered))
-
-    def _race(self, race: list[_Hazard], time: Callable[[Expr, Node], Node]) -> tuple[Node, Node]:
-        """How many steps the first of these exits needs at its present hazard, and which it is."""
-        m = self.m
-        times = [time(each.exit, m.minimum(m.absolute(each.per_step), CERTAIN)) for each in race]
-        return first_smallest(m, times, [self.machine.code(each.exit) for each in race])
-
-    def _left(self, exit: Expr) -> Column:
-        """What remains of an exit's threshold. Origins share these columns, as a person is in only one."""
-        return self.machine.column(("threshold", [id(each) for each in self._hazard_exits].index(id(exit))))
-
-    def _accumulate(self) -> list[Store]:
-        m, stores = self.m, []
-        for race in reversed(self._races):
-            fires = m.any_of(m.at_most(m.load(self._left(each.exit)), each.per_step) for each in race)
-            _, winner = self._race(race, lambda exit, hazard: m.load(self._left(exit)) / hazard)
-            stores.append(Store(self.machine.natural, winner, fires))
-        for race in self._races:
-            stores += [Store(self._left(exit), m.load(self._left(exit)) - hazard) for exit, hazard in race]
-        return stores
-
-    def _thresholds(self, noise: Noise) -> list[Store]:
-        m = self.m
-
-        def threshold(exit: Expr, over: Node = m.true) -> Node:
-            return m.race_time(noise.uniform(self.machine.stream(exit)), 1 / over)
-
-        if self._so_far:
-            (exit,) = self._hazard_exits
-            if self.plan.at_start:
-                self.plan.builder.loop([Store(self._so_far, m.false)], personal=False)
-            return [Store(self._left(exit), threshold(exit) + m.load(self._so_far))]
-        if not self._scheduled:
-            return [Store(self._left(exit), threshold(exit)) for exit in self._hazard_exits]
-        times, winners = zip(*(self._race(race, threshold) for race in self._races), strict=True)
-        steps, winner = first_smallest(m, [m.ceil(time) for time in times], winners)
-        return self._appoint("hazard", self.plan.now + steps, winner)
 
     def _dwell(self, noise: Noise, renewing: bool = False) -> list[Store]:
         plan, m, machine = self.plan, self.m, self.machine
@@ -246,34 +178,11 @@ class Origin:
         waits = self._each("after", steps, otherwise=math.inf)
         ranks = [wait + self._tie(exit, noise) / 2 if len(waits) > 1 else wait for exit, wait in waits]
         least, winner = first_smallest(m, ranks, [machine.code(exit) for exit, _ in waits])
-        stores = self._appoint("dwell", entered + m.floor(least), winner)
+        stores = machine.appoint("dwell", entered + m.floor(least), winner, len(self._waits))
         if renewing:  # someone whom an intervention holds past their time is due already
-            waiting = m.less(plan.now, m.load(machine.column("dwell", np.int32)))
+            waiting = m.less(plan.now, m.load(machine.due("dwell")))
             stores = [store._replace(where=waiting) for store in reversed(stores)]
         return kept + stores
 
     def _tie(self, exit: Expr, noise: Noise | None = None) -> Node:
         return (noise or self.noise()).uniform(f"{self.machine.stream(exit)} tie")
-
-    def _appoint(self, kind: str, step: Node, winner: Node) -> list[Store]:
-        stores = [Store(self.machine.column(kind, np.int32), self.m.minimum(step, _NEVER))]
-        if len(self._waits if kind == "dwell" else self._hazard_exits) > 1:
-            stores.append(Store(self.machine.column(f"{kind} exit", self.machine.natural.dtype), winner))
-        return stores
-
-    def _leave_when_passed(self, residents: Scratch, hazard: Node) -> None:
-        """A hazard that is common to everyone is summed once, and thresholds are set against that running total."""
-        m, builder, (exit,) = self.m, self.plan.builder, self._hazard_exits
-        total, bound = (Column(name, np.float64, False, True) for name in ("hazard so far", "hazard reached"))
-        valid = m.all_of(check.condition for check in self._checks)
-        reached = m.load(total) + m.select(valid, m.minimum(hazard, _PAST_EVERY_THRESHOLD), 0)
-        builder.loop([Store(bound, m.select(valid, reached, math.inf)), Store(total, reached)], personal=False)
-        passed = builder.scan(masks.mark_passed, residents, self._left(exit), bound)
-        builder.loop([*self._checks, Store(self.machine.natural, self.machine.code(exit))], passed)
-        self._so_far = total
-
-    def _leave_when_due(self, residents: Scratch, kind: str, exits: list[Expr]) -> None:
-        machine, builder = self.machine, self.plan.builder
-        due = builder.intersection(residents, builder.scan(masks.mark_due, machine.column(kind, np.int32)))
-        chosen = self.m.load(machine.column(f"{kind} exit", machine.natural.dtype))
-        builder.loop([Store(machine.natural, chosen if len(exits) > 1 else machine.code(exits[0]))], due)

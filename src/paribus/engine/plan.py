@@ -1,4 +1,4 @@
-"""A model and a request for results, as stages over columns. A plan holds no data, and suits any size."""
+"""A model and a request for results, as stages over columns. A plan holds no data, and suits any number of people."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from .rules import RULES
 from .schedule import schedule
 from .stages import Loop, Stage
 
-__all__ = ["Output", "Plan", "Request", "make_plan"]
+__all__ = ["Output", "Plan", "Request", "horizon_of", "make_plan"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Output(NamedTuple):
 
 @dataclass
 class Plan:
+    horizon: int
     stages: dict[Phase, list[Stage]] = field(default_factory=dict)
     resources: list[Column | Scratch] = field(default_factory=list)
     registers: int = 0
@@ -57,26 +58,31 @@ class Plan:
     live: dict[Phase, dict[str, Output]] = field(default_factory=dict)
 
 
-def make_plan(system: System, request: Request, dt: float, has_steps: bool, id_type: Type | None) -> Plan:
-    """`id_type` is that of the population's `id` column, if it has one."""
-    return _Planner(system, request, dt, id_type).plan(has_steps)
+def make_plan(system: System, request: Request, dt: float, horizon: int, id_type: Type | None) -> Plan:
+    """`horizon` is from `horizon_of`. `id_type` is that of the population's `id` column, if it has one."""
+    return _Planner(system, request, dt, horizon, id_type).plan()
+
+
+def horizon_of(steps: int) -> int:
+    """The most steps that fit, with one more for "never", in the least integer that holds these."""
+    return next(most for most in (0, 2**7 - 2, 2**15 - 2, 2**31 - 2) if steps <= most)
 
 
 class _Planner:
-    def __init__(self, system: System, request: Request, dt: float, id_type: Type | None) -> None:
-        self.system, self.request, self.result = system, request, Plan()
+    def __init__(self, system: System, request: Request, dt: float, horizon: int, id_type: Type | None) -> None:
+        self.system, self.request, self.result = system, request, Plan(horizon)
         wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
         self.needed = system.ancestors(wanted)
         rules = RULES | {"transitions": self._move}
-        self.lowering = Lowering(system, self.needed, rules, dt, id_type, request.resumable)
+        self.lowering = Lowering(system, self.needed, rules, dt, horizon, id_type, request.resumable)
         self.builder = self.lowering.builder
         self.machines: dict[str, Machine] = {}
 
-    def plan(self, has_steps: bool) -> Plan:
+    def plan(self) -> Plan:
         system, builder = self.system, self.builder
         self._find_machines()
         self._run_equations(system.start_order)
-        if has_steps:
+        if self.lowering.horizon:
             builder.phase = Phase.STEP
             self.lowering.shift_lags()
             self._run_equations(system.step_order)

@@ -13,7 +13,7 @@ from .lowering import Lowering
 from .memory import Column, Scratch, Slot
 from .nodes import Node
 from .stages import Arg, Reach
-from .structure import indexing, lasting_noise
+from .structure import lasting_noise
 
 if TYPE_CHECKING:
     from .batch import Batch
@@ -58,7 +58,7 @@ def _order(plan: Lowering, value: Node, stream: str) -> Slot:
             rows = rows[np.argsort(ties[rows])]
             batch.fill(order, np.r_[len(rows), rows[np.argsort(values[rows], kind="stable")]])
 
-        with indexing(plan, value.varying):
+        with builder.indexing(value.varying):
             builder.host(sort, inputs, [order])
         return order
 

@@ -9,7 +9,6 @@ from .lowering import Lowering
 from .memory import Column, Scratch
 from .nodes import Node
 from .stages import Arg, Check, Reach
-from .structure import indexing
 
 __all__ = ["lower_regression"]
 
@@ -48,7 +47,7 @@ def _design(plan: Lowering, expr: Expr, predictors: list[Node]) -> tuple[Scratch
     def place(position: int, value: Node) -> Column:
         def make() -> Column:
             column = _checked(plan, value, REAL, expr.args[1 + position], "A predictor")
-            with indexing(plan, value.varying):
+            with plan.builder.indexing(value.varying):
                 arguments = Arg.PART, design, column, position, count, Arg.REPLICATES
                 builder.call(kernels.standardise, *arguments, writes=[design], reach=Reach.SERIAL)
             return column

@@ -19,7 +19,7 @@ from .lowering import Lowering
 from .memory import Column, Resource, Scratch, Shape, Slot, new_mask
 from .nodes import Node
 from .stages import Arg, Reach
-from .structure import ContactLists, Structure, checked_column, indexing, is_count
+from .structure import ContactLists, Structure, checked_column, is_count
 
 if TYPE_CHECKING:
     from .batch import Batch
@@ -100,7 +100,7 @@ class _Nearby(Structure):
         def make() -> ContactLists:
             ones, everyone = builder.column(self.plan.m.true, True, np.int8), new_mask("everyone")
             search = partial(builder.call, kernels.search.of(np.int32), Arg.PART, reach=Reach.SHARED)
-            with indexing(self.plan, self.varying):
+            with self.plan.builder.indexing(self.varying):
                 builder.call(masks.mark_equal.of(np.int8), Arg.PART, everyone, ones, 1, writes=[everyone])
                 index = everyone, *self._binned(everyone, with_rows=True)
                 search(counts, *index, counts, SUM, writes=[counts])

@@ -46,6 +46,7 @@ class Store(NamedTuple):
     value: Node
     where: Node | None = None
     fold: int | None = None  # among pairs: how to combine the values into each person's cell
+    passed: Scratch | None = None  # for thresholds: take the value off, and mark here who has none left
 
 
 class Check(NamedTuple):

@@ -1,8 +1,6 @@
 """What each kind of contact layer gives the planner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +9,12 @@ from ..distributions import Range
 from ..kernels import pairs
 from ..kernels.reductions import SUM
 from ..language import Expr
-from .builder import Phase
 from .lowering import Lowering
 from .memory import Column, Scratch, Slot
 from .nodes import Node, in_postorder
 from .stages import Arg, Check, Reach, Stream
 
-__all__ = ["ContactLists", "Structure", "checked_column", "indexing", "is_count", "lasting_noise", "layer_noise"]
+__all__ = ["ContactLists", "Structure", "checked_column", "is_count", "lasting_noise", "layer_noise"]
 
 
 class ContactLists(NamedTuple):
@@ -108,13 +105,3 @@ def checked_column(plan: Lowering, value: Node, allowed: Range, written: Expr | 
     message, valid = f"{what} must be {allowed}, but it is {{}}.", allowed.holds(plan.m, value)
     plan.builder.assign(column, value, [Check(valid, written.span, message, (value,), allowed.hint)] if written else [])
     return column
-
-
-@contextmanager
-def indexing(plan: Lowering, varying: bool) -> Iterator[None]:
-    """The stages added within turn columns into scratch space, so a copy of the run must repeat them."""
-    stages = plan.builder.stages[plan.builder.phase]
-    first = len(stages)
-    yield
-    if not varying:
-        plan.builder.stages[Phase.REBUILD] += stages[first:]

@@ -34,6 +34,9 @@ def lower_summary(plan: Lowering, expr: Expr) -> Node:
         before = plan.read(argument.value.name, 1)
         same = m.either(m.holds(m.equal(x, before)), m.both(m.is_missing(x), m.is_missing(before)))
         updated = m.select(same, so_far, plan.now)
+    if kind == "ever" and not plan.at_start and not checks and first <= 1 and x.personal and not column.missing:
+        plan.builder.loop([Store(column, m.true)], plan.builder.mask(x))
+        return m.load(column)
     if kind == "total" and not plan.at_start and not checks and (gate := _necessary(x)):
         column.restless = True
         plan.builder.loop([Store(column, m.select(counts, updated, so_far))], plan.builder.mask(gate))

@@ -99,7 +99,7 @@ class _Engine:
             functions=observed.model.functions,
             threads=1,
         )
-        self._batch = Batch(make_plan(system, Request(final=(_RESULT,)), dt, False, id_type), setting, 1)
+        self._batch = Batch(make_plan(system, Request(final=(_RESULT,)), dt, 0, id_type), setting, 1)
         self._observed = observed
 
     def run(self, seats: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Sets of rows, as one bit a row, and the scans of columns that find them."""
 
 from .control import FRESH, HIGH, LOW, PEOPLE, STEP, bits_between, end_word, first_word
-from .jit import Cells, Floats, Ints, Kernel, Rows, scalar
+from .jit import Bytes, Cells, Floats, Ints, Kernel, scalar
 from .machine import at_most_64, copy, equal_64, offset, to_bits
+from .words import fill_64
 
 
 @Kernel
@@ -13,7 +14,7 @@ def mark_equal(part: Ints, out: Ints, column: Cells, value: int) -> None:
 
 
 @Kernel
-def mark_due(part: Ints, out: Ints, due: Rows) -> None:
+def mark_due(part: Ints, out: Ints, due: Cells) -> None:
     """Those whose step has come."""
     now = part[STEP]
     for word in range(first_word(part), end_word(part)):
@@ -86,6 +87,27 @@ def intersect(part: Ints, out: Ints, a: Ints, b: Ints) -> None:
 def unite(part: Ints, out: Ints, a: Ints, b: Ints) -> None:
     for word in range(first_word(part), end_word(part)):
         out[word] = a[word] | b[word]
+
+
+@Kernel
+def leave_out(part: Ints, out: Ints, a: Ints, b: Ints) -> None:
+    for word in range(first_word(part), end_word(part)):
+        out[word] = a[word] & ~b[word]
+
+
+@Kernel
+def clear(part: Ints, out: Ints) -> None:
+    for word in range(first_word(part), end_word(part)):
+        out[word] = 0
+
+
+@Kernel
+def fill_marked(part: Ints, column: Bytes, mask: Ints, value: int) -> None:
+    end = end_word(part)
+    for first in range(first_word(part), end, 4):
+        if first + 4 > end or mask[first] | mask[first + 1] | mask[first + 2] | mask[first + 3]:
+            for word in range(first, min(first + 4, end)):
+                fill_64(offset(column, word << 6), mask[word], value)
 
 
 @scalar
