@@ -58,3 +58,29 @@ def test_an_epidemic_on_more_people_than_fit_in_a_tile():
     people = pd.DataFrame({"id": range(600)})
     text = 'state[0] = "I" if id % 9 == 0 else "S"\nstate: S -> I at rate 0.1*t + id/2000\nstate: I -> R after 2'
     assert_agrees(pb.Model(text), 1, people, {}, steps=4)
+
+
+SIRS = """
+contacts ward = Groups(by=id % 40)
+frail ~ Bernoulli(0.3)
+k[t] = count(state[t-1] == "I", over=ward)
+masked[0] = False
+masked[t] = masked[t-1] or (state[t-1] == "I" and id % 3 == 0) or t == 4
+state[0] = "I" if id % 7 == 0 else "S"
+state: I -> S after 2
+outcome ever_ill = ever(state[t] == "I")
+"""
+HAZARDS = {
+    "for each contact": "S -> I with probability 1 - (0.9 - 0.2*frail) ** k[t]",
+    "for each contact, and next to none for some": "S -> I at rate k[t] * (0.2 if id % 4 else 1e-12 * frail)",
+    "a share of contacts": 'S -> I at rate mean(state[t-1] == "I", over=ward, default=0) / (1 + frail)',
+    "seldom changing": "S -> I with probability 0.3 - 0.2*masked[t]",
+    "seldom changing, in a race": "S -> I at rate 0.4 - 0.2*masked[t]\nstate: S -> D with probability 0.1*frail",
+    "always changing, in a race": "S -> I at rate t/9 + frail\nstate: S -> D at rate t/20\nstate: S -> R at rate k[t]",
+    "certain, in a race": "S -> I with probability t/9\nstate: S -> D with probability 1 - t/9",
+}
+
+
+@pytest.mark.parametrize("kind", HAZARDS)
+def test_each_kind_of_hazard_on_many_people(kind):
+    assert_agrees(pb.Model(f"{SIRS}state: {HAZARDS[kind]}"), 1, pd.DataFrame({"id": range(200)}), {}, steps=6)

@@ -4,6 +4,7 @@ import _thread
 import pickle
 import threading
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -116,3 +117,21 @@ def test_people_carry_the_baseline_values_of_their_whole_population():
     assert run.people.shock.nunique() == 2
     assert run.people.m.to_numpy() == pytest.approx(run.people.shock + 1)
     assert list(run.outcomes) == ["replicate"]
+
+
+@pytest.mark.parametrize("steps", [126, 127, 32_766, 32_767])
+def test_a_dwell_ends_on_its_step_wherever_the_run_does(steps):
+    model = pb.Model('s[0] = "a"\ns: a -> b after steps - 1 + id**9\noutcome left = first(s[t] == "b")')
+    left = model.simulate(n=4, steps=steps, seed=1).people["left"]
+    np.testing.assert_array_equal(left, [steps - 1, steps, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(("factor", "shown"), [("-0.5", "-0.5"), ("missing", "missing")])
+def test_a_bad_hazard_for_each_contact_stops_the_run(factor, shown):
+    text = f"""
+        contacts pair = Groups(by=id // 2)
+        s[0] = "I" if id == 70 else "S"
+        s: S -> I at rate ({factor} if id == 71 else 0.5) * count(s[t-1] == "I", over=pair)
+    """
+    with pytest.raises(pb.ModelError, match=rf"it is {shown} \(at step 1, for the person with id 71\)"):
+        pb.Model(text).simulate(n=100, steps=3, seed=1)

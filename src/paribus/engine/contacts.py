@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, Span, listing
-from ..kernels.networks import list_weights
+from ..kernels.adjacency import list_weights
 from ..tables import find_column, read_table, require_numbers, row_name
-from .adjacency import adjacency, pack_edges
+from .adjacency import Edges, adjacency
 from .population import Population
 
 __all__ = ["Contacts", "read_network"]
@@ -48,7 +48,7 @@ class Contacts:
         self._what, self._ends, self._weights, self._directed = what, ends, weights, directed
         if weights is not None and weights.dtype.kind in "if":  # words do no harm unless the model reads them
             self._numbers()
-        self.outgoing, self.incoming = adjacency(pack_edges(ends[0], ends[1], directed), people, directed, threads)
+        self.outgoing, self.incoming = adjacency(Edges(*ends), people, directed, threads)
         self._listed: np.ndarray | None = None
 
     def weights(self, asker: Span) -> np.ndarray:
@@ -72,7 +72,7 @@ class Contacts:
         if (unusable := ~np.isfinite(weights)).any():
             raise self._bad_weight(int(unusable.argmax()), "no finite weight", "Give every edge one.")
         sources, targets = self._ends
-        edges = pack_edges(sources, targets, self._directed)
+        edges = Edges(sources, targets).packed(self._directed)
         order = np.argsort(edges, kind="stable")
         rows, edges = np.flatnonzero(sources != targets)[order], edges[order]
         weights, repeats = weights[rows], edges[1:] == edges[:-1]

@@ -10,7 +10,7 @@ from ..distributions import NON_NEGATIVE, PROBABILITY, Range
 from ..errors import ModelError
 from ..kernels import graphs as kernels
 from ..language import Expr
-from .adjacency import Adjacency, adjacency
+from .adjacency import Adjacency, Edges, adjacency
 from .keys import stream_key
 from .limits import require_memory
 from .lowering import Lowering
@@ -100,7 +100,8 @@ def _drawn(
             draw(_Replicate(order, people, r * people, int(numbers[r, 0]), stream), *own)
             for r, own in enumerate(zip(*values, strict=True))
         ]
-        return adjacency(np.concatenate(parts) if len(parts) > 1 else parts[0], batch.shape.rows, False, batch.threads)
+        edges = Edges.of_packed(np.concatenate(parts) if len(parts) > 1 else parts[0])
+        return adjacency(edges, batch.shape.rows, False, batch.threads)
 
     identity, varying = (expr.value.kind, layer, *settings), any(each.varying for each in settings)
     return Network(plan, identity, varying, arguments.get("among"), build, inputs)

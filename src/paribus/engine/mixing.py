@@ -11,7 +11,7 @@ from ..errors import listing
 from ..kernels import mixing as kernels
 from ..kernels.reductions import MAX, MIN, SUM, identity
 from ..language import Expr, Kind
-from .adjacency import adjacency
+from .adjacency import Edges, adjacency
 from .failures import failure
 from .keys import stream_key
 from .limits import require_memory
@@ -67,7 +67,7 @@ class _Mixing(Structure):
         slots = [Slot("starts"), Slot("partners")]
 
         def fill(batch: "Batch", pairs: np.ndarray) -> None:
-            batch.fill_all(slots, adjacency(pairs, batch.shape.rows, True, keep_repeats=True).outgoing)
+            batch.fill_all(slots, adjacency(Edges.of_packed(pairs), batch.shape.rows, True, keep_repeats=True).outgoing)
 
         def make() -> ContactLists:
             self._with_partners(self.plan.builder.mask(self.plan.m.true), fill, [], slots)

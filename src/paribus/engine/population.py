@@ -70,7 +70,7 @@ class Population:
     def rows_of(self, ids: "pd.Series[Any]") -> np.ndarray:
         """Each id's row, or -1. An id matches whether it is written as a number or as text."""
         ids = _plain(ids)
-        if ids.dtype.kind in "iu" and ids.dtype != np.uint64 and not ids.hasnans and self.ids.dtype.kind == "i":
+        if isinstance(ids.dtype, np.dtype) and ids.dtype.kind == "i" and self.ids.dtype.kind == "i":
             return self._rows_of_numbers(ids.to_numpy())
         if ids.dtype.kind in "iuf" or ids.dtype == object:
             codes, distinct = pd.factorize(ids)
@@ -79,9 +79,11 @@ class Population:
 
     def _rows_of_numbers(self, ids: np.ndarray) -> np.ndarray:
         low, high = int(self.ids.min()), int(self.ids.max())
-        if not len(ids) or high - low > 8 * self.size or ids.min() < low or ids.max() > high:
-            return self.ids.get_indexer(pd.Index(ids))
-        offsets = np.subtract(ids, low, dtype=np.int64) if low else ids
+        offsets = np.subtract(ids, low, dtype=np.int64) if low or ids.itemsize < 4 else ids
+        if high - low > 8 * self.size or offsets.view(f"u{offsets.itemsize}").max(initial=0) > min(
+            high - low, 2**31 - 1
+        ):
+            return self.ids.get_indexer(pd.Index(ids))  # without a sign, an id below the least is far above all
         if high - low < self.size and self.ids.is_monotonic_increasing:
             return offsets
         rows = np.full(high - low + 1, -1, np.int32)  # several times faster than hashing
@@ -130,7 +132,7 @@ def _plain(column: "pd.Series[Any]") -> "pd.Series[Any]":
         column = column.astype(object if column.hasnans else column.cat.categories.dtype)
     if column.dtype == object:
         column = column.infer_objects()
-    if column.dtype.kind not in "iuf" or column.hasnans:
+    if column.dtype in (np.int32, np.int64) or column.dtype.kind not in "iuf" or column.hasnans:
         return column
     values = column.to_numpy()
     fits = values.dtype.kind == "u" and values.max(initial=0) < 2**63

@@ -2,24 +2,28 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 __all__ = ["Abandoned", "run_together"]
+
+_Result = TypeVar("_Result")
 
 
 class Abandoned(Exception):  # noqa: N818
     """A job stopped because another one failed."""
 
 
-def run_together(jobs: Sequence[Callable[[], object]], cancelled: threading.Event | None = None) -> None:
-    """Run each job on a thread of its own, the first on this one, and raise the first one's error.
+def run_together(jobs: Sequence[Callable[[], _Result]], cancelled: threading.Event | None = None) -> list[_Result]:
+    """Run each job on a thread of its own, the first on this one. Return their results, or raise the first error.
 
     They get new threads, not a pool's, because they may wait for each other. Ctrl-C sets `cancelled`.
     """
+    results: dict[int, _Result] = {}
     errors: dict[int, Exception] = {}
 
     def run(number: int) -> None:
         try:
-            jobs[number]()
+            results[number] = jobs[number]()
         except Exception as error:
             errors[number] = error
 
@@ -39,3 +43,4 @@ def run_together(jobs: Sequence[Callable[[], object]], cancelled: threading.Even
         raise
     if errors:
         raise errors[min(errors, key=lambda number: (isinstance(errors[number], Abandoned), number))]
+    return [results[number] for number in range(len(jobs))]

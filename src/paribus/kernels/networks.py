@@ -1,11 +1,11 @@
-"""Networks: listing each person's contacts, and aggregates over those.
+"""Aggregates over the contacts in a network.
 
 Person `i`'s contacts are `contacts[starts[i]:starts[i+1]]`. A network of `size` people repeats over a
 batch's rows: `size` is one population for a shared network, and all the rows for one per replicate.
 """
 
 from .control import FRESH, HIGH, LOW, THREAD, THREADS, TILE, end_word, first_word, list_ones, tile_of_ints
-from .jit import Bytes, Cells, Floats, Ints, Kernel, Rows, scalar
+from .jit import Bytes, Floats, Ints, Kernel, Rows, scalar
 from .machine import (
     add_atomically,
     copy,
@@ -22,68 +22,10 @@ from .machine import (
 from .pairs import first_row
 from .reductions import combine, identity
 
-SPARE = 16  # cells after the last of `contacts`, which is read 16 at a time; the first holds the greatest degree
 MOST_APART = 8  # threads that may note their changes apart, at a byte a row each
 _AHEAD = 16
-_LISTED = 2048
+_LISTED = 96
 _targets = on_stack("int32", _LISTED)
-
-
-@Kernel
-def pack(edges: Ints, sources: Cells, targets: Cells, count: int, directed: int) -> int:
-    """Write each edge as `first << 32 | second`, leaving out loops, and return how many there are."""
-    kept = 0
-    for e in range(count):
-        a, b = sources[e], targets[e]
-        edges[kept] = a << 32 | b if directed or a < b else b << 32 | a
-        kept += a != b
-    return kept
-
-
-@Kernel
-def count_ends(counts: Rows, edges: Ints, count: int, forward: int, back: int) -> None:
-    """How many contacts each person gets from these edges, read `forward`, `back` or both ways."""
-    for e in range(count):
-        counts[edges[e] >> 32] += forward
-        counts[edges[e] & 0xFFFFFFFF] += back
-
-
-@Kernel
-def place_lists(starts: Rows, counts: Rows, size: int, shares: int) -> int:
-    """Fill `starts`, turn each share's `counts` into where its contacts begin, and return the greatest degree."""
-    at = most = 0
-    for person in range(size):
-        starts[person] = at
-        for cell in range(person, shares * size, size):
-            counts[cell], at = at, at + counts[cell]
-        most = max(most, at - starts[person])
-    starts[size] = at
-    return most
-
-
-@Kernel
-def list_contacts(places: Rows, contacts: Rows, edges: Ints, count: int, forward: int, back: int) -> None:
-    for e in range(count):
-        if e + 4 * _AHEAD < count:
-            prefetch_to_write(places, edges[e + 4 * _AHEAD] & 0xFFFFFFFF)
-            prefetch_to_write(contacts, places[edges[e + 2 * _AHEAD] & 0xFFFFFFFF])
-        first, second = edges[e] >> 32, edges[e] & 0xFFFFFFFF
-        if forward:
-            contacts[places[first]] = second
-            places[first] += 1
-        if back:
-            contacts[places[second]] = first
-            places[second] += 1
-
-
-@Kernel
-def list_weights(places: Rows, listed: Floats, weights: Floats, edges: Ints, count: int, forward: int) -> None:
-    """Put each edge's weight where `list_contacts` puts its source, and if `forward` its target too."""
-    for e in range(count):
-        for end in range(1 + forward):
-            person = edges[e] >> 32 * end & 0xFFFFFFFF
-            listed[places[person]] = weights[e]
-            places[person] += 1
 
 
 @Kernel
@@ -127,10 +69,10 @@ def push_counts(
                     base += size
                 bases[i], firsts[i], ends[i] = base, starts[movers[i] - base], starts[movers[i] - base + 1]
             listed = 0  # listing the targets first lets their cache misses overlap, with no branch between them
+            for i in range(min(_AHEAD, found)):
+                _fetch(contacts, firsts[i])
             for i in range(found):
-                if i + _AHEAD < found:
-                    prefetch(contacts, firsts[i + _AHEAD])
-                    prefetch(contacts, ends[i + _AHEAD] - 1)
+                _fetch(contacts, firsts[min(i + _AHEAD, found - 1)])
                 at = firsts[i]
                 while at < ends[i]:
                     copy_shifted_16(offset(targets, listed), offset(contacts, at), bases[i])
@@ -150,6 +92,12 @@ def gather_changes(
             noted, theirs = offset(changes, thread * stride + (word << 6)), offset(counts, word << 6)
             if ~equal_64(noted, 0):
                 move_64(theirs, noted)
+
+
+@scalar
+def _fetch(contacts: Rows, first: int) -> None:
+    prefetch(contacts, first)
+    prefetch(contacts, first + 15)
 
 
 @scalar

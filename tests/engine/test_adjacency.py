@@ -1,0 +1,44 @@
+"""Contact lists against SciPy's, for networks that span several blocks of people and several threads."""
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+from paribus.engine.adjacency import Edges, adjacency
+
+PEOPLE = 20_000
+
+
+def ends_of(arrangement, count):
+    ends = np.random.default_rng(1).integers(0, PEOPLE - 50, (count, 2))
+    if arrangement == "as they come":
+        return ends
+    ends = np.unique(np.sort(ends[ends[:, 0] != ends[:, 1]], axis=1) @ [PEOPLE, 1])
+    ends = np.column_stack(divmod(ends, PEOPLE))
+    if arrangement == "one repeat where threads meet":
+        ends[len(ends) // 2] = ends[len(ends) // 2 - 1]
+    return ends[::-1].copy()[::-1] if arrangement == "laid out backwards" else ends
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize(
+    ("arrangement", "count", "dtype", "threads"),
+    [
+        ("as they come", 650_000, np.int64, 3),
+        ("as they come", 3, np.int16, 2),
+        ("in order", 450_000, np.int32, 2),
+        ("in order", 0, np.int64, 1),
+        ("one repeat where threads meet", 450_000, np.int64, 2),
+        ("laid out backwards", 30_000, np.int64, 1),
+    ],
+)
+def test_lists_are_those_of_the_sparse_matrix(arrangement, count, dtype, threads, directed):
+    sources, targets = ends_of(arrangement, count).astype(dtype, copy=False).T
+    matrix = csr_array(((sources != targets) * 1.0, (sources, targets)), shape=(PEOPLE, PEOPLE))
+    matrix.eliminate_zeros()
+    expected = (matrix, matrix.T.tocsr()) if directed else (matrix + matrix.T,) * 2
+    for lists, rows in zip(adjacency(Edges(sources, targets), PEOPLE, directed, threads), expected, strict=True):
+        rows.sort_indices()
+        np.testing.assert_array_equal(lists.starts, rows.indptr)
+        np.testing.assert_array_equal(lists.contacts[: rows.nnz], rows.indices)
+        assert lists.contacts[rows.nnz] == np.diff(rows.indptr).max()
