@@ -114,6 +114,9 @@ def test_check_says_what_a_run_needs_and_then_counts_it(command):
     assert summary["contacts"] == {"friends": counts}
     Path("edges.csv").write_text("from,to\n10,11\n11,99\n")
     assert "Row 2 (line 3)" in command(f"check spread.model {TABLES}").err
+    Path("people.csv").write_text("Resident,age\n10,30\n11,40\n")
+    Path("edges.csv").write_text("from,to\n0,1\n")
+    assert "no column `id`" in command(f"check spread.model {TABLES}").out
 
 
 def test_check_notes_what_can_never_matter(command):
@@ -155,6 +158,7 @@ def test_unreachable_states(lines, never):
         ("effect sir infected", 2, "--do"),
         ("simulate sir", 2, "Did you mean `run`?"),
         ("effect sir --outcome infected --do 'beta = 0'", 2, "`paribus effect MODEL OUTCOME [OPTIONS]`"),
+        ("fit mine.model --data=cohort.csv", 2, "DATA goes in its place after the verb, without `--data`"),
         ("fit cohort.csv mine.model", 1, "The model comes first"),
         ("run mine.dag", 1, "`paribus dag mine.dag`"),
         ("run sir --params beta=1", 1, "`--param beta=1`"),

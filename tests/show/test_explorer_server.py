@@ -131,7 +131,7 @@ def test_mistakes_are_told_before_it_starts(url):
     for options, words in [
         ({"outcome": "infcted"}, "infected"),
         ({"position": ["state", "vaccinated"]}, "two numbers"),
-        ({"do": "state: I -> R with probability 2"}, "probabilit"),
+        ({"treated": "state: I -> R with probability 2"}, "probabilit"),
         ({"port": urlsplit(url).port}, "another port"),
     ]:
         with pytest.raises(pb.ModelError, match=words):

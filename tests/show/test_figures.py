@@ -20,7 +20,8 @@ from paribus.language.overview import main_state, outcome_choices, overview, pos
 from paribus.plots.curves import histogram
 from paribus.plots.display import Displayed
 from paribus.plots.looks import looks
-from paribus.plots.style import off_screen
+from paribus.plots.marks import band
+from paribus.plots.style import off_screen, styled_axes
 
 THIRTY = pb.Model(
     "x0 ~ Normal(0, 1)\n"
@@ -109,6 +110,17 @@ def test_a_histogram_holds_every_value_and_makes_no_false_peak(values):
     counts = np.histogram(finite := np.array(values)[np.isfinite(values)], histogram(values))[0]
     assert counts.sum() == len(finite)
     assert len(finite) < 100 or len(set(counts[:-1])) == 1
+
+
+def test_a_long_band_is_thinned_and_keeps_its_extremes():
+    t, low, high = np.arange(100_000), np.zeros(100_000), np.ones(100_000)
+    low[12_345], high[99_998], high[500] = -7, 9, np.nan
+    with off_screen():
+        ax = styled_axes()
+    band(ax, t, low, low, high)
+    (outline,) = ax.collections[0].get_paths()
+    assert len(outline) < 5000
+    assert outline.get_extents().bounds == (0, -7, 99_999, 16)
 
 
 def test_a_learned_graph_shows_its_mistakes():

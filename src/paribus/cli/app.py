@@ -59,12 +59,17 @@ def _misuse(error: CycloptsError, first: str) -> str:
         return f"There is no verb `{first}`.\n{hint} See `paribus --help`."
     verb = " ".join(["paribus", *(error.command_chain or ())])
     lines = [str(error)]
-    if isinstance(error, UnknownOptionError) and first in ("compare", "best") and error.token.keyword == "--do":
-        lines = ["Each intervention to compare is an `--arm`, not a `--do`."]
+    parameters = inspect.signature(error.target).parameters.values() if error.target else ()
+    required = [x.name.upper() for x in parameters if x.kind == x.POSITIONAL_ONLY and x.default is x.empty]
+    if isinstance(error, UnknownOptionError):
+        option = (error.token.keyword or error.token.value).partition("=")[0]
+        if option == "--do" and first in ("compare", "best"):
+            lines = ["Each intervention to compare is an `--arm`, not a `--do`."]
+        elif (name := option.lstrip("-").upper()) in required:
+            lines = [f"{name} goes in its place after the verb, without `{option}`."]
     if isinstance(error, UnusedCliTokensError):
         lines.append("Put quotes around a value that has spaces, and commas between the items of a list.")
-    parameters = inspect.signature(error.target).parameters.values() if error.target else ()
-    if required := [x.name.upper() for x in parameters if x.kind == x.POSITIONAL_ONLY and x.default is x.empty]:
+    if required:
         lines.append(f"It is used as `{verb} {' '.join(required)} [OPTIONS]`.")
     return "\n".join([*lines, f"See `{verb} --help`."])
 

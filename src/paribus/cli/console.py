@@ -19,7 +19,7 @@ __all__ = ["owes_notice", "say", "table_is_piped", "tell", "working"]
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them
 _PATIENCE = 1.0  # seconds of work before the bar appears
-_COMPILING = "Compiling for this machine. This happens on first use only."
+_COMPILING = "Compiling kernels for this machine. Each is compiled only once."
 
 table_is_piped = ContextVar("table_is_piped", default=False)
 owes_notice = ContextVar("owes_notice", default=False)  # of compiling; only the command's own process gives one

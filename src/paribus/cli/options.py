@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Against",
     "Among",
+    "Colour",
     "Interventions",
     "ModelName",
     "Named",
     "Names",
     "Numbers",
+    "Position",
     "RunOptions",
     "Scale",
     "Width",
@@ -52,6 +54,14 @@ Among = Annotated[
     Parameter(help="Count only these people. It is judged in the control world, for both.", metavar="CONDITION"),
 ]
 Width = Annotated[float | None, Parameter(help="Run until no 95% interval is wider than this, from end to end.")]
+Colour = Annotated[
+    str | None,
+    Parameter(help="The variable that colours people; by default, the state.", alias="--color", metavar="NAME"),
+]
+Position = Annotated[
+    tuple[str, str] | None,
+    Parameter(help="The two variables that place people on a map, if not those of a `Nearby` layer.", metavar="X Y"),
+]
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 

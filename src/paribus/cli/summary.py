@@ -46,7 +46,7 @@ def summarise(model: "Model", options: "Options") -> dict[str, Any]:
         },
         "contacts": {name: _layer(name, system, setting) for name in system.layers},
         "inputs": dict(system.tables),
-        "notes": list(_notes(system, setting)),
+        "notes": list(_notes(system, setting, options)),
     }
 
 
@@ -91,7 +91,7 @@ def _layer(name: str, system: System, setting: "Setting | None") -> dict[str, An
     }
 
 
-def _notes(system: System, setting: "Setting | None") -> Iterator[str]:
+def _notes(system: System, setting: "Setting | None", options: "Options") -> Iterator[str]:
     for name, states in unreachable_states(system).items():
         yield f"`{name}` can never be {listing(states, last='or')}: no start or transition leads there."
     if unused := unused_names(system):
@@ -99,6 +99,8 @@ def _notes(system: System, setting: "Setting | None") -> Iterator[str]:
     if setting:
         if gaps := [name for name in system.given if setting.population.types[name].missing]:
             yield f"The population has missing values in {listing(gaps)}. A draw that needs one stops the run."
+        if "population" in options and not setting.population.has_ids:
+            yield "The population has no column `id`, so its people are numbered from 0, in the order of its rows."
         return
     if system.dynamic and "steps" not in system.defaults:
         yield "The model has no `param steps`, so a run needs `--steps`."

@@ -21,8 +21,8 @@ _LOOPBACK = "127.0.0.1"
 
 def explore(
     model: Model,
-    do: str = "",
-    against: str = "",
+    treated: str = "",
+    control: str | None = None,
     *,
     outcome: str | None = None,
     colour: str | None = None,
@@ -35,14 +35,14 @@ def explore(
     """Serve the explorer until it is stopped. It takes `Model.simulate`'s keywords. A script ends with `.wait()`.
 
     Args:
-        do, against: What the two boxes hold at first.
+        treated, control: The interventions that the two boxes hold at first.
         outcome: The variable or expression whose effect is shown at first.
         colour: The variable that colours people at first.
         position: The two variables that place people on a map, if not those of a `Nearby` layer.
         port: By default, any that is free.
         browser: Whether to open the page.
     """
-    twins = Twins(require_model(model), do, against, outcome, colour, position, title, options)
+    twins = Twins(require_model(model), treated, control or "", outcome, colour, position, title, options)
     explorer = Explorer(twins, whole_number("port", port, 0, 65535))
     if browser:
         webbrowser.open(explorer.url)

@@ -1,7 +1,7 @@
 """People moving and changing state, in one world or several, as an animated image."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 __all__ = ["Stage", "write_animation"]
 
 _SIDE, _DPI, _GROUND = 4.6, 100, "#F0F0EC"
+_SAVING: dict[str, dict[str, Any]] = {  # Pillow's own choices take two or three times as long, to no gain
+    "GIF": {"optimize": False},
+    "WEBP": {"lossless": True, "method": 0, "quality": 0},
+    "PNG": {},
+}
 
 
 class Stage(NamedTuple):
@@ -37,7 +42,7 @@ def write_animation(
 ) -> None:
     """A frame for each caption, in Pillow's format `kind`. Whoever differs between two worlds is marked."""
     first, *rest = _frames(stages, key, captions, box, progress)
-    first.save(file, kind, save_all=True, append_images=rest, duration=1000 / fps, loop=0, lossless=True)
+    first.save(file, kind, save_all=True, append_images=rest, duration=1000 / fps, loop=0, **_SAVING[kind])
 
 
 def _frames(
@@ -85,7 +90,7 @@ def _frames(
                 who = differs if code < 0 else stage.codes[frame] == code
                 lines[code].set_data(stage.x[frame][who], stage.y[frame][who])
                 figure.draw_artist(lines[code])
-        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])  # type: ignore[no-untyped-call]
+        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
         yield picture.quantize(palette=palette, dither=Image.Dither.NONE)
         if progress:
             progress((frame + 1) / len(captions))

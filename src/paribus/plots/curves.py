@@ -30,7 +30,7 @@ def plot_series(
 
     `states` has each category's levels, so that their counts take the colours that they have elsewhere.
     """
-    ax, lines = styled_axes(ax), {}
+    ax, lines, steps = styled_axes(ax), {}, series["t"].nunique()
     drawn = {name: levels for name, levels in (states or {}).items() if any(f"{name}_{x}" in names for x in levels)}
     styles = {
         f"{name}_{level}": {
@@ -39,7 +39,7 @@ def plot_series(
             "marker": look.marker,
             "markerfacecolor": look.fill,
             "markersize": 5,
-            "markevery": 1 + series["t"].nunique() // 6,
+            "markevery": 1 + steps // 6,
         }
         for number, (name, levels) in enumerate(drawn.items())
         for level, look in zip(levels, looks(levels), strict=True)
@@ -48,7 +48,7 @@ def plot_series(
         t, low, middle, high = over_replicates(series, name)
         style: dict[str, Any] = styles[name] if styles.keys() >= set(names) else {}
         lines[name] = band(ax, t, middle, low, high, **style)
-    if (replicates := len(series) // series["t"].nunique()) > 1:
+    if (replicates := len(series) // steps) > 1:
         title(ax, f"Median and central 90% of {replicates:,} replicates")
     if len(names) > 1:
         legend(ax, lines)

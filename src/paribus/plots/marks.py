@@ -27,13 +27,13 @@ __all__ = [
     "step_axis",
 ]
 
-_MOST_LABELS, _KEY_CHARACTERS = 60, 66
+_MOST_LABELS, _KEY_CHARACTERS, _MOST_POINTS = 60, 66, 2000
 
 
 def band(ax: "Axes", x: Any, middle: Any, low: Any, high: Any, opacity: float = 0.2, **style: Any) -> "Line2D":
     """A curve, with the range from `low` to `high` in a pale shade of its colour."""
     (line,) = ax.plot(x, middle, **{"linewidth": 1.8, **style})
-    ax.fill_between(x, low, high, color=line.get_color(), alpha=opacity, linewidth=0)
+    ax.fill_between(*_outline(x, low, high), color=line.get_color(), alpha=opacity, linewidth=0)
     return line
 
 
@@ -47,7 +47,7 @@ def nested_bands(ax: "Axes", x: Any, points: Sequence[Any], colour: str, label: 
     """From five quantiles, lowest first: the median's curve, and the inner and outer bands about it."""
     low, lower, median, upper, high = points
     line = band(ax, x, median, lower, upper, 0.25, color=colour, label=label)
-    return [line, ax.collections[-1], ax.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)]
+    return [line, ax.collections[-1], ax.fill_between(*_outline(x, low, high), color=colour, alpha=0.12, linewidth=0)]
 
 
 def over_replicates(series: pd.DataFrame, name: str) -> tuple[np.ndarray, ...]:
@@ -132,3 +132,12 @@ def legend(ax: "Axes", entries: "dict[str, Any] | None" = None, **style: Any) ->
 def shortened(text: object, most: int = 56) -> str:
     """A user's words as a label, each line of at most so many characters."""
     return literal("\n".join(x if len(x) <= most else f"{x[: most - 1]}…" for x in str(text).split("\n")))
+
+
+def _outline(x: Any, low: Any, high: Any) -> tuple[Any, Any, Any]:
+    """A band with no more points than can be seen. Matplotlib thins a curve by itself, but never a filled shape."""
+    if len(x) <= _MOST_POINTS:
+        return x, low, high
+    starts = np.linspace(0, len(x) - 1, _MOST_POINTS).astype(int)
+    lowest, highest = np.fmin.reduceat(np.asarray(low), starts), np.fmax.reduceat(np.asarray(high), starts)
+    return np.asarray(x)[starts], lowest, highest

@@ -4,7 +4,7 @@ import base64
 import html
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Unpack
 
@@ -36,7 +36,7 @@ class Report:
 
     html: str
     seed: int
-    effects: tuple[Effect, ...] = field(default=())
+    effects: tuple[Effect, ...] = ()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(path) as file:
@@ -57,8 +57,8 @@ class Report:
 
 def report(
     model: Model,
-    do: str = "",
-    against: str = "",
+    treated: str = "",
+    control: str | None = None,
     *,
     outcomes: Sequence[str] | str = (),
     scale: Scale = "difference",
@@ -71,7 +71,7 @@ def report(
     """A page about a model. It takes `Model.simulate`'s keywords.
 
     Args:
-        do, against: Two interventions to compare. With no second one, the model as it is.
+        treated, control: Two interventions to compare. With no second one, the model as it is.
         outcomes: The variables or expressions to estimate their effect on; by default, the model's outcomes.
         scale, among: As for `effect`.
         results: Any other results, to show with their summaries and figures.
@@ -81,9 +81,9 @@ def report(
     4.0
     """
     model, outcomes = require_model(model), [outcomes] if isinstance(outcomes, str) else list(outcomes)
-    texts = [against, do] if do.strip() else [""]
-    if len(texts) == 1 and (outcomes or against.strip() or among):
-        raise ModelError("An effect needs an intervention.", hint='Give one with `do`, such as "vaccinated = 1".')
+    texts = [control or "", treated] if treated.strip() else [""]
+    if len(texts) == 1 and (outcomes or control or among):
+        raise ModelError("An effect needs an intervention.", hint='Give one, such as "vaccinated = 1".')
     worlds = [model.do(text) for text in texts]
     (prepared, *_), setting = prepare(worlds, options)
     system, options["seed"] = prepared.typed(setting), setting.seed
@@ -93,13 +93,13 @@ def report(
         return progress and (lambda share: progress((number + share) / (len(asked) + len(worlds))))
 
     effects = tuple(
-        effect(model, name, do, against, scale=scale, among=among, progress=part(i), **options)
+        effect(model, name, treated, control, scale=scale, among=among, progress=part(i), **options)
         for i, name in enumerate(asked)
     )
     repeated: Options = {**options, "replicates": _replicates(setting, options)}
     runs = [each.simulate(people=False, progress=part(len(asked) + i), **repeated) for i, each in enumerate(worlds)]
     names = [world_words(text).replace("`", "") for text in texts]
-    arguments = {"do": do, "against": against, "outcomes": outcomes, "among": among, "title": title}
+    arguments = {"treated": treated, "control": control, "outcomes": outcomes, "among": among, "title": title}
     page = _template().render(
         title=title,
         about=_about(model),

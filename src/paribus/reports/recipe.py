@@ -15,6 +15,8 @@ from ..model import Model
 
 __all__ = ["Recipe", "recipe"]
 
+_OPTIONS = {"treated": "do", "control": "against", "outcomes": "outcome"}
+
 
 class Recipe(NamedTuple):
     file: str  # what to save the model as
@@ -49,13 +51,12 @@ def recipe(model: Model, arguments: Mapping[str, Any], options: Options) -> Reci
     keywords = "".join(f"    {name}={value!r},\n" for name, value in given.items())
     loading = f"pb.load({file!r}{', functions' * bool(model.functions)})"
     python = f'import paribus as pb\n\npb.report(\n    {loading},\n{keywords}).save("report.html")'
-    by_command = not needs and not isinstance(given.get("params"), str)
     lines = [f"paribus report {file} --out report.html", *(word for each in given.items() for word in _options(*each))]
-    return Recipe(file, " \\\n  ".join(lines) * by_command, python, digests, needs)
+    return Recipe(file, " \\\n  ".join(lines) * (not needs), python, digests, needs)
 
 
 def _options(name: str, value: Any) -> list[str]:
-    option = {"outcomes": "outcome", "params": "param"}.get(name, name)
+    option = "param" if name == "params" and isinstance(value, dict) else _OPTIONS.get(name, name)
     values = [f"{key}={each}" for key, each in value.items()] if isinstance(value, dict) else value
     return [f"--{option}={shlex.quote(str(each))}" for each in (values if isinstance(values, list) else [values])]
 

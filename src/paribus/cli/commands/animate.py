@@ -1,11 +1,8 @@
 """Write a run as an animation, on a map or in a grid of people."""
 
-from typing import Annotated
-
-from cyclopts import Parameter
-
 from ...errors import ModelError
-from .. import Interventions, ModelName, OtherFile, RunOptions, load_model, say, working
+from .. import Against, Interventions, ModelName, OtherFile, RunOptions, load_model, say, working
+from ..options import Colour, Position
 
 
 def command(
@@ -14,9 +11,9 @@ def command(
     *,
     out: OtherFile,
     do: Interventions = (),
-    against: Annotated[Interventions, Parameter(help="What to compare it with; by default, the model as it is.")] = (),
-    colour: Annotated[str | None, Parameter(alias="--color", metavar="NAME")] = None,
-    position: Annotated[tuple[str, str] | None, Parameter(metavar="X Y")] = None,
+    against: Against = (),
+    colour: Colour = None,
+    position: Position = None,
     fps: float = 10,
     run: RunOptions = RunOptions(),
 ) -> None:
@@ -26,8 +23,6 @@ def command(
 
     Args:
         out: The .gif, .webp or .png file to write.
-        colour: The variable that colours people; by default, the model's state.
-        position: The two variables that place people on a map, if not those of a `Nearby` layer.
         fps: Frames a second.
     """
     worlds, options = [load_model(model, lines) for lines in ([against, do] if do else [against])], run.keywords()

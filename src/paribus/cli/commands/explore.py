@@ -1,11 +1,9 @@
 """Watch the same people in two worlds, in a web page with sliders."""
 
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from .. import Interventions, ModelName, RunOptions, joined, load_model, working
+from .. import Against, Interventions, ModelName, RunOptions, joined, load_model, working
+from ..options import Colour, Position
 
 
 def command(
@@ -13,10 +11,10 @@ def command(
     /,
     *,
     do: Interventions = (),
-    against: Annotated[Interventions, Parameter(help="What to compare it with; by default, the model as it is.")] = (),
+    against: Against = (),
     outcome: str | None = None,
-    colour: Annotated[str | None, Parameter(alias="--color", metavar="NAME")] = None,
-    position: Annotated[tuple[str, str] | None, Parameter(metavar="X Y")] = None,
+    colour: Colour = None,
+    position: Position = None,
     port: int = 0,
     no_browser: bool = False,
     run: RunOptions = RunOptions(),
@@ -27,8 +25,6 @@ def command(
 
     Args:
         outcome: The variable or expression whose effect is shown at first.
-        colour: The variable that colours people at first.
-        position: The two variables that place people on a map, if not those of a `Nearby` layer.
         port: The port to listen on; 0 takes any that is free.
         no_browser: Only print the page's address.
     """

@@ -2,13 +2,26 @@
 
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from ...errors import DataError
 from ...files import require_writable
-from .. import Interventions, ModelName, Named, OtherFile, RunOptions, joined, load_model, say, working
+from .. import (
+    Against,
+    Among,
+    Interventions,
+    ModelName,
+    Named,
+    OtherFile,
+    RunOptions,
+    Scale,
+    joined,
+    load_model,
+    say,
+    working,
+)
 
 
 def command(
@@ -16,10 +29,10 @@ def command(
     /,
     *,
     do: Interventions = (),
-    against: Annotated[Interventions, Parameter(help="What to compare it with; by default, the model as it is.")] = (),
+    against: Against = (),
     outcome: Annotated[Named, Parameter(metavar="NAME")] = (),
-    scale: Literal["difference", "ratio", "effectiveness"] = "difference",
-    among: str | None = None,
+    scale: Scale = "difference",
+    among: Among = None,
     title: str | None = None,
     run: RunOptions = RunOptions(),
     out: OtherFile = None,
@@ -30,8 +43,6 @@ def command(
 
     Args:
         outcome: A variable or expression to estimate the effect on. Repeat it for more; by default, every outcome.
-        scale: How to compare the two means. Effectiveness is one less their ratio.
-        among: A condition that picks the people to count. It is judged in the second world, for both.
         title: By default, the model's name.
         out: The .html file to write; by default, a new one here that is named after the model.
     """

@@ -63,7 +63,7 @@ def command(
     for name, path in files.items():
         if path:
             _save(result, name, path, {"event": event} if name == "spells" else {})
-    text = str(result)
+    text = str(result).rpartition("\nTables: ")[0]  # which only Python can reach
     if result.outcomes.shape[1] == 1 and result.replicates == 1 and not (output.out or any(files.values())):
         table = result.series if result.steps and result.series.shape[1] > 2 else result.people
         text += "\n\n" + table.to_string(index=False, max_rows=2 * _ROWS_SHOWN, max_cols=12)
