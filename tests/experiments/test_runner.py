@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import paribus as pb
+from paribus.engine.batch import Batch
 from paribus.experiments import Command, Runner, parallel_map, simulators, workers
 from paribus.experiments.sending import pickled
 from paribus.experiments.simulators import function_seeds
@@ -37,8 +38,8 @@ def test_a_models_runs_are_those_of_simulate():
 
 
 def test_a_models_runs_go_through_the_engine_in_batches(monkeypatch):
-    calls, run_worlds = [], simulators.run_worlds
-    monkeypatch.setattr(simulators, "run_worlds", lambda *given: calls.append(1) or run_worlds(*given))
+    calls, start = [], Batch.start
+    monkeypatch.setattr(Batch, "start", lambda *given: calls.append(1) or start(*given))
     monkeypatch.setattr(workers, "PIECE_SECONDS", 1e3)
     with Runner(FLU, n=50, seed=1, threads=1) as runner:
         runner.run({"beta": np.linspace(1, 3, 2000)})
