@@ -82,7 +82,9 @@ class Clinic:
         tables = []
         for arm in 0, 1, self.age > 65:
             columns = {"id": np.arange(len(self.age)), "age": self.age, "smoker": self.smoker, "treated": arm}
-            tables.append(pd.DataFrame(columns | {"pressure": self.untreated - 8 * arm, "stroke": self.stroke(arm)}, copy=False))
+            tables.append(
+                pd.DataFrame(columns | {"pressure": self.untreated - 8 * arm, "stroke": self.stroke(arm)}, copy=False)
+            )
         return tables
 
 
@@ -107,7 +109,7 @@ def household_spillover(n, replicates, coverages=(None,)):
 
 
 class Outbreak:
-    """One replicate. Its worlds share their people and their seed, but not each person's noise, which would cost more."""
+    """One replicate. Its worlds share their people and seed, but not each person's noise, which would cost more."""
 
     def __init__(self, matrix, seed):
         rng, n = np.random.default_rng([seed, 0]), matrix.shape[0]

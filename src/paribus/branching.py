@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import pandas as pd
 
@@ -24,7 +24,7 @@ from .run import Run, as_run, as_tables
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Scenarios", "branched", "scenarios"]
+__all__ = ["Fork", "Scenarios", "fork_of", "scenarios"]
 
 _LEAST_WORTH_SHARING = 3  # steps; a copy costs about as much
 
@@ -69,9 +69,30 @@ class Scenarios(Displayed, Mapping[str, Run]):
         return "\n".join([f"{len(self)} scenarios, each {heading}", *parts])
 
 
+class Fork(NamedTuple):
+    """One model that can be any of several scenarios, so that `run_worlds` computes their first steps once."""
+
+    model: Model
+    system: System
+    shared_steps: Mapping[int, int]  # by each scenario's place among all that were asked for
+
+    def request(self, requests: Sequence[Request]) -> Request:
+        """All that any of its scenarios asks for."""
+        own = [requests[k] for k in self.shared_steps]
+        fields = "final", "means", "series", "panel"
+        wanted: dict[str, Any] = {x: tuple(dict.fromkeys(e for each in own for e in getattr(each, x))) for x in fields}
+        return Request(**wanted)
+
+    def worlds(self, joint: World) -> dict[int, World]:
+        return {
+            k: World(joint.plan, replace(joint.setting, scenario=number, shared_steps=steps))
+            for number, (k, steps) in enumerate(self.shared_steps.items())
+        }
+
+
 def scenarios(
     model: Model,
-    interventions: Mapping[str, str] | Sequence[str],
+    arms: Mapping[str, str] | Sequence[str],
     *,
     record: Sequence[str] | str = (),
     people: bool | None = None,
@@ -88,14 +109,16 @@ def scenarios(
     >>> runs.shared_steps
     {'open': 0, 'shut': 29}
     """
-    if isinstance(interventions, str) or not interventions:
+    if isinstance(arms, str) or not arms:
         raise ModelError("`scenarios` needs a list of interventions, or a mapping from names to them.")
-    named = interventions if isinstance(interventions, Mapping) else {each or "as is": each for each in interventions}
+    named = arms if isinstance(arms, Mapping) else {each or "as is": each for each in arms}
     intervened = [model.do(text) for text in named.values()]
     prepared, setting = prepare(intervened, options)
     names, keep_people = recordable(model, record), len(setting.replicates) == 1 if people is None else people
     requests = [request_for(each.typed(setting), keep_people, names) for each in prepared]
-    worlds = branched(prepared, setting, requests)
+    fork = fork_of(prepared, setting)
+    forked = fork.worlds(fork.model.world(setting, fork.request(requests))) if fork else {}
+    worlds = [forked.get(k) or each.world(setting, requests[k]) for k, each in enumerate(prepared)]
     for world in worlds:
         require_room(*world)
 
@@ -113,32 +136,21 @@ def scenarios(
     return Scenarios(runs, dict(zip(named, shared, strict=True)), setting.seed)
 
 
-def branched(models: Sequence[Model], setting: Setting, requests: Sequence[Request]) -> list[World]:
-    """A world for each model. Those that part only after some steps get one plan, and `run_worlds` shares the steps.
-
-    The models must be one model under different interventions. A shared plan gives all that any of them requests.
-    """
+def fork_of(models: Sequence[Model], setting: Setting) -> Fork | None:
+    """The fork of those that part only after some steps, if any do. All are one model under different interventions."""
     params = {name: value for name, value in setting.params.items() if isinstance(value, float)}
     params = {**params, "n": float(setting.people), "steps": float(setting.steps)}
     lasts = [int(min(each, setting.steps)) for each in common_steps([each.statements for each in models], params)]
-    late = [k for k, last in enumerate(lasts) if last >= _LEAST_WORTH_SHARING]
-    worlds: dict[int, World] = {}
-    if len(late) > 1 and (joint := _joint([models[k] for k in late], setting)):
-        fields = ("final", "means", "series", "panel")
-        wanted = {name: tuple(dict.fromkeys(e for k in late for e in getattr(requests[k], name))) for name in fields}
-        plan = joint.world(setting, replace(requests[late[0]], **wanted)).plan  # type: ignore[arg-type]
-        worlds = {k: World(plan, replace(setting, scenario=i, shared_steps=lasts[k])) for i, k in enumerate(late)}
-    return [worlds.get(k) or model.world(setting, requests[k]) for k, model in enumerate(models)]
-
-
-def _joint(models: list[Model], setting: Setting) -> Model | None:
-    """One model that can be any of these, unless that would change what kind of value a variable has in one."""
+    late = {k: last for k, last in enumerate(lasts) if last >= _LEAST_WORTH_SHARING}
+    if len(late) < 2:
+        return None
     try:
-        joint = models[0].derived(str(models[0]), switched([model.statements for model in models]))
-        kinds = _kinds(joint.typed(setting))
+        joint = models[0].derived(str(models[0]), switched([models[k].statements for k in late]))
+        system = joint.typed(setting)
     except ModelError:  # such as a cycle that no one scenario has
         return None
-    return joint if all(_kinds(model.typed(setting)).items() <= kinds.items() for model in models) else None
+    keeps_kinds = all(_kinds(models[k].typed(setting)).items() <= _kinds(system).items() for k in late)
+    return Fork(joint, system, late) if keeps_kinds else None
 
 
 def _kinds(system: System) -> dict[str, object]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import FALSE_ALARM
+from support import FALSE_ALARM, SIGMAS
 
 import paribus as pb
 
@@ -98,7 +98,45 @@ def test_a_fit_brings_its_own_error_and_anything_else_is_refused():
     result = pb.effect(fitted, "y", "a = 1", "a = 0", seed=1)
     assert result.parameter_se == pytest.approx(pb.Estimator("crude", "a", "y")(data)["se"], rel=0.35)
     with pytest.raises(TypeError, match=r"Pass its `\.model`"):
-        pb.mediation(fitted, "y", "a = 1", through="a")
+        pb.counterfactual(fitted, data, "a = 1")
+
+
+def test_every_question_takes_a_fit():
+    text = "contacts home = Groups(by=id // 2)\na ~ Bernoulli(0.5)\nm ~ Normal({}*a, 1)\n"
+    text += "y ~ Normal({}*a + {}*m + {}*sum(a, over=home), 1)"
+    fitted = pb.fit(pb.Model(text.format(*"????")), pb.Model(text.format(2, 1, 3, 0.5)).simulate(n=400, seed=1))
+    (on_m, _, of_m, _), run = fitted.coefficients["estimate"], {"n": 20, "replicates": 30, "seed": 1}
+    split = pb.mediation(fitted, "y", "a = 1", "a = 0", through="m", **run)
+    spilt = pb.spillover(fitted, "y", "a", "a = 1", "a = 0", **run)
+    arms = pb.effects(fitted, "y", ["a = 1", "m = m + 1"], "a = 0", by=["True", "False"], **run)
+    slopes = [  # of each effect against the coefficients
+        (split.natural_direct, [0, 1, 0, 1]),
+        (split.natural_indirect, [of_m, 0, on_m, 0]),
+        (spilt.direct, [of_m, 1, on_m, 0]),
+        (spilt.indirect, [0, 0, 0, 1]),
+        (arms["a = 1", "True"], [of_m, 1, on_m, 1]),
+        (pb.individuals(fitted, "y", "m = m + 1", **run).average, [0, 0, 1, 0]),
+    ]
+    for result, slope in slopes:
+        expected = np.sqrt(slope @ fitted.covariance.to_numpy() @ slope)
+        assert result.parameter_se == pytest.approx(expected, rel=SIGMAS * 0.06)
+    assert "error of the fit" in repr(split)
+    assert split.to_frame()["high"][1] > split.natural_direct.estimate + 1.9 * split.natural_direct.parameter_se
+
+
+@pytest.mark.parametrize("scale", ["difference", "ratio"])
+@pytest.mark.parametrize("size", [2.0**1000, 2.0**-1000])
+@pytest.mark.parametrize("shock", ["1", "shock"])
+def test_huge_and_tiny_outcomes_only_scale_the_result(shock, size, scale):
+    model = TRIAL + "shock ~ Uniform(1, 2, per=population)\nparam size = 1"
+    usual, result = (
+        pb.effect(model, f"size * y * {shock}", "a = 1", "a = 0", scale=scale, params={"size": x}, seed=1)
+        for x in (1, size)
+    )
+    factor = size if scale == "difference" else 1
+    assert (result.estimate / factor, result.mcse / factor) == pytest.approx((usual.estimate, usual.mcse))
+    assert result.reliable
+    assert len(repr(result)) < 400
 
 
 @pytest.mark.parametrize("scale", ["difference", "ratio"])
@@ -210,4 +248,21 @@ def test_worlds_share_the_steps_before_a_timed_intervention():
     calls.clear()
     assert pb.effect(model, "y", late, **run).means == pytest.approx(tuple(ends))
     assert pb.effects(model, "y", [late], **run).effects[0].means == pytest.approx(tuple(ends))
-    assert len(calls) == 2 * 3 * (8 + 2 * 2)
+    assert pb.effects(model, "y", late, over_time=True, **run)[10].means == pytest.approx(tuple(ends))
+    assert len(calls) == 3 * 3 * (8 + 2 * 2)
+
+
+@pytest.mark.parametrize("among", [None, "y[t] > 0"])
+def test_sharing_steps_changes_no_answer(among):
+    calls = []
+    text = "param steps = 10\na[t] = 0\nm[0] = 0\nm[t] ~ Normal(a[t] + 0.5*y[t-1], 1)\ny[0] = 0\n"
+    model = pb.Model(text + "y[t] ~ Normal(f(m[t]) * (1 + a[t]), 1)", functions={"f": lambda x: calls.append(x) or x})
+    run, answers = {"n": 20, "replicates": 3, "seed": 1, "among": among}, []
+    for late in "a[t] = 1 where t + 0 >= 8", "a[t] = 1 where t >= 8":  # only the second is seen to be late
+        curves = pb.effects(model, "y", [late, "a[t] = 2"], over_time=True, **run)
+        held = pb.mediation(model, "y", late, through="m", controlled="m[t] = 1", **run)
+        calls.clear()
+        pb.mediation(model, "y", late, through="m", **run)
+        answers.append([each.numbers() for each in (*curves, *held) if each.units > 1])
+    assert answers[0] == answers[1]
+    assert len(calls) == 3 * (7 + 2 * 3)  # each mediator serves two worlds

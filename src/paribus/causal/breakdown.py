@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from ..engine.batch import Batch
+from ..branching import Fork, fork_of
 from ..engine.plan import Request
 from ..engine.runner import Progress
 from ..engine.setting import Options, Setting
@@ -15,12 +16,19 @@ from ..errors import ModelError
 from ..language import Expr, Kind, Role, System, Type, Variable
 from ..language.equations import with_starts
 from ..language.syntax import Aggregate
-from ..language.twins import read_of, rebuilt, twins_of
+from ..language.twins import read_of, rebuilt
 from ..model import Model
-from .effect import compared
-from .estimation import Experiment, Question, Tally, Units
+from .effect import Contrast, compared
+from .estimation import Experiment, Question, Units, units_of
+from .links import interferes
 from .results import Effect, Effects, Scale, interference_clause, world_words
-from .worlds import OUTCOME, distinct_values, interferes, measured, measuring, require_model, world_of
+from .tallies import Tally
+from .together import Seen, together
+from .twinning import Names, twinned
+from .worlds import OUTCOME, distinct_values, measured, measuring
+
+if TYPE_CHECKING:
+    from ..fitting import Fit
 
 __all__ = ["effects"]
 
@@ -28,7 +36,7 @@ _MOST_SUBGROUPS = 200
 
 
 def effects(
-    model: Model,
+    model: "Model | Fit",
     outcome: str,
     arms: str | Sequence[str] | Mapping[str, str],
     control: str | None = None,
@@ -55,10 +63,9 @@ def effects(
     >>> round(result["high", "old"].estimate, 9)
     4.0
     """
-    question = Question(outcome, scale, among, width, progress, options)
-    require_model(model)
+    question = Question(model, outcome, scale, among, width, progress, options)
     named = _named(arms, "arms")
-    models = [*(model.do(each) for each in named.values()), model.do(control or "")]
+    models = [question.model.do(each) for each in (*named.values(), control or "")]
     subgroups = {"": "True"} if by is None else _subgroups(models[-1], outcome, by, options)
     conditions = {
         f"subgroup {i}": (f"({text}) and ({among})" if among else text) if by is not None else among or text
@@ -68,22 +75,25 @@ def effects(
     systems = [each.typed(setting) for each in models]
     linked = [interferes(each, systems[-1]) for each in systems[:-1]]
     labels: list[dict[str, Any]] = []
-    blanks, contrasts = [], []
+    contrasts = []
     for (arm, (name, text)), (subgroup, condition) in product(
         enumerate(named.items()), zip(subgroups, conditions, strict=True)
     ):
         labels.append({"arm": name} | ({"subgroup": subgroup} if by is not None else {}))
         who = conditions[condition] if by is not None else among
-        blanks.append(replace(question.blank(text, control, linked[arm]), among=who))
-        contrasts.append((arm, len(named), condition if who else None))
+        blank = replace(question.blank(text, control, linked[arm]), among=who)
+        contrasts.append(Contrast(arm, len(named), condition if who else None, blank))
+    fork = fork_of(models, setting)
     if over_time:
-        steps, results = _over_time(question, systems, setting, list(conditions), blanks)
+        steps, results = _over_time(question, systems, setting, fork, list(conditions), [x.blank for x in contrasts])
         labels = [label | {"t": t} for label in labels for t in steps]
     else:
-        results = compared(question, systems, setting, contrasts, blanks, models)
+        requests = [*[Request(final=(OUTCOME,))] * len(named), Request(final=(OUTCOME, *conditions))]
+        units = units_of(systems, requests[-1].final, setting)
+        results = compared(question, together(systems, setting, requests, fork), contrasts, units)
     if len(named) == 1 and len(labels[0]) > 1:
         labels = [{key: value for key, value in label.items() if key != "arm"} for label in labels]
-    first = blanks[0].worlds[0] if len(named) == 1 else "in each arm"
+    first = results[0].worlds[0] if len(named) == 1 else "in each arm"
     whose = question.subject + " at each step" * over_time
     sentence = f"The mean of {whose} {first}, against that {world_words(control)}{interference_clause(any(linked))}."
     return Effects(sentence, tuple(labels), tuple(results), "t" if over_time else None)
@@ -138,36 +148,40 @@ def _literal(level: object) -> str:
 
 
 def _over_time(
-    question: Question, systems: list[System], setting: Setting, conditions: list[str], blanks: list[Effect]
+    question: Question,
+    systems: list[System],
+    setting: Setting,
+    fork: Fork | None,
+    conditions: list[str],
+    blanks: list[Effect],
 ) -> tuple[range, list[Effect]]:
     """The steps, and the effect of each arm in each subgroup at each of them. No person's history is kept."""
     if not any(each.dynamic for each in systems):
         raise ModelError("Nothing in the model varies in time.", hint="Leave `over_time` out.")
-    *arms, control = map(_running, systems)
-    summed = [_with_sums(each, control, conditions) for each in (*arms, control)]
+    systems, fork = list(map(_running, systems)), fork and fork._replace(system=_running(fork.system))
     sums, counts = ([f"{kind} of {each}" for each in conditions] for kind in ("sum", "count"))
-    steps = range(0 if all(each.variables[name].start for each in summed for name in sums) else 1, setting.steps + 1)
+    read = [*(each.variables[OUTCOME] for each in systems), *(systems[-1].variables[name] for name in conditions)]
+    steps = range(0 if all(each.start for each in read) else 1, setting.steps + 1)
     if not steps:
         raise ModelError(f"`{question.outcome}` has no value at step 0.", hint="Run at least one step.")
 
-    def series(batch: Batch, names: list[str]) -> np.ndarray:
-        return np.hstack([batch.numbers(batch.plan.series[name])[steps.start :, :, 0].T for name in names])
+    def series(world: Seen, names: list[str]) -> np.ndarray:
+        return np.hstack([world.series(name)[:, steps.start :] for name in names])
 
-    def tally(batches: list[Batch]) -> Tally:
-        people = series(batches[-1], counts)
-        *firsts, second = means = [series(each, sums) / np.maximum(people, 1) for each in batches]
+    def tally(seen: list[Seen]) -> Tally:
+        people = series(seen[-1], counts)
+        *firsts, second = means = [series(each, sums) / np.maximum(people, 1) for each in seen]
         if not np.isfinite(means).all():
             step = steps[int(np.argwhere(~np.isfinite(means))[0, 2]) % len(steps)]
             hint = "Give it a value for everyone at every step, or leave people out with `among`."
             raise ModelError(f"`{question.outcome}` is missing or infinite for someone at step {step}.", hint=hint)
-        return Tally.joined([Tally.of_means(people, first - second, second) for first in firsts])
+        second = np.tile(second, len(firsts))
+        return Tally(np.tile(people, len(firsts)), np.hstack(firsts) - second, second)
 
-    requests = [*[Request(series=tuple(sums))] * len(arms), Request(series=(*sums, *counts))]
-    worlds = [world_of(system, setting, request) for system, request in zip(summed, requests, strict=True)]
-    columns = [each for each in blanks for _ in steps]
-    last_steps = range(len(steps) - 1, len(columns), len(steps))
-    decisive = last_steps if question.width is None else None
-    return steps, Experiment(worlds, tally, columns, Units(), decisive).estimates(question)
+    requests = [*[Request(series=tuple(sums))] * (len(systems) - 1), Request(series=(*sums, *counts))]
+    worlds = together(systems, setting, requests, fork, partial(_with_sums, systems[-1], conditions))
+    decisive = slice(len(steps) - 1, None, len(steps)) if question.width is None else slice(None)
+    return steps, Experiment(worlds, tally, [x for x in blanks for _ in steps], Units(), decisive).estimates(question)
 
 
 def _running(system: System) -> System:
@@ -180,16 +194,17 @@ def _running(system: System) -> System:
     return rebuilt(system, with_starts({**system.variables, **outcomes}))
 
 
-def _with_sums(system: System, control: System, conditions: list[str]) -> System:
-    """A world with the size of each of the control's subgroups, and the sum of the outcome over it."""
-    twins, names = twins_of(control, system)
-    variables, outcome = {**system.variables, **twins}, system.variables[OUTCOME]
-    span, number, truth = outcome.span, Type(Kind.REAL, missing=True), Type(Kind.TRUTH, personal=True)
-    for condition in conditions:
-        member = Expr("holds", span, (read_of(variables[names[condition]]),), type=truth)
-        for kind, value in (("sum", read_of(outcome)), ("count", member)):
+def _with_sums(
+    control: System, conditions: list[str], worlds: Sequence[System]
+) -> tuple[dict[str, Variable], list[Names]]:
+    """The worlds in one, each with the size of each of the control's subgroups, and the sum of its outcome over it."""
+    variables, (*every, in_control) = twinned([*worlds, control])
+    span, number, truth = variables[OUTCOME].span, Type(Kind.REAL, missing=True), Type(Kind.TRUTH, personal=True)
+    for (world, names), condition in product(enumerate(every), conditions):
+        member = Expr("holds", span, (read_of(variables[in_control[condition]]),), type=truth)
+        for kind, value in (("sum", read_of(variables[names[OUTCOME]])), ("count", member)):
             args = value, member, Expr("missing", span, type=number)
             total = Expr("aggregate", span, args, Aggregate(kind, "population"), number)
-            name = f"{kind} of {condition}"
+            name = names[f"{kind} of {condition}"] = f"{kind} of {condition} in world {world}"
             variables[name] = Variable(name, Role.VARYING, span, None, total, hidden=True, type=number)
-    return rebuilt(system, with_starts(variables))
+    return with_starts(variables), every

@@ -19,10 +19,11 @@ from ..language.twins import differing
 from ..model import Model, prepare
 from ..tables import read_table
 from .evidence import WHAT, Evidence
+from .links import channels, nodes_of, reads_builtin
 from .resampling import Reservoir
 from .results import world_words
 from .twin_network import CLUSTER, SOLVED, WEIGHT, TwinNetwork, has_chance, likelihood_of
-from .worlds import channels, nodes_of, planned, require_model, values, world_of
+from .worlds import require_model, values, world_of
 
 __all__ = ["counterfactual", "described"]
 
@@ -145,10 +146,10 @@ class _Sampler:
         self._aim = max(_SAMPLES_PER_DRAW * draws, _LEAST_SAMPLES)
         system, setting = network.system, evidence.setting(self._everyone)
         self._wanted = tuple(network.names[name] for name in names)
-        self._plan = planned(system, setting, Request(final=(WEIGHT, *self._wanted)))
+        self._plan = world_of(system, setting, Request(final=(WEIGHT, *self._wanted))).plan
         self.outputs = [self._plan.final[name] for name in self._wanted]
         self._tied = bool(network.links())
-        counts_people = any(x.op == "builtin" and x.value == "n" for x in nodes_of(system, system.variables))
+        counts_people = reads_builtin(nodes_of(system, system.variables), "n")
         self._separable = not self._tied and not counts_people
 
     def pieces(self) -> Iterator[tuple[np.ndarray, Callable[[np.ndarray], _Drawn]]]:
@@ -176,7 +177,7 @@ class _Sampler:
     def _exact(self, system: System) -> Callable[[np.ndarray], _Drawn]:
         """One sample checks the rows, and gives the variables that no chance is left in. The rest are drawn."""
         random = tuple(name for name in self._wanted if has_chance(system, name))
-        plan = planned(system, self._evidence.setting(self._everyone[:1]), Request(final=random))
+        plan = world_of(system, self._evidence.setting(self._everyone[:1]), Request(final=random)).plan
 
         def sample(rows: np.ndarray) -> _Drawn:
             setting = self._evidence.setting(rows)
@@ -247,7 +248,7 @@ class _Sampler:
         if self._separable:
             rows, position = rows[[position]], 0
         setting = replace(evidence.setting(rows), replicates=np.arange(max(1, min(tried, 2**16 // len(rows)))))
-        plan = planned(self._network.system, setting, Request(final=tuple(map(likelihood_of, names))))
+        plan = world_of(self._network.system, setting, Request(final=tuple(map(likelihood_of, names)))).plan
         parts = run_worlds(
             [World(plan, setting)], lambda x: [np.isfinite(values(x[0], likelihood_of(n))).any(axis=0) for n in names]
         )

@@ -1,23 +1,24 @@
 """The effect of an intervention on an outcome's mean, with its Monte Carlo error."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
-from ..branching import branched
-from ..engine.batch import Batch
+from ..branching import fork_of
 from ..engine.plan import Request
 from ..engine.runner import Progress
-from ..engine.setting import Options, Setting
-from ..language import System
+from ..engine.setting import Options
 from ..model import Model
-from .estimation import Experiment, Question, Tally, answered, units_of
+from .estimation import Experiment, Question, Units, answered, units_of
+from .links import interferes
 from .results import Effect, Scale
-from .worlds import AMONG, OUTCOME, holds, interferes, measuring, require_finite, require_model, values, world_of
+from .tallies import Pair, Tally
+from .together import Seen, Worlds, together
+from .worlds import AMONG, OUTCOME, measuring
 
 if TYPE_CHECKING:
     from ..fitting import Fit
 
-__all__ = ["compared", "effect"]
+__all__ = ["Contrast", "compared", "effect"]
 
 
 def effect(
@@ -48,50 +49,31 @@ def effect(
     >>> round(effect(model, "y", "treated = 1", "treated = 0", seed=1).estimate, 9)
     2.0
     """
-    if hasattr(model, "parametric") and not isinstance(model, Model):
-        from .fitted import fitted_effect
-
-        return fitted_effect(
-            model, outcome, treated, control, scale=scale, among=among, width=width, progress=progress, **options
-        )
-    model = require_model(model)
-    question = Question(outcome, scale, among, width, progress, options)
-    models, setting = measuring([model.do(treated), model.do(control or "")], outcome, among, options)
-    systems = [each.typed(setting) for each in models]
-    blank = question.blank(treated, control, interferes(*systems))
-    return answered(*compared(question, systems, setting, [(0, 1, AMONG if among else None)], [blank], models))
+    question = Question(model, outcome, scale, among, width, progress, options)
+    models, setting = measuring([question.model.do(each) for each in (treated, control or "")], outcome, among, options)
+    systems, wanted = [each.typed(setting) for each in models], (OUTCOME, *[AMONG] * bool(among))
+    worlds = together(systems, setting, [Request(final=(OUTCOME,)), Request(final=wanted)], fork_of(models, setting))
+    contrast = Contrast(0, 1, AMONG if among else None, question.blank(treated, control, interferes(*systems)))
+    return answered(*compared(question, worlds, [contrast], units_of(systems, wanted, setting)))
 
 
-def compared(
-    question: Question,
-    systems: Sequence[System],
-    setting: Setting,
-    contrasts: Sequence[tuple[int, int, str | None]],
-    blanks: Sequence[Effect],
-    models: Sequence[Model] = (),
-) -> list[Effect]:
-    """For each contrast, one world's mean outcome against another's, among those for whom a variable holds.
+class Contrast(NamedTuple):
+    """One world's mean outcome against another's, among those for whom a variable holds in the last world."""
 
-    Those variables are read in the last world. Given the systems' `models`, worlds share any steps before they part.
-    """
-    conditions = tuple(dict.fromkeys(name for _, _, name in contrasts if name))
-    requests = [*[Request(final=(OUTCOME,))] * (len(systems) - 1), Request(final=(OUTCOME, *conditions))]
-    units = units_of(systems, [OUTCOME, *conditions], setting)
+    first: int
+    second: int
+    condition: str | None
+    blank: Effect
 
-    def tally(batches: list[Batch]) -> Tally:
-        outcomes, counted = [values(each, OUTCOME) for each in batches], {c: holds(batches[-1], c) for c in conditions}
-        columns = []
-        for (*pair, condition), blank in zip(contrasts, blanks, strict=True):
-            who = counted.get(condition or "")
-            first, second = (
-                require_finite(outcomes[world], who, batches[world], question.outcome, words)
-                for world, words in zip(pair, blank.worlds, strict=True)
-            )
-            columns.append(Tally.of(first, second, who, units.independent))
-        return Tally.joined(columns)
 
-    if models:
-        worlds = branched(models, setting, requests)
-    else:
-        worlds = [world_of(system, setting, request) for system, request in zip(systems, requests, strict=True)]
-    return Experiment(worlds, tally, blanks, units).estimates(question)
+def compared(question: Question, worlds: Worlds, contrasts: Sequence[Contrast], units: Units) -> list[Effect]:
+    def tally(seen: list[Seen]) -> Tally:
+        counted = {name: seen[-1].holds(name) for name in {each.condition for each in contrasts} if name}
+        pairs: list[Pair] = []
+        for first, second, condition, blank in contrasts:
+            who, words = counted.get(condition or ""), blank.worlds
+            x, y = (seen[k].outcomes(who, question.outcome, words[i]) for i, k in enumerate((first, second)))
+            pairs.append((x, y, who))
+        return Tally.of(pairs, units.independent)
+
+    return Experiment(worlds, tally, [each.blank for each in contrasts], units).estimates(question)

@@ -1,74 +1,34 @@
-"""The one estimator of every effect: ratios of totals over replicates, with their errors by the delta method."""
+"""What a causal question asks, and the experiment that answers it with enough replicates."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, get_args
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, cast, get_args
 
 import numpy as np
 
-from ..engine.batch import Batch
 from ..engine.limits import MAX_REPLICATES
 from ..engine.runner import Progress, World, run_worlds
 from ..engine.setting import Options, Setting
 from ..errors import ModelError, listing
 from ..language import System
+from ..model import Model
+from .fitted import part_of, with_parameter_errors
+from .links import nodes_of, reads_builtin, ties_people
 from .results import Effect, Scale, world_words
-from .worlds import OUTCOME, are_alike, nodes_of, ties_people
+from .tallies import LEAST_UNITS, Tally, estimated
+from .together import Seen, Worlds
+from .worlds import OUTCOME, require_model
 
-__all__ = ["CERTAIN_SIGMAS", "Experiment", "Question", "Tally", "answered", "units_of"]
+if TYPE_CHECKING:
+    from ..fitting import Fit
 
-_DOUBTFUL_SIGMAS, CERTAIN_SIGMAS = 1.7, 4  # three equal misses in one direction raise a doubt
+__all__ = ["Experiment", "Question", "Units", "answered", "units_of"]
+
 _LEAST_REPLICATES = 100  # so that an outbreak in one run of ten is seen
-_LEAST_REPLICATES_IF_INDEPENDENT = 30
 _LEAST_PEOPLE = 100_000
-_LEAST_DIFFERING = 100
-_MOST_RELATIVE_ERROR = 0.07  # of each mean in a ratio
 _MOST_BY_DEFAULT = 100  # times the least
 _MOST_PERSON_STEPS_BY_DEFAULT = 1e10
-_ROUNDING = 1e-14  # an error that is this small beside the means is the arithmetic's
-
-
-class Tally(NamedTuple):
-    """A row for each replicate and a column for each effect. `gap` is the first outcome less the second."""
-
-    people: np.ndarray  # how many are counted
-    gap: np.ndarray  # their means
-    second: np.ndarray
-    gap_squares: np.ndarray  # sums of products about those means, if the unit may be the person
-    cross: np.ndarray
-    second_squares: np.ndarray
-    gap_cubes: np.ndarray
-    differing: np.ndarray  # how many people's outcomes differ
-
-    @staticmethod
-    def of(first: np.ndarray, second: np.ndarray, counted: np.ndarray | None, by_person: bool) -> "Tally":
-        """One effect's column, from outcomes as `(replicate, person)`."""
-        first, second = np.broadcast_arrays(first, second)
-        people = np.full(len(first), first.shape[1])
-        if counted is not None:
-            counted = np.broadcast_to(counted, first.shape)
-            first, second, people = np.where(counted, first, 0), np.where(counted, second, 0), counted.sum(axis=1)
-        gap = first - second
-        means = [each.sum(axis=1) / np.maximum(people, 1) for each in (gap, second)]
-        if not by_person:
-            return Tally.of_means(*(each[:, None] for each in (people, *means)))
-        x, y = (each - mean[:, None] for each, mean in zip((gap, second), means, strict=True))
-        if counted is not None:
-            x, y = x * counted, y * counted
-        xx = x * x
-        squares = [each.sum(axis=1) for each in (xx, x * y, y * y, xx * x)]
-        return Tally(*(each[:, None] for each in (people, *means, *squares, np.count_nonzero(gap, axis=1))))
-
-    @staticmethod
-    def of_means(people: np.ndarray, gap: np.ndarray, second: np.ndarray) -> "Tally":
-        unused = np.zeros(gap.shape)
-        return Tally(people, gap, second, *[unused] * 5)
-
-    @staticmethod
-    def joined(parts: "Sequence[Tally]", axis: int = 1) -> "Tally":
-        """More effects, or with `axis=0` more replicates."""
-        return Tally(*(np.concatenate(each, axis) for each in zip(*parts, strict=True)))
 
 
 class Units(NamedTuple):
@@ -76,18 +36,22 @@ class Units(NamedTuple):
 
     independent: bool = False  # people are
     alike: bool = False  # and they are drawn from one distribution
+    any_number: bool = False  # which does not depend on how many they are
 
 
 def units_of(systems: Sequence[System], names: Sequence[str], setting: Setting) -> Units:
     nodes = [node for system in systems for node in nodes_of(system, names)]
     personal = any(system.variables[OUTCOME].type.personal for system in systems)
-    return Units(personal and not setting.params_vary and not any(map(ties_people, nodes)), are_alike(nodes))
+    independent = personal and not setting.params_vary and not any(map(ties_people, nodes))
+    alike = independent and not reads_builtin(nodes, "id") and not any(node.op == "given" for node in nodes)
+    return Units(independent, alike, alike and not reads_builtin(nodes, "n"))
 
 
 @dataclass(frozen=True)
 class Question:
-    """What every estimand is asked with: the outcome, the scale, and how hard to work."""
+    """What every estimand is asked with: the model, the outcome, the scale, and how hard to work."""
 
+    source: "Model | Fit"
     outcome: str
     scale: Scale
     among: str | None
@@ -96,10 +60,19 @@ class Question:
     options: Options
 
     def __post_init__(self) -> None:
+        require_model(self.model)
         if self.scale not in get_args(Scale):
             raise ModelError(f"Unknown scale `{self.scale}`.", hint=f"It is {listing(get_args(Scale), last='or')}.")
         if self.width is not None and (self.options.get("replicates") is not None or not self.width > 0):
             raise ModelError("`width` must be more than zero, and takes the place of `replicates`.", hint="Give one.")
+
+    @property
+    def fit(self) -> "Fit | None":
+        return None if isinstance(self.source, Model) or not hasattr(self.source, "parametric") else self.source
+
+    @property
+    def model(self) -> Model:
+        return self.fit.parametric if self.fit else cast(Model, self.source)
 
     @property
     def subject(self) -> str:
@@ -117,67 +90,62 @@ class Question:
 class Experiment:
     """Worlds to run side by side, and how a batch of them is tallied: a column for each of `blanks`."""
 
-    worlds: Sequence[World]
-    tally: Callable[[list[Batch]], Tally]
+    worlds: Worlds
+    tally: Callable[[list[Seen]], Tally]
     blanks: Sequence[Effect]
     units: Units
-    decisive: Sequence[int] | None = None  # the columns whose intervals must be reliable, if not all
-    checks: Sequence[int] = ()  # the columns that should be 0, and get more replicates while that is in doubt
+    decisive: slice = field(default_factory=lambda: slice(None))  # the columns whose intervals must be reliable
 
-    @property
-    def setting(self) -> Setting:
-        return self.worlds[0].setting
-
-    def estimates(self, question: Question) -> list[Effect]:
-        """Run the replicates that were asked for, or else enough of them."""
-        setting = self.setting
+    def estimates(self, question: Question, done: Tally | None = None) -> list[Effect]:
+        """Run the replicates that were asked for, or else enough of them; unless they are `done` already."""
+        fit, progress, setting = question.fit, question.progress, self.worlds.setting
+        if fit and setting.params_vary:
+            raise ModelError("A fit's effect takes one value for each parameter.", hint="Vary them in `fitted.model`.")
+        first_half = part_of(progress, 0, 0.5) if fit else progress
         if question.options.get("replicates") is None and not setting.params_vary:
-            return self._run_enough(question)
-        count = len(setting.replicates)
-        if question.width is not None or len(np.unique(setting.replicates)) < count:
+            results = self._run_enough(question.width, first_half)
+        else:
+            self._require_runnable(question)
+            results = self._estimates(done or self.run(first_half))
+        return with_parameter_errors(results, fit, self, part_of(progress, 0.5, 1)) if fit else results
+
+    def run(self, progress: Progress | None, **changes: Any) -> Tally:
+        """The tally of its replicates, with these changes to the setting."""
+        worlds = [World(plan, replace(setting, **changes)) for plan, setting in self.worlds.runs]
+        return Tally.joined(run_worlds(worlds, lambda batches: self.tally(self.worlds.seen(batches)), progress))
+
+    def _require_runnable(self, question: Question) -> None:
+        replicates = self.worlds.setting.replicates
+        if question.width is not None or len(np.unique(replicates)) < len(replicates):
             raise ModelError("Each row of `params`, and each number in `replicates`, is one replicate, run once.")
-        if count < 2 and not self.units.independent:
+        if len(replicates) < 2 and not self.units.independent:
             hint = "Run at least 2, or leave `replicates` out to have enough chosen."
             raise ModelError("One replicate gives no Monte Carlo error: its people are not independent.", hint=hint)
-        return self._estimates(self._run(setting.replicates, question.progress))
 
-    def _run(self, replicates: np.ndarray, progress: Progress | None) -> Tally:
-        worlds = [World(plan, replace(setting, replicates=replicates)) for plan, setting in self.worlds]
-        return Tally.joined(run_worlds(worlds, self.tally, progress), axis=0)
-
-    def _run_enough(self, question: Question) -> list[Effect]:
-        people, steps = self.setting.people, self.setting.steps
+    def _run_enough(self, width: float | None, progress: Progress | None) -> list[Effect]:
+        people, steps = self.worlds.setting.people, self.worlds.setting.steps
         least = -(-_LEAST_PEOPLE // people) if self.units.independent else _LEAST_REPLICATES
-        if self.units.independent and not self.units.alike:
-            least = max(least, _LEAST_REPLICATES_IF_INDEPENDENT)
+        least = least if self.units.alike else max(least, LEAST_UNITS)
         most = max(least, min(least * _MOST_BY_DEFAULT, int(_MOST_PERSON_STEPS_BY_DEFAULT / people / (steps + 1))))
         tallies: list[Tally] = []
         done, goal = 0, least
         while True:
-
-            def report(share: float, done: int = done, goal: int = goal) -> None:
-                if question.progress:
-                    question.progress((done + share * (goal - done)) / goal)
-
-            tallies.append(self._run(np.arange(done, goal), report))
-            results, done = self._estimates(Tally.joined(tallies, axis=0)), goal
-            for result in results if self.decisive is None else [results[i] for i in self.decisive]:
+            tallies.append(self.run(part_of(progress, done / goal, 1), replicates=np.arange(done, goal)))
+            results, done = self._estimates(Tally.joined(tallies)), goal
+            for result in results[self.decisive]:
                 if not result.reliable:
                     is_null = not result.mcse and not result.cases  # most likely, since nothing varied at all
                     goal = max(goal, min(2 * done, min(most, 8 * least) if is_null else most))
-                if question.width is not None and result.mcse > 0:
-                    goal = max(goal, _replicates_for(question.width, result))
-            if any(_DOUBTFUL_SIGMAS < _sigmas(results[i]) <= CERTAIN_SIGMAS for i in self.checks):
-                goal = max(goal, min(2 * done, most, 8 * least))
+                if width is not None and result.mcse > 0:
+                    goal = max(goal, _replicates_for(width, result))
             if goal <= done:
                 return results
 
     def _estimates(self, tally: Tally) -> list[Effect]:
-        setting, count = self.setting, len(tally.people)
-        by_person = self.units.independent and (self.units.alike or count == 1)
-        columns = (Tally(*each) for each in zip(*(field.T for field in tally), strict=True))
-        blanks = (replace(each, replicates=count, n=setting.people, seed=setting.seed) for each in self.blanks)
-        return [_estimate(*each, by_person, setting.params_vary) for each in zip(columns, blanks, strict=True)]
+        setting, count = self.worlds.setting, len(tally.people)
+        by_person = self.units.alike or (self.units.independent and count == 1)
+        run = {"replicates": count, "n": setting.people, "seed": setting.seed}
+        return estimated(tally, self.blanks, by_person, setting.params_vary, **run)
 
 
 def answered(result: Effect) -> Effect:
@@ -191,66 +159,9 @@ def answered(result: Effect) -> Effect:
     return result
 
 
-def _sigmas(result: Effect) -> float:
-    return abs(result.estimate) / result.mcse if result.mcse > 0 else 0.0
-
-
 def _replicates_for(width: float, result: Effect) -> int:
     (low, high), done = result.interval(), result.replicates
     needed = done * min((high - low) / width, 1e100) ** 2
     if needed > MAX_REPLICATES and (result.reliable or done >= _LEAST_REPLICATES * _MOST_BY_DEFAULT):
         raise ModelError(f"A width of {width:g} needs about {needed:,.3g} replicates.", hint="Ask for more width.")
     return math.ceil(min(1.05 * needed, 10 * done)) if needed > done else done
-
-
-def _estimate(tally: Tally, blank: Effect, by_person: bool, keep_draws: bool) -> Effect:
-    people, is_ratio = int(tally.people.sum()), blank.scale in ("ratio", "effectiveness")
-    unit, units = ("person", people) if by_person else ("replicate", int(np.count_nonzero(tally.people)))
-    result = replace(blank, unit=unit, units=units)
-    if units < 2:
-        return result
-    gap, second = (float(np.sum(tally.people * each) / people) for each in (tally.gap, tally.second))
-    result = replace(result, means=(second + gap, second))
-    if is_ratio and not second:
-        return result
-    slope, unit_size = (gap / second, abs(second)) if is_ratio else (0.0, 1.0)
-    shifts, second_shifts = tally.gap - gap, tally.second - second
-
-    def squares(a: float, b: float) -> float:
-        """Over the units, of `a*gap + b*second` about its mean."""
-        between = a * shifts + b * second_shifts
-        if not by_person:
-            return float(np.sum((tally.people * between) ** 2))
-        within = a * a * tally.gap_squares + 2 * a * b * tally.cross + b * b * tally.second_squares
-        return max(float(np.sum(within + tally.people * between**2)), 0)
-
-    error = math.sqrt(squares(1, -slope) * units / (units - 1)) / people
-    if by_person:
-        cubes = float(np.sum(tally.gap_cubes + 3 * shifts * tally.gap_squares + tally.people * shifts**3))
-        reliable = tally.differing.sum() >= _LEAST_DIFFERING and _is_nearly_normal(squares(1, 0), cubes)
-    else:
-        cubes = float(np.sum((tally.people * (shifts - slope * second_shifts)) ** 3))
-        is_enough = units >= _LEAST_REPLICATES_IF_INDEPENDENT and error > 0
-        reliable = is_enough and _is_nearly_normal(squares(1, -slope), cubes)
-    if is_ratio:  # the delta method needs both means to be well known
-        spreads = (math.sqrt(squares(a, 1)) / people for a in (1, 0))
-        reliable &= all(x <= _MOST_RELATIVE_ERROR * abs(mean) for x, mean in zip(spreads, result.means, strict=True))
-    if gap and error < _ROUNDING * (abs(gap) + abs(second)):  # everyone's outcome moved, and by the same amount
-        error, reliable = 0.0, units >= _LEAST_REPLICATES_IF_INDEPENDENT
-        if is_ratio and not result.means[0]:  # or it moved to 0, which may only be rarer than could be seen
-            cases = int(tally.differing.sum() if by_person else np.count_nonzero(tally.second))
-            result, reliable = replace(result, cases=cases), cases >= _LEAST_DIFFERING
-    if keep_draws:
-        usable = (tally.people > 0) & ((tally.second != 0) | (not is_ratio))
-        result = replace(result, draws=tuple(_on_scale(blank.scale, tally.gap[usable], tally.second[usable]).tolist()))
-    estimate = float(_on_scale(blank.scale, np.array(gap), np.array(second)))
-    return replace(result, estimate=estimate, mcse=error / unit_size, reliable=bool(reliable))
-
-
-def _is_nearly_normal(squares: float, cubes: float) -> bool:
-    """Cochran's rule for a mean, from sums of powers about it: the units number 25 times their squared skewness."""
-    return 5 * abs(cubes) <= squares * math.sqrt(squares)
-
-
-def _on_scale(scale: str, gap: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return 1 + gap / second if scale == "ratio" else 0 - gap / second if scale == "effectiveness" else gap

@@ -1,27 +1,25 @@
 """Effects in a fitted model, which carry the uncertainty of its coefficients beside Monte Carlo error."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, cast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine.batch import Batch
-from ..engine.plan import Request
 from ..engine.population import Population
-from ..engine.runner import Progress, World, run_worlds
-from ..engine.setting import Options
-from ..errors import ModelError
-from ..fitting import Fit
-from .effect import effect
+from ..engine.runner import Progress
 from .results import Effect, shown
-from .worlds import AMONG, OUTCOME, holds, measured, nodes_of, planned, require_finite, values
 
-__all__ = ["FittedEffect", "fitted_effect"]
+if TYPE_CHECKING:
+    from ..fitting import Fit
+    from .estimation import Experiment
+
+__all__ = ["FittedEffect", "part_of", "with_parameter_errors"]
 
 _PAIRS, _LEAST_ROUNDS, _MOST_ROUNDS = 100, 4, 32  # of draws in a round
 _PRECISION = 0.06  # the relative error of `parameter_se`
+_LEAST_PEOPLE = 500
 _MOST_PERSON_STEPS = 2e9  # past which no further round begins
 _FIRST_REPLICATE = 2**31  # far from those of the estimate
 
@@ -34,85 +32,70 @@ class FittedEffect(Effect):
     parameter_draws: int = 0
     settled: bool = True  # whether enough were drawn for `parameter_se` to stand clear of noise
 
-    def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """The interval that both errors give together."""
-        return Effect.interval(replace(self, mcse=math.hypot(self.mcse, self.parameter_se)), level)
+    @property
+    def error(self) -> float:
+        """Both errors together."""
+        return math.hypot(self.mcse, self.parameter_se)
+
+    @property
+    def footer(self) -> str:
+        fit = f"Intervals include the error of the fit, from {self.parameter_draws:,} draws of the coefficients"
+        doubt = " It is only roughly known: more would have taken too long." * (not self.settled)
+        return f"{fit}.{doubt}\n{super().footer}"
 
     def numbers(self) -> dict[str, float]:
         estimate, mcse, *rest = super().numbers().items()
         return dict([estimate, mcse, ("parameter_se", self.parameter_se), *rest])
 
-    def __repr__(self) -> str:
-        error = math.hypot(self.mcse, self.parameter_se)
-        estimate, low, high = (shown(x, error) for x in (self.estimate, *self.interval()))
-        first, _, *rest = super().__repr__().splitlines()
-        lines = [
-            first,
-            f"{self.scale.capitalize()}: {estimate} (95% interval {low} to {high})",
-            f"Standard error from the fit: {self.parameter_se:.2g}, over {self.parameter_draws:,} draws of the "
-            f"coefficients. Monte Carlo error: {self.mcse:.2g}.",
-        ]
-        unsettled = "The error from the fit is only roughly known: more draws would have taken too long."
-        return "\n".join([*lines, *rest, *[unsettled] * (not self.settled)])
+    def _errors(self) -> str:
+        return f"standard error from the fit {shown(self.parameter_se, self.error)}; {super()._errors()}"
 
 
-def fitted_effect(
-    fitted: Fit, outcome: str, treated: str, control: str | None, *, progress: Progress | None = None, **keywords: Any
-) -> FittedEffect:
-    """`effect` at the estimates, and its standard deviation over draws of the coefficients.
+def with_parameter_errors(
+    results: Sequence[Effect], fit: "Fit", experiment: "Experiment", progress: Progress | None
+) -> list[Effect]:
+    """The experiment's results, each with its standard deviation over draws of the coefficients.
 
     Two draws are run on the same noise, and again on other noise. Noise does not correlate between the two
     gaps, so half the mean of their product is the variance that the coefficients alone cause.
     """
-    main = effect(
-        fitted.model, outcome, treated, control, progress=progress and (lambda x: progress(x / 2)), **keywords
-    )
-    if main.draws:
-        raise ModelError("A fit's effect takes one value for each parameter.", hint="Vary them in `fitted.model`.")
-    shared = {name: value for name, value in keywords.items() if name in Options.__annotations__}
-    options = cast(Options, shared | {"seed": main.seed})
-    models = [fitted.parametric.do(each or "") for each in (treated, control)]
-    systems, setting = measured(models, outcome, main.among, options)
-    people = 5 * math.sqrt(fitted.n)  # enough that a gap is seldom all noise
-    reads_size = any(node.value == "n" for each in systems for node in nodes_of(each, [OUTCOME, AMONG]))
-    if main.unit == "person" and not setting.population.has_ids and not systems[0].given and not reads_size:
-        setting = replace(setting, population=Population(math.ceil(max(people, 500))))
-    repeats = math.ceil(people / setting.people) if main.unit == "person" else 1
-    plans = [planned(each, setting, Request(final=(OUTCOME, AMONG))) for each in systems]
-    first, second = main.means
-    slope, centre, unit = (1, first - second, 1) if main.scale == "difference" else (first / second, 0, second)
-
-    def totals(batches: list[Batch]) -> np.ndarray:
-        """Each replicate's pull on the estimate, and how many people it counts."""
-        who = holds(batches[1], AMONG)
-        x, y = (
-            require_finite(values(b, OUTCOME), who, b, outcome, w) for b, w in zip(batches, main.worlds, strict=True)
-        )
-        pull, who = np.broadcast_arrays(x - slope * y - centre, who)
-        return np.column_stack([np.sum(pull, axis=1, where=who), who.sum(axis=1)])
-
-    products = np.zeros(0)
+    setting, units = experiment.worlds.setting, experiment.units
+    changes: dict[str, Any] = {"shared_steps": 0}  # the step at which worlds part could be a coefficient
+    people, enough = setting.people, 5 * math.sqrt(fit.n)  # enough that a gap is seldom all noise
+    if units.any_number and not setting.population.has_ids:
+        changes["population"] = Population(people := math.ceil(max(enough, _LEAST_PEOPLE)))
+    repeats = math.ceil(enough / people) if units.independent else 1
+    (first, second), mcse = np.array([each.means for each in results]).T, np.array([each.mcse for each in results])
+    is_ratio, products = np.array([each.is_ratio for each in results]), np.zeros((0, len(results)))
+    size = np.abs(first) + np.abs(second)  # squares are taken in this unit, which keeps them in range
+    size[~(size > 0)] = 1
+    with np.errstate(all="ignore"):
+        slope, centre = np.where(is_ratio, first / second - 1, 0), np.where(is_ratio, 0, first - second)
+        unit = np.where(is_ratio, size / np.abs(second), size)
     for done in range(_MOST_ROUNDS):
-        draws = fitted.draws(2 * _PAIRS, seed=main.seed + done)
+        draws = fit.draws(2 * _PAIRS, seed=setting.seed + done)
         noise = _FIRST_REPLICATE + (done * _PAIRS * 2 * repeats + np.arange(_PAIRS * 2 * repeats))
         params = {str(name): np.repeat(draws[name].to_numpy(), 2 * repeats) for name in draws}
-        varied = replace(setting, replicates=np.tile(noise, 2), params={**setting.params, **params})
-        report = progress and partial(_report, progress, done)
-        pulls, counts = np.concatenate(run_worlds([World(plan, varied) for plan in plans], totals, report)).T
-        one, other = pulls.reshape(2, _PAIRS, 2, repeats).mean(axis=-1) / (counts.mean() * unit)
-        products = np.append(products, np.prod(one - other, axis=1) / 2)
-        variance, error = max(products.mean(), 0.0), products.std() / math.sqrt(len(products))
-        settled = bool(error <= 2 * _PRECISION * (variance + main.mcse**2) + 1e-24 * (first**2 + second**2))
-        work = 8 * len(products) * repeats * setting.people * (setting.steps + 1)
-        if (settled and done + 1 >= _LEAST_ROUNDS) or work > _MOST_PERSON_STEPS:
+        report = part_of(progress, 1 - 0.7**done, 1 - 0.7 ** (done + 1))  # the number of rounds is not known
+        tally = experiment.run(report, replicates=np.tile(noise, 2), params={**setting.params, **params}, **changes)
+        with np.errstate(all="ignore"):  # of a column with no estimate
+            pulls = (tally.gap - slope * tally.second - centre) / size * tally.people / tally.people.mean(axis=0)
+            one, other = pulls.reshape(2, _PAIRS, 2, repeats, -1).mean(axis=3)
+            products = np.vstack([products, np.prod(one - other, axis=1) / 2])
+            variance, error = np.maximum(products.mean(axis=0), 0), products.std(axis=0) / math.sqrt(len(products))
+            settled = ~(error > 2 * _PRECISION * (variance + (mcse / unit) ** 2) + 1e-24)
+        work = 4 * len(products) * repeats * people * (setting.steps + 1) * len(experiment.worlds.places)
+        if (settled[experiment.decisive].all() and done + 1 >= _LEAST_ROUNDS) or work > _MOST_PERSON_STEPS:
             break
     if progress:
         progress(1.0)
-    return FittedEffect(
-        **vars(main), parameter_se=math.sqrt(variance), parameter_draws=2 * len(products), settled=settled
-    )
+    all_settled = bool(settled[experiment.decisive].all())
+    return [
+        FittedEffect(**vars(each), parameter_se=se, parameter_draws=2 * len(products), settled=all_settled)
+        for each, se in zip(results, (np.sqrt(variance) * unit).tolist(), strict=True)
+    ]
 
 
-def _report(progress: Progress, rounds: int, share: float) -> None:
-    """The second half of the work, in which the number of rounds is not known beforehand."""
-    progress(1 - 0.5 * 0.7 ** (rounds + share))
+def part_of(progress: Progress | None, start: float, end: float) -> Progress | None:
+    """What hears of the work between these two shares of the whole."""
+    return progress and (lambda share: progress(start + share * (end - start)))

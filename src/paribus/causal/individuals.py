@@ -3,38 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ..branching import branched
-from ..engine.batch import Batch
+from ..branching import fork_of
 from ..engine.plan import Request
-from ..engine.recording import frame, harvest
-from ..engine.runner import Progress
+from ..engine.recording import presented
+from ..engine.runner import Progress, World, run_worlds
 from ..engine.setting import Options, Setting
 from ..errors import ModelError
 from ..language import Role, System
 from ..language.twins import differing
 from ..model import Model
-from .estimation import Experiment, Question, Tally, answered, units_of
+from .estimation import Experiment, Question, answered, units_of
+from .links import interferes
 from .results import Effect, Effects, aligned, interference_clause, shown
-from .worlds import (
-    AMONG,
-    OUTCOME,
-    holds,
-    interferes,
-    measuring,
-    planned,
-    require_finite,
-    require_model,
-    require_personal,
-    values,
-)
+from .tallies import Pair, Tally
+from .together import Seen, together
+from .worlds import AMONG, OUTCOME, measuring, require_personal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from ..fitting import Fit
 
 __all__ = ["Individuals", "individuals"]
 
@@ -139,15 +132,15 @@ class Individuals(Effects):
             table = [["", "share", "95% interval", "under any coupling"]]
             for name, bounds in self.bounds.items():
                 each = self[name]
-                estimate, low, high = (shown(x, each.mcse) for x in (each.estimate, *each.interval()))
-                least, most = (shown(x, self.average.mcse) for x in bounds)
+                estimate, low, high = (shown(x, each.error) for x in (each.estimate, *each.interval()))
+                least, most = (shown(x, self.average.error) for x in bounds)
                 table.append([name, estimate, f"{low} to {high}", f"{least} to {most}"])
             lines += aligned(table, 1)
         return "\n".join([*lines, *repr(self.average).splitlines()[1:], "`people` has the first replicate's people."])
 
 
 def individuals(
-    model: Model,
+    model: Model | Fit,
     outcome: str,
     treated: str,
     control: str | None = None,
@@ -167,35 +160,36 @@ def individuals(
     >>> round(result.sufficiency_to_prevent.estimate, 1), result.harmed.estimate
     (0.6, 0.0)
     """
-    question = Question(outcome, "difference", among, width, progress, options)
-    require_model(model)
-    models, setting = measuring([model.do(treated), model.do(control or "")], outcome, among, options)
+    question = Question(model, outcome, "difference", among, width, progress, options)
+    models, setting = measuring([question.model.do(each) for each in (treated, control or "")], outcome, among, options)
     systems = [each.typed(setting) for each in models]
     require_personal(systems, outcome)
     average = question.blank(treated, control, interferes(*systems))
-    people = _people(question, systems, setting, average)
+    people, first_replicate = _people(systems, setting, average)
     is_event = people.columns[-1] == "fate"
     shares = [replace(average, scale="share", worlds=(words, "")) for words in _SHARES.values() if is_event]
     blanks = [average, *shares, *shares[:1]]  # the last counts outcomes that prove not to be 0 or 1
     wanted = OUTCOME, *[AMONG] * bool(among)
     units = units_of(systems, wanted, setting)
 
-    def tally(batches: list[Batch]) -> Tally:
-        counted = holds(batches[1], AMONG) if among else np.ones((1, 1), bool)
-        first, second = np.broadcast_arrays(*_outcomes(batches, counted, average))
-        columns = [(first, second, counted)]
+    def tally(seen: list[Seen]) -> Tally:
+        first, second, counted = _outcomes(seen, average)
+        pairs: list[Pair] = [(first, second, counted)]
         if is_event:
-            nobody, y1, y0 = np.zeros((1, 1)), first == 1, second == 1
+            y1, y0, everyone = first == 1, second == 1, np.ones((1, 1), bool) if counted is None else counted
             saved, harmed = y0 & ~y1, y1 & ~y0
-            given = (saved, True), (harmed, True), (harmed, y1), (harmed, ~y0), (saved, ~y1), (saved, y0)
-            columns += [(event, nobody, counted & who) for event, who in (*given, (~_is_event(first, second), True))]
-        return Tally.joined([Tally.of(*each, units.independent) for each in columns])
+            nobody, odd = np.zeros_like(saved), ~_is_event(first, second)
+            given = (harmed, y1), (harmed, ~y0), (saved, ~y1), (saved, y0)
+            pairs += [(saved, nobody, counted), (harmed, nobody, counted)]
+            pairs += [*((event, nobody, everyone & who) for event, who in given), (odd, nobody, counted)]
+        return Tally.of(pairs, units.independent)
 
-    worlds = branched(models, setting, [Request(final=wanted)] * 2)
-    results = Experiment(worlds, tally, blanks, units, decisive=[0]).estimates(question)
+    worlds = together(systems, setting, [Request(final=wanted)] * 2, fork_of(models, setting))
+    done = tally(first_replicate) if len(setting.replicates) == 1 == np.size(options.get("replicates") or ()) else None
+    results = Experiment(worlds, tally, blanks, units, slice(1)).estimates(question, done)
     if is_event and results.pop().estimate:
         results, people = results[:1], people.drop(columns="fate")
-    first, second = (shown(each, results[0].mcse) for each in answered(results[0]).means)
+    first, second = (shown(each, results[0].error) for each in answered(results[0]).means)
     whose = f"Each person's {question.subject}"
     sentence = f"{whose} {average.worlds[0]} (mean {first}), against their own {average.worlds[1]} (mean {second})"
     labels = tuple({"share": name} for name in ["average", *_SHARES][: len(results)])
@@ -206,35 +200,41 @@ def _is_event(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return ((first == 0) | (first == 1)) & ((second == 0) | (second == 1))
 
 
-def _outcomes(batches: list[Batch], counted: np.ndarray, blank: Effect) -> list[np.ndarray]:
-    pairs = zip(batches, blank.worlds, strict=True)
-    return [require_finite(values(each, OUTCOME), counted, each, blank.outcome, words) for each, words in pairs]
+def _outcomes(seen: list[Seen], blank: Effect) -> Pair:
+    counted = seen[1].holds(AMONG) if blank.among else None
+    first, second = (x.outcomes(counted, blank.outcome, words) for x, words in zip(seen, blank.worlds, strict=True))
+    return first, second, counted
 
 
-def _people(question: Question, systems: list[System], setting: Setting, blank: Effect) -> pd.DataFrame:
+def _people(systems: list[System], setting: Setting, blank: Effect) -> tuple[pd.DataFrame, list[Seen]]:
     """The first replicate: once each variable that the intervention cannot change, and twice each that it can."""
     changed = differing(*systems) | differing(*reversed(systems))
-    personal = [x.name for each in systems for x in each.visible if x.type.personal and x.role != Role.PARAM]
-    names = [name for name in systems[1].variables if name in personal and name not in (OUTCOME, AMONG)]
-    batches, tables = [], []
-    for system in systems:
-        batch = Batch(planned(system, setting, Request(final=(*names, OUTCOME, AMONG))), setting, 1, setting.threads)
-        batch.start()
-        batch.finish()
-        results = harvest(batch, copy=False)
-        batches.append(batch)
-        tables.append(frame(results.people | results.outcomes, batch.plan.final, None, ids=setting.population.ids))
-    columns = {"id": tables[1]["id"]}
+    personal = {x.name for each in systems for x in each.visible if x.type.personal and x.role != Role.PARAM}
+    names = [name for name in systems[1].variables if name in personal - {OUTCOME, AMONG}]
+    worlds = together(systems, setting, [Request(final=(*names, OUTCOME, AMONG))] * 2)
+    runs = [World(plan, replace(each, replicates=each.replicates[:1])) for plan, each in worlds.runs]
+    (seen,) = run_worlds(runs, worlds.seen)
+
+    def column(world: int, name: str) -> Any:
+        output = seen[world].output(name)._replace(type=systems[world].variables[name].type)
+        values = seen[world].batch.view(output.column)[0]
+        is_own = len(values) == setting.people and output.column not in taken
+        taken.add(output.column)
+        return presented(values if is_own else np.broadcast_to(values, setting.people).copy(), output)
+
+    taken: set[object] = set()
+    columns = {"id": np.array(setting.population.ids)}
     for name in names:
-        both = {f"{name}_treated": tables[0][name], f"{name}_control": tables[1][name]}
-        columns |= both if name in changed else {name: tables[1][name]}
-    counted = holds(batches[1], AMONG)
-    first, second = (np.broadcast_to(x[0], setting.people) for x in _outcomes(batches, counted, blank))
+        ends = {"_treated": 0, "_control": 1} if name in changed else {"": 1}
+        columns |= {name + end: column(world, name) for end, world in ends.items()}
+    *outcomes, counted = _outcomes(seen, blank)
+    first, second = (np.broadcast_to(each[0], setting.people) for each in outcomes)
+    kept = slice(None) if counted is None else np.broadcast_to(counted[0], setting.people)
     with np.errstate(invalid="ignore"):
-        added = {"effect": first - second}
-    if (_is_event(first, second) | ~counted[0]).all():
-        added["fate"] = pd.Categorical.from_codes(2 * (first == 1) + (second == 1), pd.Index(_FATES))
+        added: dict[str, Any] = {"effect": np.subtract(first, second, dtype=float)}
+    if _is_event(first, second)[kept].all():
+        added["fate"] = pd.Categorical.from_codes(np.int8(2) * (first == 1) + (second == 1), pd.Index(_FATES))
     for name in added.keys() & columns.keys():
         raise ModelError(f"The table of people has a column `{name}` of its own.", hint="Rename the variable.")
-    table = pd.DataFrame(columns | added)
-    return table[np.broadcast_to(counted[0], setting.people)].reset_index(drop=True) if question.among else table
+    table = pd.DataFrame(columns | added, copy=False)
+    return table if counted is None else table[kept].reset_index(drop=True), seen

@@ -2,20 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
+from ..branching import Fork, fork_of
+from ..engine.plan import Request
 from ..engine.runner import Progress
-from ..engine.setting import Options
+from ..engine.setting import Options, Setting
 from ..errors import ModelError, listing
 from ..language import Role, System
 from ..language.layers import FOUNDERS
 from ..language.syntax import walk
-from ..language.twins import descendants, read_of, rebuilt, retyped, twins_of
+from ..language.twins import descendants, read_of, rebuilt, retyped
 from ..model import Model
-from .effect import compared
-from .estimation import Question, answered
+from .effect import Contrast, compared
+from .estimation import Question, answered, units_of
+from .links import interferes
 from .results import Effect, Effects, Scale, interference_clause, world_words
-from .worlds import AMONG, interferes, measured, require_model, require_variable
+from .together import Worlds, together
+from .twinning import twinned
+from .worlds import AMONG, OUTCOME, measuring, require_variable
+
+if TYPE_CHECKING:
+    from ..fitting import Fit
 
 __all__ = ["Mediation", "mediation"]
 
@@ -62,6 +70,8 @@ class Mediation(Effects):
         return self["controlled direct"]
 
 
+_HELD = -1
+_OTHER = "{} in the mediator's world"
 _NATURAL = {  # the worlds compared, as (world, mediator's world)
     "total": ((1, 1), (0, 0)),
     "natural direct": ((1, 0), (0, 0)),
@@ -72,7 +82,7 @@ _NATURAL = {  # the worlds compared, as (world, mediator's world)
 
 
 def mediation(
-    model: Model,
+    model: "Model | Fit",
     outcome: str,
     treated: str,
     control: str | None = None,
@@ -99,26 +109,25 @@ def mediation(
     >>> round(result.natural_direct.estimate, 9), round(result.natural_indirect.estimate, 9)
     (1.0, 6.0)
     """
-    question = Question(outcome, scale, among, width, progress, options)
-    require_model(model)
-    mediators, texts = _mediators(model, through), (control or "", treated)
-    models = [model.do(text) for text in texts]
-    systems, setting = measured([*models, *(x.do(controlled) for x in models if controlled)], outcome, among, options)
+    question = Question(model, outcome, scale, among, width, progress, options)
+    mediators, texts = _mediators(question.model, through), (control or "", treated)
+    models = [question.model.do(text) for text in texts]
+    models, setting = measuring([*models, *(x.do(controlled) for x in models if controlled)], outcome, among, options)
+    systems, wanted = [each.typed(setting) for each in models], (OUTCOME, *[AMONG] * bool(among))
     linked, named = interferes(systems[1], systems[0]), listing(mediators)
     words = [world_words(text) for text in texts]
-    worlds: dict[object, tuple[System, str]] = {}
-    pairs: dict[str, tuple[object, object]] = dict(_NATURAL)
-    if controlled:
-        pairs["controlled direct"] = 3, 2
-        worlds = {2 + a: (systems[2 + a], world_words(f"{texts[a]}\n{controlled}")) for a in (0, 1)}
-    for a, b in (1, 0), (0, 1):
-        other = f"as {words[b]}" if texts[b] else "left as it was"
-        worlds[a, b] = _crossed(systems[a], systems[b], mediators), f"{words[a]} but {named} {other}"
-    worlds |= {(a, a): (systems[a], words[a]) for a in (1, 0)}  # the control comes last, since `among` is read there
-    order, blank = list(worlds), question.blank(treated, control, linked)
-    contrasts = [(order.index(a), order.index(b), AMONG if among else None) for a, b in pairs.values()]
-    blanks = [replace(blank, worlds=(worlds[a][1], worlds[b][1])) for a, b in pairs.values()]
-    results = compared(question, [system for system, _ in worlds.values()], setting, contrasts, blanks)
+    said = {(a, _HELD): world_words(f"{texts[a]}\n{controlled}") for a in (0, 1) if controlled}
+    for a, b in (0, 1), (1, 0):  # in the order of `_worlds`
+        said[a, b] = f"{words[a]} but {named} {f'as {words[b]}' if texts[b] else 'left as it was'}"
+        said[b, b] = words[b]
+    pairs = _NATURAL | ({"controlled direct": ((1, _HELD), (0, _HELD))} if controlled else {})
+    order, blank = list(said), question.blank(treated, control, linked)
+    contrasts = [
+        Contrast(order.index(a), order.index(b), AMONG if among else None, replace(blank, worlds=(said[a], said[b])))
+        for a, b in pairs.values()
+    ]
+    worlds = _worlds(models, setting, mediators, wanted)
+    results = compared(question, worlds, contrasts, units_of(systems, wanted, setting))
     whose = question.subject
     sentence = f"The mean of {whose} {words[1]}, against that {words[0]}, split by whether it passes through {named}"
     labels = tuple({"effect": name} for name in pairs)
@@ -134,9 +143,27 @@ def _mediators(model: Model, through: str | Sequence[str]) -> list[str]:
     return names
 
 
+def _worlds(models: list[Model], setting: Setting, mediators: list[str], wanted: tuple[str, ...]) -> Worlds:
+    """Any controlled worlds, and then Y(0, 1), Y(1, 1), Y(1, 0) and Y(0, 0). Each crossed one brings the next along."""
+    control, treated, *held = (each.typed(setting) for each in models)
+    crossed = [_crossed(control, treated, mediators), _crossed(treated, control, mediators)]
+    fork, swapped = fork_of(models[:2], setting), fork_of(models[1::-1], setting)
+    if fork and swapped:
+        steps = dict.fromkeys((len(held), len(held) + 1), min(fork.shared_steps.values()))
+        fork = Fork(fork.model, _crossed(fork.system, swapped.system, mediators), steps)
+    other = {name: _OTHER.format(name) for name in wanted}
+    requests = [*[Request(final=(OUTCOME,))] * len(held), *[Request(final=(OUTCOME, *other.values()))] * 2]
+    runs, places = together([*held, *crossed], setting, requests, swapped and fork)
+    pairs = [((run, names), (run, {x: names[twin] for x, twin in other.items()})) for run, names in places[-2:]]
+    return Worlds(runs, [*places[:-2], *pairs[0], *pairs[1]])
+
+
 def _crossed(system: System, other: System, mediators: list[str]) -> System:
     """The world `system`, in which the mediators take the values that they have in `other`."""
-    changes, names = twins_of(other, system)
+    changes, (_, names) = twinned([system, other])
+    for name in OUTCOME, AMONG:
+        copy = replace(other.variables[name], name=_OTHER.format(name), hidden=True)
+        changes[copy.name] = replace(copy, start=read_of(changes[names[name]]))
     taken = [name for name in mediators if names[name] != name]
     reached = descendants(system, taken)
     taken += [name for name in reached if name.startswith(f"{FOUNDERS} ") and name in names]  # groups form as they did

@@ -1,175 +1,189 @@
 """Each person's outcome had their own treatment been set, while everyone else followed a policy.
 
-Every way gives each person a value whose mean is that outcome's:
+Every way gives each person a value whose mean is that outcome's, with no bias:
 
+- *Stand-ins.* If one's treatment never comes back through others, set everyone's, but let contacts act as they did.
 - *Weights.* If the treatment is a coin of one's own given its causes, weight by the coin's known probability.
-- *Flips.* Otherwise choose people at random, set their treatment, and run again. That is exact if the chosen cannot
-  reach each other. If they can, flip two sets alone and together, and extrapolate to nobody else being flipped.
-  One of them is also flipped alone, which shows what the extrapolation gets wrong.
+- *Flips.* Otherwise choose people at random, set their treatment, and run again: see `flips`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from ..engine.batch import Batch
+from ..engine.aggregates import population_mean
+from ..engine.lowering import Lowering, Rule
+from ..engine.nodes import Node
 from ..engine.plan import Request
+from ..engine.setting import Setting
 from ..errors import ModelError
 from ..language import Expr, Kind, Role, System, Type, Variable
-from ..language.syntax import branches, reads
+from ..language.syntax import branches, reads, walk
 from ..language.twins import descendants, read_of, rebuilt
 from ..model import Model
-from .worlds import OUTCOME, channels, nodes_of, shared_groups, unused_name, values
+from .flips import Flips, GroupFlips, NestedFlips
+from .links import channels, nodes_of, shared_groups
+from .together import Seen
+from .twinning import renamed, twinned
+from .worlds import OUTCOME
 
-__all__ = ["FLIPPED_SHARE", "NoOverlap", "OwnTreatment"]
+__all__ = ["OwnTreatment"]
 
-FLIPPED_SHARE = 0.01  # of people, in each of the two sets
-
-_CHANCE = "chance of treatment"
+_AT, _HEAVY = "outcome at {}", "heavy weights at {}"
+_NUMBER = Type(Kind.REAL, personal=True, missing=True)
 # People this unlikely to be seen at a level may never be, and their outcomes would be missed with no sign in the error.
 _HEAVY_WEIGHT, _MOST_HEAVY_WEIGHT_A_PERSON = 100, 0.5
 _LEAST_CHANCE_BESIDE_FLIPS = 0.05
 
 
-class NoOverlap(Exception):  # noqa: N818
-    """Some people are too sure of their treatment for weights."""
-
-    def __init__(self, policy: "OwnTreatment") -> None:
-        self.policy = policy
-
-
-class _Flips(NamedTuple):
-    lines: str  # that define `weight`, which is 0 for those not chosen, and the conditions in `sets`
-    sets: tuple[str, ...]
-    words: str
-
-
 class OwnTreatment:
     """The worlds that give the outcome at each of `levels` of one's own treatment, under one policy."""
 
-    def __init__(self, model: Model, system: System, treatment: str, levels: Sequence[int], people: int) -> None:
-        self.model, self.treatment, self.levels, self.people = model, treatment, levels, people
+    def __init__(self, model: Model, setting: Setting, treatment: str, levels: Sequence[int]) -> None:
+        self._model, self._setting, self._treatment, self.levels = model, setting, treatment, levels
+        self._system = system = model.typed(setting)
         self._varies = system.variables[treatment].role == Role.VARYING
         self._affected = descendants(system, [treatment])
-        self._system, self._channels = system, channels(system, self._affected)
-        self._chance = None if self._varies else _chance(system, treatment)
-        self._weight = unused_name(model, "flip_weight")
-        self._alone = unused_name(model, "flip_alone")
-        self._most_heavy_weight = _MOST_HEAVY_WEIGHT_A_PERSON * people
-        self.flips: _Flips | None = None
-        if self._varies or not self._channels:
-            self.flip(FLIPPED_SHARE)
-
-    @property
-    def extrapolates(self) -> bool:
-        return self.flips is not None and len(self.flips.sets) > 1
+        self._channels = channels(system, self._affected)
+        self._stands_in = not self._comes_back()
+        self.weighs = not self._stands_in and not self._varies
+        self.flips: Flips | None = None
+        if self._varies and not self._stands_in:
+            self.flip()
 
     @property
     def method(self) -> str:
+        if self._stands_in:
+            return "giving everyone each level in turn" + ", while their contacts kept theirs" * bool(self._channels)
         return self.flips.words if self.flips else "weighting by its known probability"
 
-    def flip(self, share: float) -> None:
-        """Use flips; where they must be of many people at once, of this share. A share of 0 is one person."""
-        weight, draw = self._weight, unused_name(self.model, "flip_draw")
-        lines, layer = f"{draw} ~ Uniform(0, 1)\n{weight} = ", shared_groups(self._channels)
-        if layer and any(each.value.name in self._affected or self._is_timed(each) for each in reads(layer)):
-            layer = None
-        if not self._channels:
-            self.flips = _Flips(f"{weight} = 1", ("True",), "flipping everyone, since it reaches nobody else")
-        elif layer or 2 * share * self.people <= 4:
-            group = layer.value if layer else "population"
-            lines += f"({draw} >= max({draw}, per={group}, default=0)) * maximum(count(True, per={group}), 1)"
-            whose = f"each group of `{group}`" if layer else "each replicate"
-            self.flips = _Flips(lines, (f"{weight} > 0",), f"flipping one person in {whose}")
-        else:  # the weight's sign says which set
-            lines += f"(({draw} < {share!r}) - ({draw} > {1 - share!r})) / {2 * share!r}"
-            lines += f"\n{self._alone} = {weight} < 0 and {draw} >= max({draw}, per=population, default=0)"
-            words = f"flipping {100 * share:.2g}% and {200 * share:.2g}% of people, and extrapolating to none"
-            self.flips = _Flips(lines, (f"{weight} > 0", f"{weight} < 0", f"{weight} != 0", self._alone), words)
+    def flip(self) -> None:
+        """Use flips, wherever weights will not do."""
+        layer = shared_groups(self._channels)
+        if layer and not any(each.value.name in self._affected or self._is_timed(each) for each in reads(layer)):
+            self.flips = GroupFlips(self._model, layer.value)
+        else:
+            self.flips = NestedFlips(self._model, self._setting.people)
 
-    def models(self) -> list[Model]:
-        """The policy's own world, and then those with flips."""
-        if not self.flips:
-            return [self.model]
-        model, name = self.model + self.flips.lines, self.treatment
-        settings = [f"{name}[t] = {a}" for a in self.levels] if self._varies else [f"{name} = 1 - {name}"]
-        return [model, *(model.do(f"{each} where {chosen}") for each in settings for chosen in self.flips.sets)]
-
-    def completed(self, system: System) -> tuple[System, Request]:
-        """The policy's own world, and what `outcomes` needs of it."""
-        wanted = [OUTCOME, *[self.treatment] * (not self._varies), *[self._weight] * bool(self.flips)]
-        wanted += [self._alone] * self.extrapolates
-        if self._chance:
-            system, wanted = rebuilt(system, {_CHANCE: self._chance}), [*wanted, _CHANCE]
-        return system, Request(final=tuple(wanted))
-
-    def outcomes(self, batch: Batch, outcomes: Sequence[np.ndarray], centre: float) -> dict[int, np.ndarray]:
-        """Each person's value for each level, from the policy's batch and the outcomes in each of `models`.
+    def worlds(self, centre: float) -> list[tuple[System, Request]]:
+        """The policy's own world, and then any with flips.
 
         `centre` is any number near the outcome's mean. It takes noise out of the weights.
         """
-        natural, taken = outcomes[0], None if self._varies else self._taken(batch)
-        result = {}
-        for position, level in enumerate(self.levels):
-            if self.flips:
-                change = self._change(batch, natural, self._flipped(outcomes, position))
-                result[level] = natural + (change if taken is None else np.where(taken == level, 0, change))
-                if self._varies or not self._channels:
-                    continue
-            chance = np.broadcast_to(values(batch, _CHANCE) if level else 1 - values(batch, _CHANCE), natural.shape)
-            with np.errstate(all="ignore"):
-                weights = 1 / chance
-                weighted = centre + np.where(taken == level, (natural - centre) * weights, 0)
-            if self.flips:
-                result[level] = np.where(chance < _LEAST_CHANCE_BESIDE_FLIPS, result[level], weighted)
-            elif np.sum(weights, axis=1, where=weights > _HEAVY_WEIGHT).max() > self._most_heavy_weight:
-                raise NoOverlap(self)
-            else:
-                result[level] = weighted
-        return result
+        model = self._model + self.flips.lines if self.flips else self._model
+        system, wanted = model.typed(self._setting), [OUTCOME, *[self._treatment] * (not self._varies)]
+        if self._stands_in or self.weighs:
+            system = rebuilt(system, self._stand_ins() if self._stands_in else self._weighted(system, centre))
+            wanted += [x for a in self.levels for x in (_AT.format(a), _HEAVY.format(a)) if x in system.variables]
+        if not self.flips:
+            return [(system, Request(final=tuple(wanted)))]
+        lines = map(self._set_to, self.levels) if self._varies else [f"{self._treatment} = 1 - {self._treatment}"]
+        flipped = [model.do(f"{line} where {chosen}") for line in lines for chosen in self.flips.conditions]
+        others = [(each.typed(self._setting), Request(final=(OUTCOME,))) for each in flipped]
+        return [(system, Request(final=(*wanted, self.flips.mark))), *others]
 
-    def bend(self, batch: Batch, outcomes: Sequence[np.ndarray]) -> np.ndarray:
-        """What extrapolating gets wrong for those who were not flipped, whose true outcome is known."""
-        first, second, both, _ = self._flipped(outcomes, 0)
-        return np.where(values(batch, self._weight) == 0, first + second - both - outcomes[0], 0)
+    def lacks_overlap(self, seen: Seen) -> bool:
+        """Whether, in the policy's own world, some people are too sure of their treatment for weights alone."""
+        levels = self.levels if self.weighs and not self.flips else ()
+        return any(seen.values(_HEAVY.format(level)).max() > _MOST_HEAVY_WEIGHT_A_PERSON for level in levels)
 
-    def misses(self, batch: Batch, outcomes: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """For each level, what extrapolating gets wrong for the one who was also flipped alone, and stands for all."""
-        misses = []
-        for position, level in enumerate(self.levels):
-            _, second, both, alone = self._flipped(outcomes, position)
-            changed = (values(batch, self._alone) != 0) & (self._varies or self._taken(batch) != level)
-            misses.append(np.where(changed, self.people * (2 * second - both - alone), 0))
-        return misses
+    def outcomes(
+        self, seen: Seen, level: int, outcomes: Sequence[np.ndarray], counted: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray | float]:
+        """Each person's value at a level, and any `Tally.grain`; from the policy's world and each world's outcomes."""
+        if not self.flips:
+            return seen.values(_AT.format(level)), 0.0
+        count, natural = len(self.flips.conditions), outcomes[0]
+        flipped = outcomes[1 + count * self.levels.index(level) * self._varies :][:count]
+        value, needs = natural.astype(float), np.ones(natural.shape, bool)
+        if self.weighs:
+            weighted = seen.values(_AT.format(level))
+            needs = np.isnan(weighted)
+            value, needs = np.where(needs, natural, weighted), needs & (seen.values(self._treatment) != level)
+        marks = np.where(needs if counted is None else needs & counted, seen.values(self.flips.mark), 0)
+        return value, self.flips.add_changes(value, marks, natural, flipped)
 
-    def _flipped(self, outcomes: Sequence[np.ndarray], position: int) -> Sequence[np.ndarray]:
-        assert self.flips
-        count = len(self.flips.sets)
-        return outcomes[1 + count * position * self._varies :][:count]
+    def require_binary(self, seen: Seen) -> None:
+        if not self._varies and (taken := seen.values(self._treatment)).itemsize > 1:
+            for odd in taken[(taken != 0) & (taken != 1)][:1]:
+                hint = "Give the model a variable that is 0 or 1 for everyone, and let the treatment follow from it."
+                raise ModelError(f"The treatment `{self._treatment}` must be 0 or 1, but it can be {odd:g}.", hint=hint)
 
-    def _change(self, batch: Batch, natural: np.ndarray, flipped: Sequence[np.ndarray]) -> np.ndarray:
-        weight = values(batch, self._weight)
-        if len(flipped) == 1:
-            return weight * (flipped[0] - natural)
-        return np.abs(weight) * (2 * np.where(weight > 0, flipped[0], flipped[1]) - flipped[2] - natural)
+    def _set_to(self, level: int) -> str:
+        return f"{self._treatment}{'[t]' * self._varies} = {level}"
 
-    def _taken(self, batch: Batch) -> np.ndarray:
-        taken = values(batch, self.treatment)
-        if not ((taken == 0) | (taken == 1)).all():
-            odd = taken[(taken != 0) & (taken != 1)][0]
-            hint = "Give the model a variable that is 0 or 1 for everyone, and let the treatment follow from it."
-            raise ModelError(f"The treatment `{self.treatment}` must be 0 or 1, but it can be {odd:g}.", hint=hint)
-        return taken
+    def _comes_back(self) -> bool:
+        """Whether a person's treatment might change anything that they read of other people."""
+        system, found = self._system, set(self._channels)
+        if any(each.op != "aggregate" or each.value.scope != "over" for each in found):
+            return True
+        readers = [x.name for x in system.variables.values() if any(found.intersection(walk(e)) for e in x.equations)]
+        reached = descendants(system, readers)
+        return any(
+            any(found.intersection(walk(arg)) for arg in each.args)
+            or any(read.value.name in reached for read in reads(each))
+            or any(read.value.name in self._affected for read in reads(each.args[-1]))
+            for each in found
+        )
+
+    def _stand_ins(self) -> dict[str, Variable]:
+        worlds = [self._model.do(self._set_to(level)).typed(self._setting) for level in self.levels]
+        variables, (_, *every) = twinned([self._system, *worlds])
+        for level, names in zip(self.levels, every, strict=True):
+            natural = {twin: name for name, twin in names.items()}
+            for twin in natural.keys() - self._system.variables.keys():
+                own = variables[twin]
+                start, step = (each and _among(natural, each, False) for each in (own.start, own.step))
+                variables[twin] = replace(own, start=start, step=step)
+            outcome = variables[names[OUTCOME]]
+            variables[_AT.format(level)] = replace(outcome, name=_AT.format(level), start=read_of(outcome), hidden=True)
+        return variables
+
+    def _weighted(self, system: System, centre: float) -> dict[str, Variable]:
+        chance = _chance(system, self._treatment)
+        variables = {chance.name: chance}
+
+        def add(name: str, rule: Rule, kind: Type) -> None:
+            args = tuple(map(read_of, (chance, system.variables[self._treatment], system.variables[OUTCOME])))
+            equation = Expr("formula", chance.span, args, rule, kind)
+            variables[name] = Variable(name, Role.OUTCOME, chance.span, equation, hidden=True, type=kind)
+
+        for level in self.levels:
+            least = _LEAST_CHANCE_BESIDE_FLIPS if self.flips else 0.0
+            add(_AT.format(level), partial(_weighted_outcome, level, centre, least), _NUMBER)
+            add(_HEAVY.format(level), partial(_heavy_weights, level), Type(Kind.REAL, missing=True))
+        return variables
 
     def _is_timed(self, read: Expr) -> bool:
         return self._system.variables[read.value.name].role == Role.VARYING and read.value.lag >= 0
 
 
+def _among(natural: Mapping[str, str], expr: Expr, is_theirs: bool) -> Expr:
+    """A stand-in's equation, in which whatever is a contact's is read from the policy's own world."""
+    is_theirs, meets = is_theirs and expr.op != "self", expr.op == "aggregate" and expr.value.scope == "over"
+    args = tuple(_among(natural, arg, is_theirs or (meets and place < 2)) for place, arg in enumerate(expr.args))
+    return renamed(natural, replace(expr, args=args)) if is_theirs else replace(expr, args=args)
+
+
+def _weighted_outcome(level: int, centre: float, least: float, plan: Lowering, expr: Expr) -> Node:
+    """Missing for those whose chance of the level is under `least`."""
+    m, (chance, taken, outcome) = plan.m, map(plan.lower, expr.args)
+    chance = chance if level else 1 - chance
+    value = centre + m.select(m.equal(taken, level), (outcome - centre) / chance, 0)
+    return m.select(m.less(chance, least), m.nan, value) if least else value
+
+
+def _heavy_weights(level: int, plan: Lowering, expr: Expr) -> Node:
+    m, chance = plan.m, plan.lower(expr.args[0])
+    weight = 1 / m.absolute(chance if level else 1 - chance)
+    return population_mean(plan, m.select(m.less(_HEAVY_WEIGHT, weight), weight, 0))
+
+
 def _chance(system: System, treatment: str) -> Variable:
     """The probability of treatment given all else, which is 0 or 1 unless a coin that nothing else reads decides."""
-    variable, kind = system.variables[treatment], Type(Kind.REAL, personal=True, missing=True)
+    variable = system.variables[treatment]
     assert variable.start
     coins = [each for each in branches(variable.start) if _is_coin(each)]
     streams = {each.value.stream for each in coins}
@@ -179,11 +193,11 @@ def _chance(system: System, treatment: str) -> Variable:
         if expr.op == "binary":
             return chance(expr.args[0])
         if expr.op == "if":
-            return replace(expr, args=(expr.args[0], *map(chance, expr.args[1:])), type=kind)
+            return replace(expr, args=(expr.args[0], *map(chance, expr.args[1:])), type=_NUMBER)
         return expr.args[0] if _is_coin(expr) else expr
 
     equation = chance(variable.start) if 0 < len(coins) == len(readers) else read_of(variable)
-    return Variable(_CHANCE, Role.BASELINE, variable.span, equation, hidden=True, type=kind)
+    return Variable("chance of treatment", Role.BASELINE, variable.span, equation, hidden=True, type=_NUMBER)
 
 
 def _is_coin(expr: Expr) -> bool:

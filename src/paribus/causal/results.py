@@ -47,6 +47,15 @@ class Effect(Displayed):
     draws: tuple[float, ...] = field(default=(), compare=False)  # the effect at each row of `params`
     cases: int = 0  # if a ratio is 0: the units with an outcome in the second world, which bound it
 
+    @property
+    def is_ratio(self) -> bool:
+        return self.scale in ("ratio", "effectiveness")
+
+    @property
+    def error(self) -> float:
+        """The standard error behind `interval`."""
+        return self.mcse
+
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """Student's t interval for the value that unlimited replicates would give; for a ratio, on the log scale.
 
@@ -55,7 +64,7 @@ class Effect(Displayed):
         from scipy.special import ndtri, stdtrit
 
         tail, share = (1 - require_level(level)) / 2, self.estimate
-        half = self.mcse * float(stdtrit(self.units - 1, 1 - tail))
+        half = self.error * float(stdtrit(self.units - 1, 1 - tail))
         if self.cases:
             most = _binomial_interval(0, self.cases, tail)[1]
             return (0.0, most) if self.scale == "ratio" else (1 - most, 1.0)
@@ -84,7 +93,7 @@ class Effect(Displayed):
     @property
     def sentence(self) -> str:
         """What was compared."""
-        first, second = (shown(mean, self.mcse) for mean in self.means)
+        first, second = (shown(mean, self.error) for mean in self.means)
         among = f" among `{self.among}`" if self.among else ""
         if self.scale == "share":
             return f"{self.worlds[0]}{among}: {first}{interference_clause(self.interference)}."
@@ -115,11 +124,14 @@ class Effect(Displayed):
         label = {"comparison": "\nagainst ".join(words)}
         return Effects(self.sentence, (label,), (self,)).plot(ax)
 
+    def _errors(self) -> str:
+        return f"Monte Carlo error {shown(self.mcse, self.mcse)}"
+
     def __repr__(self) -> str:
-        estimate, mcse, low, high = (shown(x, self.mcse) for x in (self.estimate, self.mcse, *self.interval()))
+        estimate, low, high = (shown(x, self.error) for x in (self.estimate, *self.interval()))
         lines = [
             self.sentence,
-            f"{self.scale.capitalize()}: {estimate} (95% interval {low} to {high}; Monte Carlo error {mcse})",
+            f"{self.scale.capitalize()}: {estimate} (95% interval {low} to {high}; {self._errors()})",
         ]
         if self.draws:
             low, high = (shown(x, self.mcse) for x in self.spread())
@@ -191,7 +203,7 @@ class Effects(Displayed):
         first = self.effects[0]
         table = [[*self.labels[0], first.scale, "95% interval", "first", "second"]]
         for label, each in rows:
-            estimate, low, high, *means = (shown(x, each.mcse) for x in (each.estimate, *each.interval(), *each.means))
+            estimate, low, high, *means = (shown(x, each.error) for x in (each.estimate, *each.interval(), *each.means))
             doubt = " *" * (each.mcse > 0 and not each.reliable)
             table.append(
                 [*map(str, label.values()), estimate, f"{low} to {high}{doubt}" if each.units > 1 else "nobody", *means]
@@ -217,7 +229,9 @@ def shown(value: float, error: float) -> str:
     if math.isnan(value):
         return "-"
     places = 1 - math.floor(math.log10(error)) if 0 < error < math.inf else 99
-    return f"{value:,.{6 if abs(value) >= 1 else 4}g}" if places > 12 else f"{value:,.{max(places, 0)}f}"
+    if places > 12 or abs(value) >= 1e15:
+        return f"{value:,.{6 if abs(value) >= 1 else 4}g}"
+    return f"{value:,.{max(places, 0)}f}"
 
 
 def aligned(table: list[list[str]], texts: int) -> list[str]:

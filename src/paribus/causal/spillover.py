@@ -3,43 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from ..engine.batch import Batch
 from ..engine.plan import Request
-from ..engine.runner import Progress, World, run_worlds
+from ..engine.runner import Progress, run_worlds
 from ..engine.setting import Options, Setting
 from ..errors import ModelError
 from ..language import Kind, Role, System, Variable
 from ..language.twins import descendants
 from ..model import Model
-from .estimation import CERTAIN_SIGMAS, Experiment, Question, Tally, answered, units_of
-from .own_treatment import FLIPPED_SHARE, NoOverlap, OwnTreatment
+from .estimation import Experiment, Question, answered, units_of
+from .links import channels
+from .own_treatment import OwnTreatment
 from .results import Effect, Effects, Scale, world_words
-from .worlds import (
-    AMONG,
-    OUTCOME,
-    channels,
-    holds,
-    measured,
-    pilot,
-    require_finite,
-    require_model,
-    require_personal,
-    require_variable,
-    unused_name,
-    values,
-    world_of,
-)
+from .tallies import Pair, Tally
+from .together import Seen, together
+from .worlds import AMONG, OUTCOME, measuring, pilot, require_personal, require_variable, unused_name
+
+if TYPE_CHECKING:
+    from ..fitting import Fit
 
 __all__ = ["Spillover", "spillover", "spillover_curve"]
 
 _NAMES = "direct", "indirect", "total", "overall"
 _PILOT_PEOPLE = 1_000
-_SLIGHT_BIAS = 0.5  # of the effects' Monte Carlo error
-_ROUNDING = 1e-12  # of the outcome's mean
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +57,7 @@ class Spillover(Effects):
 
 
 def spillover(
-    model: Model,
+    model: "Model | Fit",
     outcome: str,
     treatment: str,
     policy: str | None,
@@ -96,14 +85,14 @@ def spillover(
     >>> round(result.direct.estimate, 1), round(result.indirect.estimate, 1)
     (2.0, 1.0)
     """
-    question = Question(outcome, scale, among, width, progress, options)
-    results, notes = _spillovers(question, model, treatment, [policy or ""], control or "")
+    question = Question(model, outcome, scale, among, width, progress, options)
+    results, notes = _spillovers(question, treatment, [policy or ""], control or "")
     sentence = _sentence(question, treatment, world_words(policy, "under"), control)
     return Spillover(sentence, tuple({"effect": x} for x in _NAMES), tuple(map(answered, results)), notes=notes)
 
 
 def spillover_curve(
-    model: Model,
+    model: "Model | Fit",
     outcome: str,
     treatment: str,
     coverages: Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9),
@@ -122,11 +111,11 @@ def spillover_curve(
         policy: An intervention with `{coverage}` in it; by default, people are treated at random.
         control: By default, nobody is treated. "" is the model as it is.
     """
-    question = Question(outcome, scale, among, width, progress, options)
+    question = Question(model, outcome, scale, among, width, progress, options)
     shares = list(dict.fromkeys(map(float, coverages)))
     if not shares or not all(0 <= each <= 1 for each in shares):
         raise ModelError("`coverages` must be one or more shares from 0 to 1.", hint="Write 30% as 0.3.")
-    if _treatment(require_model(model).system, treatment).role == Role.VARYING and not (policy and control is not None):
+    if _treatment(question.model.system, treatment).role == Role.VARYING and not (policy and control is not None):
         hint = "Say when it is given, with `policy` and `control`."
         raise ModelError(f"`{treatment}` varies in time, so there is no one way to give it a coverage.", hint=hint)
     policy = policy or f"{treatment} ~ Bernoulli({{coverage}})"
@@ -135,7 +124,7 @@ def spillover_curve(
         raise ModelError("The policy has no `{coverage}` to vary.", hint=hint)
     control = f"{treatment} = 0" if control is None else control
     policies = [policy.replace("{coverage}", repr(each)) for each in shares]
-    results, notes = _spillovers(question, model, treatment, policies, control)
+    results, notes = _spillovers(question, treatment, policies, control)
     labels = tuple({"effect": name, "coverage": share} for share in shares for name in _NAMES)
     sentence = _sentence(question, treatment, world_words(policy, "under"), control)
     return Effects(sentence, labels, tuple(results), "coverage", notes)
@@ -159,39 +148,33 @@ def _treatment(system: System, name: str) -> Variable:
     return variable
 
 
+class _NoOverlap(Exception):  # noqa: N818
+    """Under the policies that are its `args`, weights will not do."""
+
+
 def _spillovers(
-    question: Question, model: Model, treatment: str, policies: list[str], control: str
+    question: Question, treatment: str, policies: list[str], control: str
 ) -> tuple[list[Effect], tuple[str, ...]]:
     """The four effects of each policy, and a note on how they were found."""
-    _treatment(require_model(model).system, treatment)
-    texts = [*policies, control]
-    models = [_personal(model.do(each), treatment) for each in texts]
-    systems, setting = measured(models, question.outcome, question.among, question.options)
+    _treatment(question.model.system, treatment)
+    models = [_personal(question.model.do(each), treatment) for each in (*policies, control)]
+    models, setting = measuring(models, question.outcome, question.among, question.options)
+    systems = [each.typed(setting) for each in models]
     _require_answerable(question, systems, treatment)
-    own = [
-        OwnTreatment(each, system, treatment, (0,) if i == len(policies) else (0, 1), setting.people)
-        for i, (each, system) in enumerate(zip(models, systems, strict=True))
-    ]
+    own = [OwnTreatment(each, setting, treatment, (0, 1)) for each in models[:-1]]
+    own.append(OwnTreatment(models[-1], setting, treatment, (0,)))
     linked = any(channels(each, descendants(each, [treatment])) for each in systems)
     blanks = [blank for text in policies for blank in _blanks(question, treatment, text, control, linked)]
-    centre, share = _centre([systems[0], systems[-1]], setting), FLIPPED_SHARE
+    centre = _centre([systems[0], systems[-1]], setting) if any(each.weighs for each in own) else 0.0
     while True:
         try:
-            results = _experiment(question, own, texts, setting, blanks, centre).estimates(question)
-        except NoOverlap as lack:
-            lack.policy.flip(share)
-            continue
-        results, checks = results[: len(blanks)], results[len(blanks) :]
-        slight = _SLIGHT_BIAS * min(_as_difference(each) for i, each in enumerate(results) if i % 4 != 3)
-        failed = [abs(x.estimate) > max(CERTAIN_SIGMAS * x.mcse, slight, _ROUNDING * abs(centre)) for x in checks]
-        if not any(failed):
+            results = _experiment(question, own, setting, blanks, centre).estimates(question)
+        except _NoOverlap as lack:
+            for each in lack.args:
+                each.flip()
+        else:
             methods = dict.fromkeys(each.method for each in own if each.flips or len(each.levels) > 1)
             return results, (f"Own treatment was set by {', or by '.join(methods)}.",)
-        bends = any(failed[: sum(each.extrapolates for each in own)])
-        share = share / 4 if bends else 0.0
-        for each in own:
-            if each.extrapolates:
-                each.flip(share)
 
 
 def _personal(model: Model, treatment: str) -> Model:
@@ -201,10 +184,6 @@ def _personal(model: Model, treatment: str) -> Model:
         return model
     name, everyone = treatment + "[t]" * (variable.role == Role.VARYING), unused_name(model, "everyone")
     return (model + f"{everyone} ~ Bernoulli(1)").do(f"{name} = {name} where {everyone}")
-
-
-def _as_difference(result: Effect) -> float:
-    return result.mcse * (1 if result.scale == "difference" else abs(result.means[1]))
 
 
 def _require_answerable(question: Question, systems: list[System], treatment: str) -> None:
@@ -226,52 +205,44 @@ def _blanks(question: Question, treatment: str, policy: str, control: str, linke
 
 def _centre(systems: list[System], setting: Setting) -> float:
     """A number near the outcome's mean, which depends on nobody's noise in the experiment."""
-    request = Request(final=(OUTCOME, AMONG))
-    worlds = [world_of(each, pilot(setting, _PILOT_PEOPLE), request) for each in systems]
+    worlds = together(systems, pilot(setting, _PILOT_PEOPLE), [Request(final=(OUTCOME, AMONG))] * len(systems))
 
-    def counted(batches: list[Batch]) -> np.ndarray:
-        return np.hstack([np.where(holds(batches[-1], AMONG), values(each, OUTCOME), np.nan) for each in batches])
+    def counted(seen: list[Seen]) -> np.ndarray:
+        return np.hstack([np.where(seen[-1].holds(AMONG), each.values(OUTCOME), np.nan) for each in seen])
 
-    known = np.concatenate([each[np.isfinite(each)] for each in run_worlds(worlds, counted)])
-    return float(known.mean()) if known.size else 0.0
+    values = np.concatenate(run_worlds(worlds.runs, lambda batches: counted(worlds.seen(batches))), axis=None)
+    known = values[np.isfinite(values)]
+    return float(np.sum(known / max(known.size, 1)))
 
 
 def _experiment(
-    question: Question, own: list[OwnTreatment], texts: list[str], setting: Setting, blanks: list[Effect], centre: float
+    question: Question, own: list[OwnTreatment], setting: Setting, blanks: list[Effect], centre: float
 ) -> Experiment:
-    models = [each.models() for each in own]
-    options: Options = question.options | {"seed": setting.seed}
-    systems, _ = measured([x for each in models for x in each], question.outcome, question.among, options)
-    worlds: list[World] = []
-    remaining, conditions = iter(systems), (AMONG,) * bool(question.among)
-    for each, group in zip(own, models, strict=True):
-        system, request = each.completed(next(remaining))
-        worlds.append(world_of(system, setting, Request(final=(*request.final, *conditions))))
-        worlds += [world_of(x, setting, Request(final=(OUTCOME,))) for x in islice(remaining, len(group) - 1)]
-    units = units_of(systems, [OUTCOME, *conditions], setting)
+    groups = [each.worlds(centre) for each in own]
+    system, request = groups[-1][0]
+    groups[-1][0] = system, Request(final=(*request.final, *[AMONG] * bool(question.among)))
+    systems, requests = zip(*(world for group in groups for world in group), strict=True)
+    units = units_of(systems, [OUTCOME, AMONG], setting)
+    words = [*(each.worlds[0] for each in blanks[3::4]), blanks[-1].worlds[1]]
 
-    def tally(batches: list[Batch]) -> Tally:
-        rest = iter(batches)
-        groups = [list(islice(rest, len(each))) for each in models]
-        counted = holds(groups[-1][0], AMONG) if conditions else None
-        natural, set_to, bends, misses = [], [], [], []
-        for each, group, text in zip(own, groups, texts, strict=True):
-            words, shape = world_words(text), (group[0].shape.replicates, setting.people)
-            outcomes = [require_finite(values(x, OUTCOME), counted, x, question.outcome, words) for x in group]
-            outcomes = [np.broadcast_to(x if counted is None else np.where(counted, x, 0), shape) for x in outcomes]
-            natural.append(outcomes[0])
-            set_to.append(each.outcomes(group[0], outcomes, centre))
-            if each.extrapolates:
-                bends.append(each.bend(group[0], outcomes))
-                misses += each.misses(group[0], outcomes)
-        pairs = []
-        for under, at in zip(natural[:-1], set_to, strict=False):
-            pairs += [(at[1], at[0]), (at[0], set_to[-1][0]), (at[1], set_to[-1][0]), (under, natural[-1])]
-        pairs += [(error, np.zeros((1, 1))) for error in (*bends, *misses)]
-        return Tally.joined([Tally.of(*pair, counted, units.independent) for pair in pairs])
+    def tally(every: list[Seen]) -> Tally:
+        rest = iter(every)
+        seen = [list(islice(rest, len(group))) for group in groups]
+        counted = seen[-1][0].holds(AMONG) if question.among else None
+        for each, (first, *_) in zip(own, seen, strict=True):
+            each.require_binary(first)
+        if lacking := [each for each, (first, *_) in zip(own, seen, strict=True) if each.lacks_overlap(first)]:
+            raise _NoOverlap(*lacking)
+        found = []  # under each policy: the outcomes as they are, and at each level
+        for each, worlds, text in zip(own, seen, words, strict=True):
+            shape = worlds[0].batch.shape.replicates, setting.people
+            outcomes = [np.broadcast_to(x.outcomes(counted, question.outcome, text), shape) for x in worlds]
+            found.append([(outcomes[0], 0.0), *(each.outcomes(worlds[0], a, outcomes, counted) for a in each.levels)])
+        (control, neither), compared = found.pop(), []
+        for natural, untreated, treated in found:
+            compared += [(treated, untreated), (untreated, neither), (treated, neither), (natural, control)]
+        pairs: list[Pair] = [(first[0], second[0], counted) for first, second in compared]
+        grains = [np.broadcast_to(np.maximum(first[1], second[1]), shape[:1]) for first, second in compared]
+        return Tally.of(pairs, units.independent)._replace(grain=np.transpose(grains))
 
-    checked = [each for each in own if each.extrapolates]
-    columns = blanks + [replace(blanks[0], scale="difference")] * sum(1 + len(each.levels) for each in checked)
-    return Experiment(
-        worlds, tally, columns, units, range(len(blanks)), range(len(blanks) + len(checked), len(columns))
-    )
+    return Experiment(together(systems, setting, requests), tally, blanks, units)

@@ -10,9 +10,10 @@ from ..engine.lowering import Lowering, Rule
 from ..engine.nodes import Node
 from ..language import Expr, Kind, Role, System, Type, Variable
 from ..language.syntax import reads, walk
-from ..language.twins import descendants, read_of, rebuilt, transformed, twins_of, with_equations
+from ..language.twins import descendants, read_of, rebuilt, transformed, with_equations
+from .links import nodes_of, shared_groups, ties_people
 from .solving import NUMBER, Solution, arithmetic, call, either, solutions
-from .worlds import nodes_of, shared_groups, ties_people
+from .twinning import twinned
 
 __all__ = ["CLUSTER", "SOLVED", "WEIGHT", "TwinNetwork", "evidence_column", "has_chance", "likelihood_of"]
 
@@ -41,8 +42,8 @@ class TwinNetwork:
 
     def __init__(self, factual: System, other: System, columns: Mapping[str, Type]) -> None:
         self._factual, self.observed = factual, tuple(columns)
-        twins, self.names = twins_of(other, factual)
-        self._variables = {**factual.variables, **twins}
+        self._variables, (_, self.names) = twinned([factual, other])
+        twins = {name: each for name, each in self._variables.items() if name not in factual.variables}
         self._cells = {
             name: Expr("given", factual.variables[name].span, value=evidence_column(name), type=kind)
             for name, kind in columns.items()

@@ -1,39 +1,28 @@
-"""Worlds that share their noise: what is measured in them, and how their people are linked."""
+"""What is measured in worlds that share their noise, and the plans that measure it."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..engine.batch import Batch
-from ..engine.plan import Plan, Request
+from ..engine.plan import Request
 from ..engine.runner import World, run_worlds
 from ..engine.setting import Options, Setting
 from ..errors import ModelError, suggest
-from ..language import Expr, Kind, System, Variable
-from ..language.syntax import ACROSS_PEOPLE, reads, walk
-from ..language.twins import differing
+from ..language import Kind, System, Variable
 from ..model import Model, prepare
 
 __all__ = [
     "AMONG",
     "OUTCOME",
-    "are_alike",
-    "channels",
     "distinct_values",
-    "holds",
-    "interferes",
     "measured",
     "measuring",
-    "nodes_of",
     "pilot",
-    "planned",
-    "require_finite",
     "require_model",
     "require_personal",
     "require_variable",
-    "shared_groups",
-    "ties_people",
     "unused_name",
     "values",
     "world_of",
@@ -97,7 +86,7 @@ def require_model(model: object) -> Model:
     if not isinstance(model, Model):
         hint = "Make one with `Model(text)`, `load` or `example`."
         if hasattr(model, "model"):
-            hint = "Pass its `.model`, which leaves out the error of the fit. Only `effect` includes that."
+            hint = "Pass its `.model`, which leaves out the error of the fit."
         raise TypeError(f"This needs a `Model`, not {type(model).__name__}. {hint}")
     return model
 
@@ -119,10 +108,6 @@ def world_of(system: System, setting: Setting, request: Request) -> World:
     return _Rewritten(system).world(setting, request)
 
 
-def planned(system: System, setting: Setting, request: Request) -> Plan:
-    return world_of(system, setting, request).plan
-
-
 def distinct_values(system: System, setting: Setting, name: str) -> np.ndarray:
     """The values of a variable that a pilot run sees, in order and without any that is missing."""
     world = world_of(system, pilot(setting, _PEOPLE_FOR_VALUES), Request(final=(name,)))
@@ -140,72 +125,6 @@ def pilot(setting: Setting, people: int) -> Setting:
 def values(batch: Batch, name: str) -> np.ndarray:
     """A variable's last values, as `(replicate, person)`."""
     return batch.numbers(batch.plan.final[name])
-
-
-def holds(batch: Batch, name: str) -> np.ndarray:
-    return np.abs(values(batch, name)) > 0
-
-
-def require_finite(outcomes: np.ndarray, counted: np.ndarray | None, batch: Batch, text: str, world: str) -> np.ndarray:
-    """The outcomes, unless someone who counts has none."""
-    usable = np.isfinite(outcomes)
-    if usable.all() or (counted is not None and (usable := usable | ~counted).all()):
-        return outcomes
-    replicate, person = np.unravel_index(np.argmin(usable), usable.shape)
-    who = f" for the person with id {batch.setting.population.ids[int(person)]}" if outcomes.shape[1] > 1 else ""
-    value = np.broadcast_to(outcomes, usable.shape)[replicate, person]
-    raise ModelError(
-        f"`{text}` is {'missing' if np.isnan(value) else 'infinite'}{who}, "
-        f"in replicate {batch.replicates[replicate]} {world}.",
-        hint="Give it a value for everyone, as in `0 if is_missing(x) else x`, or leave people out with `among`.",
-    )
-
-
-def nodes_of(system: System, names: Iterable[str]) -> list[Expr]:
-    """Every node of the equations that these variables depend on."""
-    return [
-        node for name in system.ancestors(names) for each in system.variables[name].equations for node in walk(each)
-    ]
-
-
-def ties_people(node: Expr) -> bool:
-    """Whether a node makes one person's values depend on another's."""
-    return (
-        node.op in ACROSS_PEOPLE
-        or (node.op == "draw" and node.value.per in ("group", "population"))
-        or (node.op == "builtin" and node.value == "replicate")
-    )
-
-
-def are_alike(nodes: Iterable[Expr]) -> bool:
-    """Whether these equations draw everyone from one distribution."""
-    return not any(node.op == "given" or (node.op == "builtin" and node.value == "id") for node in nodes)
-
-
-def channels(system: System, changed: Collection[str], outcomes: Iterable[str] = (OUTCOME,)) -> list[Expr]:
-    """The nodes through which a change in these variables for one person reaches the outcome of another."""
-    return [
-        node
-        for node in nodes_of(system, outcomes)
-        if node.op in ACROSS_PEOPLE and any(read.value.name in changed for read in reads(node))
-    ]
-
-
-def interferes(first: System, second: System) -> bool:
-    """Whether what differs between two worlds for one person can reach the outcome of another."""
-    if not first.variables[OUTCOME].type.personal:
-        return False
-    own, other = ({node for node in nodes_of(each, [OUTCOME]) if node.op in ACROSS_PEOPLE} for each in (first, second))
-    return bool(channels(first, differing(first, second))) or own != other
-
-
-def shared_groups(links: Iterable[Expr]) -> Expr | None:
-    """The layer of groups within which all these aggregates and draws stay, if there is one."""
-    layers = {node.args[-1] if node.args and node.args[-1].op == "layer" else None for node in links}
-    layer = layers.pop() if len(layers) == 1 else None
-    if layer and len(layer.args) == 2 and layer.args[0].args[0].op == "truth" and layer.args[1].value.kind == "Groups":
-        return layer
-    return None
 
 
 def unused_name(model: Model, name: str) -> str:

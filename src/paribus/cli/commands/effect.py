@@ -1,15 +1,7 @@
 """Estimate the effect of an intervention on an outcome."""
 
-from typing import TYPE_CHECKING, Annotated
-
-from cyclopts import Parameter
-
 from .. import Against, Among, Interventions, ModelName, Output, RunOptions, Scale, Width, joined, load_model, working
-
-if TYPE_CHECKING:
-    from ...engine.setting import Options
-    from ...fitting import Fit
-    from ...model import Model
+from ..fitted import Data, fitted
 
 
 def command(
@@ -22,7 +14,7 @@ def command(
     scale: Scale = "difference",
     among: Among = None,
     width: Width = None,
-    data: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    data: Data = None,
     run: RunOptions = RunOptions(),
     output: Output = Output(),
 ) -> None:
@@ -32,14 +24,13 @@ def command(
 
     Args:
         outcome: A variable (at the last step, if it varies in time), or an expression.
-        data: A table, with every column needed, to fit the model's `?`s to. The interval then covers their error too.
     """
     loaded, options = load_model(model), run.keywords()
     from ...causal import effect
 
     with working() as progress:
         result = effect(
-            _fitted(loaded, data, options) if data else loaded,
+            fitted(loaded, data, options),
             outcome,
             joined(do),
             joined(against),
@@ -50,11 +41,3 @@ def command(
             **options,
         )
     output.show(result)
-
-
-def _fitted(model: "Model", data: str, options: "Options") -> "Fit":
-    from ...fitting import fit
-
-    return fit(
-        model, data, contacts=options.get("contacts"), inputs=options.get("inputs"), threads=options.get("threads")
-    )

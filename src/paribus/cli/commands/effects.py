@@ -20,6 +20,7 @@ from .. import (
     load_model,
     working,
 )
+from ..fitted import Data, fitted
 
 
 def command(
@@ -37,6 +38,7 @@ def command(
     scale: Scale = "difference",
     among: Among = None,
     width: Width = None,
+    data: Data = None,
     run: RunOptions = RunOptions(),
     output: Output = Output(),
 ) -> None:
@@ -57,7 +59,7 @@ def command(
 
     with working() as progress:
         result = effects(
-            loaded,
+            fitted(loaded, data, options),
             outcome,
             arm or joined(do),
             joined(against),

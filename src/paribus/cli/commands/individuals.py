@@ -1,6 +1,7 @@
 """Show who is saved and who is harmed."""
 
 from .. import Against, Among, Interventions, ModelName, Output, RunOptions, Width, joined, load_model, working
+from ..fitted import Data, fitted
 
 
 def command(
@@ -12,6 +13,7 @@ def command(
     against: Against = (),
     among: Among = None,
     width: Width = None,
+    data: Data = None,
     run: RunOptions = RunOptions(),
     output: Output = Output(),
 ) -> None:
@@ -27,6 +29,13 @@ def command(
 
     with working() as progress:
         result = individuals(
-            loaded, outcome, joined(do), joined(against), among=among, width=width, progress=progress, **options
+            fitted(loaded, data, options),
+            outcome,
+            joined(do),
+            joined(against),
+            among=among,
+            width=width,
+            progress=progress,
+            **options,
         )
     output.show(result, data={"seed": result.seed, "average": result.average.numbers(), "shares": result.shares})

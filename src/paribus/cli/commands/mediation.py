@@ -18,6 +18,7 @@ from .. import (
     load_model,
     working,
 )
+from ..fitted import Data, fitted
 
 
 def command(
@@ -32,6 +33,7 @@ def command(
     scale: Scale = "difference",
     among: Among = None,
     width: Width = None,
+    data: Data = None,
     run: RunOptions = RunOptions(),
     output: Output = Output(),
 ) -> None:
@@ -46,7 +48,7 @@ def command(
 
     with working() as progress:
         result = mediation(
-            loaded,
+            fitted(loaded, data, options),
             outcome,
             joined(do),
             joined(against),

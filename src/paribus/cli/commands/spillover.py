@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from ...errors import ModelError
 from .. import Among, Interventions, ModelName, Numbers, Output, RunOptions, Scale, Width, joined, load_model, working
+from ..fitted import Data, fitted
 
 
 def command(
@@ -20,6 +21,7 @@ def command(
     scale: Scale = "difference",
     among: Among = None,
     width: Width = None,
+    data: Data = None,
     run: RunOptions = RunOptions(),
     output: Output = Output(),
 ) -> None:
@@ -41,8 +43,9 @@ def command(
     with working() as progress:
         rest: dict[str, Any] = {"scale": scale, "among": among, "width": width, "progress": progress, **options}
         policy, control = joined(do) or None, joined(against) if against else None
+        asked = fitted(loaded, data, options)
         if coverage:
-            result = spillover_curve(loaded, outcome, treatment, coverage, policy=policy, control=control, **rest)
+            result = spillover_curve(asked, outcome, treatment, coverage, policy=policy, control=control, **rest)
         else:
-            result = spillover(loaded, outcome, treatment, policy, control, **rest)
+            result = spillover(asked, outcome, treatment, policy, control, **rest)
     output.show(result)
