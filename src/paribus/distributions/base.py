@@ -82,7 +82,7 @@ class Distribution(ABC):
         items: dict[str, list[Value]] = {}
         for label, value in labelled.items():
             items.setdefault(label.partition("[")[0], []).append(value)
-        return [tuple(items[name]) if name in self.lists else items[name][0] for name in self.ranges if name in items]
+        return [labelled[name] if name in labelled else tuple(items[name]) for name in self.ranges if name in items]
 
     @abstractmethod
     def quantile(self, m: Operations, p: Value, q: Value, *arguments: Value) -> Value:

@@ -80,7 +80,7 @@ def require_range(plan: Lowering, value: Node, allowed: Range, expr: Expr, what:
 
 
 def _argument(plan: Lowering, expr: Expr, lower: Callable[[Expr], Node]) -> Node:
-    node = lower(expr)
+    node = plan.lower(expr) if expr.op == "sample" else lower(expr)
     if node.op == "constant" and literal(expr) is None:  # an intervention could make it vary
         return plan.m.load(plan.builder.column(node))
     return node

@@ -116,17 +116,24 @@ def _locate(count: int, pieces: Ints, within: Floats, x: Floats, head: Floats) -
 
 @Kernel
 def stairs(part: Ints, out: Floats, x: Floats, table: Floats) -> None:
-    """The value of the first step whose edge reaches `x`. `table` has their number (a power of 2), edges and values."""
-    count, size = part[COUNT], int(table[0])
-    at, half = tile_of_ints(), size >> 1
+    """The height of the first step whose edge reaches `x`.
+
+    `table` has a `spline` head for a grid of cells, the number of edges before each, then each step's edge and height.
+    """
+    count, cells, low, scale, last = part[COUNT], tile_of_ints(), table[0], table[1], table[2] - 1
+    guide, steps = offset(table, 3), offset(table, 5 + int(last))
     for i in range(count):
-        at[i] = 0
-    while half:
-        for i in range(count):
-            at[i] += half * (table[at[i] + half] < x[i])
-        half >>= 1
+        position = (x[i] - low) * scale
+        cells[i] = to_bits(np.floor(min(position, last) if position > 0 else 0.0) + ROUNDER) - to_bits(ROUNDER)
     for i in range(count):
-        out[i] = table[1 + size + at[i]]
+        at = int(guide[cells[i]])
+        at += steps[2 * at] < x[i]
+        if steps[2 * at] < x[i]:
+            end = int(guide[cells[i] + 1])
+            while at < end:
+                middle = (at + end) >> 1
+                at, end = (middle + 1, end) if steps[2 * middle] < x[i] else (at, middle)
+        out[i] = steps[2 * at + 1] if x[i] == x[i] else math.nan
 
 
 @lanewise
