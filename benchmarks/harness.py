@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import subprocess
 import sys
 import time
@@ -47,7 +48,8 @@ runpy.run_module("paribus", run_name="__main__")"""
 
     def run():
         line = [sys.executable, "-c", code, *map(str, arguments)]
-        peaks.append(int(subprocess.run(line, capture_output=True, text=True, check=True).stderr.split()[-1]) / 1024)
+        done = subprocess.run(line, capture_output=True, text=True, check=True, env=_AS_INSTALLED)
+        peaks.append(int(done.stderr.split()[-1]) / 1024)
 
     return Row(work, *best_times(run, rounds=rounds), target=target, megabytes=(peaks[-1],))
 
@@ -70,6 +72,7 @@ def peak_megabytes(code: str) -> float:
     return int(output.stdout.split()[-1]) / 1024
 
 
+_AS_INSTALLED = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 _PEAK = "open('/proc/self/status').read().split('VmHWM:')[1].split()[0]"
 
 
