@@ -21,7 +21,8 @@ from .control import (
     tile_of_ints,
 )
 from .jit import Cells, Floats, Ints, Kernel
-from .machine import copy, equal_64, offset, to_bits
+from .machine import copy, offset, to_bits
+from .words import equal_64
 
 
 @Kernel

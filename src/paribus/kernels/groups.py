@@ -16,7 +16,7 @@ from .control import (
     tile_of_ints,
 )
 from .jit import Floats, Ints, Kernel, Rows, scalar
-from .machine import offset, prefetch, shift_right, to_bits, wrapping_product
+from .machine import count_ones, offset, prefetch, shift_right, to_bits, wrapping_product
 from .reductions import combine, identity
 
 _AHEAD = 4
@@ -29,7 +29,8 @@ def index_groups(
 ) -> None:
     """Number the groups of equal `labels`, and list `members[starts[g]:starts[g+1]]` in order of row.
 
-    `table` is scratch space of `2**bits` cells. A missing label gives group -1.
+    `table` is scratch space of `2**bits` cells. A missing label gives group -1. After the last row, `group`
+    has the number of groups.
     """
     people, groups = part[PEOPLE], 0
     for slot in range(1 << bits):
@@ -50,7 +51,7 @@ def index_groups(
                 groups += 1
             group[row] = group[table[slot]]
             starts[group[row]] += 1
-    starts[groups] = 0
+    starts[groups], group[replicates * people] = 0, groups
     for each in range(1, groups + 1):
         starts[each] += starts[each - 1]
     for row in range(replicates * people - 1, -1, -1):
@@ -83,12 +84,12 @@ def count_in_groups(
         for row in range(part[LOW], part[HIGH]):
             if group[row] < 0:
                 out[row] = 0
-        for row in range(rows):
-            seen[row >> 6] = 0
-            each = group[row]
-            if each >= 0 and _is_mine(part, each >> 6):
+        for word in range(words):
+            seen[word] = 0
+        _mark_all(stale, group[rows])
+        for word in range((group[rows] + 63) >> 6):
+            for each in range(word << 6, min((word + 1) << 6, rows) if _is_mine(part, word) else 0):
                 totals[each] = 0
-                stale[each >> 6] |= 1 << (each & 63)
     word = 0
     while word < words:
         found = 0
@@ -137,12 +138,17 @@ def aggregate_groups(
             if group[row] < 0:
                 out[row] = identity(how)
     stale, listed = offset(stale, part[THREAD] * words), tile_of_ints()
+    changes = 0
+    for word in range(words):
+        changes += count_ones(changed[word])
     word = 0
+    if everyone or 2 * changes > rows:
+        _mark_all(stale, group[rows])
+        word = words
     while word < words:
         found = 0
         while word < words and found <= TILE - 64:
-            bits = bits_between(word, 0, rows) if everyone else changed[word]
-            found, word = found + list_ones(offset(listed, found), bits, word << 6), word + 1
+            found, word = found + list_ones(offset(listed, found), changed[word], word << 6), word + 1
         for i in range(found):
             each = group[listed[i]]
             stale[max(each, 0) >> 6] |= (each >= 0) << (each & 63)
@@ -171,6 +177,12 @@ def aggregate_groups(
 
 
 @scalar
+def _mark_all(stale: Ints, groups: int) -> None:
+    for word in range((groups + 63) >> 6):
+        stale[word] = bits_between(word, 0, groups)
+
+
+@scalar
 def _fill_most_rows(groups: int, starts: Rows, rows: int) -> bool:
     listed, members = tile_of_ints(), 0
     for i in range(list_ones(listed, groups, 0)):
@@ -181,19 +193,25 @@ def _fill_most_rows(groups: int, starts: Rows, rows: int) -> bool:
 @scalar
 def _sweep(part: Ints, out: Floats, values: Floats, group: Rows, rows: int, how: int) -> None:
     """This thread's rows of the first 64 groups, in two passes: the same sums, without striding through memory."""
-    before, after = tile_of_floats(), tile_of_floats()
+    totals, low, high = tile_of_floats(), part[LOW], part[HIGH]
     for each in range(64):
-        before[each] = after[each] = identity(how)
-    for row in range(part[HIGH]):
-        if 0 <= group[row] < 64:
-            if row >= part[LOW]:
-                out[row] = before[group[row]]
-            before[group[row]] = combine(how, before[group[row]], values[row])
-    for row in range(rows - 1, part[LOW] - 1, -1):
-        if 0 <= group[row] < 64:
-            if row < part[HIGH]:
-                out[row] = combine(how, out[row], after[group[row]])
-            after[group[row]] = combine(how, values[row], after[group[row]])
+        totals[each] = identity(how)
+    for row in range(high):
+        each = group[row]
+        if each >> 6 == 0:
+            before = totals[each]
+            totals[each] = combine(how, before, values[row])
+            if row >= low:
+                out[row] = before
+    for each in range(64):
+        totals[each] = identity(how)
+    for row in range(rows - 1, low - 1, -1):
+        each = group[row]
+        if each >> 6 == 0:
+            after = totals[each]
+            totals[each] = combine(how, values[row], after)
+            if row < high:
+                out[row] = combine(how, out[row], after)
 
 
 @scalar

@@ -2,8 +2,8 @@
 
 from .control import FRESH, HIGH, LOW, PEOPLE, STEP, bits_between, end_word, first_word
 from .jit import Bytes, Cells, Floats, Ints, Kernel, scalar
-from .machine import at_most_64, copy, equal_64, offset, to_bits
-from .words import fill_64
+from .machine import copy, offset, to_bits
+from .words import at_most_64, equal_64, fill_64
 
 
 @Kernel

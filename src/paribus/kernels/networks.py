@@ -9,10 +9,7 @@ from .jit import Bytes, Floats, Ints, Kernel, Rows, scalar
 from .machine import (
     add_atomically,
     copy,
-    copy_shifted_16,
-    equal_64,
     lowest_one,
-    move_64,
     offset,
     on_stack,
     prefetch,
@@ -21,6 +18,7 @@ from .machine import (
 )
 from .pairs import first_row
 from .reductions import combine, identity
+from .words import copy_shifted_16, equal_64, move_64
 
 MOST_APART = 8  # threads that may note their changes apart, at a byte a row each
 _AHEAD = 16
@@ -87,8 +85,9 @@ def push_counts(
 def gather_changes(
     part: Ints, counts: Rows, changes: Bytes, stride: int, starts: Rows, contacts: Rows, size: int
 ) -> None:
-    for thread in range(part[THREADS] if _notes_apart(part, starts, contacts, size) else 0):
-        for word in range(first_word(part), end_word(part)):
+    threads = part[THREADS]
+    for word in range(first_word(part), end_word(part) if _notes_apart(part, starts, contacts, size) else 0):
+        for thread in range(threads):
             noted, theirs = offset(changes, thread * stride + (word << 6)), offset(counts, word << 6)
             if ~equal_64(noted, 0):
                 move_64(theirs, noted)

@@ -8,8 +8,9 @@ from .arithmetic import lanewise
 from .control import COUNT, bits_between, list_ones, tile_of_floats, tile_of_ints
 from .elementary import ROUNDER, log, log_of_normal
 from .jit import Floats, Ints, Kernel, scalar
-from .machine import at_most_64, fma, offset, polynomial, to_bits
+from .machine import fma, offset, polynomial, to_bits
 from .wide import eight_polynomials, interleave_by_four
+from .words import at_most_64
 
 # Wichura (1988), algorithm AS 241: numerators and denominators, lowest power first.
 # fmt: off

@@ -6,8 +6,8 @@ between exits to read, and turns negative.
 
 from .control import COUNT, FIRST, ROWS, end_word, first_word
 from .jit import Floats, Ints, Kernel, Rows
-from .machine import equal_64, offset
-from .words import count_down_64, spend_64
+from .machine import offset
+from .words import count_down_64, equal_64, spend_64
 
 
 @Kernel

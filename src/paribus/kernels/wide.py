@@ -3,31 +3,28 @@
 Their widths are fixed, whatever the processor's, so that they round alike on all.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from .emitting import F64, I32, I64, builtin, instruction, load, spread
 
 DOT_WIDTH = 16
 POINTS_AT_ONCE = 8
 
-_I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
-_instruction: Callable[[Callable[..., Any]], Any] = intrinsic
 
-
-@_instruction
+@instruction
 def dot(_: Any, a: Any, b: Any, size: Any) -> Any:
     """The sum of `a[i] * b[i]`, for a `size` that is a multiple of `DOT_WIDTH`."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        totals = cgutils.alloca_once_value(builder, _spread(builder, _F64(0), DOT_WIDTH))
-        with cgutils.for_range_slice(builder, _I64(0), args[2], _I64(DOT_WIDTH)) as (at, _):
-            left, right = (_load(builder, each, at, DOT_WIDTH) for each in args[:2])
+        totals = cgutils.alloca_once_value(builder, spread(builder, F64(0), DOT_WIDTH))
+        with cgutils.for_range_slice(builder, I64(0), args[2], I64(DOT_WIDTH)) as (at, _):
+            left, right = (load(builder, each, DOT_WIDTH, at) for each in args[:2])
             builder.store(builder.fadd(builder.load(totals), builder.fmul(left, right)), totals)
-        lanes = [builder.extract_element(builder.load(totals), _I32(lane)) for lane in range(DOT_WIDTH)]
+        lanes = [builder.extract_element(builder.load(totals), I32(lane)) for lane in range(DOT_WIDTH)]
         while (half := len(lanes) // 2) > 0:
             lanes = list(map(builder.fadd, lanes[:half], lanes[half:]))
         return lanes[0]
@@ -35,7 +32,7 @@ def dot(_: Any, a: Any, b: Any, size: Any) -> Any:
     return types.float64(a, b, types.int64), emit
 
 
-@_instruction
+@instruction
 def points_within(_: Any, points: Any, stride: Any, centre: Any, wrap: Any, limit: Any) -> Any:
     """A bit for each of `POINTS_AT_ONCE` points whose squared distance from `centre` is at most `limit`.
 
@@ -46,30 +43,30 @@ def points_within(_: Any, points: Any, stride: Any, centre: Any, wrap: Any, limi
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         total = None
         for axis, own in enumerate(cgutils.unpack_tuple(builder, args[2])):
-            theirs = _load(builder, args[0], builder.mul(args[1], _I64(axis)), POINTS_AT_ONCE)
-            gap = builder.fsub(theirs, _spread(builder, own, POINTS_AT_ONCE))
+            theirs = load(builder, args[0], POINTS_AT_ONCE, builder.mul(args[1], I64(axis)))
+            gap = builder.fsub(theirs, spread(builder, own, POINTS_AT_ONCE))
             if wraps:
-                gap = _call(builder, "fabs", gap)
-                other_way = builder.fsub(_spread(builder, args[3], POINTS_AT_ONCE), gap)
+                gap = builtin(builder, "fabs", gap)
+                other_way = builder.fsub(spread(builder, args[3], POINTS_AT_ONCE), gap)
                 gap = builder.select(builder.fcmp_ordered("<", other_way, gap), other_way, gap)
             square = builder.fmul(gap, gap)
             total = square if total is None else builder.fadd(total, square)
-        inside = builder.fcmp_ordered("<=", total, _spread(builder, args[4], POINTS_AT_ONCE))
-        return builder.zext(builder.bitcast(inside, ir.IntType(POINTS_AT_ONCE)), _I64)
+        inside = builder.fcmp_ordered("<=", total, spread(builder, args[4], POINTS_AT_ONCE))
+        return builder.zext(builder.bitcast(inside, ir.IntType(POINTS_AT_ONCE)), I64)
 
     return types.int64(points, types.int64, centre, wrap, types.float64), emit
 
 
-@_instruction
+@instruction
 def eight_polynomials(_: Any, x: Any, terms: Any) -> Any:
     """The values at `x` of the columns of an 8 by 8 table, whose first row has the lowest power."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        rows, spread = [_load(builder, args[1], _I64(8 * row), 8) for row in range(8)], _spread(builder, args[0], 8)
+        rows, x = [load(builder, args[1], 8, 8 * row) for row in range(8)], spread(builder, args[0], 8)
         total = rows.pop()
         while rows:
-            total = _call(builder, "fma", total, spread, rows.pop())
-        values = [builder.extract_element(total, _I32(column)) for column in range(8)]
+            total = builtin(builder, "fma", total, x, rows.pop())
+        values = [builder.extract_element(total, I32(column)) for column in range(8)]
         return context.make_tuple(builder, signature.return_type, values)
 
     return types.UniTuple(types.float64, 8)(types.float64, terms), emit
@@ -83,7 +80,7 @@ def _interleaving(vectors: int) -> Any:
 
     def emit(_: Any, builder: Any, *__: Any) -> None:
         module, earlier = builder.module, set()
-        hint = module.add_metadata(["llvm.loop.interleave.count", _I32(vectors)])
+        hint = module.add_metadata(["llvm.loop.interleave.count", I32(vectors)])
         for block in builder.function.blocks:
             jump = block.terminator
             if isinstance(jump, ir.Branch) and jump.operands[0] in earlier:
@@ -92,25 +89,7 @@ def _interleaving(vectors: int) -> Any:
                 jump.set_metadata("llvm.loop", loop)
             earlier.add(block)
 
-    return _instruction(lambda _: (types.void(), emit))
+    return instruction(lambda _: (types.void(), emit))
 
 
 interleave_by_two, interleave_by_four = _interleaving(2), _interleaving(4)
-
-
-def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    kind = vectors[0].type
-    signature = ir.FunctionType(kind, [kind] * len(vectors))
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f64"), vectors
-    )
-
-
-def _load(builder: Any, pointer: Any, at: Any, width: int) -> Any:
-    vector = ir.VectorType(_F64, width)
-    return builder.load(builder.bitcast(builder.gep(pointer, [at]), vector.as_pointer()), align=1, typ=vector)
-
-
-def _spread(builder: Any, value: Any, width: int) -> Any:
-    one = builder.insert_element(ir.VectorType(_F64, width)(None), value, _I32(0))
-    return builder.shuffle_vector(one, one, ir.VectorType(_I32, width)(None))

@@ -1,77 +1,116 @@
-"""Vector instructions on the 64 rows that one word of a mask stands for."""
+"""Vector instructions on the 64 rows that one word of a mask stands for, and on short lists of rows."""
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from .machine import _load_vector, _repeat
-
-_I64, _F64 = ir.IntType(64), ir.DoubleType()
-_AT_ONCE = 4
-_instruction: Callable[[Callable[..., Any]], Any] = intrinsic
+from .emitting import I32, I64, builtin, instruction, load, spread, store
 
 
-def _store(builder: Any, values: Any, pointer: Any) -> None:
-    builder.store(values, builder.bitcast(pointer, values.type.as_pointer()), align=1)
+def _compare_64(operator: str) -> Any:
+    """An instruction that compares 64 cells with a value, or with 64 others, and gives a bit for each."""
+
+    def typed(_: Any, cells: Any, other: Any) -> Any:
+        whole, are_cells = ir.IntType(cells.dtype.bitwidth), isinstance(other, types.CPointer)
+
+        def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            left = load(builder, args[0], 64, element=whole)  # floats are compared by their bits
+            right = load(builder, args[1], 64, element=whole) if are_cells else _narrowed(builder, args[1], left.type)
+            return builder.bitcast(builder.icmp_signed(operator, left, right), I64)
+
+        return types.int64(cells, other if are_cells else types.int64), emit
+
+    return instruction(typed)
 
 
-@_instruction
+equal_64, at_most_64 = _compare_64("=="), _compare_64("<=")
+
+
+@instruction
 def fill_64(_: Any, cells: Any, bits: Any, value: Any) -> Any:
     """Write a whole number into the cells whose bits are set."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> None:
-        vector = ir.VectorType(ir.IntType(cells.dtype.bitwidth), 64)
-        chosen = builder.bitcast(args[1], ir.VectorType(ir.IntType(1), 64))
-        before = _load_vector(builder, args[0], vector)
-        _store(builder, builder.select(chosen, _repeat(builder, args[2], vector), before), args[0])
+        before, chosen = load(builder, args[0], 64), builder.bitcast(args[1], ir.VectorType(ir.IntType(1), 64))
+        store(builder, builder.select(chosen, _narrowed(builder, args[2], before.type), before), args[0])
 
     return types.void(cells, types.int64, types.int64), emit
 
 
-@_instruction
+@instruction
+def move_64(_: Any, totals: Any, changes: Any) -> Any:
+    """Add 64 bytes to as many 32-bit integers, and set the bytes to zero."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> None:
+        wide, narrow = (load(builder, each, 64) for each in args)
+        store(builder, builder.add(wide, builder.sext(narrow, wide.type)), args[0])
+        store(builder, narrow.type(None), args[1])
+
+    return types.void(totals, changes), emit
+
+
+@instruction
 def count_down_64(_: Any, left: Any, counts: Any, bits: Any) -> Any:
-    """Where bits are set, take the counts off `left`. It gives those of the bits that fall below zero."""
+    """Where bits are set, take 32-bit counts off `left`. It gives those of the bits that fall below zero."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        vector, passed = ir.VectorType(ir.IntType(32), 8), _I64(0)
+        vector, below = ir.VectorType(I32, 8), []
         for first in range(0, 64, 8):
-            if first % 32 == 0:
-                half = _repeat(builder, builder.lshr(args[2], _I64(first)), vector)
-            cells, theirs = (builder.gep(each, [_I64(first)]) for each in args[:2])
-            on_top = builder.shl(half, vector([31 - first % 32 - lane for lane in range(8)]))
-            taken = builder.and_(_load_vector(builder, theirs, vector), builder.ashr(on_top, vector([31] * 8)))
-            _store(builder, after := builder.sub(_load_vector(builder, cells, vector), taken), cells)
-            found = builder.bitcast(builder.icmp_signed("<", after, vector(None)), ir.IntType(8))
-            passed = builder.or_(passed, builder.shl(builder.zext(found, _I64), _I64(first)))
-        return builder.and_(passed, args[2])
+            half = _narrowed(builder, builder.lshr(args[2], I64(first & 32)), vector)
+            chosen = builder.sext(_are_set(builder, half, first % 32), vector)
+            after = builder.sub(
+                load(builder, args[0], 8, first), builder.and_(load(builder, args[1], 8, first), chosen)
+            )
+            store(builder, after, args[0], first)
+            below.append(builder.icmp_signed("<", after, vector(None)))
+        return builder.and_(_as_word(builder, below), args[2])
 
     return types.int64(left, counts, types.int64), emit
 
 
-@_instruction
+@instruction
 def spend_64(_: Any, left: Any, amounts: Any, bits: Any) -> Any:
     """Where bits are set, `-abs(left) if left <= amount else left - amount`. It gives the bits of the former."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        floats, words = ir.VectorType(_F64, _AT_ONCE), ir.VectorType(_I64, _AT_ONCE)
-        absolute = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(floats, [floats]), f"llvm.fabs.v{_AT_ONCE}f64"
-        )
-        everywhere, passed = _repeat(builder, args[2], words), _I64(0)
-        for first in range(0, 64, _AT_ONCE):
-            cells = builder.gep(args[0], [_I64(first)])
-            before = _load_vector(builder, cells, floats)
-            amount = _load_vector(builder, builder.gep(args[1], [_I64(first)]), floats)
-            on_top = builder.shl(everywhere, words([63 - first - lane for lane in range(_AT_ONCE)]))
-            spent = builder.fcmp_ordered("<=", before, amount)
-            after = builder.select(spent, builder.fneg(builder.call(absolute, [before])), builder.fsub(before, amount))
-            _store(builder, builder.select(builder.icmp_signed("<", on_top, words(None)), after, before), cells)
-            found = builder.zext(builder.bitcast(spent, ir.IntType(_AT_ONCE)), _I64)
-            passed = builder.or_(passed, builder.shl(found, _I64(first)))
-        return builder.and_(passed, args[2])
+        words, spent = spread(builder, args[2], 4), []
+        for first in range(0, 64, 4):
+            before, amount = (load(builder, each, 4, first) for each in args[:2])
+            spent.append(builder.fcmp_ordered("<=", before, amount))
+            passed = builder.fneg(builtin(builder, "fabs", before))
+            after = builder.select(spent[-1], passed, builder.fsub(before, amount))
+            store(builder, builder.select(_are_set(builder, words, first), after, before), args[0], first)
+        return builder.and_(_as_word(builder, spent), args[2])
 
     return types.int64(left, amounts, types.int64), emit
+
+
+@instruction
+def copy_shifted_16(_: Any, target: Any, source: Any, shift: Any) -> Any:
+    """Copy sixteen integers, adding `shift` to each."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> None:
+        values = load(builder, args[1], 16)
+        store(builder, builder.add(values, _narrowed(builder, args[2], values.type)), args[0])
+
+    return types.void(target, source, types.int64), emit
+
+
+def _narrowed(builder: Any, word: Any, vector: Any) -> Any:
+    return spread(builder, builder.trunc(word, vector.element), vector.count)
+
+
+def _are_set(builder: Any, copies: Any, first: int) -> Any:
+    """From a word in every lane, its bits from `first` on. Each is moved to the sign, which a blend reads."""
+    vector = copies.type
+    shifts = vector([vector.element.width - 1 - first - lane for lane in range(vector.count)])
+    return builder.icmp_signed("<", builder.shl(copies, shifts), vector(None))
+
+
+def _as_word(builder: Any, parts: list[Any]) -> Any:
+    word, width = I64(0), parts[0].type.count
+    for number, part in enumerate(parts):
+        bits = builder.zext(builder.bitcast(part, ir.IntType(width)), I64)
+        word = builder.or_(word, builder.shl(bits, I64(number * width)))
+    return word
