@@ -189,6 +189,14 @@ def test_a_targeted_draw_leaves_the_others_following_a_timed_parameter():
     assert paths(model, "twice")[::2] == [[2, 2, 0, 0], [3, 3, 1, 1]]
 
 
+@pytest.mark.parametrize("rounds", ["{0}\n{1}", "{0};{1}", "{1};{0}"])
+def test_a_replacement_on_a_draw_follows_a_timed_parameter_through_a_derived_one(rounds):
+    model = pb.Model(WORLD) + "dose ~ Normal(5*p, 0)"
+    for lines in rounds.format("p = 0 where t >= 2", "dose = twice where age > 65").split(";"):
+        model = model.do(lines)
+    assert paths(model, "dose")[::2] == [[5] * 4, [2, 2, 0, 0]]
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_order_of_an_interventions_lines_never_matters(order):
     model = pb.Model(WORLD).do("\n".join(["p = 0 where t >= 2", "treated = p where age > 65"][::order]))

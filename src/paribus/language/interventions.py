@@ -199,8 +199,19 @@ def _spread_time(variables: dict[str, Variable], natural: Mapping[str, Variable]
         equation = fixed[name]
         original = natural.get(variables[name].stands_for or name)
         fell = _draws(equation) and (not original or not original.start or _draws(original.start))
+        fallen = {}
+        if fell and original and original.start and equation != original.start and _varies(equation, variables):
+            kept = replace(variables[name], name=f"fallen {name}", start=original.start, hidden=True, stands_for=name)
+            equation, fallen = _reading(kept, equation), {kept.name: kept}  # for those whom a `where` passes over
+            fell = _draws(equation)
         if not fell and _varies(equation, variables):
-            variables[name] = replace(variables[name], role=Role.VARYING, step=equation)
+            variables |= {**fallen, name: replace(variables[name], role=Role.VARYING, start=equation, step=equation)}
+
+
+def _reading(variable: Variable, equation: Expr) -> Expr:
+    """An equation that reads a variable wherever it spelt out that variable's own."""
+    read = Expr("read", variable.span, value=Read(variable.name))
+    return rewrite(equation, lambda node: read if node == variable.start else node)
 
 
 def _draws(expr: Expr) -> bool:
