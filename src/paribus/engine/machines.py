@@ -9,6 +9,7 @@ from ..errors import ModelError
 from ..kernels import masks
 from ..language import Expr, Variable
 from ..language.equations import transition_stream
+from ..language.system import reachable
 from .draws import draw
 from .episodes import Episodes
 from .lowering import Lowering
@@ -138,10 +139,8 @@ def _needs_second_look(exit: Expr) -> bool:
 
 def _recurs(level: str, exits: dict[str, list[Expr]]) -> bool:
     """Whether some chain of transitions leads from a level back to it."""
-    reached: set[str] = set()
-    pending = [level]
-    while pending and level not in reached:
-        fresh = {each for exit in exits.get(pending.pop(), []) for each in exit.value.destinations} - reached
-        reached |= fresh
-        pending += fresh
-    return level in reached
+
+    def following(origin: str) -> list[str]:
+        return [each for exit in exits.get(origin, []) for each in exit.value.destinations]
+
+    return level in reachable(following(level), following)

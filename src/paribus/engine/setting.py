@@ -6,6 +6,7 @@ import secrets
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import Any, TypedDict
 
 import numpy as np
@@ -89,7 +90,7 @@ class Setting:
 def make_setting(systems: Sequence[System], functions: Mapping[str, Callable[..., Any]], options: Options) -> Setting:
     """Check the caller's keywords against the worlds that will share them, and fill in the defaults."""
     for name in options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"Unknown keyword `{name}`. {suggest(name, Options.__annotations__, 'keywords')}")
+        raise TypeError(f"Unknown keyword `{name}`. {_keyword_hint(name, systems[0])}")
     system = systems[0]
     given = _params(systems, options.get("params"))
     params = {name: value for each in systems for name, value in each.defaults.items()} | given
@@ -132,6 +133,16 @@ def replicate_numbers(asked: Any) -> np.ndarray:
     else:
         chosen = np.arange(whole_number("replicates", asked, 1, MAX_REPLICATES))
     return chosen.astype(np.int64, copy=False)
+
+
+def _keyword_hint(name: str, system: System) -> str:
+    if name in system.defaults:
+        return f'It is a parameter: write `params={{"{name}": ...}}`.'
+    if name == "do" or name in system.variables:
+        return "To intervene, use `model.do(text)` in place of the model."
+    close = get_close_matches(name, Options.__annotations__, 1, cutoff=0.8)
+    others = f"Beside the function's own, the keywords are {listing(Options.__annotations__)}."
+    return f"Did you mean `{close[0]}`?" if close else others
 
 
 def _first(*choices: Any) -> Any:

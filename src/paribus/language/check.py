@@ -10,7 +10,7 @@ from .declarations import Declarations, declare
 from .equations import build_variables, with_starts
 from .inference import infer_types
 from .interventions import check_targets, in_turn, intervene
-from .order import in_order
+from .order import orders
 from .pitfalls import check_expressions, check_variables
 from .resolve import Context, Resolver
 from .syntax import Expr, Statement, reads, walk
@@ -54,11 +54,7 @@ def _system(
     declarations = resolver.declarations
     if resolver.contacts.reads_past:
         variables = without_idle_lags(variables)
-    starts = {name: each.start for name, each in variables.items() if each.start}
-    outcomes = {name: starts.pop(name) for name, each in variables.items() if each.role == Role.OUTCOME}
-    step_order = in_order({name: each.step for name, each in variables.items() if each.step}, variables)
-    start_order = in_order(starts, variables, at_start=True)
-    outcome_order = in_order(outcomes, variables)
+    start_order, step_order, outcome_order = orders(variables)
     for variable in variables.values():
         _check_defined(variable, variables)
         for equation in variable.equations:

@@ -2,7 +2,7 @@
 
 from .constants import literal
 from .syntax import Expr, branches, walk
-from .system import Kind, Role, System, Variable
+from .system import Kind, Role, System, Variable, reachable
 
 __all__ = ["unreachable_states", "unused_names"]
 
@@ -50,12 +50,7 @@ def _reached(transitions: Expr, states: set[str]) -> set[str]:
         for arm in each.args:
             if arm.op == "after" or literal(arm.args[1]) != 0:
                 leads_to.setdefault(each.value.origin, set()).update(_possible(arm.args[2]))
-    pending = list(states)
-    while pending:
-        fresh = leads_to.get(pending.pop(), set()) - states
-        states = states | fresh
-        pending += fresh
-    return states
+    return reachable(states, lambda state: leads_to.get(state, ()))
 
 
 def _possible(value: Expr) -> set[str]:

@@ -193,7 +193,8 @@ class _Inference:
         for arg in checked:
             if arg.type.kind == Kind.CATEGORY:
                 text, levels = arg.span.text[:60], arg.type.levels
-                hint = f'Compare it with a level, as in `{text} == "{levels[0] if levels else "a"}"`.'
+                tests = [f'{text} == "{level}"' for level in levels[:2] or ("a",)]
+                hint = f"Compare it with a level, as in `{'` or `'.join(tests)}`."
                 if arg.op == "level":
                     hint = 'Write a number here. To test a category for several levels, write `x in ("a", "b")`.'
                 self._complain(

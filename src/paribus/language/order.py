@@ -8,7 +8,15 @@ from ..errors import ModelError, listing
 from .syntax import START, Expr, reads
 from .system import Role, Variable
 
-__all__ = ["in_order"]
+__all__ = ["in_order", "orders"]
+
+
+def orders(variables: Mapping[str, Variable]) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
+    """The order of the equations at the start, in a step, and at the end."""
+    starts = {name: each.start for name, each in variables.items() if each.start}
+    outcomes = {name: starts.pop(name) for name, each in variables.items() if each.role == Role.OUTCOME}
+    step_order = in_order({name: each.step for name, each in variables.items() if each.step}, variables)
+    return in_order(starts, variables, at_start=True), step_order, in_order(outcomes, variables)
 
 
 def in_order(

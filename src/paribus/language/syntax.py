@@ -163,7 +163,8 @@ def reads(expr: Expr | None, on_entry: bool = True) -> list[Expr]:
 
 def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     """A copy of the tree with `change` applied to each node, leaves first."""
-    return change(Expr(expr.op, expr.span, tuple([rewrite(arg, change) for arg in expr.args]), expr.value))
+    args = tuple([rewrite(arg, change) for arg in expr.args])
+    return change(Expr(expr.op, expr.span, args, expr.value, expr.type))
 
 
 def branches(expr: Expr) -> Iterator[Expr]:

@@ -1,6 +1,6 @@
 """Checked equations: what the language hands to the engine and to everything that reads a model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import Span
 from .syntax import Expr, reads
 
-__all__ = ["Kind", "Role", "System", "Type", "Variable"]
+__all__ = ["Kind", "Role", "System", "Type", "Variable", "reachable"]
 
 
 class Kind(IntEnum):
@@ -95,10 +95,15 @@ class System:
 
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """These variables, and all that they read, directly or through others."""
-        found = set(names)
-        pending = list(found)
-        while pending:
-            fresh = set(self.variables[pending.pop()].parents) - found
-            found |= fresh
-            pending += fresh
-        return found
+        return reachable(names, lambda name: self.variables[name].parents)
+
+
+def reachable(names: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
+    """These names, and all that they lead to."""
+    found = set(names)
+    pending = list(found)
+    while pending:
+        fresh = set(following(pending.pop())) - found
+        found |= fresh
+        pending += fresh
+    return found

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from .inference import infer_types
-from .order import in_order
+from .order import orders
 from .syntax import Expr, Read, walk
-from .system import Role, System, Variable
+from .system import System, Variable, reachable
 
 __all__ = ["descendants", "differing", "read_of", "rebuilt", "retyped", "transformed", "twins_of", "with_equations"]
 
@@ -20,13 +20,7 @@ def descendants(system: System, names: Iterable[str]) -> set[str]:
     for variable in system.variables.values():
         for parent in variable.parents:
             readers.setdefault(parent, []).append(variable.name)
-    found = set(names)
-    pending = list(found)
-    while pending:
-        fresh = set(readers.get(pending.pop(), ())) - found
-        found |= fresh
-        pending += fresh
-    return found
+    return reachable(names, lambda name: readers.get(name, ()))
 
 
 def differing(system: System, other: System) -> set[str]:
@@ -39,10 +33,10 @@ def differing(system: System, other: System) -> set[str]:
     return descendants(system, changed)
 
 
-def twins_of(other: System, system: System) -> tuple[dict[str, Variable], dict[str, str]]:
+def twins_of(other: System, system: System, mark: str = "'") -> tuple[dict[str, Variable], dict[str, str]]:
     """The variables that bring the world `other` into `system`, and what each of its names is called there."""
     changed = differing(other, system)
-    names = {name: f"{name}'" if name in changed else name for name in other.variables}
+    names = {name: name + mark if name in changed else name for name in other.variables}
 
     def renamed(node: Expr) -> Expr:
         if node.op in ("read", "summary"):
@@ -62,15 +56,8 @@ def twins_of(other: System, system: System) -> tuple[dict[str, Variable], dict[s
 def rebuilt(system: System, changes: Mapping[str, Variable]) -> System:
     """A system with these variables added or replaced. They keep the types that they have."""
     variables = {**system.variables, **changes}
-    starts = {name: each.start for name, each in variables.items() if each.start}
-    outcomes = {name: starts.pop(name) for name, each in variables.items() if each.role == Role.OUTCOME}
-    return replace(
-        system,
-        variables=variables,
-        start_order=in_order(starts, variables, at_start=True),
-        step_order=in_order({name: each.step for name, each in variables.items() if each.step}, variables),
-        outcome_order=in_order(outcomes, variables),
-    )
+    start, step, end = orders(variables)
+    return replace(system, variables=variables, start_order=start, step_order=step, outcome_order=end)
 
 
 def retyped(system: System) -> System:
