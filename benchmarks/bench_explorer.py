@@ -34,7 +34,7 @@ def rows():
     sizes = partial(at_two_sizes, against="Matplotlib", budget=1)
     yield from sizes("a report of `vaccine` with its effects, {} people", 1000, _report)
     with tempfile.TemporaryDirectory() as folder:
-        yield from sizes("a GIF of {} people on a map, 41 frames", 1000, partial(_animation, Path(folder, "run.gif")))
+        yield from sizes("a GIF of {} people on a map, 21 frames", 1000, partial(_animation, Path(folder, "run.gif")))
     yield from sizes("`run.plot()` of {} replicates", 1000, _curves)
     yield from sizes("`run.plot()` of {} people, without time", 500_000, _histogram)
     yield from sizes("`model.plot()` of {} variables", 20, _picture)
@@ -74,7 +74,7 @@ def _report(people):
 
 
 def _animation(path, people):
-    run = pb.example("spatial").simulate(n=people, steps=40, seed=1, record=["x", "y", "state"])
+    run = pb.example("spatial").simulate(n=people, steps=20, seed=1, record=["x", "y", "state"])
 
     def by_hand():
         x, y = (run.panel.pivot(index="t", columns="id", values=name).to_numpy() for name in "xy")
@@ -83,7 +83,7 @@ def _animation(path, people):
         )
         ax = Figure((4.6, 5.5), dpi=100).subplots()
         dots = ax.scatter(x[0], y[0], c=codes[0], s=9, vmin=0, vmax=2)
-        ax.legend(*dots.legend_elements())
+        ax.legend(*dots.legend_elements(), loc="upper right")
 
         def show(step):
             dots.set(offsets=np.column_stack([x[step], y[step]]), array=codes[step])

@@ -13,7 +13,7 @@ from .style import PALETTE, literal, styled_axes, title
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["histogram", "level_axis", "plot_distribution", "plot_series"]
+__all__ = ["counted", "histogram", "level_axis", "plot_distribution", "plot_series"]
 
 _MOST_BARS, _BINS = 25, 40
 _DASHES = "-", "--", ":", "-."
@@ -61,7 +61,8 @@ def plot_distribution(values: "pd.Series[Any]", unit: str, ax: "Axes | None" = N
     """A histogram of numbers, or a bar for each of a few values."""
     ax = styled_axes(ax)
     if values.dtype.kind == "f" or (values.dtype.kind == "i" and values.nunique() > _MOST_BARS):
-        ax.hist(values[np.isfinite(values)], histogram(values), color=PALETTE[0])
+        edges = histogram(values)
+        ax.hist(edges[:-1], edges, weights=counted(values, edges), color=PALETTE[0])
     else:
         counts = values.value_counts().head(_MOST_BARS).sort_index()
         ax.bar(range(len(counts)), counts, color=PALETTE[0])
@@ -74,14 +75,20 @@ def plot_distribution(values: "pd.Series[Any]", unit: str, ax: "Axes | None" = N
 def histogram(values: Any, bins: int = _BINS) -> list[float]:
     """The edges of up to so many bins. Each holds as many whole numbers, or some would stand out for no reason."""
     numbers = np.asarray(values, float)
-    numbers = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
+    if not (finite := np.isfinite(numbers)).all() or not len(numbers):
+        numbers = numbers[finite] if finite.any() else np.zeros(1)
     low, high, bins = numbers.min(), numbers.max(), min(bins, 4 + round(1.2 * len(numbers) ** 0.5))
     if high - low <= 1e-9 * abs(low):  # all are the same, but for rounding
         return (low + max(abs(low), 1) * np.linspace(-0.5, 0.5, (bins | 1) + 1)).tolist()
-    if max(-low, high) < 2**50 and not (numbers % 1).any():
+    if max(-low, high) < 2**50 and all((each == each.round()).all() for each in (numbers[:100], numbers)):
         width = np.ceil((high - low + 1) / bins)
         return np.arange(low - 0.5, high + width, width).tolist()
     return np.linspace(low, high, bins + 1).tolist()
+
+
+def counted(values: Any, edges: Sequence[float]) -> np.ndarray:
+    """How many of the values lie in each of `histogram`'s bins. As these are even, nothing needs sorting."""
+    return np.histogram(np.asarray(values, float), len(edges) - 1, (edges[0], edges[-1]))[0]
 
 
 def level_axis(ax: "Axes", levels: Any, room: int) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .curves import histogram, level_axis
+from .curves import counted, histogram, level_axis
 from .marks import band, intervals, over_replicates, shortened, step_axis
 from .style import GREY, INK, PALETTE, new_figure, panels, styled, title
 
@@ -42,7 +42,7 @@ def people_panels(tables: Sequence[pd.DataFrame], worlds: Sequence[str], names: 
         pooled = pd.concat([table[name] for table in tables]).dropna()
         if pooled.dtype.kind in "iuf" and pooled.nunique() > _MOST_BARS:
             edges = np.array(histogram(pooled, 30))
-            counts = [np.histogram(table[name].dropna(), edges)[0] for table in tables]
+            counts = [counted(table[name], edges.tolist()) for table in tables]
         else:
             levels = pooled.value_counts().head(_MOST_BARS).index.sort_values()
             counts = [table[name].value_counts().reindex(levels, fill_value=0).to_numpy() for table in tables]
