@@ -148,7 +148,7 @@ def rows():
     yield from at_two_sizes("choose and fit a DAG of {} nodes, 2,000 rows", 50, bare_dag, **peer)
     yield from at_two_sizes("its `model`, `covariance` and summary, {} nodes", 50, results, budget=0.5)
     yield from at_two_sizes("`draws`, {} of 10 coefficients", 10_000, draws, budget=0.5)
-    yield from at_two_sizes("`solve_intercept`, {} people", 100_000, intercept, budget=1)
+    yield from at_two_sizes("`solve_intercept`, {} people", 1_000_000, intercept, budget=1)
     with tempfile.TemporaryDirectory() as folder:
         model, data = Path(folder, "bmi.model"), Path(folder, "data.csv")
         model.write_text(str(BMI))

@@ -470,6 +470,7 @@ def test_an_intercept_for_a_wanted_prevalence():
     assert abs(solved.value - (stats.norm.ppf(0.1) * 5**0.5 - 1)) < SIGMAS * solved.mcse
     assert solved.mcse == pytest.approx(0.3 / 200_000**0.5 * 5**0.5 / stats.norm.pdf(stats.norm.ppf(0.1)), rel=0.5)
     assert solved.model.simulate(seed=1, replicates=200, people=True).people.ill.mean() == pytest.approx(0.1, abs=1e-4)
+    assert "mean of ill is 0.1" in solved.plot().get_xlabel()
     risk = solve_intercept(
         pb.Model('s[0] = "a"\ns: a -> b with probability ?'), 's[t] == "b"', 0.3, steps=9, seed=1, replicates=30
     )

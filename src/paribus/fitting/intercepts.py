@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,21 @@ import pandas as pd
 from ..engine.batch import Batch
 from ..engine.plan import Request
 from ..engine.runner import run_worlds
-from ..engine.setting import Options
-from ..errors import ModelError
+from ..engine.setting import Options, Setting
+from ..errors import ModelError, Span
 from ..language import Kind, Role
 from ..model import Model, prepare
 from .unknowns import as_one_text, filled_in, find_unknowns, rounded
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 __all__ = ["Solution", "solve_intercept"]
 
 _OUTCOME, _NAME = "the outcome", "the_unknown"
 _PEOPLE, _LEAST_REPLICATES, _MOST_REPLICATES = 1_000_000, 10, 200
+_LEAST_PILOT = 8  # replicates, on which the root is found first
+_Gaps = Callable[[float], np.ndarray]  # how far each replicate's mean is from the target
 _PROBES = [
     0.0,
     0.5,
@@ -46,6 +52,13 @@ class Solution:
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame([{name: value for name, value in vars(self).items() if name != "model"}])
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The value, with the 95% interval of its Monte Carlo error."""
+        from ..plots.marks import forest
+
+        table = pd.DataFrame([self.value + self.mcse * np.array([0, -1.96, 1.96])], columns=["estimate", "low", "high"])
+        return forest(table, ["?"], f"Value at which the mean of {self.outcome} is {self.target:g}", None, ax)
+
     def __repr__(self) -> str:
         return (
             f"The mean of `{self.outcome}` is {self.target:g} with {self.value:.6g} in place of `?` "
@@ -64,8 +77,6 @@ def solve_intercept(model: Model, outcome: str, target: float, **options: Unpack
     >>> round(solved.value, 1)
     -2.2
     """
-    from scipy.optimize import brentq
-
     model = as_one_text(model)
     if len(unknowns := list(find_unknowns(model).values())) != 1:
         hint = "Write `?` for the one number to solve for."
@@ -90,15 +101,34 @@ def solve_intercept(model: Model, outcome: str, target: float, **options: Unpack
     def means(batches: list[Batch]) -> np.ndarray:
         return batches[0].numbers(batches[0].plan.means[_OUTCOME])[:, 0].copy()
 
-    @cache
-    def gaps(value: float) -> np.ndarray:
-        world = trial.world(replace(setting, params={**setting.params, _NAME: value}), Request(means=(_OUTCOME,)))
-        return np.concatenate(run_worlds([world], means)) - target
+    def gaps_under(setting: Setting) -> _Gaps:
+        @cache
+        def gaps(value: float) -> np.ndarray:
+            world = trial.world(replace(setting, params={**setting.params, _NAME: value}), Request(means=(_OUTCOME,)))
+            return np.concatenate(run_worlds([world], means)) - target
 
-    low, high = _bracket(lambda value: float(gaps(value).mean()), outcome, target)
-    value = brentq(lambda value: gaps(value).mean(), low, high, xtol=1e-5 * (high - low))
-    noise = float(gaps(value).std(ddof=1)) / math.sqrt(len(setting.replicates))
-    width = 1e-4 * (high - low)  # widened until the slope stands clear of the steps that single people make
+        return gaps
+
+    near: list[float] = []
+    if len(setting.replicates) >= 4 * _LEAST_PILOT and not setting.params_vary:
+        pilot = setting.with_replicates(0, max(len(setting.replicates) // 25, _LEAST_PILOT))
+        with suppress(ModelError):
+            value, mcse = _root(gaps_under(pilot), [], outcome, target, span)
+            near = [value + each * mcse for each in (-4, 4, -16, 16)] if 0 < mcse < math.inf else []
+    value, mcse = _root(gaps_under(setting), near, outcome, target, span)
+    solved = Model(filled_in(text, {span: rounded(value, mcse or abs(value))}), model.functions)
+    return Solution(solved, value, mcse, outcome, target, len(setting.replicates), setting.people, setting.seed)
+
+
+def _root(gaps: _Gaps, near: list[float], outcome: str, target: float, span: Span) -> tuple[float, float]:
+    """Where the replicates' mean gap is 0, and its error. `near` are values a few errors away from a pilot's root."""
+    from scipy.optimize import brentq
+
+    low, high = _bracket(lambda value: float(gaps(value).mean()), [*near, *_PROBES], outcome, target)
+    is_close = low in near and high in near
+    value = brentq(lambda value: gaps(value).mean(), low, high, xtol=(1e-3 if is_close else 1e-5) * (high - low))
+    noise = float(gaps(value).std(ddof=1)) / math.sqrt(len(gaps(value)))
+    width = (1 if is_close else 1e-4) * (high - low)  # widened until the slope stands clear of single people's steps
     while True:
         ends = max(value - width, low), min(value + width, high)
         rise = abs(float(gaps(ends[1]).mean() - gaps(ends[0]).mean()))
@@ -108,16 +138,14 @@ def solve_intercept(model: Model, outcome: str, target: float, **options: Unpack
     if abs(miss := float(gaps(value).mean())) > max(noise, 0.1 * rise):
         message = f"The mean of `{outcome}` jumps past {target:g}: at {value:.6g}, it is {target + miss:.6g}."
         raise ModelError(message, span, hint="Choose a target that it can take.")
-    mcse = noise * (ends[1] - ends[0]) / rise if rise else math.inf
-    solved = Model(filled_in(text, {span: rounded(value, mcse or abs(value))}), model.functions)
-    return Solution(solved, value, mcse, outcome, target, len(setting.replicates), setting.people, setting.seed)
+    return value, noise * (ends[1] - ends[0]) / rise if rise else math.inf
 
 
-def _bracket(gap: Callable[[float], float], outcome: str, target: float) -> tuple[float, float]:
+def _bracket(gap: Callable[[float], float], probes: list[float], outcome: str, target: float) -> tuple[float, float]:
     """Neighbouring probes on either side of the target. Values that the model does not allow are passed over."""
     found: dict[float, float] = {}
     refusal = None
-    for probe in _PROBES:
+    for probe in probes:
         try:
             if math.isfinite(value := gap(probe)):
                 found[probe] = value

@@ -43,8 +43,9 @@ class Layout:
             raise DataError(
                 f"{row_name(steps, row)} of the data has `t` = {steps.iloc[row]}.", hint="Count steps as 0, 1, 2."
             )
-        self.person = self._codes("replicate") * self.size + self._codes("id")
-        self.person, self.t = pd.factorize(self.person)[0], t.astype(np.int64)
+        self.person, self.t = self._codes("id"), t.astype(np.int64)
+        if self._keys["replicate"] is not None:
+            self.person = _numbered(self._codes("replicate") * self.size + self.person)
         self._key = self.person * (MAX_STEPS + 1) + self.t
         if not (np.diff(self._key) > 0).all():
             self.order = order = np.argsort(self._key, kind="stable")
@@ -62,7 +63,7 @@ class Layout:
             raise DataError(
                 f"{row_name(column, int(column.isna().argmax()))} of the data has no `{name}`.", hint="Fill it in."
             )
-        return pd.factorize(column)[0]
+        return _numbered(column.to_numpy()) if column.dtype == np.int64 else pd.factorize(column)[0]
 
     def arranged(self, values: np.ndarray) -> np.ndarray:
         """A column of the table, in our order."""
@@ -80,19 +81,34 @@ class Layout:
     @cached_property
     def firsts(self) -> np.ndarray:
         """Each person's first row."""
-        return np.flatnonzero(np.diff(self.person, prepend=-1)) if self.panel else self.person
+        return np.flatnonzero(np.r_[True, self.person[1:] != self.person[:-1]]) if self.panel else self.person
 
     @cached_property
     def lasts(self) -> np.ndarray:
         return np.append(self.firsts[1:], self.size) - 1
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether everyone has a row for each step from 0 until they leave."""
+        return bool((self.t[self.lasts] == self.lasts - self.firsts).all())
 
     def earlier(self, rows: np.ndarray, lag: int) -> np.ndarray:
         """The row that each reads with a lag, or `NO_ROW`."""
         if not lag or not self.panel:
             return rows
         back = self.t[rows] if lag == START else np.minimum(self.t[rows], lag)
+        if self.is_whole:
+            return np.maximum(rows - back, NO_ROW)
         wanted, found = self._key[rows] - back, np.maximum(rows - back, 0)
         if (astray := np.flatnonzero(self._key[found] != wanted)).size:
             nearest = np.searchsorted(self._key, wanted[astray])
             found[astray] = np.where(self._key[nearest] == wanted[astray], nearest, NO_ROW)
         return np.where(rows == NO_ROW, NO_ROW, found)
+
+
+def _numbered(keys: np.ndarray) -> np.ndarray:
+    """From 0, in order of appearance. Sorted keys need no hashing."""
+    if (keys[1:] < keys[:-1]).any():
+        return pd.factorize(keys)[0]
+    starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True])
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))

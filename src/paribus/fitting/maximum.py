@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import DataError, listing
 from .closed_forms import closed_form
 from .newton import FLAT, Climb, Ending, Space, climb, spectrum
-from .objective import Objective
+from .objective import Objective, Part
 from .observed import Observed
 from .starts import find_start
 from .symbols import Formula
@@ -17,7 +17,8 @@ from .unknowns import Unknown
 
 __all__ = ["Maximum", "maximise"]
 
-_ROWS_TO_START, _ROWS_TO_APPROACH = 128, 16_000
+_ROWS_TO_START, _ROWS_OF_A_MIXTURE = 128, 4000
+_LEAST_TO_APPROACH, _MOST_TO_APPROACH = 2000, 16_000
 _ATTEMPTS = 6
 
 
@@ -32,11 +33,13 @@ class Maximum(NamedTuple):
 
 def maximise(observed: Observed, terms: Sequence[Term], unknowns: Mapping[int, Unknown], threads: int) -> Maximum:
     keys = sorted({key for term in terms for key in term.unknowns})
-    whole, trouble = Objective(terms, keys, threads), _Trouble(observed, terms, [unknowns[key] for key in keys])
+    positions = {key: position for position, key in enumerate(keys)}
+    whole = Objective([Part(term, positions) for term in terms], threads)
+    trouble = _Trouble(observed, terms, [unknowns[key] for key in keys])
     free = (space := _space(terms, keys)).free
     held = np.array([unknowns[key].variable.partition("[")[0] in observed.system.latent for key in keys])
     least = trouble.require_independent(_gram(whole, len(keys)), free, FLAT)[0][0]
-    result = closed_form(whole, keys) or _search(whole, terms, keys, space, held)
+    result = closed_form(whole, keys) or _search(whole, terms, space, held)
     if result.ending != Ending.MAXIMUM:
         if _is_logistic(terms):  # a term in every level's score is flat everywhere, which is not separation
             trouble.require_independent(whole.at(space.origin).information, free, max(FLAT, 1e-7 * least))
@@ -48,16 +51,17 @@ def maximise(observed: Observed, terms: Sequence[Term], unknowns: Mapping[int, U
     return Maximum(keys, result.coefficients, root @ root.T, precision, result.point.value, free.shape[1])
 
 
-def _search(whole: Objective, terms: Sequence[Term], keys: list[int], space: Space, held: np.ndarray) -> Climb:
+def _search(whole: Objective, terms: Sequence[Term], space: Space, held: np.ndarray) -> Climb:
     """Climb on a sample first, to spare passes over all rows. A mixture has several maxima, so try several starts."""
     is_mixture = any(len(each.equations) > 1 for each in terms)
     if _is_logistic(terms):
         starts = [space.origin]
     else:
-        few = Objective(terms, keys, most=_ROWS_TO_START)
+        few = whole.sample(_ROWS_TO_START)
         starts = [find_start(few, space, held, attempt) for attempt in range(_ATTEMPTS if is_mixture else 1)]
-    if is_mixture or whole.size > 2 * _ROWS_TO_APPROACH * len(terms):
-        sample = Objective(terms, keys, most=_ROWS_TO_APPROACH // (4 if is_mixture else 1))
+    most = min(max(whole.size // len(terms) // 10, _LEAST_TO_APPROACH, 100 * len(held)), _MOST_TO_APPROACH)
+    if is_mixture or whole.size > 4 * most * len(terms):
+        sample = whole.sample(_ROWS_OF_A_MIXTURE if is_mixture else most)
         found = [climb(sample, each, space, most_steps=60) for each in starts]
         if maxima := [each for each in found if each.ending == Ending.MAXIMUM]:
             best = max(maxima, key=lambda each: round(each.point.value, 6))

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..distributions.operations import Value
 from ..engine.limits import require_memory
-from .jets import Jet, differentiate
+from .jets import differentiate
+from .program import Program
 from .symbols import Formula, Linear, compute
 from .terms import Term
 
 __all__ = ["Objective", "Part", "Point", "Predictor"]
 
-_CHUNK = 24_576  # rows whose derivatives fit in the cache; sums are by chunk, so threads change no bit
+_ROWS_FOR_THREADS = 50_000
 _ONE = np.ones((1, 1))
 
 
@@ -32,29 +34,48 @@ class Point(NamedTuple):
     information: np.ndarray  # minus the second derivatives
 
 
+class _Derivatives:
+    """A program for a term's log density, and its derivatives: `first` by predictor, then `second` by pair."""
+
+    def __init__(self, term: Term, careful: bool) -> None:
+        value, first, second = differentiate(term.formulas, list(term.predictors), careful)
+        uniform = [not any(map(np.ndim, (x.offset, *x.columns.values()))) for x in term.predictors.values()]
+        self.first, self.second = list(first), list(second)
+        self.program = Program(list(term.predictors), uniform, [value, *first.values(), *second.values()])
+
+
 class Part:
-    """One term as a program, on all its rows or on the `chosen` ones."""
+    """One term, on all its rows or on the `chosen` ones."""
 
     def __init__(self, term: Term, positions: dict[int, int], chosen: np.ndarray | None = None) -> None:
         self.term, self.size = term, len(term.rows if chosen is None else chosen)
-        self.rows = term.rows if chosen is None else term.rows[chosen]
-        self._chosen = slice(None) if chosen is None else chosen
-        nodes = term.formulas
-        leaves = sorted(
-            (node for node in nodes if node.linear), key=lambda node: sorted(node.linear.columns if node.linear else ())
-        )
-        self.predictors = [self._predictor(node.linear, positions) for node in leaves if node.linear]
-        self._leaves = leaves
-        self._steps = [
-            (node, [arg if isinstance(arg, Formula) else _rows(arg, self._chosen) for arg in node.args])
-            for node in nodes
-            if not node.linear
-        ]
-        self._root = nodes[-1]
-        self.outcome = _rows(term.outcome, self._chosen)
+        self._positions, self._chosen = positions, slice(None) if chosen is None else chosen
+        self.rows, self.outcome = term.rows[self._chosen], _rows(term.outcome, self._chosen)
+        self.predictors = [self._predictor(each, positions) for each in term.predictors.values()]
+        self._programs: dict[bool, _Derivatives] = {}
+        self._columns: dict[bool, list[np.ndarray]] = {}
+
+    def sample(self, most: int) -> "Part":
+        """Rows from all over the table, with some of the least and greatest outcomes, which may be rare."""
+        if self.size <= 2 * most:
+            return self
+        spread = (np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * self.size).astype(np.int64)  # in step with no period
+        outcome = self.outcome if np.isfinite(self.outcome.sum()) else np.nan_to_num(self.outcome, posinf=0, neginf=0)
+        chosen = np.zeros(self.size, bool)
+        chosen[spread] = chosen[[outcome.argmin(), outcome.argmax()]] = True
+        part = Part(self.term, self._positions, np.flatnonzero(chosen))
+        part._programs = self._programs
+        return part
 
     def predictor_of(self, leaf: Formula) -> Predictor:
-        return self.predictors[self._leaves.index(leaf)]
+        return self.predictors[list(self.term.predictors).index(leaf)]
+
+    def derivatives(self, careful: bool = False) -> tuple[_Derivatives, list[np.ndarray]]:
+        """The program, and our rows of its columns."""
+        if careful not in self._columns:
+            found = self._programs.get(careful) or self._programs.setdefault(careful, _Derivatives(self.term, careful))
+            self._columns[careful] = [np.ascontiguousarray(each[self._chosen], float) for each in found.program.columns]
+        return self._programs[careful], self._columns[careful]
 
     def _predictor(self, linear: Linear, positions: dict[int, int]) -> Predictor:
         columns = [_rows(each, self._chosen) for each in linear.columns.values()]
@@ -72,58 +93,57 @@ class Part:
 
     def log_densities(self, coefficients: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """Each row's, for each set of coefficients along the last axis."""
-        values = {
-            leaf: _predict(each, coefficients, rows) for leaf, each in zip(self._leaves, self.predictors, strict=True)
-        }
+        predicted = (_predict(each, coefficients, rows) for each in self.predictors)
+        values = dict(zip(self.term.predictors, predicted, strict=True))
         with np.errstate(all="ignore"):
-            for node, args in self._steps:
-                values[node] = compute(
-                    node.op, *(values[a] if isinstance(a, Formula) else _rows(a, rows) for a in args)
-                )
-        return np.broadcast_to(values[self._root], (*coefficients.shape[:-1], len(self.rows[rows])))
+            for node in self.term.formulas:
+                if node not in values:
+                    args = (
+                        values[x] if isinstance(x, Formula) else _rows(_rows(x, self._chosen), rows) for x in node.args
+                    )
+                    values[node] = compute(node.op, *args)
+        return np.broadcast_to(values[self.term.formulas[-1]], (*coefficients.shape[:-1], len(self.rows[rows])))
 
     def point(self, coefficients: np.ndarray, rows: slice, careful: bool = False) -> Point:
         size, count = len(coefficients), len(self.rows[rows])
         gradient, information = np.zeros(size), np.zeros((size, size))
+        derivatives, columns = self.derivatives(careful)
         with np.errstate(all="ignore"):
-            value, first, second = self._jet(coefficients, rows, careful)
-            total = float(np.sum(value)) * (count / np.size(value))
-            if not np.isfinite(total):
+            predicted = [_predict(each, coefficients, rows) for each in self.predictors]
+            value, *slopes = derivatives.program.run(count, predicted, [each[rows] for each in columns])
+            if not np.isfinite(total := float(value.sum())):
                 return Point(-np.inf, gradient, information)
-            index, designs = zip(
-                *((e.places, e.design[:, rows] if e.design.shape[1] > 1 else e.design) for e in self.predictors),
-                strict=True,
-            )
-            for k, slope in first.items():
-                gradient[index[k]] += _crossed(designs[k], slope, _ONE, count)[:, 0]
-            for (k, j), bend in second.items():
-                block = _crossed(designs[k], bend, designs[j], count)
-                information[index[k][:, None], index[j]] -= block
-                if k != j:
-                    information[index[j][:, None], index[k]] -= block.T
+            index = [each.places for each in self.predictors]
+            designs = [each.design[:, rows] if each.design.shape[1] > 1 else each.design for each in self.predictors]
+            for k, slope in zip(derivatives.first, slopes, strict=False):
+                gradient[index[k]] += _crossed(designs[k], slope, _ONE)[:, 0]
+            for (k, j), bend in zip(derivatives.second, slopes[len(derivatives.first) :], strict=True):
+                information[index[k][:, None], index[j]] -= _crossed(designs[k], bend, designs[j]) * (1 + (k != j))
+            information = (information + information.T) / 2
         if np.isfinite(gradient).all() and np.isfinite(information).all():
             return Point(total, gradient, information)
         return Point(-np.inf, gradient, information) if careful else self.point(coefficients, rows, careful=True)
 
-    def _jet(self, coefficients: np.ndarray, rows: slice, careful: bool) -> Jet:
-        jets = {
-            leaf: Jet(_predict(each, coefficients, rows), {k: 1.0}, {})
-            for k, (leaf, each) in enumerate(zip(self._leaves, self.predictors, strict=True))
-        }
-        for node, args in self._steps:
-            operands = [jets[each] if isinstance(each, Formula) else Jet(_rows(each, rows), {}, {}) for each in args]
-            jets[node] = differentiate(node.op, operands, careful)
-        return jets[self._root]
-
 
 class Objective:
-    """Terms that share coefficients. With `most`, a sample of about so many rows of each stands in for them."""
+    """Terms that share coefficients."""
 
-    def __init__(self, terms: Sequence[Term], keys: Sequence[int], threads: int = 1, most: int | None = None) -> None:
-        positions = {key: position for position, key in enumerate(keys)}
-        self.parts = [Part(term, positions, _sample(term, most)) for term in terms]
-        self.size, self._threads = sum(part.size for part in self.parts), threads
-        self.chunks = [(part, slice(at, at + _CHUNK)) for part in self.parts for at in range(0, part.size, _CHUNK)]
+    def __init__(self, parts: Sequence[Part], threads: int = 1) -> None:
+        self.parts, self.size, self._threads = parts, sum(part.size for part in parts), threads
+
+    @cached_property
+    def chunks(self) -> list[tuple[Part, slice]]:
+        """Sums are by chunk, so threads change no bit."""
+        sizes = [part.derivatives()[0].program.rows_at_once for part in self.parts]
+        return [
+            (part, slice(at, at + size))
+            for part, size in zip(self.parts, sizes, strict=True)
+            for at in range(0, part.size, size)
+        ]
+
+    def sample(self, most: int) -> "Objective":
+        """About so many rows of each term, to stand in for them."""
+        return Objective([part.sample(most) for part in self.parts])
 
     def at(self, coefficients: np.ndarray) -> Point:
         """Its value is minus infinity where the coefficients are not possible."""
@@ -131,7 +151,7 @@ class Objective:
         def of(chunk: tuple[Part, slice]) -> Point:
             return chunk[0].point(coefficients, chunk[1])
 
-        if self._threads > 1 and self.size > 4 * _CHUNK:
+        if self._threads > 1 and self.size > _ROWS_FOR_THREADS:
             with ThreadPoolExecutor(self._threads) as pool:
                 points = list(pool.map(of, self.chunks))
         else:
@@ -140,7 +160,7 @@ class Objective:
 
 
 def _rows(value: Value, rows: slice | np.ndarray) -> Value:
-    return value[rows] if np.ndim(value) else value
+    return value[rows] if getattr(value, "ndim", 0) else value
 
 
 def _predict(predictor: Predictor, coefficients: np.ndarray, rows: slice) -> np.ndarray:
@@ -149,21 +169,10 @@ def _predict(predictor: Predictor, coefficients: np.ndarray, rows: slice) -> np.
     return result + _rows(offset, rows) if np.ndim(offset) or offset else result
 
 
-def _crossed(a: np.ndarray, weights: Value, b: np.ndarray, count: int) -> np.ndarray:
-    """`a @ diag(weights) @ b.T`, in which a single column stands for `count` equal ones."""
-    weights = weights if np.shape(weights) == (count,) else np.full(count, weights)
+def _crossed(a: np.ndarray, weights: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`a @ diag(weights) @ b.T`, in which a single column stands for one in each row."""
     if a.shape[1] > 1 and b.shape[1] > 1:
         return (a * weights) @ b.T
     if a.shape[1] == b.shape[1] == 1:
         return a * weights.sum() * b.T
     return a * (b @ weights) if a.shape[1] == 1 else (a @ weights)[:, None] * b.T
-
-
-def _sample(term: Term, most: int | None) -> np.ndarray | None:
-    """Rows from all over the table, with some of the least and greatest outcomes, which may be rare."""
-    size = len(term.rows)
-    if most is None or size <= 2 * most:
-        return None
-    spread = (np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * size).astype(np.int64)  # in step with no period of the table
-    outcome = np.nan_to_num(term.outcome, posinf=0, neginf=0) if not np.isfinite(term.outcome.sum()) else term.outcome
-    return np.unique(np.r_[spread, outcome.argmin(), outcome.argmax()])

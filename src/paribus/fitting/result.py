@@ -75,7 +75,7 @@ class Fit(Displayed):
         matrix = np.zeros((len(names), len(names)))
         for block in self._blocks:
             matrix[np.ix_(block.rows, block.rows)] = block.covariance
-        return pd.DataFrame(matrix, names, names)
+        return pd.DataFrame(matrix, names, names, copy=False)
 
     def draws(self, count: int, *, seed: int | None = None) -> pd.DataFrame:
         """Coefficients as other samples might have given them, as `params=` for `parametric`.
@@ -83,20 +83,27 @@ class Fit(Displayed):
         They are jointly normal, except that a bare argument, such as a standard deviation, stays in its range.
         """
         count, rng = whole_number("count", count, 1, MAX_REPLICATES), np.random.default_rng(seed)
-        table = np.tile(self.coefficients["estimate"].to_numpy(), (count, 1))
+        estimates = self.coefficients["estimate"].to_numpy()[:, None]
+        table = np.empty((len(estimates), count))
         for rows, covariance, limits in self._blocks:
             scale = np.sqrt(np.diag(covariance)) + 1e-300
             values, vectors = np.linalg.eigh(covariance / scale / scale[:, None])
             root = vectors * np.sqrt(np.where(values > 1e-14 * len(rows), values, 0)) * scale[:, None]
-            centre, pending = table[0, rows], np.arange(count)
+            pending = None
             for _ in range(_MOST_REDRAWS):
-                table[np.ix_(pending, rows)] = drawn = centre + rng.standard_normal((len(pending), len(rows))) @ root.T
-                if not len(pending := pending[((drawn < limits[:, 0]) | (drawn > limits[:, 1])).any(axis=1)]):
+                fresh = np.dot(root, rng.standard_normal((count if pending is None else len(pending), len(rows))).T)
+                fresh += estimates[rows]
+                outside = np.flatnonzero(((fresh < limits[:, :1]) | (fresh > limits[:, 1:])).any(axis=0))
+                if pending is None:
+                    table[rows], pending = fresh, outside
+                else:
+                    table[np.ix_(rows, pending)], pending = fresh, pending[outside]
+                if not len(pending):
                     break
             else:
                 variable = self.coefficients["variable"].iloc[rows[0]]
                 raise ModelError(f"`{variable}` is too uncertain to draw in range.", hint="Merge its rare levels.")
-        return pd.DataFrame(table, columns=list(self.coefficients["name"]))
+        return pd.DataFrame(table.T, columns=list(self.coefficients["name"]), copy=False)
 
     def to_frame(self) -> pd.DataFrame:
         return self.coefficients

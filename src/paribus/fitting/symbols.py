@@ -14,12 +14,24 @@ from ..distributions import ARRAYS
 from ..distributions.operations import Value
 from ..kernels.lanes import LANE_KERNELS
 
-__all__ = ["TRACE", "Formula", "Linear", "Symbol", "compute", "in_postorder", "sealed", "shares", "spoiled"]
+__all__ = [
+    "SPELT_OUT",
+    "TRACE",
+    "Formula",
+    "Linear",
+    "Symbol",
+    "compute",
+    "in_postorder",
+    "sealed",
+    "shares",
+    "spoiled",
+]
 
 _IN_NUMPY = frozenset({"add", "subtract", "multiply", "divide", "absolute", "floor", "ceil", "sqrt"})
 
 
 class Symbol:
+    __slots__ = ()
     __array_ufunc__ = None  # so that an array on the left defers to our operators
 
     def __add__(self, other: Value) -> Value:
@@ -58,7 +70,9 @@ class Linear(Symbol):
 
 
 class Formula(Symbol):
-    """An operation of `compute` on symbols and arrays; or a `predictor`, which stands for its `linear`."""
+    """An operation of `compute` on symbols and arrays; a `predictor`, which stands for its `linear`; or a `column`."""
+
+    __slots__ = "args", "linear", "op"
 
     def __init__(self, op: Any, args: tuple[Value, ...], linear: Linear | None = None) -> None:
         self.op, self.args, self.linear = op, args, linear
@@ -68,22 +82,20 @@ def compute(op: Any, *values: Value) -> Value:
     """A function of arrays, or one that is named, with the language's rules for missing values."""
     if callable(op):
         return ARRAYS.apply(op, *values)
-    if op == "log_share":
-        return shares(*values)[0]
-    if op == "require":  # a log density, which arguments out of range make NaN
-        return values[0] if np.asarray(values[1] == 1).all() else compute("select", values[1], values[0], np.nan)
+    if op in ("require", "log_share"):
+        return SPELT_OUT[op](*values)
     return ARRAYS.make(op, *values) if op in LANE_KERNELS and op not in _IN_NUMPY else getattr(ARRAYS, op)(*values)
 
 
 def shares(chosen: Value, *scores: Value) -> tuple[Value, list[Value], Value]:
     """The log of the softmax of `scores` at the position `chosen`; and each one's odds, with their sum."""
-    top = reduce(np.maximum, scores)
+    top = reduce(TRACE.maximum, scores)
     gaps = [each - top for each in scores]
-    odds = [np.exp(each) for each in gaps]
-    total, own = reduce(np.add, odds), chosen * 0.0
-    for position, gap in enumerate(gaps):
-        own = own + np.maximum(gap, -1e300) * (chosen == position)  # much faster than choosing among them
-    return np.where(own > -1e300, own, own * np.inf) - np.log(total), odds, total
+    odds, own = list(map(TRACE.exp, gaps)), gaps[0]
+    for position, gap in enumerate(gaps[1:], 1):
+        own = TRACE.select(TRACE.equal(chosen, float(position)), gap, own)
+    total = reduce(TRACE.add, odds)
+    return own - TRACE.log(total), odds, total
 
 
 def sealed(value: Value) -> Value:
@@ -94,7 +106,7 @@ class _Trace:
     """The `Operations` that builds symbols."""
 
     def __getattr__(self, name: str) -> Callable[..., Value]:
-        return partial(self.make, name)
+        return vars(self).setdefault(name, partial(self.make, name))
 
     def apply(self, function: Callable[..., Any], *arguments: Value) -> Value:
         return self.make(function, *arguments)
@@ -103,32 +115,49 @@ class _Trace:
         return None
 
     def make(self, op: Any, *arguments: Value, extra: Any = None) -> Value:
-        first = arguments[0]
+        first, last = arguments[0], arguments[-1]
         if op == "select" and not isinstance(first, Symbol):
             for truth, branch in ((1, arguments[1]), (0, arguments[2])):
                 if np.equal(first, truth).all():
                     return branch
-        if not any(isinstance(each, Symbol) for each in arguments):
+        kinds = set(map(type, arguments))
+        if Formula not in kinds and Linear not in kinds:
             return compute(op, *arguments) if extra is None else ARRAYS.make(op, *arguments, extra=extra)
-        if op == "log" and isinstance(first, Formula) and first.op == "exp":  # which might have underflowed
-            return first.args[0]
-        linear = None if any(isinstance(each, Formula) for each in arguments) else _linear(op, arguments)
+        if op in ("log", "xlogy") and isinstance(last, Formula):  # an `exp` might underflow, and is slow to undo
+            if last.op == "exp":
+                return last.args[0] if op == "log" else first * last.args[0]
+            if last.op == "divide" and getattr(last.args[1], "op", None) == "exp":
+                return self.make(op, *arguments[:-1], last.args[0]) - self.make(op, *arguments[:-1], last.args[1])
+        if Linear not in kinds:
+            return Formula(op, arguments)
+        linear = None if Formula in kinds else _linear(op, arguments)
         return linear or Formula(op, tuple(map(sealed, arguments)))
 
 
 TRACE = _Trace()
 
+# Functions in terms of lane kernels. `require` is a log density, which arguments out of range make NaN.
+SPELT_OUT: dict[str, Any] = {
+    "require": lambda value, valid: TRACE.select(valid, value, np.nan),
+    "log_share": lambda *values: shares(*values)[0],
+    "xlogy": lambda x, y: TRACE.select(x, x * TRACE.log(y), 0.0),
+    "logaddexp": lambda a, b: TRACE.maximum(a, b) + TRACE.log(1 + TRACE.exp(-TRACE.absolute(a - b))),
+}
 
-def in_postorder(root: Formula) -> list[Formula]:
-    """The formulas under `root`, each after its arguments."""
+
+def in_postorder(*roots: Formula) -> list[Formula]:
+    """The formulas under `roots`, each after its arguments."""
     done: dict[Formula, None] = {}
-    stack = [(root, False)]
+    stack = [(root, False) for root in roots]
     while stack:
         node, expanded = stack.pop()
         if expanded:
             done[node] = None
         elif node not in done:
-            stack += [(node, True), *((arg, False) for arg in reversed(node.args) if isinstance(arg, Formula))]
+            stack.append((node, True))
+            for arg in node.args[::-1]:
+                if type(arg) is Formula and arg not in done:
+                    stack.append((arg, False))
     return list(done)
 
 

@@ -20,7 +20,7 @@ from .censoring import hidden_time
 from .likelihood import Density
 from .observed import Observed, is_random
 from .scope import Scope
-from .symbols import TRACE, Formula, in_postorder, sealed, spoiled
+from .symbols import TRACE, Formula, Linear, in_postorder, sealed, spoiled
 from .transitions import transition_log_probability
 
 __all__ = ["Equation", "Term", "Terms"]
@@ -69,9 +69,14 @@ class Term:
         root = sealed(self.log_density)
         return in_postorder(root) if isinstance(root, Formula) else []
 
+    @cached_property
+    def predictors(self) -> dict[Formula, Linear]:
+        found = {node: node.linear for node in self.formulas if node.linear}
+        return dict(sorted(found.items(), key=lambda each: sorted(each[1].columns)))
+
     @property
     def unknowns(self) -> set[int]:
-        return {key for node in self.formulas if node.linear for key in node.linear.columns}
+        return {key for each in self.predictors.values() for key in each.columns}
 
     @property
     def spans(self) -> list[Span]:
@@ -151,13 +156,13 @@ class Terms:
         if equation.moment in ("only", "end"):
             rows = (layout.firsts if equation.moment == "only" else layout.lasts) if layout.panel else observed.everyone
         else:
-            rows = np.flatnonzero(layout.t == 0 if equation.moment == "start" else layout.t)
+            rows = np.flatnonzero(layout.t == 0 if equation.moment == "start" else layout.t > 0)
 
         def leave_out(unwanted: np.ndarray, why: str) -> np.ndarray:
             counts[why] += int(unwanted.sum())
             return rows[~unwanted]
 
-        if equation.moment == "step":  # someone who joins late gives the lags, but not yet a value to explain
+        if equation.moment == "step" and not layout.is_whole:  # who joins late gives lags, but no value to explain yet
             reach = np.maximum(layout.t[rows] - max(self._depth(each) for each in group), 0)
             rows = leave_out(reach < layout.t[layout.firsts][layout.person[rows]], "without a past")
         if equation.exits:
