@@ -53,7 +53,7 @@ def _static() -> Iterator[Case]:
         )
 
     for name in questions:
-        yield f"{name}, static, {{}} people", 500_000, partial(jobs, name)
+        yield f"{name}, static, {{}} people", 100_000, partial(jobs, name)
 
 
 def _households() -> Iterator[Case]:

@@ -228,11 +228,17 @@ def logistic(x, y):
     return beta
 
 
+def influence(x, residuals, curvature, slopes):
+    """Each row's influence, through a logistic fit, on a mean whose terms have these slopes against its predictor."""
+    return residuals * (x @ np.linalg.solve((x.T * curvature) @ x, slopes @ x))
+
+
 def estimates(a, y, x, methods):
-    """Each estimate and its error. The errors leave out the fitting of the models, as most hand-written ones do."""
+    """Each estimate and its sandwich error."""
     results = []
     if {"weighting", "doubly_robust"} & set(methods):
         p = expit(x @ logistic(x, a))
+        first, second = a / p, (1 - a) / (1 - p)
     if {"standardisation", "doubly_robust"} & set(methods):
         one, zero = (expit(x @ logistic(x[a == arm], y[a == arm])) for arm in (1, 0))
     for method in methods:
@@ -241,12 +247,22 @@ def estimates(a, y, x, methods):
             bread = np.linalg.inv(terms.T @ terms)
             beta = bread @ (terms.T @ y)
             results.append((beta[-1], np.linalg.norm(terms @ bread[-1] * (y - terms @ beta))))
-        elif method == "weighting":
-            first, second = a / p, (1 - a) / (1 - p)
-            results.append(summary(y * (first / first.mean() - second / second.mean())))
+            continue
+        if method == "weighting":
+            means = [weights @ y / weights.sum() for weights in (first, second)]
+            weighted = first * (y - means[0]) / first.mean() - second * (y - means[1]) / second.mean()
+            values = means[0] - means[1] + weighted
         else:
-            corrections = a * (y - one) / p - (1 - a) * (y - zero) / (1 - p) if method == "doubly_robust" else 0
-            results.append(summary(one - zero + corrections))
+            is_robust, values = method == "doubly_robust", one - zero
+            for sign, arm, fitted in (1, a, one), (-1, 1 - a, zero):
+                slopes = fitted * (1 - fitted)
+                pull = slopes * (1 - (first if sign > 0 else second)) if is_robust else slopes
+                values += sign * influence(x, arm * (y - fitted), arm * slopes, pull)
+            if is_robust:
+                values += (weighted := first * (y - one) - second * (y - zero))
+        if method != "standardisation":
+            values -= influence(x, a - p, p * (1 - p), weighted * (a - p))
+        results.append(summary(values))
     return results
 
 

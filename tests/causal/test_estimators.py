@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
+from scipy import stats
 from statsmodels.genmod import families
+from support import SIGMAS
 
 import paribus as pb
 
@@ -88,3 +90,16 @@ def test_a_sharp_threshold_stops_weighting_and_only_warns_regression():
     assert pb.Estimator("regression", "a", "y", ["z"])(sharp)["poor_overlap"] > 0.9
     with pytest.raises(pb.DataError, match="Positivity fails"):
         pb.Estimator("weighting", "a", "y", ["z"])(sharp)
+
+
+def test_an_adjusted_ratio_is_poisson_regression_with_a_sandwich():
+    expected = smf.glm("y ~ a + z + kind", DATA, family=families.Poisson()).fit(cov_type="HC0")
+    result = pb.Estimator("regression", "a", "y", ["z", "kind"], scale="ratio")(DATA)
+    assert np.log(result["estimate"]) == pytest.approx(expected.params["a"])
+    assert result["se"] / result["estimate"] == pytest.approx(expected.bse["a"] * np.sqrt(300 / 295))
+
+
+def test_a_large_table_s_overlap_is_judged_from_some_of_its_rows():
+    data = pb.Model("z ~ Normal(0, 1)\na ~ Bernoulli(expit(4*z))\ny = z").simulate(n=30_000, seed=1).people
+    found = pb.Estimator("regression", "a", "y", ["z"])(data.sort_values("z"))["poor_overlap"]
+    assert found == pytest.approx(2 * stats.norm.sf(np.log(99) / 4), abs=SIGMAS * 0.012)

@@ -5,29 +5,33 @@ sum of their squares, after summing within clusters.
 """
 
 import math
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, NamedTuple
+from functools import cached_property, reduce
+from itertools import chain
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError, ModelError, listing, suggest
 from ..tables import read_table, require_column, require_numbers
+from .regressions import Family, Regression
 from .results import require_level
 
-__all__ = ["METHODS", "POOR_OVERLAP", "Estimator"]
+__all__ = ["METHODS", "POOR_OVERLAP", "Estimator", "Sample"]
 
 METHODS = "crude", "regression", "weighting", "standardisation", "doubly_robust"
 POOR_OVERLAP = 0.01  # a fitted probability of exposure this near 0 or 1
 
 _NO_OVERLAP = 1e-7
-_CONVERGED = 1e-6
-_REDUNDANT = 1e-10  # the share of a column's squares that other columns leave unexplained
 _MOST_LEVELS = 200
+_ROWS_FOR_OVERLAP = 20_000
 _WHAT = "data"
 _SPELLINGS = {"ipw": "weighting", "standardization": "standardisation", "aipw": "doubly_robust"}
+
+# The mean outcome had everyone been in each arm; and given a factor for each, every row's influence on their sum.
+_Means = tuple[list[float], Callable[[float, float], np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -78,19 +82,28 @@ class Estimator:
     def __call__(self, data: Any) -> dict[str, float]:
         """`estimate`, `se`, the interval `low` to `high`, and `poor_overlap`.
 
-        That is the share of rows whose fitted probability of exposure is under 1% or over 99%.
+        That is the share of rows whose fitted probability of exposure is under 1% or over 99%; in a table of
+        over 20,000 rows, among 10,000 of them.
         """
+        return self.estimate(Sample(self.arrays(read_table(data, _WHAT, self.columns)), self))
+
+    def arrays(self, table: pd.DataFrame) -> list[np.ndarray]:
+        """Its `columns`, as a `Sample` takes them."""
+        arrays = [_numbers(require_numbers(table, name, _WHAT)) for name in (self.exposure, self.outcome)]
+        arrays += [_numbers(require_column(table, name, _WHAT)) for name in self.adjust]
+        if self.cluster:
+            arrays.append(pd.factorize(require_column(table, self.cluster, _WHAT, labels=True))[0])
+        return arrays
+
+    def estimate(self, sample: "Sample") -> dict[str, float]:
+        """The same as calling it, from a sample of its `columns`. Estimators with the same ones can share it."""
         from scipy.special import stdtrit
 
-        a, y, x, clusters = self._arrays(read_table(data, _WHAT, self.columns))
-        is_binary = bool(np.isin(a, (0, 1)).all())
-        propensity = _fit(a, x, "logistic") if is_binary and self.adjust else None
-        nearest = np.minimum(propensity.fitted, 1 - propensity.fitted) if propensity else np.ones(1)
-        if self.method in ("crude", "regression"):
-            estimate, influence, terms = self._coefficient(a, y, x)
-        else:
-            self._require_overlap(is_binary, nearest)
-            estimate, influence, terms = self._contrast(a, y, x, propensity or _fit(a, x, "logistic"))
+        a, y, clusters = sample.exposure, sample.outcome, sample.clusters
+        if self.scale == "ratio" and (y.min() < 0 or not y[a == a.min()].any() or not y[a > a.min()].any()):
+            hint = "It needs an outcome that is never negative, and above zero for someone in each arm."
+            raise DataError(f"`{self.outcome}` has no ratio here.", hint=hint)
+        estimate, influence, terms = (self._coefficient if self.method in METHODS[:2] else self._contrast)(sample)
         sums = influence if clusters is None else np.bincount(clusters, influence)
         freedom = len(y) - terms if clusters is None else len(sums) - 1
         if min(freedom, len(y) - terms) < 1:
@@ -101,137 +114,150 @@ class Estimator:
         if self.scale == "ratio":
             estimate, low, high = (math.exp(min(each, 700)) for each in (estimate, low, high))
             se *= estimate
-        poor = float(np.mean(nearest < POOR_OVERLAP))
-        return {"estimate": estimate, "se": se, "low": low, "high": high, "poor_overlap": poor}
+        return {"estimate": estimate, "se": se, "low": low, "high": high, "poor_overlap": sample.poor_overlap}
 
-    def _arrays(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
-        """The exposure, outcome, covariates after a constant, and cluster numbers, of the rows with no blank."""
-        columns = [require_numbers(table, name, _WHAT) for name in (self.exposure, self.outcome)]
-        columns += [require_column(table, name, _WHAT) for name in self.adjust]
-        complete = ~np.any([pd.isna(each.array) for each in columns], axis=0)
-        if not complete.any():
-            raise DataError(f"No row has all of {listing(self.columns)}.", hint="Check who is selected or missing.")
-        a, y, *covariates = (_terms(each, complete) for each in columns)
-        if not np.ptp(a):
-            raise DataError(f"Every row has the same `{self.exposure}`.", hint="There is nothing to compare.")
-        if self.scale == "ratio" and (y.min() < 0 or not y[a == a.min()].any() or not y[a > a.min()].any()):
-            hint = "It needs an outcome that is never negative, and above zero for someone in each arm."
-            raise DataError(f"`{self.outcome}` has no ratio here.", hint=hint)
-        x = np.hstack([np.ones_like(a), *covariates])
-        x[:, 1:] = (x[:, 1:] - x[0, 1:]) / np.maximum(np.ptp(x[:, 1:], axis=0), 1e-300)
-        clusters = None
-        if self.cluster:
-            labels = pd.factorize(require_column(table, self.cluster, _WHAT, labels=True).iloc[complete])[0]
-            clusters = np.where(labels < 0, labels.max() + np.cumsum(labels < 0), labels)  # the rest stand alone
-        return a[:, 0], y[:, 0], x, clusters
+    def _coefficient(self, sample: "Sample") -> tuple[float, np.ndarray, int]:
+        model = Regression(sample.outcome, sample.terms, "poisson" if self.scale == "ratio" else "linear")
+        if len(sample.terms) - 1 not in model.kept:
+            raise DataError(f"`{self.exposure}` follows exactly from {listing(self.adjust)}.", hint="Adjust for less.")
+        return float(model.coefficients[-1]), model.influence(np.eye(len(model.kept))[-1]), len(model.kept)
 
-    def _require_overlap(self, is_binary: bool, nearest: np.ndarray) -> None:
-        if not is_binary:
+    def _contrast(self, sample: "Sample") -> tuple[float, np.ndarray, int]:
+        if not sample.is_binary:
             hint = "Use `regression`, or make an exposure that is."
             raise DataError(f"`{self.method}` needs `{self.exposure}` to be 0 or 1.", hint=hint)
-        if sure := int(np.count_nonzero(nearest < _NO_OVERLAP)):
+        if self.adjust and (sure := _beyond(sample.propensity.fitted, _NO_OVERLAP)):
             raise DataError(
                 f"Positivity fails: given {listing(self.adjust)}, `{self.exposure}` is certain in {sure:,} rows.",
                 hint="Study only people who could be either exposed or not.",
             )
-
-    def _coefficient(self, a: np.ndarray, y: np.ndarray, x: np.ndarray) -> tuple[float, np.ndarray, int]:
-        terms = np.column_stack([x, a - a.mean()])
-        if x.shape[1] not in _independent(terms):
-            raise DataError(f"`{self.exposure}` follows exactly from {listing(self.adjust)}.", hint="Adjust for less.")
-        model = _fit(y, terms, "poisson" if self.scale == "ratio" else "linear")
-        return float(model.coefficients[-1]), model.influence[:, -1], len(model.coefficients)
-
-    def _contrast(
-        self, a: np.ndarray, y: np.ndarray, x: np.ndarray, propensity: "_Fit"
-    ) -> tuple[float, np.ndarray, int]:
-        (first, on_first), (second, on_second) = (self._mean(a == arm, y, x, propensity, a) for arm in (1, 0))
+        means, influence = (_weighted if self.method == "weighting" else self._modelled)(sample)
         if self.scale == "difference":
-            return first - second, on_first - on_second, 2
-        if min(first, second) <= 0:
+            return means[1] - means[0], influence(-1, 1), 2
+        if min(means) <= 0:
             raise DataError(f"An arm's mean of `{self.outcome}` is not above zero.", hint="Use a difference.")
-        return math.log(first / second), on_first / first - on_second / second, 2
+        return math.log(means[1] / means[0]), influence(-1 / means[0], 1 / means[1]), 2
 
-    def _mean(
-        self, in_arm: np.ndarray, y: np.ndarray, x: np.ndarray, propensity: "_Fit", a: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        """The mean outcome had everyone been in one arm, and each row's influence on it."""
-        weights = in_arm / np.where(a == 1, propensity.fitted, 1 - propensity.fitted)
-        if self.method == "weighting":
-            mean = float(weights @ y / weights.sum())
-            terms = weights * (y - mean) / weights.sum()
-            return mean, terms - propensity.through(terms * (a - propensity.fitted))
-        model = _fit(y, x, "logistic" if np.isin(y, (0, 1)).all() else "linear", in_arm)
-        weights = weights * (self.method == "doubly_robust")
-        corrections = weights * (y - model.fitted)
-        mean = float(np.mean(model.fitted + corrections))
-        fitting = model.through((1 - weights) * model.slopes)
-        fitting -= propensity.through(corrections * (a - propensity.fitted))
-        return mean, (model.fitted + corrections - mean + fitting) / len(y)
+    def _modelled(self, sample: "Sample") -> _Means:
+        models, rows, is_robust = sample.outcome_models, len(sample.outcome), self.method == "doubly_robust"
+        means = [
+            float(each.fitted.sum() + (each.residuals @ sample.weights if is_robust else 0)) / rows for each in models
+        ]
 
+        def influence(*factors: float) -> np.ndarray:
+            total = np.full(rows, -np.dot(factors, means) / rows)
+            for factor, model, in_arm in zip(np.divide(factors, rows), models, sample.arms, strict=True):
+                total += factor * model.fitted
+                total += model.through(
+                    (1 - sample.weights * in_arm) * model.slopes if is_robust else model.slopes, factor
+                )
+            if is_robust:
+                total += sample.weighted((factors[0] * models[0].residuals + factors[1] * models[1].residuals) / rows)
+            return total
 
-class _Fit(NamedTuple):
-    terms: np.ndarray  # the columns that were not redundant
-    coefficients: np.ndarray
-    fitted: np.ndarray  # for every row
-    slopes: np.ndarray  # of `fitted` against the linear predictor
-    influence: np.ndarray  # of each row on each coefficient
-
-    def through(self, slopes: np.ndarray) -> np.ndarray:
-        """Each row's influence, by way of this fit, on a sum whose terms have these slopes against its predictor."""
-        return self.influence @ (slopes @ self.terms)
+        return means, influence
 
 
-def _fit(y: np.ndarray, x: np.ndarray, family: str, rows: np.ndarray | None = None) -> _Fit:
-    from statsmodels.discrete.discrete_model import Logit, Poisson
-    from statsmodels.genmod import families
-    from statsmodels.genmod.generalized_linear_model import GLM
-    from statsmodels.regression.linear_model import OLS
+def _weighted(sample: "Sample") -> _Means:
+    y, (_, treated), weights = sample.outcome, sample.arms, sample.weights
+    own = weights * treated
+    totals = [weights.sum() - own.sum(), own.sum()]
+    means = [float((weights @ y - own @ y) / totals[0]), float(own @ y / totals[1])]
 
-    used = np.ones(len(y), bool) if rows is None else rows
-    x = x[:, _independent(x[used])]
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # of separation, which leaves predictions sound and has a check of its own
-        if family == "linear" or (family == "logistic" and not np.ptp(y[used])):
-            coefficients = OLS(y[used], x[used], hasconst=True).fit().params
-            fitted, slopes = x @ coefficients, np.ones(len(y))
-        else:
-            kind = families.Binomial if family == "logistic" else families.Poisson
-            model = (Logit if family == "logistic" else Poisson)(y[used], x[used], hasconst=True, check_rank=False)
-            try:
-                coefficients = model.fit(disp=False, skip_hessian=True).params
-            except np.linalg.LinAlgError:  # it has separated the rows so far that the curvature is gone
-                coefficients = GLM(y[used], x[used], kind()).fit().params
-            if not np.abs(model.score(coefficients)).max() < _CONVERGED * np.abs(y[used]).sum():
-                raise DataError(f"A {family} regression did not converge.", hint="Adjust for fewer columns.")
-            fitted = model.predict(coefficients, x)
-            slopes = fitted * (1 - fitted) if family == "logistic" else fitted
-    bread = np.linalg.pinv((x.T * (slopes * used)) @ x, hermitian=True)
-    return _Fit(x, coefficients, fitted, slopes, (x * (used * (y - fitted))[:, None]) @ bread)
+    def influence(*factors: float) -> np.ndarray:
+        arm = treated.view(np.int8)
+        return sample.weighted((y - np.take(means, arm)) * np.divide(factors, totals).take(arm))
+
+    return means, influence
 
 
-def _independent(x: np.ndarray) -> list[int]:
-    """The columns that do not follow from those before them."""
-    products, kept = x.T @ x, []
-    sizes = products.diagonal().copy()
-    for column, size in enumerate(sizes):
-        if (left := products[column, column]) > _REDUNDANT * size:
-            kept.append(column)
-            products -= np.outer(products[column], products[column] / left)
-    return kept
+class Sample:
+    """The rows of a table that have no blank, and the regressions on them, each fitted when first needed."""
 
+    def __init__(self, arrays: Sequence[np.ndarray], estimator: Estimator) -> None:
+        names = estimator.exposure, estimator.outcome, *estimator.adjust
+        columns = arrays[: len(names)]
+        blank = reduce(np.logical_or, [np.isnan(x) if x.dtype.kind == "f" else x < 0 for x in columns])
+        if blank.all():
+            hint = "Check who is selected or missing."
+            raise DataError(f"No row has all of {listing(names)}.", hint=hint)
+        rows = ~blank if blank.any() else slice(None)
+        (a,), (y,), *covariates = (_terms(name, each[rows]) for name, each in zip(names, columns, strict=True))
+        if a.min() == a.max():
+            raise DataError(f"Every row has the same `{names[0]}`.", hint="There is nothing to compare.")
+        self.exposure, self.outcome, self.is_binary = a, np.ascontiguousarray(y), _is_binary(a)
+        self.terms = np.empty((2 + sum(map(len, covariates)), len(a)))  # a constant, the covariates, the exposure
+        self.terms[0] = 1
+        np.subtract(a, a.sum() / len(a), out=self.terms[-1])
+        for term, values in zip(self.terms[1:-1], chain(*covariates), strict=True):
+            term[:] = values
+            if values.dtype != bool:
+                term -= values[0]
+                term *= 1 / max(values.max() - values.min(), 1e-300)
+        self.clusters = None
+        if estimator.cluster:
+            labels = arrays[-1][rows]
+            self.clusters = pd.factorize(np.where(labels < 0, -1 - np.arange(len(a)), labels))[0]  # blanks stand alone
 
-def _terms(column: "pd.Series[Any]", rows: np.ndarray) -> np.ndarray:
-    """A column of numbers as it is, or else one for each level but the first."""
-    if column.dtype.kind in "biuf":
-        values = column.to_numpy(np.float64, na_value=np.nan)[rows, None]
-        if not np.isfinite(values).all():
-            raise DataError(
-                f"`{column.name}` is infinite in some rows.", hint="Make it missing there, or leave them out."
-            )
+    @cached_property
+    def propensity(self) -> Regression:
+        return Regression(np.ascontiguousarray(self.exposure), self.terms[:-1], "logistic")
+
+    @cached_property
+    def arms(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.exposure == 0, self.exposure == 1
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """One over each row's fitted chance of its own exposure."""
+        return 1 / (1 - np.abs(self.propensity.residuals))
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        """Each row's influence on the weighted sum of these, by its own term and by way of the weights."""
+        values *= self.weights
+        values -= self.propensity.through(values * self.propensity.residuals)
         return values
-    codes, levels = pd.factorize(column.iloc[rows])
+
+    @cached_property
+    def outcome_models(self) -> list[Regression]:
+        family: Family = "logistic" if _is_binary(self.outcome) else "linear"
+        return [Regression(self.outcome, self.terms[:-1], family, np.flatnonzero(each)) for each in self.arms]
+
+    @cached_property
+    def poor_overlap(self) -> float:
+        if not self.is_binary or len(self.terms) == 2:
+            return 0.0
+        if len(self.exposure) <= _ROWS_FOR_OVERLAP:
+            return _beyond(self.propensity.fitted, POOR_OVERLAP) / len(self.exposure)
+        rows = np.sort(np.random.default_rng(0).integers(len(self.exposure), size=_ROWS_FOR_OVERLAP // 2))
+        model = Regression(self.exposure[rows], self.terms[:-1].take(rows, axis=1), "logistic")
+        return _beyond(model.fitted, POOR_OVERLAP) / len(rows)
+
+
+def _beyond(chances: np.ndarray, limit: float) -> int:
+    """How many are this near 0 or 1."""
+    return int(np.count_nonzero((chances < limit) | (chances > 1 - limit)))
+
+
+def _is_binary(values: np.ndarray) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
+def _numbers(column: "pd.Series[Any]") -> np.ndarray:
+    """Floats, or else for each level a whole number from 0. A blank is NaN or -1."""
+    if isinstance(column.array, pd.Categorical):
+        return column.array.codes
+    return column.to_numpy(np.float64) if column.dtype.kind in "biuf" else pd.factorize(column)[0]
+
+
+def _terms(name: str, values: np.ndarray) -> list[np.ndarray]:
+    """A column of numbers as it is, or else one for each level but the first."""
+    if values.dtype.kind == "f":
+        if np.isinf(values).any():
+            raise DataError(f"`{name}` is infinite in some rows.", hint="Make it missing there, or leave them out.")
+        return [values]
+    levels = np.flatnonzero(np.bincount(values)).tolist() if values.max() > _MOST_LEVELS else range(values.max() + 1)
     if len(levels) > _MOST_LEVELS:
-        message = f"`{column.name}` has {len(levels):,} levels, and at most {_MOST_LEVELS} can be adjusted for."
+        message = f"`{name}` has {len(levels):,} levels, and at most {_MOST_LEVELS} can be adjusted for."
         raise DataError(message, hint="Join some of them, or use it as `cluster`.")
-    return (codes[:, None] == np.arange(1, len(levels))).astype(np.float64)
+    return [values == level for level in levels[1:]]

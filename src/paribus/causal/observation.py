@@ -1,21 +1,23 @@
 """The data that a study of a model's population would collect, and what estimators make of them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..engine.plan import Request
-from ..engine.recording import frame, harvest
+from ..engine.recording import frame, harvest, join
 from ..engine.runner import World, run_worlds
 from ..engine.setting import Options
 from ..errors import ModelError, suggest
 from ..language import Role
 from ..model import Model, prepare
+from .estimators import Estimator, Sample
 from .worlds import unused_name
 
 __all__ = ["Analysis", "Observation"]
@@ -57,36 +59,46 @@ class Observation:
         seen = [self._renamed.get(name, name) for name in names if name not in self._model.system.latent]
         return ["id", *["t"] * bool(self._record), *seen]
 
-    def data(self, replicates: Sequence[int]) -> Iterator[pd.DataFrame]:
+    def data(self, replicates: Sequence[int]) -> tuple[pd.DataFrame, list[slice]]:
+        """These replicates' data sets in one table, and the rows of each."""
         plan, setting = self.world
         system, steps = self._model.system, setting.steps if self._record else None
-        setting, ids = replace(setting, replicates=np.array(replicates), threads=1), setting.population.ids
-        for results in run_worlds([World(plan, setting)], lambda batches: harvest(batches[0], copy=True)):
-            arrays, outputs = results.people | results.outcomes | results.panel, plan.final | plan.panel
-            for i in range(len(results.replicates)):
-                seen = {name: each[i : i + 1] for name, each in arrays.items() if name not in system.latent}
-                table = frame(seen, outputs, None, steps, ids)
-                if system.selected:
-                    marks = frame({x: arrays[x][i : i + 1] for x in system.selected}, outputs, None, steps, ids)
-                    kept = (np.abs(marks[list(system.selected)].to_numpy(float, na_value=0)) > 0).all(axis=1)
-                    table = table[kept].reset_index(drop=True)
-                yield table.rename(columns=self._renamed) if self._renamed else table
+        setting = replace(setting, replicates=np.array(replicates), threads=1)
+        results = join(run_worlds([World(plan, setting)], lambda batches: harvest(batches[0], copy=True)))
+        arrays, outputs = results.people | results.outcomes | results.panel, plan.final | plan.panel
+        table = frame(arrays, outputs, np.arange(len(replicates)), steps, setting.population.ids)
+        if system.selected:
+            table = table[(np.abs(table[list(system.selected)].to_numpy(float, na_value=0)) > 0).all(axis=1)]
+        ends = np.searchsorted(table["replicate"].to_numpy(), np.arange(len(replicates) + 1)).tolist()
+        table = table.drop(columns=["replicate", *system.latent], errors="ignore").rename(columns=self._renamed)
+        return table, [slice(*each) for each in pairwise(ends)]
 
     def __call__(self, replicates: Sequence[int]) -> list[dict[str, Any]]:
-        return [
-            {"replicate": replicate, "estimator": name, **_applied(estimator, table)}
-            for replicate, table in zip(replicates, self.data(replicates), strict=True)
-            for name, estimator in self.estimators.items()
-        ]
+        table, places = self.data(replicates)
+        arrays, results = cache(lambda estimator: estimator.arrays(table)), []
+
+        def applied(estimator: Analysis, rows: slice, samples: dict[object, Sample]) -> Any:
+            if type(estimator) is not Estimator:
+                return estimator(table[rows].reset_index(drop=True).copy())
+            if (key := (*estimator.columns, estimator.cluster)) not in samples:
+                samples[key] = Sample([each[rows] for each in arrays(estimator)], estimator)
+            return estimator.estimate(samples[key])
+
+        for replicate, rows in zip(replicates, places, strict=True):
+            samples: dict[object, Sample] = {}
+            for name, each in self.estimators.items():
+                numbers = _numbers(partial(applied, each, rows, samples))
+                results.append({"replicate": replicate, "estimator": name, **numbers})
+        return results
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "world"}
 
 
-def _applied(estimator: Analysis, table: pd.DataFrame) -> dict[str, Any]:
+def _numbers(estimate: Callable[[], Any]) -> dict[str, Any]:
     """An estimator's numbers, or why it has none."""
     try:
-        result = estimator(table.copy())
+        result = estimate()
         given = dict(result.items()) if hasattr(result, "items") else {"estimate": result}
         if "estimate" not in given:
             return {"error": 'It must return {"estimate": ..., "se": ...}.'}

@@ -25,7 +25,8 @@ __all__ = ["study"]
 Truth = float | Effect
 
 _DATA_SETS = 1_000
-_MOST_IN_A_PIECE, _PEOPLE_IN_A_PIECE = 8, 65_536
+_MOST_IN_A_PIECE, _MOST_IF_THEY_MAY_BE_SLOW = 64, 8  # data sets
+_PEOPLE_IN_A_PIECE = 131_072
 _COLUMNS = ["replicate", "estimator", "estimate", "se", "low", "high", "poor_overlap", "error"]
 
 
@@ -101,7 +102,8 @@ def study(
         notes += doubts(model.system, *meant) if meant[1] in model.system.variables else []
     truths = {name: _truth_of(truth, name) for name in named}
 
-    size = max(1, min(_MOST_IN_A_PIECE, _PEOPLE_IN_A_PIECE // setting.people))
+    most = _MOST_IN_A_PIECE if all(type(each) is Estimator for each in named.values()) else _MOST_IF_THEY_MAY_BE_SLOW
+    size = max(1, min(most, _PEOPLE_IN_A_PIECE // setting.people // (setting.steps + 1 if record else 1)))
     pieces = [setting.replicates[first : first + size].tolist() for first in range(0, len(setting.replicates), size)]
     done = parallel_map(observation, pieces, threads=options.get("threads"), executor=executor, progress=progress)
     estimates = pd.DataFrame([row for rows in done for row in rows], columns=_COLUMNS)
