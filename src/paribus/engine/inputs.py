@@ -54,6 +54,10 @@ class Input:
             self._arrays[identity] = self._laid_out(keys)
         return self._arrays[identity]
 
+    def series(self) -> "pd.Series[float]":
+        """Its values by its one key."""
+        return pd.Series(self._values, require_column(self._table, self._keys[0], self._what, labels=True))
+
     def square(self, labelled: bool, most: int) -> tuple[list[Any], np.ndarray]:
         """Its groups, as text or as numbers, and its values as a square matrix with none negative or missing."""
         rows, columns = (self._labels(key).to_numpy() if labelled else self._numbers(key) for key in self._keys)

@@ -8,6 +8,7 @@ from .lookups import lower_lookup
 from .lowering import Rule
 from .ranks import lower_rank
 from .regression import lower_regression
+from .samples import lower_sample
 from .summaries import lower_summary
 
 __all__ = ["RULES"]
@@ -21,5 +22,6 @@ RULES: dict[str, Rule] = {
     "lookup": lower_lookup,
     "rank": lower_rank,
     "regression": lower_regression,
+    "sample": lower_sample,
     "summary": lower_summary,
 }

@@ -119,7 +119,7 @@ class _Inference:
                 return Type(Kind.INTEGER if value.is_integer() and abs(value) < 2**53 else Kind.REAL)
             case "read":
                 return self._read(value.name)
-            case "unknown":
+            case "unknown" | "sample":
                 return Type(Kind.REAL)
             case "self":
                 return args[0].type

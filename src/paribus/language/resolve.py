@@ -74,7 +74,7 @@ class Resolver:
     def expression(self, expr: Expr, context: Context) -> Expr:
         self.count_terms(1, expr.span)
         match expr.op:
-            case "number" | "truth" | "level":
+            case "number" | "truth" | "level" | "sample":
                 return expr
             case "name":
                 return self._name(expr, context)
@@ -257,7 +257,9 @@ class Resolver:
             distribution = DISTRIBUTIONS[call.value]
             optional = *distribution.optional, "lower", "upper", "per"
             required = tuple(name for name in distribution.arguments if name not in optional)
-            found = spread_lists(match_arguments(call, Signature(required, optional)), distribution.lists)
+            found = match_arguments(call, Signature(required, optional))
+            from_input = call.value == "Empirical" and found["values"].op == "name"
+            found = self._sample(found) if from_input else spread_lists(found, distribution.lists)
             per = found.pop("per", None)
         else:
             found, per = _levels(call)
@@ -271,6 +273,17 @@ class Resolver:
             return Expr("draw", call.span, (*args, self._episode(per, context)), draw._replace(per="episode"))
         layer = self.contacts.standing_groups(per, context)
         return Expr("draw", call.span, (*args, layer), draw._replace(per="group"))
+
+    def _sample(self, found: dict[str, Expr]) -> dict[str, Expr]:
+        """`Empirical`'s arguments, with the inputs that hold its values and weights as one."""
+        named, tables = [found.pop(label) for label in ("values", "weights") if label in found], []
+        for each in named:
+            table = self.declarations.tables.get(each.value) if each.op == "name" else None
+            if not table or len(table.keys) != 1:
+                hint = "Write `Empirical([1, 2, 5])`, or `given incomes[row]` and `Empirical(incomes)`."
+                raise ModelError("`Empirical` needs lists, or else look-up tables with one key.", each.span, hint=hint)
+            tables.append(Table(table.name, table.keys))
+        return {"values": Expr("sample", named[0].span, value=tuple(tables)), **found}
 
     def _episode(self, call: Expr, context: Context) -> Expr:
         machine = match_arguments(call, Signature(("state",)))["state"]

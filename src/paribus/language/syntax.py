@@ -27,6 +27,7 @@ replaces with:
 | rank                       | value, among[, layer]         | the noise stream of its ties      |
 | group                      | a layer of groups             |                                   |
 | table                      |                               | `Table`: a mixing matrix          |
+| sample                     |                               | `Table`s: values[, weights]       |
 | holds                      | a condition (missing: false)  |                                   |
 | draw                       | arguments, then any `per`     | `Draw`                            |
 | aggregate                  | value, among, default[, layer]| `Aggregate`                       |
