@@ -189,12 +189,10 @@ class Model:
 
     def world(self, setting: Setting, request: Request) -> World:
         """The plan that gives what is requested, ready to run in a setting."""
-        from .engine.plan import horizon_of, make_plan
+        from .engine.plan import make_plan
         from .engine.runner import World
 
-        types = setting.population.types
-        details = request, setting.dt, horizon_of(setting.steps), types["id"] if setting.population.has_ids else None
-        plan = self.remembered((*types.items(), *details), lambda: make_plan(self.typed(setting), *details))
+        plan = self.remembered((request, setting.basis), lambda: make_plan(self.typed(setting), request, setting.basis))
         return World(plan, setting)
 
     def remembered(self, key: object, make: Callable[[], Any]) -> Any:

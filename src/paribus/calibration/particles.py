@@ -14,7 +14,7 @@ import numpy as np
 from ..engine.batch import Batch
 from ..engine.builder import Phase
 from ..engine.keys import digest
-from ..engine.plan import Plan, Request, horizon_of, make_plan
+from ..engine.plan import Plan, Request, make_plan
 from ..engine.setting import Options
 from ..model import Model, prepare
 from .observation import Observation, held, obstacle
@@ -60,9 +60,8 @@ class Filter:
             raise problem
         self._observation = observation = Observation(system, observed)
         request = Request(live=(*observation.wanted, *steered), resumable=True)
-        id_type = population.types["id"] if population.has_ids else None
-        details = request, self._setting.dt, horizon_of(self._setting.steps), id_type
-        key = "filter", *observed.columns, tuple(observation.at.get(0, ())), *population.types.items(), *details
+        details = request, self._setting.basis
+        key = "filter", *observed.columns, tuple(observation.at.get(0, ())), *details
         self._plan: Plan = model.remembered(key, lambda: make_plan(observation.system, *details))
         self.people, self.steps = population.size, max(observation.at)
         self._rng = np.random.default_rng([self._setting.seed, digest("resampling")])

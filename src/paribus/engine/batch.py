@@ -19,7 +19,7 @@ from .threads import run_together
 __all__ = ["Batch", "memory_needed"]
 
 _HUGE_PAGE = 2**21
-_LEAST_ROWS_PER_THREAD = 16_384
+_LEAST_ROWS_PER_THREAD, _LEAST_IN_A_LONG_RUN = 16_384, 8_192
 _ROW_STEPS_PER_TURN = 30_000_000  # between reports of progress
 
 
@@ -35,7 +35,8 @@ class Batch:
     ) -> None:
         assert setting.steps <= plan.horizon
         self.plan, self.setting, self.threads = plan, setting, threads
-        count = max(1, min(threads, setting.people * replicates // _LEAST_ROWS_PER_THREAD))
+        rows = setting.people * replicates
+        count = max(1, min(threads, rows // (_LEAST_ROWS_PER_THREAD if setting.steps < 32 else _LEAST_IN_A_LONG_RUN)))
         self.shape = shape = Shape(setting.people, replicates, setting.steps, count)
         require_memory(memory_needed(plan, shape), "This run", "Simulate fewer people, or record less.")
         self.arrays = _allocate(plan, shape)
@@ -45,6 +46,7 @@ class Batch:
         self.arrivals = np.zeros(count * control.SLOT_SPACING, np.int64)
         self.cancelled, self.failed = cancelled or threading.Event(), False
         self.replicates = np.zeros(replicates, np.int64)  # their numbers
+        self._views: dict[Column, np.ndarray] = {}
         self._tapes: dict[Phase, list[Tape]] = {}
         for name, (column, _, codes) in plan.inputs.items():
             if column.personal:
@@ -56,10 +58,12 @@ class Batch:
 
     def view(self, column: Column) -> np.ndarray:
         """A column as `(replicate, person)`, with one person if it is common to all; a history has steps first."""
-        shape = self.shape
-        values = self.arrays[column][: column.layers(shape) * column.width(shape)]
-        layers = () if column.depth == 1 else (column.layers(shape),)
-        return values.reshape(*layers, shape.replicates, -1)
+        if column not in self._views:
+            shape = self.shape
+            values = self.arrays[column][: column.layers(shape) * column.width(shape)]
+            layers = () if column.depth == 1 else (column.layers(shape),)
+            self._views[column] = values.reshape(*layers, shape.replicates, -1)
+        return self._views[column]
 
     def numbers(self, output: Output) -> np.ndarray:
         """A result as floats, with NaN for missing."""
@@ -108,7 +112,7 @@ class Batch:
         for column in self.plan.resources:
             if isinstance(column, Column):
                 so_far = slice(self.step + 1) if column.depth is None else slice(None)
-                np.take(self.view(column)[so_far], chosen, axis=-2, out=copy.view(column)[so_far], mode="clip")
+                self.view(column)[so_far].take(chosen, axis=-2, out=copy.view(column)[so_far], mode="clip")
         copy.replicates = self.replicates[chosen]
         copy._tell(control.STEP, self.step)
         copy._play(Phase.REBUILD)

@@ -16,6 +16,7 @@ from .builder import Builder, Phase
 from .memory import Column
 from .nodes import Node
 from .operators import apply_operator
+from .setting import Basis
 from .stages import Arg, Check, Reach
 
 __all__ = ["Lowering", "Rule"]
@@ -35,20 +36,18 @@ class Lowering:
         system: System,
         needed: Collection[str],
         rules: dict[str, Rule],
-        dt: float,
-        horizon: int,
-        id_type: Type | None,
+        basis: Basis,
         resumable: bool,
     ) -> None:
         self.system, self.needed, self.rules, self.resumable = system, needed, rules, resumable
         self.builder = Builder()
         self.m = self.builder.m
-        self.dt, self.horizon = self.m.constant(dt), horizon
+        self.dt, self.horizon = self.m.constant(basis.dt), basis.horizon
         self.inputs: dict[str, tuple[Column, Type]] = {}  # filled by the batch
         self._checks: list[Check] = []  # of the equation being lowered
         self._guard = self.m.true  # whom the branch being lowered applies to
         self.episodes: dict[str, Any] = {}
-        self._id_type = id_type
+        self._has_ids = ids = basis.has_ids
         self._codes: dict[str, int] = {}
         self._columns: dict[str, Column] = {}
         self._at_start: dict[str, Node] = {}
@@ -57,7 +56,7 @@ class Lowering:
         self._lag_readers = _lag_readers(system.variables[name] for name in system.variables if name in needed)
         self._reads = Counter(read.value.name for name in needed for read in reads(system.variables[name].step))
         self.noise_replicate = self.m.load(self._input("noise replicate", Type(Kind.REAL), varying=True))
-        self.person_key = self.m.load(self._input("person key", Type(Kind.REAL, True))) if id_type else self.m.person()
+        self.person_key = self.m.load(self._input("person key", Type(Kind.REAL, True))) if ids else self.m.person()
         for levels in sorted((system.variables[name].type.levels for name in sorted(needed)), key=len):
             self.codes(levels)  # short lists first, so that their codes fit in a byte
 
@@ -265,7 +264,7 @@ class Lowering:
             return self.now if expr.value == "t" else self.dt
         if expr.op == "builtin" and expr.value in ("noise", "scenario"):
             return self.noise_replicate if expr.value == "noise" else self.provided("the scenario", varying=True)
-        if expr.value == "id" and not self._id_type:
+        if expr.value == "id" and not self._has_ids:
             return self.m.from_key(self.person_key)
         return self.provided(expr.value, expr.type)
 

@@ -19,9 +19,10 @@ from .memory import Column, Resource, Scratch
 from .nodes import Node
 from .rules import RULES
 from .schedule import schedule
+from .setting import Basis
 from .stages import Loop, Stage
 
-__all__ = ["Output", "Plan", "Request", "horizon_of", "make_plan"]
+__all__ = ["Output", "Plan", "Request", "make_plan"]
 
 
 @dataclass(frozen=True)
@@ -58,23 +59,17 @@ class Plan:
     live: dict[Phase, dict[str, Output]] = field(default_factory=dict)
 
 
-def make_plan(system: System, request: Request, dt: float, horizon: int, id_type: Type | None) -> Plan:
-    """`horizon` is from `horizon_of`. `id_type` is that of the population's `id` column, if it has one."""
-    return _Planner(system, request, dt, horizon, id_type).plan()
-
-
-def horizon_of(steps: int) -> int:
-    """The most steps that fit, with one more for "never", in the least integer that holds these."""
-    return next(most for most in (0, 2**7 - 2, 2**15 - 2, 2**31 - 2) if steps <= most)
+def make_plan(system: System, request: Request, basis: Basis) -> Plan:
+    return _Planner(system, request, basis).plan()
 
 
 class _Planner:
-    def __init__(self, system: System, request: Request, dt: float, horizon: int, id_type: Type | None) -> None:
-        self.system, self.request, self.result = system, request, Plan(horizon)
+    def __init__(self, system: System, request: Request, basis: Basis) -> None:
+        self.system, self.request, self.result = system, request, Plan(basis.horizon)
         wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
         self.needed = system.ancestors(wanted)
         rules = RULES | {"transitions": self._move}
-        self.lowering = Lowering(system, self.needed, rules, dt, horizon, id_type, request.resumable)
+        self.lowering = Lowering(system, self.needed, rules, basis, request.resumable)
         self.builder = self.lowering.builder
         self.machines: dict[str, Machine] = {}
 

@@ -15,6 +15,7 @@ from .threads import run_together
 __all__ = ["Progress", "World", "run_worlds"]
 
 ROWS_PER_BATCH = 131_072
+_LEAST_ROW_STEPS_PER_THREAD, _LEAST_REPLICATES_PER_THREAD = 100_000, 8  # to split what would fit in one batch
 
 Progress = Callable[[float], None]  # hears the share of the work that is done
 _Result = TypeVar("_Result")
@@ -85,7 +86,8 @@ def _division(worlds: Sequence[World]) -> tuple[int, int]:
     setting = worlds[0].setting
     total = len(setting.replicates)
     batches = -(-total // max(1, ROWS_PER_BATCH // setting.people))
-    workers = min(setting.threads, batches)
+    worth_a_thread = total * setting.people * (setting.steps + 1) // _LEAST_ROW_STEPS_PER_THREAD
+    workers = min(setting.threads, max(batches, min(total // _LEAST_REPLICATES_PER_THREAD, worth_a_thread)))
     size = -(-total // (-(-batches // workers) * workers))
     if setting.people > ROWS_PER_BATCH and workers > 1:
         each = sum(memory_needed(plan, Shape(setting.people, 1, setting.steps)) for plan, _ in worlds)

@@ -7,12 +7,12 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from ..errors import DataError, ModelError, listing, suggest
-from ..language import Kind, System
+from ..language import Kind, System, Type
 from ..language.declarations import SETTINGS
 from ..tables import read_table
 from .contacts import Contacts, read_network
@@ -20,7 +20,7 @@ from .inputs import Input
 from .limits import MAX_PEOPLE, MAX_REPLICATES, MAX_STEPS, available_threads
 from .population import Population
 
-__all__ = ["Options", "Setting", "make_setting", "replicate_numbers", "seed_or_fresh", "whole_number"]
+__all__ = ["Basis", "Options", "Setting", "make_setting", "replicate_numbers", "seed_or_fresh", "whole_number"]
 
 DEFAULT_PEOPLE = 1_000
 
@@ -37,6 +37,15 @@ class Options(TypedDict, total=False):
     contacts: Mapping[str, Any] | None
     inputs: Mapping[str, Any] | None
     threads: int | None
+
+
+class Basis(NamedTuple):
+    """All of a setting that a plan depends on."""
+
+    dt: float
+    horizon: int  # the most steps that fit, with one more for "never", in the least integer that holds the run's
+    has_ids: bool
+    columns: tuple[tuple[str, Type], ...]
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,11 @@ class Setting:
     @property
     def people(self) -> int:
         return self.population.size
+
+    @property
+    def basis(self) -> Basis:
+        horizon = next(most for most in (0, 2**7 - 2, 2**15 - 2, 2**31 - 2) if self.steps <= most)
+        return Basis(self.dt, horizon, self.population.has_ids, tuple(self.population.types.items()))
 
     @property
     def params_vary(self) -> bool:

@@ -234,15 +234,13 @@ def _side_by_side(readers: list[_Reader], varied: Collection[str]) -> System | N
 def _joined(readers: list[_Reader], varied: Collection[str]) -> _Reader | None:
     (_, setting), model, own, _ = readers[0]
     values = {name: [copy_of(keys[0], at) for at in range(len(readers))] for name, keys in own.items()}
-    types = setting.population.types
-    details = setting.dt, setting.steps > 0, types["id"] if setting.population.has_ids else None
 
     def planned() -> Plan | None:
         if not (system := _side_by_side(readers, varied)):
             return None
-        return make_plan(system, _request(system, [key for keys in values.values() for key in keys]), *details)
+        return make_plan(system, _request(system, [key for keys in values.values() for key in keys]), setting.basis)
 
-    plan = model.remembered(("abreast", *(each.model for each in readers), *varied, *types.items(), *details), planned)
+    plan = model.remembered(("abreast", *(each.model for each in readers), *varied, setting.basis), planned)
     return _Reader(World(plan, setting), model, values, ()) if plan else None
 
 

@@ -85,12 +85,11 @@ class _Engine:
         variables = {_RESULT: Variable(_RESULT, Role.BASELINE, body.span, body, type=body.type)}
         system = replace(observed.system, variables=variables, start_order=(_RESULT,), step_order=(), outcome_order=())
         people = _Seats(size, None if ids is None else pd.DataFrame({"id": ids}))
-        dt, id_type = observed.params["dt"], people.types["id"] if people.has_ids else None
         self._shared: dict[str, Any] = {}
         setting = Setting(
             population=people,
             steps=0,
-            dt=dt,
+            dt=observed.params["dt"],
             seed=0,
             replicates=np.zeros(1, np.int64),
             params=self._shared,
@@ -99,7 +98,7 @@ class _Engine:
             functions=observed.model.functions,
             threads=1,
         )
-        self._batch = Batch(make_plan(system, Request(final=(_RESULT,)), dt, 0, id_type), setting, 1)
+        self._batch = Batch(make_plan(system, Request(final=(_RESULT,)), setting.basis), setting, 1)
         self._observed = observed
 
     def run(self, seats: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
