@@ -123,6 +123,16 @@ def test_a_long_band_is_thinned_and_keeps_its_extremes():
     assert outline.get_extents().bounds == (0, -7, 99_999, 16)
 
 
+def test_a_key_of_many_curves_leaves_room_for_them():
+    run = pb.Model("param steps = 2\n" + "\n".join(f"x{i}[t] = {i} * t" for i in range(40))).simulate(n=1)
+    with off_screen():
+        ax = run.plot()
+    ax.figure.draw_without_rendering()
+    assert len(ax.lines) == 40
+    assert ax.get_legend().get_texts()[-1].get_text() == "and 23 more"
+    assert ax.get_position().height > 0.7
+
+
 def test_a_learned_graph_shows_its_mistakes():
     ax = Accuracy((("a", "b"),), (("b", "c"),), (), (("a", "d"),), (), shd=2, variables=4).plot()
     assert [each.get_text() for each in ax.get_legend().get_texts()] == ["reversed", "missing"]

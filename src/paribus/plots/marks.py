@@ -27,7 +27,7 @@ __all__ = [
     "step_axis",
 ]
 
-_MOST_LABELS, _KEY_CHARACTERS, _MOST_POINTS = 60, 66, 2000
+_MOST_LABELS, _MOST_KEYS, _KEY_CHARACTERS, _MOST_POINTS = 60, 18, 66, 2000
 
 
 def band(ax: "Axes", x: Any, middle: Any, low: Any, high: Any, opacity: float = 0.2, **style: Any) -> "Line2D":
@@ -109,6 +109,11 @@ def legend(ax: "Axes", entries: "dict[str, Any] | None" = None, **style: Any) ->
     `entries` are users' names and their artists. Without them, the artists' own labels are used.
     """
     handles, labels = ([*entries.values()], [*map(shortened, entries)]) if entries else ax.get_legend_handles_labels()
+    if len(labels) > _MOST_KEYS:  # or they would push the axes off the figure
+        from matplotlib.lines import Line2D
+
+        kept = _MOST_KEYS - 1
+        handles, labels = [*handles[:kept], Line2D([], [], ls="")], [*labels[:kept], f"and {len(labels) - kept:,} more"]
     room = _KEY_CHARACTERS * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / 5
     columns = max(1, int(room // (max(map(len, labels), default=0) + 7)))
     columns = len(labels) if sum(len(each) + 7 for each in labels) <= room else columns
