@@ -52,6 +52,20 @@ def test_an_impossible_pair_is_reported_and_spoils_no_other():
     assert report.gap[1:].abs().max() < 0.01
 
 
+@pytest.mark.parametrize("holes", [False, True])
+def test_the_report_has_pandas_correlations_whatever_the_types(holes):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=20_001)
+    data = pd.DataFrame({"a": 1e9 + x, "b": x + rng.normal(size=len(x)) > 1, "c": (x * 9).astype(np.int8), "d": 0.1})
+    if holes:
+        data["c"] = data.c.astype("Int8").mask(x > 1)
+    report, expected = correlation_report(DAG, data), (data.astype(float) - [1e9, 0, 0, 0]).corr()
+    for row in report.itertuples():
+        assert row.achieved == pytest.approx(expected.loc[row.first, row.second], abs=1e-6, nan_ok=True)
+    assert report.gap[:3].isna().all()
+    assert report.gap[3:].abs().is_monotonic_decreasing
+
+
 def test_a_constant_column_is_reported():
     with pytest.warns(UserWarning, match="allow only 0.000 to 0.000"):
         people = pb.synthesize("a -> b [beta=0.5]", {"a": "Normal(3, 0)"}, seed=1)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import DataError
 from ..tables import find_column, read_table
-from .census_columns import alike, id_column, numbers_within, other_columns, refuse, sex_column
+from .census_columns import alike, id_column, numbers_within, other_columns, refuse, repeated, sex_column
 
 __all__ = ["read_census"]
 
@@ -36,7 +36,7 @@ class _Housing(NamedTuple):
 
 
 class _Part(NamedTuple):
-    people: pd.DataFrame
+    people: dict[str, "pd.Series[Any]"]
     rows: pd.DataFrame  # as they were read, to name them
     what: str
 
@@ -47,20 +47,20 @@ _HOUSING = (
 )
 
 
-def read_census(source: str | os.PathLike[str]) -> pd.DataFrame:
+def read_census(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Everyone in a folder or zip of census files, which may hold several counties.
 
     The columns are `id`, `age`, `sex`, `household`, `school`, `workplace`, `latitude` and `longitude`, and then
     whatever else the files say of people and their homes. A missing school or workplace means none. Residents
     of dormitories, barracks, prisons and nursing homes have `group_quarters` in place of a household.
     """
-    with _opened(Path(os.path.expanduser(source))) as root:
+    with _opened(Path(os.path.expanduser(path))) as root:
         areas: dict[tuple[str, str], dict[str, _Entry]] = {}
         for folder, entry in _files(root, "", _DEEPEST):
             if match := _FILE.fullmatch(entry.name):
                 files, role = areas.setdefault((folder, match[1].casefold()), {}), match[2].lower()
                 if files.setdefault(role, entry) is not entry:
-                    raise DataError(f"`{source}` has both `{files[role].name}` and `{entry.name}`.", hint="Keep one.")
+                    raise DataError(f"`{path}` has both `{files[role].name}` and `{entry.name}`.", hint="Keep one.")
         for (folder, _), files in areas.items():
             if ("people" in files) != ("households" in files):
                 present, absent = ("people", "households") if "people" in files else ("households", "people")
@@ -74,7 +74,7 @@ def read_census(source: str | os.PathLike[str]) -> pd.DataFrame:
         ]
     if not parts:
         hint = "It needs `people.txt` and `households.txt`, or `synth_people.txt` and `synth_households.txt`."
-        raise DataError(f"`{source}` holds no census population.", hint=hint)
+        raise DataError(f"`{path}` holds no census population.", hint=hint)
     return _joined(parts)
 
 
@@ -133,16 +133,16 @@ def _residents(folder: str, files: dict[str, _Entry], housing: _Housing) -> _Par
         rows, ["sp_id", housing.link, "age", "sex", *(x for each in _MEMBERSHIPS.values() for x in each)]
     )
     if housing.places in files:
-        places = _dwellings(folder, files[housing.places], housing, _Part(pd.DataFrame(people), rows, what))
+        places = _dwellings(folder, files[housing.places], housing, _Part(people, rows, what))
         others = places | others
-    return _Part(pd.DataFrame(people | {name: each for name, each in others.items() if name not in people}), rows, what)
+    return _Part(people | {name: each for name, each in others.items() if name not in people}, rows, what)
 
 
-def _dwellings(folder: str, entry: _Entry, housing: _Housing, residents: _Part) -> dict[str, Any]:
+def _dwellings(folder: str, entry: _Entry, housing: _Housing, residents: _Part) -> dict[str, "pd.Series[Any]"]:
     """The columns of each resident's dwelling."""
     rows, what = _table(folder, entry, ["sp_id", "latitude", "longitude"])
     ids, homes = alike([id_column(rows, "sp_id", what, required=True), residents.people[housing.column]])
-    refuse(ids.duplicated(), rows, ids, what, "repeats the id `{}`", "Give each row an id of its own.")
+    refuse(repeated(ids), rows, ids, what, "repeats the id `{}`", "Give each row an id of its own.")
     positions = pd.Index(ids).get_indexer(pd.Index(homes))
     problem = f"has `{{}}` in the column `{housing.link}`, which is no `sp_id` of the {what}"
     refuse(positions < 0, residents.rows, homes, residents.what, problem, "Use files from one area and version.")
@@ -151,28 +151,39 @@ def _dwellings(folder: str, entry: _Entry, housing: _Housing, residents: _Part) 
         "longitude": numbers_within(rows, "longitude", what, -180, 180).astype(float),
         **other_columns(rows, ["sp_id", "latitude", "longitude"]),
     }
-    return {name: column.array.take(positions) for name, column in columns.items()}
+    return {name: pd.Series(column.array.take(positions), copy=False) for name, column in columns.items()}
 
 
 def _joined(parts: list[_Part]) -> pd.DataFrame:
-    columns = {}
-    for name in dict.fromkeys([*_FIRST, *(name for part in parts for name in part.people)]):
-        present = {at: part.people[name] for at, part in enumerate(parts) if name in part.people}
-        if len({each.dtype for each in present.values()}) > 1:
-            present = dict(zip(present, alike([*present.values()]), strict=True))
-        kind = next((each.dtype for each in present.values()), np.dtype(float))
-        kind = {"i": pd.Int64Dtype(), "b": pd.BooleanDtype()}.get(kind.kind, kind)
-        pieces = [present.get(at, pd.Series(index=part.people.index, dtype=kind)) for at, part in enumerate(parts)]
-        columns[name] = pd.concat(pieces, ignore_index=True)
-    people = pd.DataFrame(columns, copy=False)
-    area = np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
-    for name in ("id", "household", "group_quarters"):
-        if name in people and (name == "id" or sum(name in part.people for part in parts) > 1):
-            repeated, problem = people[name].duplicated() & people[name].notna(), "repeats the id `{}`"
-            if name != "id":
-                repeated &= ~pd.DataFrame({"area": area, "home": people[name]}).duplicated()
-                problem = f"has the `{name}` `{{}}`, which another area has too"
-            for at in np.unique(area[repeated]):
-                part, hint = parts[at], "Ids must be unique across the files. Keep one copy of each area."
-                refuse(repeated[area == at], part.rows, part.people[name], part.what, problem, hint)
+    names = dict.fromkeys([*_FIRST, *(name for part in parts for name in part.people)])
+    people = pd.DataFrame({name: _stacked(parts, name) for name in names}, copy=False)
+    _refuse_repeats(parts, "id", repeated(people["id"]), "repeats the id `{}`")
+    for name in (housing.column for housing in _HOUSING):
+        if sum(name in part.people for part in parts) > 1:
+            area = np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
+            firsts = people[name].notna() & ~pd.DataFrame({"area": area, "home": people[name]}).duplicated()
+            shared = people[name][firsts].duplicated().reindex(people.index, fill_value=False).to_numpy()
+            _refuse_repeats(parts, name, shared, f"has the `{name}` `{{}}`, which another area has too")
     return people
+
+
+def _stacked(parts: list[_Part], name: str) -> "pd.Series[Any]":
+    """A column of all the parts, missing in those that lack it."""
+    present = {at: part.people[name] for at, part in enumerate(parts) if name in part.people}
+    if len({each.dtype for each in present.values()}) > 1:
+        present = dict(zip(present, alike([*present.values()]), strict=True))
+    kind = next((each.dtype for each in present.values()), np.dtype(float))
+    kind = {"i": pd.Int64Dtype(), "b": pd.BooleanDtype()}.get(kind.kind, kind)
+    pieces = [
+        present[at] if at in present else pd.Series(index=part.rows.index, dtype=kind) for at, part in enumerate(parts)
+    ]
+    return pd.concat(pieces, ignore_index=True) if len(pieces) > 1 else pieces[0]
+
+
+def _refuse_repeats(parts: list[_Part], name: str, repeats: np.ndarray, problem: str) -> None:
+    hint = "Ids must be unique across the files. Keep one copy of each area."
+    for part, own in zip(
+        parts, np.split(repeats, np.cumsum([len(part.rows) for part in parts[:-1]], dtype=int)), strict=True
+    ):
+        if own.any():
+            refuse(own, part.rows, part.people[name], part.what, problem, hint)

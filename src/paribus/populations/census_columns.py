@@ -11,7 +11,7 @@ from ..tables import require_column, require_numbers, row_name
 from ..tables.columns import name_key
 from .counties import SEXES
 
-__all__ = ["alike", "id_column", "numbers_within", "other_columns", "refuse", "sex_column"]
+__all__ = ["alike", "id_column", "numbers_within", "other_columns", "refuse", "repeated", "sex_column"]
 
 _SEX_CODES = {"2": 0, "f": 0, "female": 0, "1": 1, "m": 1, "male": 1}
 _BLOCK_GROUP, _BLOCK_GROUP_DIGITS = "stcotrbg", 12
@@ -20,8 +20,9 @@ _BLOCK_GROUP, _BLOCK_GROUP_DIGITS = "stcotrbg", 12
 def other_columns(rows: pd.DataFrame, used: Sequence[str]) -> dict[str, Any]:
     columns = {name_key(name): column for name, column in rows.items() if name_key(name) not in used}
     if _BLOCK_GROUP in columns:  # a code, whose leading zero a spreadsheet may have dropped
-        codes = columns[_BLOCK_GROUP].convert_dtypes().astype("string")
-        columns[_BLOCK_GROUP] = codes.str.pad(_BLOCK_GROUP_DIGITS, fillchar="0")
+        positions, distinct = pd.factorize(columns[_BLOCK_GROUP])
+        codes = pd.Series(distinct).convert_dtypes().astype("string").str.pad(_BLOCK_GROUP_DIGITS, fillchar="0")
+        columns[_BLOCK_GROUP] = pd.Series(codes.array.take(positions, allow_fill=True))
     return columns
 
 
@@ -38,7 +39,8 @@ def id_column(rows: pd.DataFrame, name: str, what: str, required: bool = False) 
         if distinct.str.fullmatch("0|[1-9][0-9]{0,17}").all():
             distinct = distinct.astype("int64[pyarrow]").astype("Int64")
         ids = pd.Series(distinct.array.take(positions, allow_fill=True))
-    refuse(ids.isna() & required, rows, ids, what, f"has no `{name}`", "Fill it in, or remove the row.")
+    if required:
+        refuse(ids.isna(), rows, ids, what, f"has no `{name}`", "Fill it in, or remove the row.")
     return ids
 
 
@@ -49,19 +51,26 @@ def numbers_within(rows: pd.DataFrame, name: str, what: str, low: float, high: f
     return values
 
 
-def sex_column(rows: pd.DataFrame, what: str) -> Any:
+def sex_column(rows: pd.DataFrame, what: str) -> "pd.Series[Any]":
     written = require_column(rows, "sex", what, labels=True)
     positions, distinct = pd.factorize(written)
-    codes = np.array([*(_SEX_CODES.get(str(each).casefold().removesuffix(".0"), -2) for each in distinct), -1])[
-        positions
-    ]
+    known = [_SEX_CODES.get(str(each).casefold().removesuffix(".0"), -2) for each in distinct]
+    codes = np.array([*known, -1], np.int8)[positions]
     refuse(codes == -2, rows, written, what, "has `{}` in the column `sex`", "Write 1 or M, or else 2 or F.")
-    return pd.Categorical.from_codes(codes, pd.Index(SEXES))
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(SEXES)))
+
+
+def repeated(ids: "pd.Series[Any]") -> np.ndarray:
+    """Which have come before. Whole numbers seldom do, and a sort shows that sooner than a hash table."""
+    if ids.dtype.kind == "i" and np.diff(np.sort(ids.to_numpy(np.int64))).all():
+        return np.zeros(len(ids), bool)
+    return ids.duplicated().to_numpy()
 
 
 def refuse(bad: Any, rows: pd.DataFrame, values: "pd.Series[Any]", what: str, problem: str, hint: str) -> None:
     """Stop at the first bad row, if there is one. `problem` has a `{}` for its value."""
-    if len(found := np.flatnonzero(pd.Series(bad).fillna(False))):
+    if bad.any():
+        found = np.flatnonzero(pd.Series(bad).fillna(False))
         more = f" {len(found) - 1:,} more like it follow." * (len(found) > 1)
         said = problem.replace("{}", str(values.iloc[found[0]])[:60], 1)
         raise DataError(f"{row_name(rows, int(found[0]))} of the {what} {said}.{more}", hint=hint)

@@ -1,5 +1,6 @@
 """A column's marginal distribution, as a sorted sample of it."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,11 +8,13 @@ import pandas as pd
 
 from ..engine.keys import stream_key
 from ..errors import DataError, ModelError
-from ..language import Kind, parse_expression
+from ..language import Expr, Kind, parse_expression
 from ..language.syntax import walk
 from ..model import Model
 
 __all__ = ["Sample", "sorted_sample"]
+
+_MOST_KEPT = 256
 
 
 class Sample(NamedTuple):
@@ -20,8 +23,10 @@ class Sample(NamedTuple):
     values: np.ndarray
     levels: pd.Index | None = None
 
-    def column(self, ranks: np.ndarray) -> Any:
-        values = self.values[ranks]
+    def column(self, holders: np.ndarray) -> Any:
+        """The values in the order of the people who hold them."""
+        values = np.empty_like(self.values)
+        values[holders] = self.values
         return values if self.levels is None else pd.Categorical.from_codes(values, self.levels, ordered=True)
 
 
@@ -32,17 +37,15 @@ def sorted_sample(name: str, marginal: Any, n: int, seed: int) -> Sample:
         _drawn(name, marginal, n, own_seed) if isinstance(marginal, str) else _resampled(name, marginal, n, own_seed)
     )
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return Sample(np.sort(column.cat.codes.to_numpy()), column.cat.categories)
+        return Sample(np.sort(column.cat.codes.to_numpy(), stable=True), column.cat.categories)
     values = column.to_numpy()
     if not np.isfinite(values).all():
         raise DataError(f"The marginal of `{name}` has infinite values.", hint="Correlations need finite ones.")
-    return Sample(np.sort(values))
+    return Sample(np.sort(values, stable=values.itemsize == 1))  # which for bytes is a radix sort
 
 
 def _drawn(name: str, text: str, n: int, seed: int) -> "pd.Series[Any]":
-    what = f"the marginal of `{name}`"
-    written = parse_expression(text, what)
-    model = Model(f"value ~ {text.strip()}", name=what)
+    written, model = _parsed(name, text)
     column = model.simulate(n=n, seed=seed).people["value"]
     if column.isna().any():
         raise ModelError(f"The marginal of `{name}` gives missing values.", written.span)
@@ -51,6 +54,13 @@ def _drawn(name: str, text: str, n: int, seed: int) -> "pd.Series[Any]":
         return column
     in_order = dict.fromkeys(node.value for node in walk(written) if node.op in ("keyword", "level"))
     return column.cat.reorder_categories([level for level in in_order if level in kind.levels])
+
+
+@lru_cache(_MOST_KEPT)
+def _parsed(name: str, text: str) -> tuple[Expr, Model]:
+    """Kept, since a study makes a population for each replicate, and planning costs more than a small draw."""
+    what = f"the marginal of `{name}`"
+    return parse_expression(text, what), Model(f"value ~ {text.strip()}", name=what)
 
 
 def _resampled(name: str, values: Any, n: int, seed: int) -> "pd.Series[Any]":

@@ -3,9 +3,16 @@
 The iteration is Ruscio and Kaczetow's (2008). Arrays have a row for each column of the table.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
-__all__ = ["TOLERANCE", "bounds", "copula_ranks", "correlations", "matched_ranks", "standardised"]
+from ..engine.limits import available_threads
+from ..engine.threads import run_together
+
+__all__ = ["TOLERANCE", "Layout", "bounds", "copula_layout", "each_column", "matched_layout", "standardised"]
 
 TOLERANCE = 0.01
 
@@ -15,44 +22,59 @@ _MOST_SETBACKS = 12
 _PILOT = 50_000  # people, on whom most rounds are spent
 _FEW = 1_000  # people, among whom one change of rank is too coarse a step
 _SWAPS_TRIED = 200
+_WORTH_THREADS = 30_000  # people
 
 
-def matched_ranks(target: np.ndarray, normals: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The ranks that bring the correlations of sorted, standardised `scores` nearest to the target."""
+class Layout(NamedTuple):
+    holders: np.ndarray  # who has each column's least value, who its second least, and so on
+    correlations: np.ndarray
+
+
+def matched_layout(target: np.ndarray, normals: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> Layout:
+    """The one that brings the correlations of sorted, standardised `scores` nearest to the target."""
     working, people = target, scores.shape[1]
     if (stride := people // _PILOT) > 1:
         pilot = np.s_[:, stride // 2 :: stride]
-        working = _iterate(working, target, normals[pilot].copy(), standardised(scores[pilot]))[0]
-    ranks = _iterate(working, target, normals, scores)[1]
-    if people < _FEW:
-        _polish(ranks, target, scores, rng)
-    return ranks
+        working = _iterate(working, target, normals[pilot].copy(), standardised(scores[pilot].copy()))[0]
+    layout = _iterate(working, target, normals, scores)[1]
+    return _polished(layout, target, scores, rng) if people < _FEW else layout
 
 
-def copula_ranks(correlation: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """Each person's rank in each of the normals, once they are mixed to have this correlation."""
+def copula_layout(correlation: np.ndarray, normals: np.ndarray, scores: np.ndarray) -> Layout:
+    """Each column in the order of one of the normals, once they are mixed to have this correlation."""
     values, vectors = np.linalg.eigh(correlation)
-    mixed = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T @ normals
-    rows, ranks = np.arange(normals.shape[1]), np.empty(normals.shape, np.int32)
-    for own, scores in zip(ranks, mixed, strict=True):
-        keys = (scores * 2**27).astype(np.int64) << 32 | rows  # several times quicker to sort than `argsort`
+    columns = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * 2**27 @ normals
+    people, holders = np.arange(normals.shape[1]), np.empty(normals.shape, np.int32)
+
+    def lay_out(own: int) -> None:
+        keys = columns[own].astype(np.int64)  # with the person in the low bits, several times quicker than `argsort`
+        keys <<= 32
+        keys |= people
         keys.sort()
-        own[keys & 0xFFFFFFFF] = rows
-    return ranks
+        keys &= 0xFFFFFFFF
+        holders[own], columns[own][keys] = keys, scores[own]
+
+    each_column(lay_out, *normals.shape)
+    return Layout(holders, columns @ columns.T)
+
+
+def each_column(job: Callable[[int], None], columns: int, people: int) -> None:
+    def share(first: int) -> None:
+        for own in range(first, columns, threads):
+            job(own)
+
+    threads = min(available_threads(), columns) if people >= _WORTH_THREADS else 1
+    run_together([partial(share, first) for first in range(threads)])
 
 
 def standardised(ordered: np.ndarray) -> np.ndarray:
-    """Columns whose dot products are their correlations. A constant one is all zero."""
-    centred = ordered - ordered[:, :1]
-    centred /= np.where(centred[:, -1:] > 0, centred[:, -1:], 1)  # so that no square overflows
-    centred -= centred.mean(axis=1, keepdims=True)
-    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-    return centred / np.where(lengths > 0, lengths, 1)
-
-
-def correlations(scores: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    columns = np.stack([values[own] for values, own in zip(scores, ranks, strict=True)])
-    return columns @ columns.T
+    """In place: columns whose dot products are their correlations. A constant one is all zero."""
+    ordered -= ordered[:, :1].copy()
+    ordered /= np.where(ordered[:, -1:] > 0, ordered[:, -1:], 1)  # so that no square overflows
+    ordered -= ordered.mean(axis=1, keepdims=True)
+    lengths = np.sqrt(np.einsum("ij,ij->i", ordered, ordered))[:, None]
+    ordered /= np.where(lengths > 0, lengths, 1)
+    return ordered
 
 
 def bounds(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,30 +84,28 @@ def bounds(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _iterate(
     working: np.ndarray, target: np.ndarray, normals: np.ndarray, scores: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, Layout]:
     """Add the gap to the normals' `working` correlations, with a step that halves when it does not help."""
     target = np.clip(target, *bounds(scores))  # or an impossible pair would drag the others along
-    ranks = copula_ranks(working, normals)
-    gap = target - correlations(scores, ranks)
-    step, setbacks = 1.0, 0
+    layout, step, setbacks = copula_layout(working, normals, scores), 1.0, 0
     for _ in range(_MOST_ROUNDS):
+        gap = target - layout.correlations
         if abs(gap).max() < _CLOSE_ENOUGH or setbacks > _MOST_SETBACKS:
             break
         trial = _nearest_correlation(working + step * gap)
-        trial_ranks = copula_ranks(trial, normals)
-        left = target - correlations(scores, trial_ranks)
-        if np.linalg.norm(left) < 0.999 * np.linalg.norm(gap):
-            working, ranks, gap, step = trial, trial_ranks, left, min(1.5 * step, 8.0)
+        tried = copula_layout(trial, normals, scores)
+        if np.linalg.norm(target - tried.correlations) < 0.999 * np.linalg.norm(gap):
+            working, layout, step = trial, tried, min(1.5 * step, 8.0)
         else:
             step, setbacks = step / 2, setbacks + 1
-    return working, ranks
+    return working, layout
 
 
-def _polish(ranks: np.ndarray, target: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> None:
+def _polished(layout: Layout, target: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> Layout:
     """Let pairs of people swap their values in one column, while that narrows a gap that is still wide."""
-    target = np.clip(target, *bounds(scores))
+    ranks = np.argsort(layout.holders)
     columns = np.take_along_axis(scores, ranks, axis=1)
-    gap = target - columns @ columns.T
+    gap = np.clip(target, *bounds(scores)) - layout.correlations
     for _ in range(_MOST_ROUNDS):
         if abs(gap).max() < TOLERANCE / 2:
             break
@@ -99,6 +119,7 @@ def _polish(ranks: np.ndarray, target: np.ndarray, scores: np.ndarray, rng: np.r
             gap[own] = gap[:, own] = left[:, best]
             pair = [first[best], second[best]]
             ranks[own, pair], columns[own, pair] = ranks[own, pair[::-1]], columns[own, pair[::-1]]
+    return Layout(np.argsort(ranks), columns @ columns.T)
 
 
 def _nearest_correlation(matrix: np.ndarray) -> np.ndarray:

@@ -13,11 +13,12 @@ from ..errors import ModelError, suggest
 from ..graph import Dag
 from ..tables import read_table, require_column, require_numbers
 from .marginals import sorted_sample
-from .matching import TOLERANCE, bounds, copula_ranks, correlations, matched_ranks, standardised
+from .matching import TOLERANCE, bounds, copula_layout, each_column, matched_layout, standardised
 
 __all__ = ["correlation_report", "synthesize"]
 
 _METHODS = ("iterate", "copula")
+_CELLS_AT_ONCE = 2**15  # so that they stay in the cache
 
 
 def synthesize(
@@ -55,51 +56,86 @@ def synthesize(
     names = sorted(name for name in dag.nodes if name in marginals or name not in dag.latent)
     if not names:
         raise ModelError("The DAG has no observed node.", hint="Give a latent one a marginal, to get its column.")
-    target = dag.implied_correlation(latent=True).loc[names, names].to_numpy()
+    target = _implied(dag, names)
     require_memory(48 * n * len(names), f"{n:,} people with {len(names):,} columns", "Ask for fewer people.")
     samples = [sorted_sample(name, marginals.get(name, "Normal(0, 1)"), n, seed) for name in names]
     scores = standardised(np.stack([each.values for each in samples], dtype=float))
     rng = np.random.default_rng(seed)
     normals = rng.standard_normal(scores.shape)
-    ranks = matched_ranks(target, normals, scores, rng) if method == "iterate" else copula_ranks(target, normals)
-    columns = {name: sample.column(own) for name, sample, own in zip(names, samples, ranks, strict=True)}
+    iterate = method == "iterate"
+    layout = matched_layout(target, normals, scores, rng) if iterate else copula_layout(target, normals, scores)
+    del normals
+    columns = {}
+
+    def fill(own: int) -> None:
+        columns[names[own]] = samples[own].column(layout.holders[own])
+
+    each_column(fill, len(names), n)
     people = pd.DataFrame({name: columns[name] for name in dag.nodes if name in columns}, copy=False)
-    gaps = abs(correlations(scores, ranks) - target) - np.eye(len(names))
+    gaps = abs(layout.correlations - target) - np.eye(len(names))
     people.attrs |= {"seed": seed, "largest_gap": max(float(gaps.max()), 0.0)}
-    if method == "iterate" and gaps.max() > TOLERANCE:
-        warnings.warn(_shortfall(names, gaps, target, scores, ranks), stacklevel=2)
+    if iterate and gaps.max() > TOLERANCE:
+        warnings.warn(_shortfall(names, gaps, target, layout.correlations, scores), stacklevel=2)
     return people
 
 
-def correlation_report(dag: Dag | str, people: Any) -> pd.DataFrame:
-    """Each pair's `target` correlation under the DAG, the one `achieved` in a table, and the `gap`, widest first."""
+def correlation_report(dag: Dag | str, data: Any) -> pd.DataFrame:
+    """Each pair's `target` correlation under the DAG, the one `achieved` in a table, and the `gap`, widest first.
+
+    A pair's correlation is over the rows that have both. A category's levels count as 0, 1, 2 and so on.
+    """
     dag = _as_dag(dag)
-    table = read_table(people, "population", dag.nodes)
+    table = read_table(data, "data", dag.nodes)
     names = [name for name in dag.nodes if name in table or name not in dag.latent]
-    achieved = pd.DataFrame({name: _as_numbers(table, name) for name in names}).corr().to_numpy()
-    target = dag.implied_correlation(latent=True).loc[names, names].to_numpy()
     pairs = np.triu_indices(len(names), 1)
-    report = pd.DataFrame({"first": np.take(names, pairs[0]), "second": np.take(names, pairs[1])})
-    report = report.assign(target=target[pairs], achieved=achieved[pairs], gap=(achieved - target)[pairs])
-    return report.sort_values("gap", key=abs, ascending=False, na_position="first", ignore_index=True)
+    target, achieved = _implied(dag, names)[pairs], _correlations([_as_numbers(table, name) for name in names])[pairs]
+    first, second = (np.array(names, object)[each] for each in pairs)
+    report = {"first": first, "second": second, "target": target, "achieved": achieved, "gap": achieved - target}
+    order = np.argsort(-np.nan_to_num(abs(report["gap"]), nan=np.inf), stable=True)
+    return pd.DataFrame({name: column[order] for name, column in report.items()})
 
 
 def _as_dag(dag: Dag | str) -> Dag:
     return dag if isinstance(dag, Dag) else Dag(dag)
 
 
-def _as_numbers(table: pd.DataFrame, name: str) -> "pd.Series[float]":
-    column = require_column(table, name, "population")
+def _implied(dag: Dag, names: Sequence[str]) -> np.ndarray:
+    implied = dag.implied_correlation(latent=True)
+    places = {name: place for place, name in enumerate(implied.index.tolist())}
+    chosen = [places[name] for name in names]
+    return implied.to_numpy()[chosen][:, chosen]
+
+
+def _as_numbers(table: pd.DataFrame, name: str) -> np.ndarray:
+    column = require_column(table, name, "data")
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.codes.where(column.notna()).astype(float)
-    return require_numbers(table, name, "population").astype(float)
+        return np.where(column.isna(), np.nan, column.cat.codes)
+    numbers = column if column.dtype.kind in "biuf" else require_numbers(table, name, "data")
+    return numbers.to_numpy() if isinstance(numbers.dtype, np.dtype) else numbers.to_numpy(float, na_value=np.nan)
+
+
+def _correlations(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """In one pass if no value is missing, which is several times quicker than pandas' way."""
+    rows, at_once = len(columns[0]) if columns else 0, max(1024, _CELLS_AT_ONCE // (len(columns) + 1))
+    block, products = np.ones((len(columns) + 1, at_once)), np.zeros((len(columns) + 1,) * 2)  # the ones give the sums
+    with np.errstate(all="ignore"):
+        for first in range(0, rows, at_once):
+            used = block[:, : rows - first]
+            for own, column in zip(used[1:], columns, strict=True):
+                np.subtract(column[first : first + at_once], float(column[0]), out=own, dtype=float)
+            products += used @ used.T
+        if not np.isfinite(products).all():
+            return pd.DataFrame(dict(enumerate(columns)), dtype=float).corr().to_numpy()
+        centred = products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:] / rows)
+        spreads = np.sqrt(centred.diagonal())
+        return np.clip(centred / spreads / spreads[:, None], -1, 1)
 
 
 def _shortfall(
-    names: Sequence[str], gaps: np.ndarray, target: np.ndarray, scores: np.ndarray, ranks: np.ndarray
+    names: Sequence[str], gaps: np.ndarray, target: np.ndarray, correlations: np.ndarray, scores: np.ndarray
 ) -> str:
     pair = list(divmod(int(gaps.argmax()), len(names)))
-    wanted, achieved = target[pair[0], pair[1]], correlations(scores[pair], ranks[pair])[0, 1]
+    wanted, achieved = target[pair[0], pair[1]], correlations[pair[0], pair[1]]
     least, most = (bound[0, 1] for bound in bounds(scores[pair]))
     cause = "No nearer one was found that suits the other pairs too; more people or weaker paths may help"
     if not least <= wanted <= most:
