@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ _drafts: set[Path] = set()
 
 
 def read_text(path: Path, what: str) -> str:
-    """A UTF-8 file's text. `what` names the file's kind in errors."""
+    """A UTF-8 file's text, with accents in the form that a table's levels have. `what` names the file's kind in errors."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -27,7 +28,7 @@ def read_text(path: Path, what: str) -> str:
     if len(content) > MAX_BYTES:
         raise ModelError(f"`{path}` is over {MAX_BYTES:,} bytes, too large for a {what}.", hint="Check the path.")
     try:
-        return content.decode("utf-8-sig")
+        return unicodedata.normalize("NFC", content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ModelError(f"Line {line} of `{path}` is not UTF-8 text.", hint="Save the file as UTF-8.") from None

@@ -132,3 +132,10 @@ def test_a_file_and_a_frame_give_the_same_run(tmp_path):
     from_file, from_frame = (model.simulate(population=x, seed=1).people for x in (tmp_path / "people.csv", frame))
     pd.testing.assert_frame_equal(from_file, from_frame)
     assert np.abs(from_file.y - [44.5, 8]).max() < 6
+
+
+def test_a_level_matches_however_the_model_and_the_table_save_its_accent(tmp_path):
+    (tmp_path / "a.model").write_text('given town\nswiss = town == "Zu\u0308rich"', "utf-8")
+    (tmp_path / "a.csv").write_text("town\nZu\u0308rich\nLeeds\nZürich\n", "utf-8")
+    run = pb.load(tmp_path / "a.model").simulate(population=tmp_path / "a.csv")
+    assert run.people.swiss.tolist() == [True, False, True]
