@@ -19,7 +19,7 @@ _drafts: set[Path] = set()
 
 
 def read_text(path: Path, what: str) -> str:
-    """A UTF-8 file's text, with accents in the form that a table's levels have. `what` names the file's kind in errors."""
+    """A UTF-8 file's text, with accents in the form that tables have. `what` names the file's kind in errors."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
