@@ -201,20 +201,26 @@ def counterfactual(seen, draws):
     return pd.DataFrame({"age": age, "sex": 1, "bmi": moved, "death": (noise < after).astype(int)})
 
 
-def weighted_counterfactual(seen, draws, samples=500):
-    """The same with `age` unobserved, by weighting samples of it. 500 are worth about 400 to the usual row."""
-    rng, parts = np.random.default_rng(1), []
+def weighted_counterfactual(seen, draws):
+    """The same with `age` unobserved, by weighting samples of it until they are worth four times `draws`."""
+    rng, ages = np.random.default_rng(1), np.empty((len(seen), draws))
+    columns = {name: seen[name].to_numpy() for name in ("sex", "bmi", "death")}
     for first in range(0, len(seen), 500):
-        rows = seen[first : first + 500]
-        sex, bmi, death = (rows[name].to_numpy()[:, None] for name in ("sex", "bmi", "death"))
-        age = rng.normal(50, 4, (len(rows), samples))
-        risk = expit(-15 + 0.1 * age + 0.3 * bmi)
-        weights = np.exp(-(((bmi - 12 - 1.1 * sex - 0.4 * age) / 2) ** 2) / 2) * np.where(death, risk, 1 - risk)
-        line, own = np.cumsum(weights, axis=1), np.arange(len(rows))[:, None]
-        chosen = np.searchsorted((line / line[:, -1:] + own).ravel(), rng.random((len(rows), draws)) + own)
-        repeated = {name: np.repeat(rows[name].to_numpy(), draws) for name in ("sex", "bmi", "death")}
-        parts.append(counterfactual(pd.DataFrame(repeated | {"age": age.ravel()[chosen.ravel()]}), 1))
-    return pd.concat(parts)
+        rows = np.arange(first, min(first + 500, len(seen)))
+        age = weights = np.zeros((len(rows), 0))
+        for samples in (5, 5, 10, 20, 40):
+            sex, bmi, death = (each[rows, None] for each in columns.values())
+            new = rng.normal(50, 4, (len(rows), samples * draws))
+            risk = expit(-15 + 0.1 * new + 0.3 * bmi)
+            likelihood = np.exp(-(((bmi - 12 - 1.1 * sex - 0.4 * new) / 2) ** 2) / 2) * np.where(death, risk, 1 - risk)
+            age, weights = np.hstack([age, new]), np.hstack([weights, likelihood])
+            done = (weights.sum(axis=1) ** 2 >= 4 * draws * (weights**2).sum(axis=1)) | (samples == 40)
+            line, own = np.cumsum(weights[done], axis=1), np.arange(done.sum())[:, None]
+            chosen = np.searchsorted((line / line[:, -1:] + own).ravel(), rng.random((len(own), draws)) + own)
+            ages[rows[done]] = age[done].ravel()[chosen]
+            rows, age, weights = rows[~done], age[~done], weights[~done]
+    repeated = {name: np.repeat(each, draws) for name, each in columns.items()}
+    return counterfactual(pd.DataFrame(repeated | {"age": ages.ravel()}, copy=False), 1)
 
 
 def logistic(x, y):

@@ -1,6 +1,6 @@
 """The effects of several arms at once, by subgroup, and over time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -25,7 +25,7 @@ from .results import Effect, Effects, Scale, interference_clause, world_words
 from .tallies import Tally
 from .together import Seen, together
 from .twinning import Names, twinned
-from .worlds import OUTCOME, distinct_values, measured, measuring
+from .worlds import OUTCOME, distinct_values, measuring
 
 if TYPE_CHECKING:
     from ..fitting import Fit
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 __all__ = ["effects"]
 
 _MOST_SUBGROUPS = 200
+_BY = "the subgroups"
 
 
 def effects(
@@ -65,13 +66,12 @@ def effects(
     """
     question = Question(model, outcome, scale, among, width, progress, options)
     named = _named(arms, "arms")
-    models = [question.model.do(each) for each in (*named.values(), control or "")]
-    subgroups = {"": "True"} if by is None else _subgroups(models[-1], outcome, by, options)
+    subgroups = {"": "True"} if by is None else _subgroups(by, partial(_split, question, control))
     conditions = {
         f"subgroup {i}": (f"({text}) and ({among})" if among else text) if by is not None else among or text
         for i, text in enumerate(subgroups.values())
     }
-    models, setting = measuring(models, outcome, among, options, conditions)
+    models, setting = measuring(question.model, [*named.values(), control], outcome, among, options, conditions)
     systems = [each.typed(setting) for each in models]
     linked = [interferes(each, systems[-1]) for each in systems[:-1]]
     labels: list[dict[str, Any]] = []
@@ -110,14 +110,14 @@ def _named(texts: str | Sequence[str] | Mapping[str, str], what: str) -> dict[st
 
 
 def _subgroups(
-    control: Model, outcome: str, by: str | Sequence[str] | Mapping[str, str], options: Options
+    by: str | Sequence[str] | Mapping[str, str], split: Callable[[str], tuple[dict[str, str], Kind]]
 ) -> dict[str, str]:
     """Each subgroup's name and condition."""
     if isinstance(by, str):
-        return _split(control, outcome, by, options)[0]
+        return split(by)[0]
     found = {}
     for name, text in _named(by, "subgroups").items():
-        parts, kind = _split(control, outcome, text, options)
+        parts, kind = split(text)
         is_0_or_1 = kind == Kind.BINARY or (kind != Kind.CATEGORY and parts.keys() <= {"0", "1"})
         if kind == Kind.TRUTH or (is_0_or_1 and isinstance(by, Mapping)):
             found[name] = text
@@ -126,16 +126,17 @@ def _subgroups(
     return found
 
 
-def _split(control: Model, outcome: str, by: str, options: Options) -> tuple[dict[str, str], Kind]:
+def _split(question: Question, control: str | None, by: str) -> tuple[dict[str, str], Kind]:
     """A subgroup for each value of an expression, and what kind of value that is."""
-    (system,), setting = measured([control], outcome, None, options, {"by": by})
-    variable = system.variables["by"]
+    (model,), setting = measuring(question.model, [control], question.outcome, None, question.options, {_BY: by})
+    system = model.typed(setting)
+    variable = system.variables[_BY]
     kind, text = variable.type, variable.span.text
     if kind.two_valued:
         return {by: text, f"not {by}" if by.isidentifier() else f"not ({by})": f"not ({text})"}, kind.kind
     levels: Sequence[Any] = kind.levels
     if kind.kind != Kind.CATEGORY:
-        levels = [int(x) if x.is_integer() else x for x in distinct_values(system, setting, "by").tolist()]
+        levels = [int(x) if x.is_integer() else x for x in distinct_values(system, setting, _BY).tolist()]
     if not 0 < len(levels) <= _MOST_SUBGROUPS:
         hint = f'Cut it into bands, as in `10*floor(({by})/10)`, or list conditions: ["{by} < 1", "{by} >= 1"].'
         raise ModelError(f"`{by}` has {len(levels):,} values, and subgroups number 1 to {_MOST_SUBGROUPS}.", hint=hint)

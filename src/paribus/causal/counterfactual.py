@@ -1,7 +1,12 @@
 """What would have happened to observed people: infer their noise, act, and predict."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from operator import call
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,7 +15,7 @@ import pandas as pd
 from ..engine.batch import Batch
 from ..engine.limits import MAX_REPLICATES, require_memory
 from ..engine.plan import Plan, Request
-from ..engine.recording import frame
+from ..engine.recording import presented
 from ..engine.runner import Progress, World, run_worlds
 from ..engine.setting import Options, Setting, whole_number
 from ..errors import DataError, ModelError, listing
@@ -28,10 +33,12 @@ from .worlds import require_model, values, world_of
 __all__ = ["counterfactual", "described"]
 
 _Drawn = tuple[list[np.ndarray], np.ndarray]  # each variable as `(draw, row)`, and each row's effective size
+_Sample = Callable[[np.ndarray, int], _Drawn]  # of some rows, on so many threads
 
 _ADDED = "draw", "effective_size"
 _PEOPLE_SHOWN = 10
-_CELLS_AT_ONCE = 2**20  # people times samples
+_CELLS_AT_ONCE, _CELLS_WORTH_A_ROUND = 2**20, 2**16  # people times samples
+_MARGIN = 1.1  # times as many samples as seem to be needed
 _SAMPLES_PER_DRAW, _LEAST_SAMPLES = 4, 200  # the effective size aimed at
 _LEAST_EFFECTIVE_SIZE = 20  # below which there is no answer
 _MOST_TIMES_AIM, _SPARE_CELLS = 20, 2**21  # the work after which unlikely rows are given up
@@ -79,26 +86,39 @@ def counterfactual(
     factual, other = (each.typed(setting) for each in prepared)
     evidence = Evidence(table, factual, setting)
     sampler = _Sampler(TwinNetwork(factual, other, evidence.types), evidence, names, draws)
-    sizes, done = np.empty(len(table)), 0
-    # Laid out as the frame is, with each row's draws together.
-    columns = [np.empty((len(table), draws), each.column.dtype) for each in sampler.outputs]
-    for rows, sample in sampler.pieces():
-        drawn, sizes[rows] = sample(rows)
-        place = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows  # a slice is much faster
-        for column, each in zip(columns, drawn, strict=True):
-            column[place] = each.T
-        done += len(rows)
-        if progress:
-            progress(done / len(table))
-    arrays = {name: each.T[None] for name, each in zip(names, columns, strict=True)}
-    outputs = dict(zip(names, sampler.outputs, strict=True))
-    result = frame(arrays, outputs, None, draws - 1, setting.population.ids).rename(columns={"t": "draw"})
-    result["effective_size"] = np.repeat(sizes, draws)
+    result = _drawn(sampler, names, draws, setting, progress)
     sentence = f"Each person as they would have been {world_words(do)}, given their {listing(evidence.columns)}"
     reaches_others = bool(channels(other, differing(other, factual), names))
     sentence += "; other people changed too" * reaches_others + "."
     result.attrs = {"sentence": sentence, "seed": setting.seed, "observed": list(evidence.columns)}
     return result
+
+
+def _drawn(
+    sampler: "_Sampler", names: list[str], draws: int, setting: Setting, progress: Progress | None
+) -> pd.DataFrame:
+    """The frame, in which each row's draws lie together. Threads take a piece of the rows each, and then a column."""
+    pieces, people = list(sampler.pieces()), setting.people
+    columns, sizes = [np.empty((people, draws), each.column.dtype) for each in sampler.outputs], np.empty(people)
+
+    def fill(rows: np.ndarray, sample: _Sample) -> int:
+        drawn, sizes[rows] = sample(rows, max(1, setting.threads // len(pieces)))
+        place = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows  # a slice is much faster
+        for column, each in zip(columns, drawn, strict=True):
+            column[place] = each.T
+        return len(rows)
+
+    makers: dict[str, Callable[[], Any]] = {
+        "id": lambda: setting.population.ids.repeat(draws).array,
+        "draw": lambda: np.tile(np.arange(draws), people),
+        **{x: partial(presented, y.ravel(), z) for x, y, z in zip(names, columns, sampler.outputs, strict=True)},
+        "effective_size": lambda: sizes.repeat(draws),
+    }
+    with ThreadPoolExecutor(setting.threads) as pool:
+        for done in accumulate(pool.map(lambda piece: fill(*piece), pieces)):
+            if progress:
+                progress(done / people)
+        return pd.DataFrame(dict(zip(makers, pool.map(call, makers.values()), strict=True)), copy=False)
 
 
 def described(result: pd.DataFrame) -> str:
@@ -144,7 +164,7 @@ class _Sampler:
         self._network, self._evidence, self._draws = network, evidence, draws
         self._everyone = np.arange(len(evidence.table))
         self._aim = max(_SAMPLES_PER_DRAW * draws, _LEAST_SAMPLES)
-        system, setting = network.system, evidence.setting(self._everyone)
+        system, setting = network.system, evidence.everyone
         self._wanted = tuple(network.names[name] for name in names)
         self._plan = world_of(system, setting, Request(final=(WEIGHT, *self._wanted))).plan
         self.outputs = [self._plan.final[name] for name in self._wanted]
@@ -152,7 +172,7 @@ class _Sampler:
         counts_people = reads_builtin(nodes_of(system, system.variables), "n")
         self._separable = not self._tied and not counts_people
 
-    def pieces(self) -> Iterator[tuple[np.ndarray, Callable[[np.ndarray], _Drawn]]]:
+    def pieces(self) -> Iterator[tuple[np.ndarray, _Sample]]:
         """Rows to do together, and how."""
         evidence, network, complete = self._evidence, self._network, self._evidence.complete
         whole = [name for name, kind in evidence.types.items() if not kind.missing]
@@ -161,12 +181,11 @@ class _Sampler:
             exact = self._are_exact(rows, seen)
             if exact.any():
                 sample = self._exact(network.trusting(seen))
-                yield from ((each, sample) for each in self._split(rows[exact], 4 * _CELLS_AT_ONCE // self._draws))
-            yield from ((each, self._weighted) for each in self._split(rows[~exact], _CELLS_AT_ONCE // self._aim))
+                yield from ((each, sample) for each in self._split(rows[exact], _CELLS_AT_ONCE // self._draws))
+            yield from ((each, self._weighted) for each in self._split(rows[~exact], _CELLS_AT_ONCE // (2 * self._aim)))
 
     def _split(self, rows: np.ndarray, size: int) -> list[np.ndarray]:
-        size = max(1, size if self._separable else len(rows))
-        return [rows[first : first + size] for first in range(0, len(rows), size)]
+        return np.array_split(rows, -(-len(rows) // max(size, 1)) if self._separable else 1) if len(rows) else []
 
     def _are_exact(self, rows: np.ndarray, seen: list[str]) -> np.ndarray:
         exact = np.full(len(rows), self._network.is_exact(seen))
@@ -174,13 +193,13 @@ class _Sampler:
             exact = ~np.isnan(_one_sample(system, self._evidence.setting(rows), SOLVED))
         return exact if self._separable else np.full(len(rows), exact.all())
 
-    def _exact(self, system: System) -> Callable[[np.ndarray], _Drawn]:
+    def _exact(self, system: System) -> _Sample:
         """One sample checks the rows, and gives the variables that no chance is left in. The rest are drawn."""
         random = tuple(name for name in self._wanted if has_chance(system, name))
-        plan = world_of(system, self._evidence.setting(self._everyone[:1]), Request(final=random)).plan
+        plan = world_of(system, self._evidence.everyone, Request(final=random)).plan
 
-        def sample(rows: np.ndarray) -> _Drawn:
-            setting = self._evidence.setting(rows)
+        def sample(rows: np.ndarray, threads: int) -> _Drawn:
+            setting = replace(self._evidence.setting(rows), threads=threads)
             weights, *once = self._samples(self._plan, [WEIGHT, *self._wanted], setting.with_replicates(0, 1))
             if not (possible := np.isfinite(weights[0])).all():
                 raise self._impossible(rows, int(possible.argmin()), 0)
@@ -190,22 +209,29 @@ class _Sampler:
 
         return sample
 
-    def _weighted(self, rows: np.ndarray) -> _Drawn:
+    def _weighted(self, rows: np.ndarray, threads: int) -> _Drawn:
         setting = self._evidence.setting(rows)
         reservoir = Reservoir(self._clusters(setting), self._draws, [setting.seed, int(rows[0])])
-        active, done, spare = np.arange(len(rows)), 0, _SPARE_CELLS
-        while len(active) and (done < _MOST_TIMES_AIM * self._aim or spare > 0):
-            count = max(1, min(max(self._aim, done), _CELLS_AT_ONCE // len(active)))
-            weights, *drawn = self._samples(
-                self._plan, [WEIGHT, *self._wanted], setting.with_replicates(done, done + count)
-            )
+        active, done, spare, wanted = (
+            np.arange(len(rows)),
+            0,
+            _SPARE_CELLS,
+            1.3 * self._aim,
+        )  # weights are never all equal
+        while done < _MOST_TIMES_AIM * self._aim or spare > 0:
+            count = max(1, min(math.ceil(wanted), _CELLS_AT_ONCE // len(active)))
+            own = replace(setting, replicates=np.arange(done, done + count), threads=threads)
+            weights, *drawn = self._samples(self._plan, [WEIGHT, *self._wanted], own)
             reservoir.add(active, weights, drawn)
             done += count
             spare -= count * len(active) * (done > _MOST_TIMES_AIM * self._aim)
-            lacking = np.flatnonzero(reservoir.sizes < self._aim * (1 - 1e-9))
-            if len(lacking) and len(lacking) < len(active) and self._separable:
-                setting = self._evidence.setting(rows[lacking])
-            active = lacking if self._separable or not len(lacking) else active
+            if not len(lacking := np.flatnonzero((sizes := reservoir.sizes) < self._aim * (1 - 1e-9))):
+                break
+            # Enough for most of them; or for all, if that costs no more than setting up another round would.
+            needs = done * np.minimum(_MARGIN * self._aim / np.maximum(sizes[lacking], 1) - 1, 8)
+            if len(lacking) < len(active) and self._separable:
+                active, setting = lacking, self._evidence.setting(rows[lacking])
+            wanted = max(np.median(needs), min(needs.max(), _CELLS_WORTH_A_ROUND / len(active)))
         sizes = reservoir.sizes
         if sizes.min() == 0:
             raise self._impossible(rows, int(sizes.argmin()), done)

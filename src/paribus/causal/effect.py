@@ -50,7 +50,7 @@ def effect(
     2.0
     """
     question = Question(model, outcome, scale, among, width, progress, options)
-    models, setting = measuring([question.model.do(each) for each in (treated, control or "")], outcome, among, options)
+    models, setting = measuring(question.model, [treated, control], outcome, among, options)
     systems, wanted = [each.typed(setting) for each in models], (OUTCOME, *[AMONG] * bool(among))
     worlds = together(systems, setting, [Request(final=(OUTCOME,)), Request(final=wanted)], fork_of(models, setting))
     contrast = Contrast(0, 1, AMONG if among else None, question.blank(treated, control, interferes(*systems)))

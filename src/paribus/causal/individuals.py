@@ -21,7 +21,7 @@ from .estimation import Experiment, Question, answered, units_of
 from .links import interferes
 from .results import Effect, Effects, aligned, interference_clause, shown
 from .tallies import Pair, Tally
-from .together import Seen, together
+from .together import Seen, Worlds, together
 from .worlds import AMONG, OUTCOME, measuring, require_personal
 
 if TYPE_CHECKING:
@@ -161,11 +161,11 @@ def individuals(
     (0.6, 0.0)
     """
     question = Question(model, outcome, "difference", among, width, progress, options)
-    models, setting = measuring([question.model.do(each) for each in (treated, control or "")], outcome, among, options)
+    models, setting = measuring(question.model, [treated, control], outcome, among, options)
     systems = [each.typed(setting) for each in models]
     require_personal(systems, outcome)
     average = question.blank(treated, control, interferes(*systems))
-    people, first_replicate = _people(systems, setting, average)
+    people, worlds, first_replicate = _people(systems, setting, average)
     is_event = people.columns[-1] == "fate"
     shares = [replace(average, scale="share", worlds=(words, "")) for words in _SHARES.values() if is_event]
     blanks = [average, *shares, *shares[:1]]  # the last counts outcomes that prove not to be 0 or 1
@@ -184,8 +184,9 @@ def individuals(
             pairs += [*((event, nobody, everyone & who) for event, who in given), (odd, nobody, counted)]
         return Tally.of(pairs, units.independent)
 
-    worlds = together(systems, setting, [Request(final=wanted)] * 2, fork_of(models, setting))
-    done = tally(first_replicate) if len(setting.replicates) == 1 == np.size(options.get("replicates") or ()) else None
+    if not (is_done := options.get("replicates") is not None and len(setting.replicates) == 1):
+        worlds = together(systems, setting, [Request(final=wanted)] * 2, fork_of(models, setting))
+    done = tally(first_replicate) if is_done else None
     results = Experiment(worlds, tally, blanks, units, slice(1)).estimates(question, done)
     if is_event and results.pop().estimate:
         results, people = results[:1], people.drop(columns="fate")
@@ -206,7 +207,7 @@ def _outcomes(seen: list[Seen], blank: Effect) -> Pair:
     return first, second, counted
 
 
-def _people(systems: list[System], setting: Setting, blank: Effect) -> tuple[pd.DataFrame, list[Seen]]:
+def _people(systems: list[System], setting: Setting, blank: Effect) -> tuple[pd.DataFrame, Worlds, list[Seen]]:
     """The first replicate: once each variable that the intervention cannot change, and twice each that it can."""
     changed = differing(*systems) | differing(*reversed(systems))
     personal = {x.name for each in systems for x in each.visible if x.type.personal and x.role != Role.PARAM}
@@ -237,4 +238,4 @@ def _people(systems: list[System], setting: Setting, blank: Effect) -> tuple[pd.
     for name in added.keys() & columns.keys():
         raise ModelError(f"The table of people has a column `{name}` of its own.", hint="Rename the variable.")
     table = pd.DataFrame(columns | added, copy=False)
-    return table if counted is None else table[kept].reset_index(drop=True), seen
+    return table if counted is None else table[kept].reset_index(drop=True), worlds, seen

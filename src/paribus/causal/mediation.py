@@ -111,12 +111,13 @@ def mediation(
     """
     question = Question(model, outcome, scale, among, width, progress, options)
     mediators, texts = _mediators(question.model, through), (control or "", treated)
-    models = [question.model.do(text) for text in texts]
-    models, setting = measuring([*models, *(x.do(controlled) for x in models if controlled)], outcome, among, options)
+    held = [f"{text}\n{controlled}" for text in texts if controlled]
+    models, setting = measuring(question.model, texts, outcome, among, options)
+    models += [each.do(controlled) for each in models if controlled]
     systems, wanted = [each.typed(setting) for each in models], (OUTCOME, *[AMONG] * bool(among))
     linked, named = interferes(systems[1], systems[0]), listing(mediators)
     words = [world_words(text) for text in texts]
-    said = {(a, _HELD): world_words(f"{texts[a]}\n{controlled}") for a in (0, 1) if controlled}
+    said = {(a, _HELD): world_words(text) for a, text in enumerate(held)}
     for a, b in (0, 1), (1, 0):  # in the order of `_worlds`
         said[a, b] = f"{words[a]} but {named} {f'as {words[b]}' if texts[b] else 'left as it was'}"
         said[b, b] = words[b]

@@ -157,8 +157,10 @@ def _spillovers(
 ) -> tuple[list[Effect], tuple[str, ...]]:
     """The four effects of each policy, and a note on how they were found."""
     _treatment(question.model.system, treatment)
-    models = [_personal(question.model.do(each), treatment) for each in (*policies, control)]
-    models, setting = measuring(models, question.outcome, question.among, question.options)
+    models, setting = measuring(
+        question.model, [*policies, control], question.outcome, question.among, question.options
+    )
+    models = [_personal(each, treatment) for each in models]
     systems = [each.typed(setting) for each in models]
     _require_answerable(question, systems, treatment)
     own = [OwnTreatment(each, setting, treatment, (0, 1)) for each in models[:-1]]

@@ -17,7 +17,6 @@ __all__ = [
     "AMONG",
     "OUTCOME",
     "distinct_values",
-    "measured",
     "measuring",
     "pilot",
     "require_model",
@@ -28,33 +27,31 @@ __all__ = [
     "world_of",
 ]
 
-OUTCOME, AMONG = "the outcome", "among"
+OUTCOME, AMONG = "the outcome", "the condition"
 
 _LAST_REPLICATE = 2**32 - 1
 _PEOPLE_FOR_VALUES = 100_000
 
 
-def measured(
-    models: Sequence[Model], outcome: str, among: str | None, options: Options, extra: Mapping[str, str] | None = None
-) -> tuple[list[System], Setting]:
-    """The equations of each world that `measuring` gives, and the setting."""
-    prepared, setting = measuring(models, outcome, among, options, extra)
-    return [model.typed(setting) for model in prepared], setting
-
-
 def measuring(
-    models: Sequence[Model], outcome: str, among: str | None, options: Options, extra: Mapping[str, str] | None = None
+    model: Model,
+    interventions: Sequence[str | None],
+    outcome: str,
+    among: str | None,
+    options: Options,
+    extra: Mapping[str, str] | None = None,
 ) -> tuple[list[Model], Setting]:
-    """Each world, with the variables `OUTCOME`, `AMONG` and any `extra`; and the setting."""
+    """The world of each intervention, with the variables `OUTCOME`, `AMONG` and any `extra`; and the setting."""
     texts = {OUTCOME: outcome, AMONG: among or "True", **(extra or {})}
     for name, text in texts.items():
         if not isinstance(text, str):
             raise TypeError(f"A name or an expression is text, but {name} is of type {type(text).__name__}.")
-    varying = {line.name for line in models[0].statements if not line.round and (line.step or line.trigger)}
-    _refuse_count_column(models[0].system, outcome)
+    varying = {line.name for line in model.statements if not line.round and (line.step or line.trigger)}
+    _refuse_count_column(model.system, outcome)
     texts = {name: f"{text}[t]" if text in varying else text for name, text in texts.items()}
-    prepared, setting = prepare([model.measuring(texts) for model in models], options)
-    systems = [model.typed(setting) for model in prepared]
+    model = model.measuring(texts)
+    prepared, setting = prepare([model.do(each or "") for each in interventions], options)
+    systems = [each.typed(setting) for each in prepared]
     for name in (OUTCOME, AMONG):
         kind = systems[-1].variables[name].type
         if kind.kind == Kind.CATEGORY:

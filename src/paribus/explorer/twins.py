@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache, partial
 from typing import Any, TypeVar, cast
 
-from ..causal.worlds import OUTCOME, measured, unused_name
+from ..causal.worlds import OUTCOME, measuring, unused_name
 from ..engine.setting import Options, Setting
 from ..engine.threads import run_together
 from ..errors import ModelError, ParibusError, suggest
@@ -68,7 +68,7 @@ class Twins:
         self.replicates = options.get("replicates")
         self.outcomes = list(dict.fromkeys([*([outcome] if outcome else []), *outcome_choices(system)]))
         if outcome:
-            measured([model], outcome, None, self._options)
+            measuring(model, [""], outcome, None, self._options)
         varying = [each for each in system.visible if each.role == Role.VARYING]
         series = [each.name for each in varying if not each.type.personal and each.type.kind != Kind.CATEGORY]
         self.charts = {each.name: [each.name] for each in varying if each.type.personal or each.name in series}
