@@ -1,7 +1,10 @@
 """Agreement with dagitty 0.3.4, on 120 random graphs and on diagrams that people saved."""
 
 import json
+import math
+from itertools import pairwise
 
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -45,7 +48,7 @@ def test_adjustment_sets(cases, field, options):
 def test_proposed_sets(cases):
     for dag, case in cases:
         for given, valid in case["is_adjustment"]:
-            assert dag.check_adjustment(given=given).valid == valid, case["id"]
+            assert dag.check_adjustment(adjust=given).valid == valid, case["id"]
 
 
 def test_implied_correlations(cases):
@@ -81,7 +84,9 @@ def test_instruments_are_the_same_and_give_the_effect(cases):
     for dag, case in cases:
         found, x, y = dag.instruments(), case["exposure"], case["outcome"]
         assert sorted(name for name, _ in found) == sorted(name for name, _ in case["instruments"]), case["id"]
-        effect = dag.linear().effects[dag.order.index(y), dag.order.index(x)]
+        effect = sum(
+            math.prod(map(dag.betas.get, pairwise(path))) for path in nx.all_simple_paths(dag.to_networkx(), x, y)
+        )
         correlation = dag.implied_correlation()
         for name, given in found:
             slopes = np.linalg.solve(

@@ -67,8 +67,9 @@ def test_valid_sets_are_those_whose_regression_gives_the_joint_effect():
         rest = [name for name in dag.nodes if name not in (*xs, y)]
         selected = rng.sample(rest, rng.randint(0, 1))
         set_by_us = Dag.from_edges([(*edge, beta) for edge, beta in dag.betas.items() if edge[1] not in xs], dag.order)
-        truth = [set_by_us.linear().effects[set_by_us.order.index(y), set_by_us.order.index(x)] for x in xs]
-        correlation, study, valid = dag.linear().correlation(), dag.marked(selected=selected), []
+        betas = nx.to_numpy_array(set_by_us.to_networkx(), dag.order, weight="beta")
+        truth = [np.linalg.inv(np.eye(len(betas)) - betas)[dag.order.index(x), dag.order.index(y)] for x in xs]
+        correlation, study, valid = dag.linear().correlation, dag.marked(selected=selected), []
         for given in subsets(set(rest) - set(selected)):
             rows = [dag.order.index(name) for name in (*xs, *given, *selected)]
             slopes = np.linalg.solve(correlation[np.ix_(rows, rows)], correlation[rows, dag.order.index(y)])
@@ -164,7 +165,7 @@ def test_listing_is_bounded_and_says_so():
     found = dag.adjustment_sets(limit=5)
     assert (len(set(found)), found.complete) == (5, False)
     assert "more" in repr(pickle.loads(pickle.dumps(found)))
-    assert all(dag.check_adjustment(given=each) for each in [*found, next(dag.iter_adjustment_sets())])
+    assert all(dag.check_adjustment(adjust=each) for each in [*found, next(dag.iter_adjustment_sets())])
     assert Dag("x <- a -> b -> y").adjustment_sets("x", "y", limit=2).complete
 
 

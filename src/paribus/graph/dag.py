@@ -19,8 +19,8 @@ from .equivalence import EquivalenceClass, compelled_edges, members
 from .front_door import front_door_sets
 from .independence import Independence, independencies
 from .instruments import Instrument, instruments
-from .links import Links, is_hidden
-from .networks import causal_order, from_networkx, to_networkx
+from .links import Links, causal_order, is_hidden
+from .networks import from_networkx, to_networkx
 from .paths import Path, open_paths, shortest_open_path
 from .reader import read
 from .report import Report
@@ -59,7 +59,8 @@ class Dag(Displayed):
         self._define(read(text, name))
 
     def _define(self, sketch: Sketch) -> Dag:
-        self._sketch, self._links, self._order = sketch, Links.of(sketch), causal_order(sketch)
+        self._sketch, self._links = sketch, Links.of(sketch)
+        self._order = causal_order(sketch, self._links)
         return self
 
     @classmethod
@@ -247,15 +248,17 @@ class Dag(Displayed):
         self,
         exposure: Nodes | None = None,
         outcome: Nodes | None = None,
-        given: Nodes | None = None,
+        adjust: Nodes | None = None,
         effect: str = "total",
     ) -> Check:
-        """Whether adjusting for `given`, or else for the nodes flagged `adjusted`, gives the effect.
+        """Whether adjusting for `adjust`, or else for the nodes flagged `adjusted`, gives the effect.
 
         >>> Dag("x -> y; x <- z -> y").check_adjustment("x", "y", [])
         Not valid: the path `x <- z -> y` is open.
         """
-        return self._adjustment(exposure, outcome, effect).check(self.adjusted if given is None else self._known(given))
+        return self._adjustment(exposure, outcome, effect).check(
+            self.adjusted if adjust is None else self._known(adjust)
+        )
 
     def front_door_sets(
         self, exposure: Nodes | None = None, outcome: Nodes | None = None, *, limit: int | None = 100
@@ -334,9 +337,11 @@ class Dag(Displayed):
         """
         import pandas as pd
 
-        matrix = self.linear().correlation()
-        shown = [name for name in self.nodes if latent or name not in self.latent]
-        return pd.DataFrame(matrix, index=list(self._order), columns=list(self._order)).loc[shown, shown]
+        matrix, shown = self.linear().correlation, [name for name in self.nodes if latent or name not in self.latent]
+        if shown != list(self._order):
+            rows = pd.Index(self._order).get_indexer(pd.Index(shown))
+            matrix = matrix[rows[:, None], rows]
+        return pd.DataFrame(matrix, index=shown, columns=shown, copy=False)
 
     def report(self, effect: str = "total", *, data: Any = None, limit: int | None = 20) -> Report:
         """What `paribus dag` prints: ways to identify the flagged effect, and the independencies or their tests."""

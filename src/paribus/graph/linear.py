@@ -17,15 +17,10 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Linear:
-    """`x = effects @ e`, where the residuals `e` have the covariance `residual`. Rows follow a causal order."""
+    """The variables' correlations, and the covariances of their residuals. Rows follow a causal order."""
 
-    effects: NDArray[np.float64]
+    correlation: NDArray[np.float64]
     residual: NDArray[np.float64]
-
-    def correlation(self) -> NDArray[np.float64]:
-        matrix = self.effects @ self.residual @ self.effects.T
-        np.fill_diagonal(matrix, 1.0)
-        return np.clip((matrix + matrix.T) / 2, -1.0, 1.0)
 
     def factors(self) -> tuple[list[dict[int, float]], NDArray[np.float64]]:
         """The residuals as sums of independent normals: the loadings of each shared one, and the SD of each own one.
@@ -59,28 +54,37 @@ def standardised(sketch: Sketch, order: Sequence[str]) -> Linear:
         hint = f"Give every edge a standardised path coefficient, as in `{bare[0]} [beta=0.3]`."
         raise ModelError(f"There is no beta on {listing(bare)}.", *sketch.places(bare), hint=hint)
     size, place = len(order), {name: i for i, name in enumerate(order)}
-    effects, residual = np.eye(size), np.zeros((size, size))
+    correlation, residual = np.zeros((size, size)), np.zeros((size, size))
     causes: list[dict[int, float]] = [{} for _ in order]
+    ends = set()
     for (tail, arrow, head), given in sketch.edges.items():
         if arrow == DIRECTED:
             causes[place[head]][place[tail]] = given["beta"]
         else:
             residual[place[tail], place[head]] = residual[place[head], place[tail]] = given["beta"]
-    first, second = residual.nonzero()
-    covariances, variances = residual[first, second], np.zeros(size)
-    for i, name in enumerate(order):
-        with np.errstate(all="ignore"):  # absurd betas overflow, and are refused below
-            row = effects[i] = effects[i] + np.array([*causes[i].values()]) @ effects[[*causes[i]]]
-            explained = row**2 @ variances + (row[first] * row[second]) @ covariances
-        if not explained <= 1 + _ROUNDING:
-            raise _impossible(
-                sketch, name, f"its causes would give it a variance of {explained:.4g}, above its total of 1"
-            )
-        variances[i] = max(1 - explained, 0.0)
-    np.fill_diagonal(residual, variances)
-    if (culprit := _first_indefinite(residual, np.unique(first))) is not None:
+            ends |= {place[tail], place[head]}
+    tied = np.array(sorted(ends), np.intp)
+    effects = np.zeros((size, len(tied)))  # on each variable, of each residual that is tied to another
+    effects[tied, np.arange(len(tied))] = 1
+    with np.errstate(all="ignore"):  # absurd betas overflow, and are refused below
+        for i, name in enumerate(order):
+            parents, betas = np.array([*causes[i]], np.intp), np.array([*causes[i].values()])
+            row = betas @ correlation[parents, :i]
+            explained = betas @ row[parents]
+            if ends:
+                effects[i] += betas @ effects[parents]
+            if i in ends:
+                partners = np.flatnonzero(residual[i, tied])
+                row += (shared := effects[:i, partners] @ residual[i, tied[partners]])
+                explained += 2 * betas @ shared[parents]
+            if not explained <= 1 + _ROUNDING:
+                why = f"its causes would give it a variance of {explained:.4g}, above its total of 1"
+                raise _impossible(sketch, name, why)
+            correlation[i, :i] = correlation[:i, i] = row
+            correlation[i, i], residual[i, i] = 1, max(1 - explained, 0.0)
+    if (culprit := _first_indefinite(residual, tied)) is not None:
         raise _impossible(sketch, order[culprit], "its `<->` edges need more residual variance than is left")
-    return Linear(effects, residual)
+    return Linear(np.clip(correlation, -1, 1, out=correlation), residual)
 
 
 def _first_indefinite(residual: NDArray[np.float64], correlated: NDArray[np.intp]) -> int | None:

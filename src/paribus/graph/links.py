@@ -1,11 +1,15 @@
 """Who is whose parent: the bare structure on which every query runs."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import pairwise
 
-from .sketch import DIRECTED, Sketch
+from ..errors import ModelError
+from .sketch import DIRECTED, Edge, Sketch
 
-__all__ = ["Links", "is_hidden"]
+__all__ = ["Links", "causal_order", "is_hidden"]
 
 
 def is_hidden(node: str) -> bool:
@@ -49,6 +53,42 @@ class Links:
         parents |= {head: tuple(each for each in parents[head] if each not in tails) for head in ends}
         children |= {tail: tuple(each for each in children[tail] if each not in ends) for tail in tails}
         return Links(parents, children)
+
+
+def causal_order(sketch: Sketch, links: Links) -> tuple[str, ...]:
+    """Causes before effects, and otherwise as the nodes came."""
+    names = list(sketch.nodes)
+    place, waiting = (
+        {name: at for at, name in enumerate(names)},
+        Counter(e.head for e in sketch.edges if e.arrow == DIRECTED),
+    )
+    ready, order = [at for at, name in enumerate(names) if name not in waiting], []
+    while ready:
+        order.append(name := names[heappop(ready)])
+        for child in links.children[name]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                heappush(ready, place[child])
+    if len(order) < len(names):
+        raise _cycle(sketch)
+    return tuple(order)
+
+
+def _cycle(sketch: Sketch) -> ModelError:
+    import networkx as nx
+
+    graph = nx.DiGraph()
+    graph.add_nodes_from(sketch.nodes)
+    graph.add_edges_from((tail, head) for tail, arrow, head in sketch.edges if arrow == DIRECTED)
+    knot = next(each for each in nx.strongly_connected_components(graph) if len(each) > 1)
+    tail, head = next(edge for edge in graph.edges if knot.issuperset(edge))
+    cycle = [tail, *nx.shortest_path(graph, head, tail)]
+    shown = cycle if len(cycle) <= 30 else [*cycle[:15], "...", *cycle[-14:]]
+    return ModelError(
+        f"The graph has a cycle: `{' -> '.join(shown)}`.",
+        *sketch.places(Edge(tail, DIRECTED, head) for tail, head in pairwise(cycle)),
+        hint="Remove one of these edges. Feedback takes time: give each time point a node of its own.",
+    )
 
 
 def _closure(following: Mapping[str, tuple[str, ...]], nodes: Iterable[str], avoiding: Set[str]) -> set[str]:

@@ -1,12 +1,11 @@
-"""To and from NetworkX, and what it works out for us: a causal order, or the cycle that prevents one."""
+"""To and from NetworkX."""
 
-from itertools import pairwise
 from typing import Any
 
 from ..errors import ModelError
-from .sketch import BIDIRECTED, DIRECTED, Edge, Sketch, attribute
+from .sketch import BIDIRECTED, DIRECTED, Sketch, attribute
 
-__all__ = ["causal_order", "from_networkx", "to_networkx"]
+__all__ = ["from_networkx", "to_networkx"]
 
 
 def to_networkx(sketch: Sketch) -> Any:
@@ -49,27 +48,6 @@ def from_networkx(graph: Any) -> Sketch:
         tail, head = map(str, graph[node])
         sketch.edge(tail, BIDIRECTED, head).update(_checked(given, "edge", node))
     return sketch
-
-
-def causal_order(sketch: Sketch) -> tuple[str, ...]:
-    """Causes before effects, and otherwise as the nodes came."""
-    import networkx as nx
-
-    graph = nx.DiGraph()
-    graph.add_nodes_from(sketch.nodes)
-    graph.add_edges_from((tail, head) for tail, arrow, head in sketch.edges if arrow == DIRECTED)
-    try:
-        return tuple(nx.lexicographical_topological_sort(graph, {name: i for i, name in enumerate(graph)}.get))
-    except nx.NetworkXUnfeasible:
-        knot = next(each for each in nx.strongly_connected_components(graph) if len(each) > 1)
-        tail, head = next(edge for edge in graph.edges if knot.issuperset(edge))
-        cycle = [tail, *nx.shortest_path(graph, head, tail)]
-    shown = cycle if len(cycle) <= 30 else [*cycle[:15], "...", *cycle[-14:]]
-    raise ModelError(
-        f"The graph has a cycle: `{' -> '.join(shown)}`.",
-        *sketch.places(Edge(tail, DIRECTED, head) for tail, head in pairwise(cycle)),
-        hint="Remove one of these edges. Feedback takes time: give each time point a node of its own.",
-    )
 
 
 def _checked(given: dict[Any, Any], on: str, owner: object) -> dict[str, Any]:

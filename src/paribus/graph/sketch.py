@@ -49,7 +49,7 @@ class Sketch:
     def node(self, name: str, *spans: Span) -> dict[str, Any]:
         """The node's attributes. It is added if it is new."""
         if name not in self.nodes:
-            if not isinstance(name, str) or not name.strip() or any(each < " " for each in name):
+            if not isinstance(name, str) or not name.strip() or min(name) < " ":
                 raise ModelError(f"{name!r} cannot name a node.", *spans, hint="Use one line of text, not blank.")
             if len(self.nodes) >= MOST_NODES:
                 raise ModelError(f"The graph has over {MOST_NODES:,} nodes.", *spans, hint="Split it.")
@@ -61,17 +61,18 @@ class Sketch:
         if arrow == BIDIRECTED and Edge(head, arrow, tail) in self.edges:
             tail, head = head, tail
         edge = Edge(tail, arrow, head)
-        if edge not in self.edges:
-            self.node(tail, *spans), self.node(head, *spans)
+        if (given := self.edges.get(edge)) is None:
+            if tail not in self.nodes or head not in self.nodes:
+                self.node(tail, *spans), self.node(head, *spans)
             if tail == head:
                 hint = "Remove the edge, or give each time point a node of its own."
                 raise ModelError(f"`{edge}` is a cycle: nothing causes itself.", *spans, hint=hint)
             if len(self.edges) >= MOST_EDGES:
                 raise ModelError(f"The graph has over {MOST_EDGES:,} edges.", *spans, hint="Split it.")
-            self.edges[edge] = {}
+            given = self.edges[edge] = {}
             if spans:
                 self.spans[edge] = spans[0]
-        return self.edges[edge]
+        return given
 
     def on_edges(self, arrow: str, key: str) -> dict[tuple[str, str], Any]:
         """An attribute's value on each edge of one kind that has it."""

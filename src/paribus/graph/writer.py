@@ -10,6 +10,8 @@ from .sketch import BIDIRECTED, ROLES, Sketch, attribute
 __all__ = ["dagitty_text", "dot_text", "quoted"]
 
 _KEYWORDS = {"node", "edge", "graph", "digraph", "subgraph", "strict", "dag", "pdag", "mag", "pag"}
+_ESCAPED = re.compile(r"""\\(?=["'\\\r\n]|\Z)|\"""")
+_BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
 _DOT_LOOKS = {"latent": {"style": "dashed"}, "adjusted": {"shape": "box"}, "selected": {"shape": "box"}}
 
 
@@ -38,18 +40,18 @@ def dot_text(sketch: Sketch) -> str:
 
 def quoted(name: str) -> str:
     """A name as dagitty reads it: in quotes only if it needs them."""
-    return name if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", name) and name.lower() not in _KEYWORDS else _string(name)
+    return name if _BARE.fullmatch(name) and name.lower() not in _KEYWORDS else _string(name)
 
 
 def _string(value: object) -> str:
     text = ",".join(map(repr, value)) if isinstance(value, tuple) else str(value)
-    return '"' + re.sub(r"""\\(?=["'\\\r\n]|\Z)|\"""", r"\\\g<0>", text) + '"'
+    return '"' + (_ESCAPED.sub(r"\\\g<0>", text) if "\\" in text or '"' in text else text) + '"'
 
 
 def _dagitty_attributes(given: Mapping[str, Any], on: str) -> str:
     parts = [role for role in ROLES if role in given]
     for key, value in given.items():
-        if key not in ROLES and _is_writable(key, value, on):
+        if key in ("beta", "pos") or (key not in ROLES and _is_writable(key, value, on)):
             bare = key == "beta" and "e" not in repr(value)  # dagitty misreads a bare 1e-05
             parts.append(quoted(key) if value is True else f"{quoted(key)}={value if bare else _string(value)}")
     return f" [{','.join(parts)}]" if parts else ""
