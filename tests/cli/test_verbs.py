@@ -70,6 +70,12 @@ def test_run_writes_the_librarys_tables_to_the_bit(command):
     assert "seed 3" in ended.err
 
 
+def test_a_model_without_outcomes_shows_some_rows_or_says_how_to_get_them(command):
+    Path("count.model").write_text("param steps = 2\ntwice[t] = 2 * t")
+    assert command("run count.model --replicates 2").out.split()[-3:] == ["1", "2", "4.0"]
+    assert "`--people FILE`" in command("run bmi --replicates 2").out
+
+
 def test_a_fresh_seed_is_reported_and_repeats_the_run(command):
     seed = strict(command("run bmi --n 9 --out a.csv --json").out)["seed"]
     command(f"run bmi --n 9 --out b.csv --seed {seed}")
@@ -153,6 +159,8 @@ def test_unreachable_states(lines, never):
         ("run sir --sed 1", 2, "--seed"),
         ("run sir --n many", 2, "many"),
         ("run sir --n 2.5", 2, "whole number"),
+        ("study leeds --replicates 2.5", 2, "whole number"),
+        ("sweep sir --points 0.5", 2, "whole number"),
         ("run sir --do vaccinated = 1", 2, "quotes"),
         ("run sir --seed 1 --seed 2", 2, "--seed"),
         ("effect sir infected", 2, "--do"),

@@ -273,6 +273,13 @@ def test_yes_and_no_are_truths_only_where_a_number_is_needed(read):
         require_numbers(table, "asked", "table")
 
 
+@pytest.mark.parametrize(("written", "expected"), [(["No", "Yes"], [False, True]), (["07", "NaN"], [7, None])])
+def test_text_that_is_part_of_a_longer_column_is_read_as_numbers(written, expected):
+    column = pa.array(["other text"] * 50 + written).slice(50).cast(pa.large_string())
+    table = pd.DataFrame({"x": pd.arrays.ArrowStringArray(column)})
+    assert cells(require_numbers(table, "x", "table").to_frame()) == {"x": expected}
+
+
 def test_a_longer_heading_is_suggested(read):
     with pytest.raises(DataError, match=r"Did you mean `Age \(years\)`\? If so, head it `age`"):
         require_column(read("Wage,Age (years),stage\n1,2,3\n"), "age", "table")

@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCl
 from .. import __version__
 from ..errors import ParibusError, suggest
 from .console import table_is_piped, tell
+from .options import converted
 from .output import check_destinations
 from .process import run_process
 
@@ -85,7 +86,7 @@ def application(asked: str = "") -> App:
         name="paribus",
         help="Causal inference with individual-based models. Start with `paribus examples`.",
         version=__version__,
-        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+        default_parameter=Parameter(converter=converted, negative=(), json_list=False, json_dict=False),
     )
     for verb, path in verbs().items():
         summary = None if verb == asked else path.read_text("utf-8").partition("\n")[0].strip('"')

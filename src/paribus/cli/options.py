@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
-from cyclopts import Group, Parameter, Token
+from cyclopts import Group, Parameter, Token, convert
 
 from ..errors import ModelError, suggest
 from ..examples import example_names
@@ -29,7 +29,9 @@ __all__ = [
     "Position",
     "RunOptions",
     "Scale",
+    "Whole",
     "Width",
+    "converted",
     "is_dag",
     "is_table",
     "items",
@@ -66,8 +68,10 @@ Position = Annotated[
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
-def _whole(_: object, tokens: Sequence[Token]) -> int:
-    """Cyclopts's own would round 2.5."""
+def converted(kind: Any, tokens: Sequence[Token]) -> Any:
+    """Any option's value. Cyclopts's own way would round 2.5 where a whole number belongs."""
+    if kind is not int:
+        return convert(kind, tokens)
     with suppress(InvalidOperation):
         if (number := Decimal(tokens[0].value)).is_finite() and number.adjusted() < 50 and number == int(number):
             return int(number)
@@ -85,7 +89,7 @@ def _numbers(kind: object, tokens: Sequence[Token]) -> tuple[float, ...]:
         raise ValueError("Write numbers with commas between them, such as 0.2,0.5.") from None
 
 
-_Whole = Annotated[int | None, Parameter(converter=_whole)]
+Whole = Annotated[int | None, Parameter(converter=converted)]  # in a group of options, which has no default way
 Names = Annotated[Named, Parameter(converter=_names, metavar="NAMES")]  # with commas, or repeated
 Numbers = Annotated[tuple[float, ...], Parameter(converter=_numbers, n_tokens=1, metavar="NUMBERS")]
 
@@ -113,11 +117,11 @@ class RunOptions:
     inputs: Annotated[Named, Parameter(metavar="NAME=FILE")] = ()
     param: Annotated[Named, Parameter(metavar="NAME=VALUE")] = ()
     params: Annotated[str | None, Parameter(metavar="FILE")] = None
-    n: Annotated[_Whole, Parameter(alias="-n")] = None
-    steps: _Whole = None
-    replicates: _Whole = None
-    seed: _Whole = None
-    threads: _Whole = None
+    n: Annotated[Whole, Parameter(alias="-n")] = None
+    steps: Whole = None
+    replicates: Whole = None
+    seed: Whole = None
+    threads: Whole = None
 
     def keywords(self) -> "Options":
         """Those that were given, as `Model.simulate` takes them."""

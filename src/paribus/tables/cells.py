@@ -89,7 +89,7 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """Text that is known to mean numbers, with leading zeros or as yes and no; None if some of it does not."""
     cells = present(column)
-    whole = _cast(cells, pa.int64()) if not holds(pc.ascii_lower(cells), "x") else None
+    whole = _cast(cells, pa.int64()) if not holds(_lower(cells), "x") else None
     numbers = whole if whole is not None or _any(ambiguous(cells)) else _cast(cells, pa.float64())
     return _truths(cells, "yes", "no") or _truths(cells, "true", "false") if numbers is None else numbers
 
@@ -108,7 +108,7 @@ def present(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """The cells without padding, and null for every way of writing that there is no number."""
     cells = _trimmed(column)
     if _byte_range(cells)[1] > ord("9"):
-        return _null_where(pc.is_in(pc.ascii_lower(cells), _NO_NUMBER), cells)
+        return _null_where(pc.is_in(_lower(cells), _NO_NUMBER), cells)
     if len(cells) and (pc.min(pc.binary_length(cells)).as_py() or 0) > 1:
         return cells
     return _null_where(pc.or_(pc.equal(cells, _EMPTY), pc.equal(cells, _POINT)), cells)
@@ -157,7 +157,7 @@ def _numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 
 def _truths(cells: pa.ChunkedArray, true: str, false: str) -> pa.ChunkedArray | None:
-    words = pc.ascii_lower(cells)
+    words = _lower(cells)
     truths = pc.equal(words, true)
     return truths if _all(pc.or_(truths, pc.equal(words, false))) else None
 
@@ -174,6 +174,11 @@ def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
         return cells.cast(kind)
     except pa.ArrowInvalid:
         return None
+
+
+def _lower(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow 27's `ascii_lower` is quicker, but reads out of bounds on a slice that has been cast."""
+    return pc.utf8_lower(cells)
 
 
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:

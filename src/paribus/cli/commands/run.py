@@ -64,11 +64,21 @@ def command(
         if path:
             _save(result, name, path, {"event": event} if name == "spells" else {})
     text = str(result).rpartition("\nTables: ")[0]  # which only Python can reach
-    if result.outcomes.shape[1] == 1 and result.replicates == 1 and not (output.out or any(files.values())):
-        table = result.series if result.steps and result.series.shape[1] > 2 else result.people
-        text += "\n\n" + table.to_string(index=False, max_rows=2 * _ROWS_SHOWN, max_cols=12)
+    if result.outcomes.shape[1] == 1 and not (output.out or any(files.values())):
+        text += f"\n\n{_glimpse(result)}"
     size = {"seed": result.seed, "n": result.n, "steps": result.steps, "replicates": result.replicates}
     output.show(result, data={**size, "rows": result.outcomes}, text=text)
+
+
+def _glimpse(result: "Run") -> str:
+    """What to show of a model that has no outcomes."""
+    if result.steps and result.series.shape[1] > 2:
+        table = result.series
+    elif result.replicates == 1:
+        table = result.people
+    else:
+        return "The model has no `outcome`. `--people FILE` writes the people of every replicate."
+    return table.to_string(index=False, max_rows=2 * _ROWS_SHOWN, max_cols=12)
 
 
 def _save(result: "Run", name: str, path: str, keywords: dict[str, Any]) -> None:
