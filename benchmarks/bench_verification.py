@@ -121,8 +121,7 @@ def _solved(people: int, times: np.ndarray) -> np.ndarray:
     def slope(_, y):
         return 0.9 * y * (1 - y / people) - 0.4 * y
 
-    settings = {"rtol": 1e-9, "atol": 1e-9, "max_step": times[1]}
-    return integrate.solve_ivp(slope, (0, times[-1]), [people / 10], "LSODA", times, **settings).y[0]
+    return integrate.odeint(slope, [people / 10], times, rtol=1e-9, atol=1e-9, hmax=times[1], tfirst=True)[:, 0]
 
 
 def _dock(people: int):

@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from sklearn import tree
 from support import SIGMAS
 
 import paribus as pb
 from paribus.verification import read_behaviorspace
+from paribus.verification.trees import _predictions
 
 PREAMBLE = (
     '"BehaviorSpace results (NetLogo 6.4.0)"\n"m.nlogo"\n"e"\n"01/02/2024 10:00:00:000 +0000"\n"min-pxcor"\n"0"\n'
@@ -63,6 +65,14 @@ def test_planted_rules_are_found_and_scored_on_held_out_runs(table):
     assert found.importance["b"] == 0
     assert "a >= 3" in [each.get_text() for each in found.plot().texts]
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("kind", ["Regressor", "Classifier"])
+def test_smaller_trees_are_read_from_the_largest(table, kind):
+    x, y, sizes = table[["a", "b"]].to_numpy(), table["y"].round() if kind == "Regressor" else table["kind"], [2, 5, 12]
+    fitted = [getattr(tree, f"DecisionTree{kind}")(max_leaf_nodes=size, random_state=1).fit(x, y) for size in sizes]
+    found = _predictions(fitted[-1], sizes)[:, fitted[-1].apply(x)]
+    assert found.tolist() == [each.predict(x).tolist() for each in fitted]
 
 
 def test_noise_gets_no_rule(table):
@@ -140,9 +150,9 @@ def test_real_behaviorspace_files(shared):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (TABLE + '"1","1"\n', "Line 13 .* 2 cells"),
-        (TABLE + TABLE, "Line 13 .* no run number"),
-        (TABLE.replace('"1","1",', '"2","1",'), "other parameters on line 9"),
+        (TABLE + '"1","1"\n', "Line 13 .* 2 values"),
+        (TABLE + TABLE, "line 13.* needs a number"),
+        (TABLE.replace('"1","1",', '"2","1",'), "line 9.* other parameters"),
         (TABLE.replace("[step]", "step"), "no `.step.`"),
         (TABLE.splitlines()[0], "holds no runs"),
         (TABLE, "Only 2 runs"),

@@ -69,8 +69,8 @@ class Criterion(ABC):
         if not len(ranked):
             raise self._impossible(len(losses))
         finalists = points[ranked[:_FINALISTS]]
-        best = finalists[np.argmin([self._afresh(each, _FRESH_SCORES)[0] for each in finalists])]
-        loss, error = self._afresh(best, 2 * _FRESH_SCORES)
+        best = finalists[np.argmin([loss for loss, _ in self._afresh(finalists, _FRESH_SCORES)])]
+        ((loss, error),) = self._afresh(best[None], 2 * _FRESH_SCORES)
         spread = error * np.sqrt(2 * _FRESH_SCORES)
         ends = self._ranges(best, np.vstack([best, points[losses <= losses[ranked[0]] + spread]]))
         values = problem.values(np.nan_to_num(ends))
@@ -93,9 +93,9 @@ class Criterion(ABC):
         )
         return problem.finished(result)
 
-    def _afresh(self, point: np.ndarray, times: int) -> tuple[float, float]:
-        losses = self._loss(np.tile(point, (times, 1)), fresh=True)
-        return self._pooled(losses) if np.isfinite(losses).any() else (np.inf, np.nan)
+    def _afresh(self, points: np.ndarray, times: int) -> list[tuple[float, float]]:
+        losses = self._loss(np.repeat(points, times, axis=0), fresh=True).reshape(-1, times)
+        return [self._pooled(each) if np.isfinite(each).any() else (np.inf, np.nan) for each in losses]
 
     @abstractmethod
     def _loss(self, scores: np.ndarray, fresh: bool) -> np.ndarray: ...

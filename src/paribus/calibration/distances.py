@@ -15,6 +15,7 @@ DistanceSpec = Literal["auto", "euclidean", "sqrt"] | Callable[[dict[str, np.nda
 _NAMED = "auto", "euclidean", "sqrt"
 _ISOLATION = 3  # times the widest gap between neighbouring runs
 _RUNS_COMPARED = 100
+_VALUES_IN_CACHE = 32_768
 
 
 class Distance:
@@ -43,9 +44,13 @@ class Distance:
         """From each run to the data, or to its row of `others`. A run that failed is infinitely far."""
         targets = self._data[None] if others is None else others
         if self._function is None:
-            with np.errstate(over="ignore", invalid="ignore"):
-                distances = np.linalg.norm(self._transformed(runs) - self._transformed(targets), axis=1)
-            return np.where(np.isnan(distances), np.inf, distances)
+            size, squares = max(1, _VALUES_IN_CACHE // runs.shape[1]), np.empty(len(runs))
+            for at in range(0, len(runs), size):
+                part = slice(at, at + size)
+                with np.errstate(over="ignore", invalid="ignore"):
+                    gaps = self._transformed(runs[part]) - self._transformed(targets[part if len(targets) > 1 else ...])
+                    squares[part] = np.einsum("ij,ij->i", gaps, gaps)
+            return np.sqrt(np.where(np.isnan(squares), np.inf, squares))
         distances, targets = np.full(len(runs), np.inf), np.broadcast_to(targets, runs.shape)
         for row in np.flatnonzero(np.isfinite(runs).all(axis=1) & np.isfinite(targets).all(axis=1)):
             distances[row] = self._function(self._named(runs[row]), self._named(targets[row]))
@@ -56,18 +61,27 @@ class Distance:
 
     def isolation(self, runs: np.ndarray) -> tuple[float, float] | None:
         """If the data lie far outside these runs: how far from the nearest, and the widest gap between two runs."""
+        from scipy.spatial.distance import pdist, squareform
+
         runs = _complete(runs)
         some = runs[:_RUNS_COMPARED]
         if len(some) < _RUNS_COMPARED // 2:
             return None
         some = np.unique(some, axis=0)  # a draw that is taken twice may repeat its run, and so seem to leave no gap
-        pairs = np.array([self(some, each[None]) for each in some])
+        if self._function is None:
+            pairs = squareform(pdist(self._transformed(some)))
+        else:
+            pairs = np.array([self(some, each[None]) for each in some])
         np.fill_diagonal(pairs, np.inf if len(some) > 1 else 0)
         nearest, widest = float(self(runs).min()), float(pairs.min(axis=1).max())
         return (nearest, widest) if nearest > _ISOLATION * widest else None
 
     def _transformed(self, values: np.ndarray) -> np.ndarray:
-        return np.where(self._rooted, np.copysign(np.sqrt(np.abs(values)), values), values) / self._scales
+        if self._rooted.all() and not (values < 0).any():
+            values = np.sqrt(values)
+        elif self._rooted.any():
+            values = np.where(self._rooted, np.copysign(np.sqrt(np.abs(values)), values), values)
+        return values / self._scales if len(self._slices) > 1 else values
 
     def _named(self, values: np.ndarray) -> dict[str, np.ndarray]:
         return {name: values[part].copy() for name, part in self._slices.items()}

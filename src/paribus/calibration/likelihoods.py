@@ -21,7 +21,7 @@ __all__ = ["Filtered", "Given", "Likelihood", "LogLikelihood", "loglik", "requir
 
 _FEWEST_PARTICLES, _MOST_PARTICLES = 100, 20_000  # when they are chosen for the caller
 _MOST_ROWS_TUNED = 10_000_000
-_ROWS_PER_PASS = 500_000
+_ROWS_PER_PASS, _PARTICLES_PER_PASS = 500_000, 32_768  # the latter, so that their columns stay in cache
 _AIMED_VARIANCE = 0.7  # of the log likelihood; below the usual 1, since it grows away from the mode
 _HOPELESS_VARIANCE = 16
 _TUNING_PASSES = 32
@@ -114,7 +114,7 @@ class Filtered(Likelihood):
         self._hardest: Datum | None = None
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        together = max(1, _ROWS_PER_PASS // (self.particles * self._filter.people))
+        together = max(1, min(_ROWS_PER_PASS // self._filter.people, _PARTICLES_PER_PASS) // self.particles)
         return np.concatenate([self._pass(scores[at : at + together]) for at in range(0, len(scores), together)])
 
     def tune(self, centre: np.ndarray) -> bool:

@@ -1,10 +1,12 @@
 """Metropolis-Hastings on an exact likelihood or an unbiased estimate of one (Andrieu and Roberts 2009).
 
 The chains move together, so that each iteration is one batch of runs. Warm-up, with more chains, finds the posterior's
-modes and their shape. Sampling mixes a random walk with leaps to any mode, and goes on until the chains agree.
+modes and their shape. Sampling mixes a random walk with leaps to any mode, and goes on until the chains agree. A leap
+does not depend on where a chain is, so all the leaps of many iterations are one batch.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -15,14 +17,16 @@ from .results import CalibrationError, Posterior
 
 __all__ = ["conclude", "metropolis"]
 
-_SCOUTS = 12  # chains in warm-up; they all miss one of two like modes once in 2,000 times
+_SCOUTS = 12  # chains in warm-up; they all start away from one of two like modes once in 2,000 times
 _STARTS_TRIED, _MOST_STARTS_TRIED = 6, 96  # for each of them
 _MODES_APART = 8  # SDs
+_CROSSED = 6  # times the variance of the median chain
 _FIRST_WINDOW, _GROWTH = 20, 1.5
 _AIMED_ESS = 0.4  # of the draws asked for
 _STALLED_BELOW, _STALLED_AFTER = 0.005, 200
 _DISAGREEMENT = 1.1  # an R-hat past which the draws are no answer
 _DEGREES, _LEAP = 5, 1.15  # the independent proposal is Student's t, a little wider than the chains
+_MOST_AT_ONCE = 100_000  # runs or evaluations
 
 
 def metropolis(
@@ -83,6 +87,10 @@ def _diagnostics(path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(np.isnan(r_hat), np.inf, r_hat), np.where(np.isfinite(r_hat) & (ess >= 1), ess, 1.0)
 
 
+def _leap_share(parameters: int) -> float:
+    return 0.7 if parameters <= 4 else 0.3
+
+
 class _Chains:
     def __init__(self, problem: Problem, likelihood: Likelihood, count: int, starts: np.ndarray | None) -> None:
         self._problem, self._likelihood, self._rng = problem, likelihood, problem.rng
@@ -97,15 +105,15 @@ class _Chains:
 
     def warm_up(self, most: int, chains: int) -> None:
         """Learn from ever longer windows, until the chains at each mode agree within one."""
-        window, tuned = float(_FIRST_WINDOW), False
+        window, tuned, gathered = float(_FIRST_WINDOW), False, False
         while not self.spent or self.spent + window * len(self._scores) <= most:
             before = self._height.copy()
-            path, heights, moves = self.run(int(window), adapted=False)
+            path, heights, moves = self.run(int(window), adapted=gathered)
             self.learn(path, moves)
             self._problem.report(min(0.3, self.iterations / 1000))
             astray = self._rejoin(heights.max(axis=1), before)
             if settled := not astray and moves >= 25 * self._size:
-                self._find_modes(path.mean(axis=1))
+                self._find_modes(np.quantile(path, 0.5, axis=1, method="lower"))  # a mean could lie between two
             ready = settled and _diagnostics(path - self._modes[self._nearest(path)])[0].max() < 1.2
             if (ready or self.iterations > 4 * _FIRST_WINDOW) and (ready or not tuned):
                 tuned = True
@@ -115,7 +123,7 @@ class _Chains:
                 return
             if moves < 0.05 * path[..., 0].size:  # a lucky estimate may be holding a chain still
                 self._height = self._log_posterior(self._scores)
-            if settled and len(self._modes) == 1:  # the scouts have all come to one place
+            if gathered := settled and len(self._modes) == 1:  # the scouts have all come to one place
                 self.keep(chains)
             window *= _GROWTH
 
@@ -128,21 +136,25 @@ class _Chains:
     def run(self, iterations: int, adapted: bool) -> tuple[np.ndarray, np.ndarray, int]:
         """The chains' paths and heights, and how many moves they made."""
         rng, (count, size) = self._rng, self._scores.shape
+        noise = rng.standard_normal((iterations, count, size)) @ self._root.T
+        luck, leaping = rng.exponential(size=(iterations, count)), rng.random(iterations) < _leap_share(size) * adapted
+        reach = 1.0 if adapted else np.exp(rng.uniform(-0.8, 0.7, (iterations, count, 1)))
+        steps, leaps = noise * reach * 2.38 / math.sqrt(size), self._leaps(noise[leaping])
         path, heights, moves = np.empty((count, iterations, size)), np.empty((count, iterations)), 0
+        density = None  # of a leap to where the chains are
         for now in range(iterations):
-            noise, correction = rng.standard_normal((count, size)) @ self._root.T, np.zeros(count)
-            reach = 1.0 if adapted else np.exp(rng.uniform(-0.8, 0.7, (count, 1)))
-            proposed = self._scores + noise * reach * 2.38 / math.sqrt(size)
-            if adapted:
-                free = rng.random(count) < (0.7 if size <= 4 else 0.3)
-                centres = self._modes[rng.integers(len(self._modes), size=count)]
-                leaps = centres + _LEAP * noise / np.sqrt(rng.chisquare(_DEGREES, (count, 1)) / _DEGREES)
-                proposed[free] = leaps[free]
-                correction[free] = (self._log_leap(self._scores) - self._log_leap(leaps))[free]
-            height = self._log_posterior(proposed)
-            taken = height + correction + rng.exponential(size=count) > self._height
-            self._scores[taken], self._height[taken] = proposed[taken], height[taken]
-            path[:, now], heights[:, now], moves = self._scores, self._height, moves + int(taken.sum())
+            if leaping[now]:
+                proposed, height, theirs = next(leaps)
+                density = self._log_leap(self._scores) if density is None else density
+                taken = height + density - theirs + luck[now] > self._height
+                density = np.where(taken, theirs, density)
+            else:
+                step = steps[now] if adapted else steps[now] * self._shortening()
+                height, density = self._log_posterior(proposed := self._scores + step), None
+                taken = height + luck[now] > self._height
+            path[:, now] = self._scores = np.where(taken[:, None], proposed, self._scores)
+            heights[:, now] = self._height = np.where(taken, height, self._height)
+            moves += int(np.count_nonzero(taken))
         self.iterations, self.spent = self.iterations + iterations, self.spent + iterations * count
         return path, heights, moves
 
@@ -155,13 +167,34 @@ class _Chains:
         if moves <= 2 * self._size:
             self._root = self._root / 5
             return
-        whitened = np.linalg.solve(self._root, (path - path.mean(axis=1, keepdims=True)).reshape(-1, self._size).T)
-        spread, trust = whitened @ whitened.T / whitened.shape[1], moves / (moves + 3 * self._size)
+        whitened = (path - path.mean(axis=1, keepdims=True)) @ np.linalg.inv(self._root).T
+        sizes = np.square(whitened).sum(axis=(1, 2))
+        # A chain that crossed to an unknown mode would make the two look like one.
+        whitened = whitened[sizes <= _CROSSED * np.median(sizes[sizes >= 1e-9 * sizes.max()])].reshape(-1, self._size)
+        spread, trust = whitened.T @ whitened / len(whitened), moves / (moves + 3 * self._size)
         spread = trust * spread + (1 - trust) * np.diag(np.diag(spread) + 1e-12)
         self._root = self._root @ np.linalg.cholesky(spread)
 
+    def _shortening(self) -> np.ndarray:
+        """A chain that is far down also tries much shorter steps, or it could not climb a narrow mode of its own."""
+        low = self._negligible(self._height)
+        return np.exp(np.minimum(self._rng.uniform(-5, 2, len(low)), 0) * low)[:, None]
+
+    def _negligible(self, heights: np.ndarray) -> np.ndarray:
+        return heights < heights.max() - 10 - 2 * self._size
+
+    def _leaps(self, noise: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each iteration, where the chains would land: those points, their heights and their densities."""
+        rng, (iterations, count, size) = self._rng, noise.shape
+        stretch = _LEAP / np.sqrt(rng.chisquare(_DEGREES, (iterations, count, 1)) / _DEGREES)
+        points = self._modes[rng.integers(len(self._modes), size=(iterations, count))] + stretch * noise
+        for part in np.array_split(points, 1 + iterations * count * self._likelihood.cost // _MOST_AT_ONCE):
+            if len(part):
+                heights = self._log_posterior(part.reshape(-1, size)).reshape(-1, count)
+                yield from zip(part, heights, self._log_leap(part), strict=True)
+
     def _log_posterior(self, scores: np.ndarray) -> np.ndarray:
-        return self._likelihood(scores) - 0.5 * np.sum(scores**2, axis=1)
+        return self._likelihood(scores) - 0.5 * (scores * scores).sum(axis=1)
 
     def _log_leap(self, scores: np.ndarray) -> np.ndarray:
         squares = self._squares(scores, self._modes) / _LEAP**2
@@ -174,12 +207,12 @@ class _Chains:
     def _nearest(self, points: np.ndarray) -> np.ndarray:
         return self._squares(points, self._modes).argmin(axis=-1)
 
-    def _find_modes(self, means: np.ndarray) -> None:
+    def _find_modes(self, middles: np.ndarray) -> None:
         """A mode for each set of chains that lies far from the rest."""
         from scipy.sparse.csgraph import connected_components
 
-        count, labels = connected_components(self._squares(means, means) < _MODES_APART**2 + 4 * self._size)
-        self._modes = np.array([means[labels == mode].mean(axis=0) for mode in range(count)])
+        count, labels = connected_components(self._squares(middles, middles) < _MODES_APART**2 + 4 * self._size)
+        self._modes = np.array([middles[labels == mode].mean(axis=0) for mode in range(count)])
 
     def _best_of_the_prior(self, count: int) -> np.ndarray:
         """Each chain starts at the best of some draws of its own, so that the starts stay apart."""
@@ -193,7 +226,7 @@ class _Chains:
 
     def _rejoin(self, tops: np.ndarray, before: np.ndarray) -> bool:
         """Whether any chain is where the posterior is negligible. One that has stopped climbing joins the nearest."""
-        low = tops < tops.max() - 10 - 2 * self._size
+        low = self._negligible(tops)
         with np.errstate(invalid="ignore"):
             stranded = low & ~(tops - before > (tops.max() - tops) / 2)
         joined = np.flatnonzero(~low)[self._squares(self._scores[stranded], self._scores[~low]).argmin(axis=1)]

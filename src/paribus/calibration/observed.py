@@ -55,7 +55,8 @@ class Observed:
 
     def matching(self, outputs: Mapping[str, np.ndarray]) -> np.ndarray:
         """The simulated counterparts of `values`, from outputs with a row for each run."""
-        return np.column_stack([_matching(name, each, outputs[name]) for name, each in self.columns.items()])
+        parts = [_matching(name, each, outputs[name]) for name, each in self.columns.items()]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def read_observed(data: Any, known: Collection[str] | None, observed: Sequence[str] | str | None = None) -> Observed:
@@ -136,7 +137,9 @@ def _matching(name: str, column: Column, output: np.ndarray) -> np.ndarray:
     if length == 1 and len(column.values) == 1:
         return output
     if length > column.last:
-        return output[:, column.steps]
+        assert column.steps is not None
+        first, last = column.steps[[0, -1]]
+        return output[:, first : last + 1] if last - first < len(column.steps) else output.take(column.steps, axis=1)
     if length == column.length:
         return output[:, column.rows]
     raise DataError(

@@ -3,7 +3,6 @@
 A particle is a replicate, and one batch holds the particles of several filters, each with its own parameters.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,13 +15,13 @@ from ..engine.builder import Phase
 from ..engine.keys import digest
 from ..engine.plan import Plan, Request, make_plan
 from ..engine.setting import Options
+from ..kernels.weights import LOST, UNEVEN, resample, take_evenly, weigh
 from ..model import Model, prepare
 from .observation import Observation, held, obstacle
 from .observed import Observed
 
 __all__ = ["Datum", "Filter", "Pass", "systematic"]
 
-_RESAMPLE_BELOW = 0.35  # the effective share of the particles
 _NOISE_NUMBERS = 2**32
 
 Steering = Callable[[int, np.ndarray | None], Mapping[str, np.ndarray]]
@@ -114,13 +113,13 @@ class Filter:
 
     def _parted(self, numbers: np.ndarray) -> np.ndarray:
         """Noise numbers with no repeats. The first copy of a particle keeps its own, so its future is not redrawn."""
-        numbers, copies = numbers.copy(), np.flatnonzero(numbers[1:] == numbers[:-1]) + 1
+        numbers, copies = numbers.copy(), (numbers[1:] == numbers[:-1]).nonzero()[0] + 1
         numbers[copies] = self._fresh_noise(len(copies))
         return numbers
 
     def _fresh_noise(self, count: int) -> np.ndarray:
         self._noise_used += count
-        return np.arange(self._noise_used - count, self._noise_used) % _NOISE_NUMBERS
+        return np.arange(self._noise_used - count, self._noise_used) & (_NOISE_NUMBERS - 1)
 
     def _current(self, batch: Batch, name: str) -> np.ndarray:
         live = self._plan.live
@@ -133,41 +132,31 @@ class _Weights:
 
     def __init__(self, filters: int, particles: int) -> None:
         self._logs, self._weights = np.zeros((filters, particles)), np.ones((filters, particles))
-        self._places = np.arange(filters * particles).reshape(filters, particles)
-        self._founders, self._loglik = self._places.ravel(), np.zeros(filters)
-        self._uneven = np.zeros(filters, bool)
+        self._gains, self._loglik, self._states = np.zeros(filters), np.zeros(filters), np.zeros(filters, np.int64)
+        self._founders = np.arange(filters * particles)
+        self._addresses = [each.ctypes.data for each in (self._logs, self._weights, self._gains, self._states)]
         self.losses: dict[int, Datum] = {}
         self._hardest: tuple[float, Datum | None] = 0.0, None
 
     def update(self, density: np.ndarray, datum: Datum) -> None:
-        logs, particles = self._logs, self._logs.shape[1]
-        logs += density.reshape(logs.shape)
-        top = logs.max(axis=1)
-        if not math.isfinite(top.sum()):
-            for lost in np.flatnonzero(~np.isfinite(top)).tolist():
+        logs, weights, gains, states = self._addresses
+        if weigh(logs, weights, density.reshape(self._logs.shape), gains, states, *self._logs.shape):
+            for lost in np.flatnonzero(self._states == LOST).tolist():
                 self.losses.setdefault(lost, datum)
-                logs[lost] = top[lost] = 0
-        weights = np.exp(logs - top[:, None])
-        means = weights.sum(axis=1) / particles
-        self._weights, gain = weights / means[:, None], top + np.log(means)
-        logs -= gain[:, None]
         if self.losses:
-            gain[list(self.losses)] = 0
-        self._loglik += gain
-        self._uneven = np.einsum("ij,ij->i", self._weights, self._weights) > particles / _RESAMPLE_BELOW
-        if self._hardest[1] is None or gain[0] < self._hardest[0]:
-            self._hardest = gain[0], datum
+            self._gains[list(self.losses)] = 0
+        self._loglik += self._gains
+        if self._hardest[1] is None or self._gains[0] < self._hardest[0]:
+            self._hardest = self._gains[0], datum
 
     def resampled(self, rng: np.random.Generator) -> np.ndarray | None:
         """Each particle's ancestor, if any filter's weights have grown uneven. Those weights are levelled."""
-        uneven = self._uneven.nonzero()[0]
-        if not len(uneven):
+        if not (uneven := np.count_nonzero(self._states == UNEVEN)):
             return None
-        ancestors = self._places.copy()
-        ancestors[uneven] = systematic(self._weights[uneven], rng) + ancestors[uneven, :1]
-        self._logs[uneven], self._weights[uneven], self._uneven[uneven] = 0, 1, False
-        self._founders = self._founders[ancestors.ravel()]
-        return ancestors.ravel()
+        (logs, weights, _, states), ancestors = self._addresses, np.empty_like(self._founders)
+        resample(ancestors, logs, weights, states, rng.random(uneven), *self._logs.shape)
+        self._founders = self._founders.take(ancestors)
+        return ancestors
 
     def result(self) -> Pass:
         assert self._hardest[1]
@@ -185,9 +174,6 @@ def systematic(weights: np.ndarray, rng: np.random.Generator, count: int | None 
     [[1, 1, 1, 3]]
     """
     rows, size = weights.shape
-    count = count or size
-    reached = weights.cumsum(axis=1)
-    reached /= reached[:, -1:]
-    passed = np.minimum((reached * count + rng.random((rows, 1))).astype(np.int64), count)
-    passed += np.arange(0, rows * count, count)[:, None]
-    return (np.bincount(passed.ravel(), minlength=rows * count)[: rows * count].cumsum() % size).reshape(rows, count)
+    chosen = np.empty((rows, count or size), np.int64)
+    take_evenly(chosen, count or size, np.ascontiguousarray(weights, float), size, rng.random(rows), rows)
+    return chosen

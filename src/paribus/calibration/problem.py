@@ -90,12 +90,14 @@ class Problem:
     def simulate(self, params: Mapping[str, np.ndarray], replicates: np.ndarray | None = None) -> np.ndarray:
         """A row for each run, with the counterpart of each observation; NaN if the run failed."""
         runs = self._runner.run(params, replicates)
-        errors, rows = dict(runs.errors), np.full((len(runs), len(self.data.values)), np.nan)
-        if len(errors) < len(runs):
+        errors = dict(runs.errors)
+        if len(errors) == len(runs):
+            rows = np.full((len(runs), len(self.data.values)), np.nan)
+        else:
             rows = self.data.matching(
                 {**runs.values, **{name: self._padded(name, x) for name, x in runs.series.items()}}
             )
-            rows[runs.failed] = np.nan
+            rows = np.where(runs.failed[:, None], np.nan, rows) if errors else rows
         for row in np.flatnonzero(~np.isfinite(rows).all(axis=1)).tolist():
             errors.setdefault(row, "It has no finite value where there is an observation.")
         self.count(replace(runs, errors=errors))

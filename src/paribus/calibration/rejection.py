@@ -12,7 +12,7 @@ from ..errors import DataError
 from ..experiments.outputs import names_in, run_numbers, swept_columns
 from ..tables import find_column, read_table, require_column, require_numbers
 from .distances import Distance, DistanceSpec
-from .observed import read_observed
+from .observed import Observed, read_observed
 from .problem import Problem, predictive_frame, unreachable
 from .results import CalibrationError, Posterior
 
@@ -24,6 +24,9 @@ STALLED_BELOW = 2e-4  # the share of runs that is accepted
 _RUNS_PER_DRAW = 100
 _KEPT_OF_A_TABLE = 0.02
 _FEWEST_KEPT_OF_A_TABLE = 20
+
+_Names = Sequence[str] | str | None
+_Found = tuple[pd.DataFrame, dict[str, np.ndarray], Observed]  # each run's parameters, its outputs, and the data
 
 
 def rejection(
@@ -61,7 +64,8 @@ def rejection_from_table(
     tolerance: float | None = None,
 ) -> Posterior:
     """The nearest runs of a finished sweep, or of any table of runs. The design stands in for the prior."""
-    points, outputs, found = _runs_in(source, parameters, data, observed)
+    read = _runs_of_a_sweep if hasattr(source, "parameters") else _runs_of_a_table
+    points, outputs, found = read(source, parameters, data, observed)
     runs = found.matching(outputs)
     measure = Distance(distance, found, lambda: runs)
     distances = measure(runs)
@@ -124,10 +128,24 @@ def _nearest(
     return result, kept
 
 
-def _runs_in(source: Any, parameters: Sequence[str] | None, data: Any, observed: Sequence[str] | str | None) -> Any:
-    """Each run's parameters, its outputs as rows of steps, and the data that match them."""
-    if hasattr(source, "parameters"):  # a sweep
-        source = source.to_frame(series=source.series is not None)
+def _runs_of_a_sweep(swept: Any, parameters: Sequence[str] | None, data: Any, observed: _Names) -> _Found:
+    series = [] if swept.series is None else list(swept.series.columns[2:])
+    points = {name: require_numbers(swept.runs, name, "sweep") for name in names_in(parameters) or swept.parameters}
+    found, outputs = read_observed(data, list(dict.fromkeys([*swept.outcomes, *series])), observed), {}
+    for name, column in found.columns.items():
+        if name not in series or (column.steps is None and name in swept.outcomes):
+            outputs[name] = swept.runs[name].to_numpy()
+            continue
+        outputs[name] = steps = swept.series[name].to_numpy().reshape(len(swept.runs), -1)
+        if column.steps is None and steps.shape[1] > 1:
+            raise _timeless(name)
+        if column.steps is not None and column.last >= steps.shape[1]:
+            lacking = int(column.last) + 1 - steps.shape[1]
+            outputs[name] = np.pad(steps, ((0, 0), (0, lacking)), constant_values=np.nan)
+    return pd.DataFrame(points).astype(float), outputs, found
+
+
+def _runs_of_a_table(source: Any, parameters: Sequence[str] | None, data: Any, observed: _Names) -> _Found:
     table = read_table(source, "table of runs")
     parameters = names_in(parameters) or (swept_columns(table) or ([], []))[0]
     if not parameters:
@@ -151,5 +169,9 @@ def _runs_in(source: Any, parameters: Sequence[str] | None, data: Any, observed:
             outputs[name] = np.full((len(first), int(column.last) + 1), np.nan)
             outputs[name][run[wanted], times[wanted].to_numpy(np.int64)] = values[name][wanted]
         elif not np.array_equal(outputs[name][run], values[name], equal_nan=True):
-            raise DataError(f"`{name}` varies in time, but the data have no steps.", hint="Give them a column `t`.")
+            raise _timeless(name)
     return points.iloc[first].astype(float).reset_index(drop=True), outputs, found
+
+
+def _timeless(name: str) -> DataError:
+    return DataError(f"`{name}` varies in time, but the data have no steps.", hint="Give them a column `t`.")

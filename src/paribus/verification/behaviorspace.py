@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from ..tables import read_table, require_numbers, row_name
 
 __all__ = ["Experiment", "is_behaviorspace", "read_behaviorspace"]
 
@@ -21,6 +23,7 @@ _MOST_PREAMBLE = 40  # lines
 _LONGEST_LINE_READ = 4096
 
 _Line = tuple[int, list[str]]
+_Names = tuple[tuple[str, ...], tuple[str, ...]]  # of the parameters, and of the metrics
 
 
 class Experiment(NamedTuple):
@@ -44,15 +47,13 @@ def read_behaviorspace(path: str | os.PathLike[str]) -> Experiment:
     with _opened(path) as file:
         lines = _lines(csv.reader(file, delimiter=separator), path)
         number, header = next(line for line in lines if line[1][0].casefold() == _RUN)
-        read = _spreadsheet if len(header) > 1 and header[1].isdigit() else _table
-        parameters, metrics, records = read((number, header), lines, path)
-    if not records:
+        if len(header) > 1 and header[1].isdigit():
+            names, frame = _spreadsheet(header, lines, separator, path)
+        else:
+            names, frame = _table(number, header, separator, path)
+    if frame.empty:
         raise DataError(f"`{path}` holds no runs.", hint="Let the experiment finish at least one.")
-    frame = pd.DataFrame(records, columns=["run", *parameters, "steps", *metrics], dtype=object)
-    for name in frame.columns[frame.columns.duplicated()]:
-        raise DataError(f"`{path}` has two columns called `{name}`.", hint="Rename or remove one.")
-    frame = pd.DataFrame({name: _typed(cells, separator) for name, cells in frame.items()})
-    return Experiment(frame.sort_values("run", ignore_index=True), tuple(parameters), tuple(metrics))
+    return Experiment(frame.sort_values("run", ignore_index=True), *names)
 
 
 @contextmanager
@@ -83,40 +84,57 @@ def _lines(reader: Any, path: object) -> Iterator[_Line]:
         raise DataError(f"Line {reader.line_num:,} of `{path}` cannot be read: {error}.") from None
 
 
-def _table(first: _Line, lines: Iterator[_Line], path: object) -> tuple[list[str], list[str], list[list[str]]]:
-    header = first[1]
-    while not header[-1]:
-        header.pop()
-    if _STEP not in (folded := [name.casefold() for name in header]):
+def _table(number: int, header: list[str], separator: str, path: str | os.PathLike[str]) -> tuple[_Names, pd.DataFrame]:
+    if _STEP not in map(str.casefold, header):
         hint = "Export the experiment as a table or a spreadsheet, not as lists or statistics."
-        raise DataError(f"Line {first[0]} of `{path}` has no `{_STEP}` after the parameters.", hint=hint)
-    at = folded.index(_STEP)
-    last: dict[str, list[str]] = {}
-    for number, cells in lines:
-        if len(cells) < len(header) or any(cells[len(header) :]):
-            hint = "If the experiment was cut short, remove that line."
-            raise DataError(f"Line {number:,} of `{path}` has {len(cells)} cells, not {len(header)}.", hint=hint)
-        try:
-            later = cells[0] not in last or float(cells[at]) >= float(last[cells[0]][at])
-            float(cells[0]), float(cells[at])
-        except ValueError:
-            hint = "Keep one experiment in a file, with nothing below its runs."
-            raise DataError(f"Line {number:,} of `{path}` has no run number and step.", hint=hint) from None
-        if cells[0] in last and last[cells[0]][1:at] != cells[1:at]:
-            hint = "Keep one experiment in a file."
-            raise DataError(f"Run {cells[0]} has other parameters on line {number:,} of `{path}`.", hint=hint)
-        if later:
-            last[cells[0]] = cells[: len(header)]
-    return header[1:at], header[at + 1 :], list(last.values())
+        raise DataError(f"Line {number} of `{path}` has no `{_STEP}` after the parameters.", hint=hint)
+    table = read_table(path, "experiment", [_RUN, _STEP])
+    at = list(table).index(_STEP)
+    names = tuple(table.columns[1:at]), tuple(table.columns[at + 1 :])
+    columns = _columns(names, path)
+    if table.empty:
+        return names, table
+    runs, steps = (require_numbers(table, x, "experiment").to_numpy(float, na_value=np.nan) for x in (_RUN, _STEP))
+    hint = "Keep one experiment in a file, with nothing below its runs."
+    for row in np.flatnonzero(np.isnan(runs + steps))[:1]:
+        raise DataError(f"{row_name(table, row)} of `{path}` has no run number and step.", hint=hint)
+    codes, distinct = pd.factorize(runs)
+    firsts, lasts, ends = (
+        np.full(len(distinct), len(runs)),
+        np.zeros(len(distinct), int),
+        np.full(len(distinct), -np.inf),
+    )
+    np.minimum.at(firsts, codes, np.arange(len(runs)))
+    for name in names[0]:
+        levels = pd.factorize(table[name])[0]
+        for row in np.flatnonzero(levels != levels[firsts][codes])[:1]:
+            raise DataError(
+                f"{row_name(table, row)} of `{path}` gives run {runs[row]:.0f} other parameters.", hint=hint
+            )
+    np.maximum.at(ends, codes, steps)
+    final = np.flatnonzero(steps == ends[codes])
+    np.maximum.at(lasts, codes[final], final)
+    frame = table.iloc[lasts].set_axis(columns, axis=1)
+    texts = [name for name, cells in frame.items() if cells.dtype.kind not in "biuf"]
+    return names, frame.assign(**{str(name): _typed(frame[name].astype(object), separator) for name in texts})
 
 
-def _spreadsheet(first: _Line, lines: Iterator[_Line], path: object) -> tuple[list[str], list[str], list[list[str]]]:
+def _columns(names: _Names, path: object) -> list[str]:
+    columns = pd.Index(["run", *names[0], "steps", *names[1]])
+    for name in columns[columns.duplicated()]:
+        raise DataError(f"`{path}` has two columns called `{name}`.", hint="Rename or remove one.")
+    return columns.tolist()
+
+
+def _spreadsheet(
+    header: list[str], lines: Iterator[_Line], separator: str, path: object
+) -> tuple[_Names, pd.DataFrame]:
     """Each run owns a block of columns. Its parameters lie in the first, and its metrics end in their last rows."""
     columns: dict[str, list[int]] = {}
-    for position, run in enumerate(first[1][1:], 1):
+    for position, run in enumerate(header[1:], 1):
         if run:
             columns.setdefault(run, []).append(position)
-    blocks, width = list(columns.values()), len(first[1])
+    blocks, width = list(columns.values()), len(header)
     parameters: dict[str, list[str]] = {}
     names, values, steps, in_data = [""] * width, [""] * width, [""] * len(blocks), False
     for number, cells in lines:
@@ -140,7 +158,9 @@ def _spreadsheet(first: _Line, lines: Iterator[_Line], path: object) -> tuple[li
         found = {names[at]: values[at] for at in block}
         settings = [each[i] for each in parameters.values()]
         records.append([run, *settings, steps[i] or found.get(_STEP, ""), *(found.get(name, "") for name in metrics)])
-    return list(parameters), metrics, records
+    both = tuple(parameters), tuple(metrics)
+    frame = pd.DataFrame(records, columns=_columns(both, path), dtype=object)
+    return both, pd.DataFrame({name: _typed(cells, separator) for name, cells in frame.items()})
 
 
 def _typed(cells: "pd.Series[Any]", separator: str) -> "pd.Series[Any]":

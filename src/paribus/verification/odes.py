@@ -1,5 +1,7 @@
 """Ordinary differential equations, as something to dock a model against."""
 
+import math
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -34,24 +36,25 @@ class ODE:
 
     def __call__(self, params: dict[str, Any], times: np.ndarray) -> dict[str, np.ndarray]:
         """Each state at each of the times, which start at 0."""
-        from scipy.integrate import solve_ivp
+        from scipy.integrate import ODEintWarning, odeint
 
-        first, calls = self.first(params), iter(range(_MOST_EVALUATIONS))
+        first, calls = self.first(params), iter(range(_MOST_EVALUATIONS + 10 * len(times)))
 
         def slopes(time: float, values: np.ndarray) -> list[float]:
             rates = self.rates(time, dict(zip(first, values.tolist(), strict=True)), params)
             if not isinstance(rates, Mapping) or rates.keys() != first.keys():
                 raise ModelError(f"The ODE's rates must be a dict with the keys {listing(first)}, as its start is.")
             found = [rates[name] for name in first]
-            if not np.isfinite(found).all() or next(calls, None) is None:
+            if not math.isfinite(sum(found)) or next(calls, None) is None:
                 raise ModelError(f"The ODE cannot be solved past time {time:.4g}.", hint="Look for a blow-up there.")
             return found
 
         start = np.array(list(first.values()), float)
         tolerance = 1e-11 * (np.abs(start).max(initial=0) or 1)
-        step = times[1] if len(times) > 1 else np.inf  # so that it cannot leap over a brief change in the rates
-        span = 0, max(times[-1], 1e-9)
-        solution = solve_ivp(slopes, span, start, "LSODA", times, rtol=1e-9, atol=tolerance, max_step=step)
-        if not solution.success:
-            raise ModelError(f"The ODE cannot be solved: {solution.message}", hint="Look for a blow-up.")
-        return dict(zip(first, solution.y, strict=True))
+        step = times[1] if len(times) > 1 else 0  # so that it cannot leap over a brief change in the rates
+        limits = {"rtol": 1e-9, "atol": tolerance, "hmax": step, "mxstep": _MOST_EVALUATIONS, "tcrit": times[-1:]}
+        with warnings.catch_warnings(action="ignore", category=ODEintWarning):
+            solution, report = odeint(slopes, start, times, tfirst=True, full_output=True, **limits)
+        if len(times) > 1 and report["message"] != "Integration successful.":
+            raise ModelError(f"The ODE cannot be solved: {report['message']}", hint="Look for a blow-up.")
+        return dict(zip(first, solution.T, strict=True))

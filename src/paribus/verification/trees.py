@@ -1,12 +1,14 @@
 """`explain`: a small tree that says, in words, which parameters decide an outcome (Breiman et al. 1984)."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from ..engine.limits import available_threads
 from ..engine.setting import seed_or_fresh, whole_number
 from ..errors import DataError, ModelError, listing
 from ..experiments.outputs import names_in, run_numbers, swept_columns
@@ -122,7 +124,7 @@ def explain(
     features = [feature for column, cells in table.items() for feature in features_of(str(column), cells)]
     if not features:
         raise DataError("No input varies from run to run.", hint="Name the columns to split on in `parameters`.")
-    x, rng = np.column_stack([each.ranks for each in features]), np.random.default_rng(seed)
+    x, rng = np.array([each.ranks for each in features], np.float32).T, np.random.default_rng(seed)
     state, least = int(rng.integers(2**31)), 2 if len(y) < 100 else 5
     centred = target if classes else (target - target.mean()) / target.std()
 
@@ -133,11 +135,14 @@ def explain(
 
     sizes = sorted({1, most, *(size for size in (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 128) if size < most)})
     scored = rng.permutation(len(y))[:_MOST_RUNS_SCORED]
-    losses = np.empty((len(sizes), len(scored)))
-    for held in np.array_split(np.arange(len(scored)), _FOLDS):
-        for at, size in enumerate(sizes):
-            guess, truth = grown(size, np.delete(scored, held)).predict(x[scored[held]]), centred[scored[held]]
-            losses[at, held] = guess != truth if classes else (guess - truth) ** 2
+
+    def losses_of(held: np.ndarray) -> np.ndarray:
+        largest, truth = grown(most, np.delete(scored, held)), centred[scored[held]]
+        guesses = _predictions(largest, sizes)[:, largest.apply(x[scored[held]])]
+        return guesses != truth if classes else (guesses - truth) ** 2
+
+    with ThreadPoolExecutor(available_threads()) as pool:
+        losses = np.hstack(list(pool.map(losses_of, np.array_split(np.arange(len(scored)), _FOLDS))))
     means, errors = losses.mean(axis=1), losses.std(axis=1, ddof=1) / np.sqrt(len(scored))
     chosen = int(np.argmax(means <= means.min() + errors[means.argmin()]))
     tree = grown(sizes[chosen], slice(None))
@@ -148,6 +153,20 @@ def explain(
     importance = shares.sort_values(ascending=False, kind="stable").rename("importance")
     made = "classification" if classes else "regression"
     return Explanation(name, made, rules.reset_index(drop=True), *score, importance, nodes, int(np.sum(~known)), seed)
+
+
+def _predictions(fitted: Any, sizes: list[int]) -> np.ndarray:
+    """For each size, what a tree that stopped at so many leaves predicts in each node of this one.
+
+    Trees grow by their best split first, and number their nodes as they come, so the smaller ones lie within it.
+    """
+    tree, nodes = fitted.tree_, np.arange(fitted.tree_.node_count)
+    values = fitted.classes_[tree.value[:, 0].argmax(axis=1)] if hasattr(fitted, "classes_") else tree.value[:, 0, 0]
+    stops = np.tile(nodes, (len(sizes), 1))
+    for parent in nodes[tree.children_left >= 0]:
+        for child in tree.children_left[parent], tree.children_right[parent]:
+            stops[:, child] = np.where(child < 2 * np.array(sizes) - 1, child, stops[:, parent])
+    return values[stops]
 
 
 def _last_steps(table: pd.DataFrame, parameters: Sequence[str]) -> pd.DataFrame:
