@@ -4,6 +4,7 @@ The targets in seconds are bnlearn 5.1's times on 2 cores, divided by the speed-
 """
 
 import itertools
+import tempfile
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +16,7 @@ from scipy.special import gammaln
 import paribus as pb
 from paribus.studies.knockouts import experiments
 
-from .harness import Row, best_times
+from .harness import Row, at_two_sizes, best_times, command, measured
 
 SACHS = Path(__file__).parents[2] / "shared" / "data" / "sachs"
 BY_HAND = "NumPy hill climbing"
@@ -128,6 +129,49 @@ def distance_rows(work, problems, target=""):
     yield Row(f"{work}: mean distance from the truth", *np.mean(found, axis=1), target, "edges", "tabu search")
 
 
+def gaussian(size, rows):
+    table = random_data([False] * size, size * 3 // 2, rows, 1)[0]
+    return partial(pb.learn, table), lambda: climb(gaussian_bic(table), size)
+
+
+def log_normal(rows):
+    table = np.exp(random_data([False] * 12, 18, rows, 2)[0])
+    return partial(pb.learn, table), lambda: climb(gaussian_bic(np.log(table)), 12)
+
+
+def discrete(rows):
+    table = random_data([True] * 12, 15, rows, 7)[0]
+    return partial(pb.learn, table), lambda: climb(bde(*tabulate(table)), 12)
+
+
+def mixed(rows):
+    return (partial(pb.learn, random_data([True, False, False] * 5, 22, rows, 1)[0]),)
+
+
+def scoring(size):
+    table, truth = random_data([False] * size, size, 2000, 1)
+
+    def by_hand():
+        score, place = gaussian_bic(table), {name: at for at, name in enumerate(table)}
+        return [score(at, frozenset(place[a] for a, b in truth if b == name)) for name, at in place.items()]
+
+    return partial(pb.discovery.node_scores, table, truth), by_hand
+
+
+@cache
+def learned(size):
+    table, truth = random_data([False] * size, size, 2000, 1)
+    return pb.learn(table, method="hill", bootstrap=20, seed=1), truth
+
+
+USES = {
+    "to_dag": lambda graph, _: graph.to_dag(arbitrary=True),
+    "against": lambda graph, truth: graph.against(truth),
+    "spread": lambda graph, truth: graph.spread(truth),
+    "advice": lambda graph, _: graph.advice(),
+}
+
+
 def rows():
     problems = [random_data([True] * 37, 46, 20_000, seed) for seed in range(5)]
     table = "s" + problems[0][0].astype(str)
@@ -159,9 +203,19 @@ def rows():
         yield Row("L4 Sachs, 100 starts", *times, "under 1.1 s", against=BY_HAND)
         yield Row("Sachs, exact search", *best_times(ours))
 
-    for work, kinds, edges, size in [
-        ("1,000 Gaussian variables, 2,000 rows", [False] * 1000, 1500, 2000),
-        ("20 Gaussian variables, 1,000,000 rows", [False] * 20, 30, 1_000_000),
-        ("30 mixed variables, 5,000 rows", [True, False, False] * 10, 45, 5000),
-    ]:
-        yield Row(work, *best_times(partial(pb.learn, random_data(kinds, edges, size, 1)[0]), rounds=1))
+    by_hand = {"against": BY_HAND, "budget": 1}
+    yield from at_two_sizes("20 Gaussian variables, {} rows", 100_000, lambda n: gaussian(20, n), **by_hand)
+    yield from at_two_sizes("{} Gaussian variables, 2,000 rows", 12, lambda n: gaussian(n, 2000), **by_hand)
+    yield measured("1,000 Gaussian variables, 2,000 rows", gaussian(1000, 2000)[0], budget=0)
+    yield from at_two_sizes("12 log-normal variables, {} rows", 5000, log_normal, **by_hand)
+    yield from at_two_sizes("12 discrete variables, {} rows", 5000, discrete, **by_hand)
+    yield from at_two_sizes("15 mixed variables, {} rows", 2000, mixed, budget=1)
+    yield from at_two_sizes("`node_scores`, {} variables", 30, scoring, budget=0.5)
+    for name, use in USES.items():
+        yield from at_two_sizes(
+            f"`{name}`, {{}} variables", 30, lambda n, use=use: (partial(use, *learned(n)),), budget=0.3
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        for size in 5000, 50_000:
+            random_data([False] * 20, 30, size, 1)[0].to_csv(file := Path(folder, "data.csv"), index=False)
+            yield command(f"`paribus learn`, 20 variables, {size:,} rows", "learn", file)

@@ -21,7 +21,7 @@ def edges_directed(pattern: Pattern, node: int) -> tuple[int, int]:
     outcomes = list(islice(_parent_sets(pattern, node, [], sorted(pattern.neighbours[node])), _MOST_OUTCOMES + 1))
     counts = []
     for parents in outcomes if own and len(outcomes) <= _MOST_OUTCOMES else ():
-        after = pattern.copy()
+        after = pattern.copy(part)
         for other in pattern.neighbours[node]:
             after.direct(*((other, node) if other in parents else (node, other)))
         if not any(after.reaches(child, node) for child in after.children[node]):

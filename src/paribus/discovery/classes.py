@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -63,8 +63,12 @@ class Pattern:
     def undirected(self) -> list[Pair]:
         return [(a, b) for a, neighbours in enumerate(self.neighbours) for b in sorted(neighbours) if a < b]
 
-    def copy(self) -> "Pattern":
-        return Pattern(*([each.copy() for each in side] for side in (self.parents, self.children, self.neighbours)))
+    def copy(self, nodes: Iterable[int]) -> "Pattern":
+        """One in which the edges among `nodes` may be changed."""
+        sides = self.parents.copy(), self.children.copy(), self.neighbours.copy()
+        for node, side in product(nodes, sides):
+            side[node] = side[node].copy()
+        return Pattern(*sides)
 
     def direct(self, a: int, b: int) -> None:
         self.neighbours[a].discard(b)
@@ -91,8 +95,8 @@ class Pattern:
 
     def member(self) -> list[Pair]:
         """A DAG with these edges and, if there is one, no new collider (Dor and Tarsi, 1992)."""
-        left, edges = self.copy(), self.directed
         remaining = set(range(len(self.parents)))
+        left, edges = self.copy(remaining), self.directed
         waiting = sorted(remaining)
         while remaining:
             if waiting:

@@ -86,7 +86,7 @@ def _read(name: str, column: "pd.Series[Any]", discrete: bool, continuous: bool)
 
 
 def _has_few_values(numbers: np.ndarray) -> bool:
-    if len(pd.unique(numbers[:64])) > _MOST_LEVELS_OF_NUMBERS:
+    if len(set(numbers[:64].tolist())) > _MOST_LEVELS_OF_NUMBERS:
         return False
     values = pd.unique(numbers)
     few = len(values) <= min(_MOST_LEVELS_OF_NUMBERS, len(numbers) / 2) and (values == np.round(values)).all()
@@ -110,7 +110,7 @@ def _measurements(name: str, column: "pd.Series[Any]", numbers: np.ndarray, decl
         if whole and (named or len(pd.unique(numbers)) == rows):
             hint = f"{_LEAVE_OUT} If it is a measurement, list it in `continuous`."
             raise DataError(f"Column `{name}` looks like an id or a row number.", hint=hint)
-    return Column(numbers + 0.0)  # no negative zero
+    return Column(numbers)
 
 
 def _categories(name: str, column: "pd.Series[Any]", declared: bool) -> Column:

@@ -21,7 +21,7 @@ def doubted(edges: Iterable[Pair], parents: list[list[int]], sample: Sample, sco
     """
     levels = sample.levels.tolist() + [0] * sample.values.shape[1]
     regimes = sample.regimes[:, np.bincount(sample.environments, minlength=sample.regimes.shape[1]) > 0].tolist()
-    found = set()
+    found, cost = set(), math.log(sample.size) / 2
     for a, b in edges:
         shared = [each for each in parents[a] if each in parents[b] and each >= sample.interventions]
         hits_a, hits_b = ([each for each in parents[end] if each < sample.interventions] for end in (a, b))
@@ -31,6 +31,6 @@ def doubted(edges: Iterable[Pair], parents: list[list[int]], sample: Sample, sco
         more_parts = len({*regimes[a]} - {-1}) + len(hits_a) - len({*regimes[b]} - {-1}) - len(hits_b)
         parameters = max(levels[a] - 1, 1) * max(levels[b] - 1, 1)
         parameters *= math.prod(levels[each] or 1 for each in shared) if levels[a] or levels[b] else 1
-        if lost - gained < _CLEAR + max(more_parts, 0) * parameters * math.log(sample.size) / 2:
+        if lost - gained < _CLEAR + max(more_parts, 0) * parameters * cost:
             found.add((a, b))
     return found

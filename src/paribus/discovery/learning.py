@@ -205,10 +205,7 @@ def _strengths(
             (f"do({problem.nodes[node].label})", names[b], "->" * ((node, b) in network.hits), count, 1.0, gain)
         )
     rows.sort(key=lambda row: (-row[3], row[:2]))
-    frame = pd.DataFrame(rows, columns=["from", "to", "edge", "strength", "direction", "gain"])
-    frame = frame.astype(
-        {"from": "str", "to": "str", "edge": "str", "strength": float, "direction": float, "gain": float}
-    )
-    if averaged:
-        return frame.assign(strength=frame["strength"] / votes.networks)
-    return frame.assign(strength=math.nan, direction=math.nan)
+    texts = {name: pd.Series([row[at] for row in rows], dtype="str") for at, name in enumerate(("from", "to", "edge"))}
+    joined, directions, gained = np.array([row[3:] for row in rows], float).reshape(-1, 3).T
+    shares = (joined / votes.networks, directions) if averaged else np.full((2, len(rows)), np.nan)
+    return pd.DataFrame(texts | {"strength": shares[0], "direction": shares[1], "gain": gained})

@@ -1,5 +1,6 @@
 """The distinct rows of the data, in an order that depends only on what they hold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ __all__ = ["Pools", "Sample"]
 
 MAX_ROWS = 2**31 - 1
 _LEAST_POOLED = 8
+_BLOCK = 4096  # rows that fit in the cache
 _MOST_POOLED_NUMBERS = 2**25
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -57,20 +59,20 @@ class Sample:
         if len(environments) * int(levels.max(initial=1)) > MAX_ROWS:
             raise DataError(f"{len(environments):,} rows are too many to learn from.", hint="Take a sample.")
         cells = _digest(np.zeros(len(environments), np.uint64), [environments, *discrete])
-        wholes = _digest(cells.copy(), [values.view(np.int64) for values in continuous])
+        wholes = _digest(cells.copy(), continuous)
         order = np.argsort(wholes)
         starts = np.flatnonzero(np.r_[True, np.diff(wholes[order]) != 0])
         kept, weights = order[starts], np.diff(starts, append=len(order)).astype(np.int32)
-        if continuous or regimes.shape[1] > 1:
+        if (continuous and discrete) or regimes.shape[1] > 1:
             order = np.lexsort([cells[kept]] * bool(continuous) + [environments[kept]])
             kept, weights = kept[order], weights[order]
         codes = np.array([each[kept] for each in discrete], np.int8).reshape(-1, len(kept))
-        values = np.array([each[kept] for each in continuous], float).reshape(-1, len(kept))
-        centres = values @ weights / len(environments)
-        values -= centres[:, None]
+        values = _side_by_side(continuous, kept)
+        centres = weights.astype(float) @ values / len(environments)
+        values -= centres
         traits = _traits(values, weights, grouped=bool(discrete) or regimes.max() > 0)
         rows = environments[kept], regimes, cells[kept], weights, _marks(codes, levels)
-        return Sample(interventions, levels, codes, np.ascontiguousarray(values.T), centres, traits, *rows)
+        return Sample(interventions, levels, codes, values, centres, traits, *rows)
 
     @property
     def size(self) -> int:
@@ -119,14 +121,14 @@ class Sample:
         kept, pool_of, weights = np.ones(rows, bool), np.full(rows, -1, np.int32), self.weights.copy()
         if not len(chosen):
             return Pools(kept, self.codes, self.values, self.environments, weights, pool_of, np.empty(0))
-        centres, scatters = np.empty((len(chosen), width)), np.empty((len(chosen), width + 1, width))
+        centres, scatters = np.empty((len(chosen), width)), np.zeros((len(chosen), width + 1, width))
         for pool, (start, end) in enumerate(zip(bounds[chosen], bounds[chosen + 1], strict=True)):
             own = self.weights[start:end].astype(float)
             kept[start + 1 : end], pool_of[start], weights[start] = False, pool, own.sum()
             centres[pool] = own @ self.values[start:end] / weights[start]
-            gaps = self.values[start:end] - centres[pool]
-            gaps *= np.sqrt(own)[:, None]
-            scatters[pool, :-1] = gaps.T @ gaps
+            for block in _blocks(end - start):
+                gaps = self.values[start:end][block] - centres[pool]
+                scatters[pool, :-1] += gaps.T @ (gaps if weights[start] == end - start else gaps * own[block, None])
             scatters[pool, -1] = scatters[pool].diagonal()
         means, pool_of = self.values[kept], pool_of[kept]
         means[pool_of >= 0] = centres[pool_of[pool_of >= 0]]
@@ -134,12 +136,29 @@ class Sample:
         return Pools(kept, codes, means, self.environments[kept], weights[kept], pool_of, scatters)
 
 
+def _blocks(rows: int) -> Iterator[slice]:
+    return (slice(start, start + _BLOCK) for start in range(0, rows, _BLOCK))
+
+
 def _digest(digest: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
-    for column in columns:
-        digest ^= column.astype(np.uint64)
-        digest *= _SCRAMBLE
-        digest ^= digest >> np.uint64(32)
+    for block in _blocks(len(digest)):
+        own = digest[block]
+        for column in columns:  # adding 0.0 turns a negative zero positive
+            own ^= (column[block] + 0.0).view(np.uint64) if column.dtype == float else column[block].astype(np.uint64)
+            own *= _SCRAMBLE
+            own ^= own >> np.uint64(32)
     return digest
+
+
+def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """Some rows of the columns. They are read in order and written whole, which is kindest to the cache."""
+    table = np.empty((len(rows) + 1, len(columns)))
+    if columns:
+        places = np.full(len(columns[0]), len(rows))  # the others go to a spare row
+        places[rows] = np.arange(len(rows))
+        for block in _blocks(len(places)):
+            table[places[block]] = np.array([each[block] for each in columns]).T.copy()
+    return table[:-1]
 
 
 def _marks(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -153,9 +172,9 @@ def _marks(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 def _traits(values: np.ndarray, weights: np.ndarray, grouped: bool) -> np.ndarray:
     """No variance is taken as less than that of rounding, or a small group of tied values would fit perfectly."""
-    traits = np.empty((len(values), TRAITS))
-    variances = np.einsum("ij,ij,j->i", values, values, weights) / weights.sum()
-    steps = np.array([np.diff(np.unique(column)).min() if grouped else 0 for column in values])
+    traits = np.empty((values.shape[1], TRAITS))
+    variances = sum(weights[block].astype(float) @ values[block] ** 2 for block in _blocks(len(values))) / weights.sum()
+    steps = np.array([np.diff(np.unique(column)).min() if grouped else 0 for column in values.T])
     traits[:, VARIANCE], traits[:, PRIOR_MEAN] = variances, np.nan
     traits[:, FLOOR] = np.clip(steps**2 / 12, 1e-20 * variances, 1e-2 * variances)
     return traits

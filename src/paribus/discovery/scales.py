@@ -22,7 +22,8 @@ def with_logs(problem: Problem) -> Problem | None:
     positive = [at for at, (values, levels) in enumerate(columns) if not levels and values.min() >= 0]
     if not positive:
         return None
-    rows = problem.environments == np.bincount(problem.environments).argmax()
+    sizes = np.bincount(problem.environments)
+    rows = problem.environments == sizes.argmax() if len(sizes) > 1 else slice(None)
     skews = {at: _skew(columns[at].values[rows]) for at in positive}
     logs = {at: _log(columns[at].values) for at in positive if skews[at] > _LEAST_SKEW}
     logs = {at: values for at, values in logs.items() if abs(_skew(values[rows])) < skews[at]}
@@ -56,5 +57,6 @@ def _skew(values: np.ndarray) -> float:
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
-    scores: np.ndarray = (values - values.mean()) / (values.std() or 1.0)
+    scores: np.ndarray = values - values.mean()
+    scores *= 1 / (np.sqrt(scores @ scores / len(scores)) or 1.0)
     return scores

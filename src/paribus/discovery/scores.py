@@ -112,12 +112,14 @@ class Scorer:
             regressor = self.bind(score_regressions, fits, family, asked, *grouped, *moments, facts)
             mixed = (out, family, wanted, fits, asked, self.callee, regressor, facts) if discrete else ()
             self.callee = self.bind(score_mixed, *mixed) if discrete else regressor
+        self._address = self.callee.ctypes.data
+        self._kept.append(self.callee)
 
     def __call__(self, node: int, parents: Iterable[int]) -> float:
         """One family's score."""
         members = sorted(parents)
         self.family[: f.PARENTS + len(members)], self.wanted[0] = (node, len(members), *members), 0
-        f.run_callee(self.callee)
+        f.run_callee(self._address)
         return float(self.out[0])
 
     def bind(self, kernel: Kernel, *arguments: Any) -> np.ndarray:
