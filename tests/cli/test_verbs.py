@@ -99,11 +99,14 @@ def test_a_figure_is_saved(command):
 
 
 def test_every_example_is_listed_prints_whole_and_checks(command):
-    assert [each["name"] for each in strict(command("examples --json").out)] == example_names()
-    for name in example_names():
+    listed = {each["name"]: each["summary"] for each in strict(command("examples --json").out)}
+    assert list(listed) == example_names()
+    for name, summary in listed.items():
         Path("mine.model").write_text(command(f"examples {name}").out, "utf-8")
         assert pb.load("mine.model") == pb.example(name)
-        assert command("check mine.model").out.startswith("mine.model is a valid model")
+        checked = command("check mine.model").out
+        assert checked.startswith("mine.model is a valid model")
+        assert ("A run needs" in checked) == summary.endswith("Needs your tables.")
 
 
 def test_a_file_comes_before_the_example_of_its_name(command):

@@ -30,4 +30,4 @@ def command(name: str | None = None, /, *, json: bool = False) -> None:
 
 def _summary(text: str) -> str:
     first = text.partition("\n")[0]
-    return first.lstrip("# ") if first.startswith("#") else ""
+    return (first.lstrip("# ") if first.startswith("#") else "") + " Needs your tables." * ("\ngiven " in text)
