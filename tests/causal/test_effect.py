@@ -7,6 +7,7 @@ from scipy import stats
 from support import FALSE_ALARM, SIGMAS
 
 import paribus as pb
+from paribus.causal.effect import effects_on
 
 TRIAL = pb.Model("old ~ Bernoulli(0.25)\na ~ Bernoulli(0.5)\ny ~ Bernoulli((0.6 if old else 0.2) * 0.4**a)")
 CONFOUNDED = pb.Model("""
@@ -148,6 +149,8 @@ def test_width_is_met_without_much_to_spare(scale):
 def test_threads_change_no_bit():
     first, second = (pb.effect(SHARED, "y", "a = 1", n=3000, replicates=50, seed=1, threads=k) for k in (1, 2))
     assert first == second
+    first, second = (pb.mediation(SHARED, "y", "a = 1", through="a", n=2000, seed=1, threads=k) for k in (1, 3))
+    assert first == second
 
 
 def test_an_effect_that_everyone_shares_is_exact():
@@ -266,3 +269,13 @@ def test_sharing_steps_changes_no_answer(among):
         answers.append([each.numbers() for each in (*curves, *held) if each.units > 1])
     assert answers[0] == answers[1]
     assert len(calls) == 3 * (7 + 2 * 3)  # each mediator serves two worlds
+
+
+def test_several_outcomes_come_from_the_same_runs():
+    calls, outcomes, run = [], ["y", "mean(y)", "shock + a", "y > 1"], {"n": 20, "replicates": 3, "seed": 1}
+    text = str(SHARED).replace("a * (1", "f(a + 0*shock) * (1")
+    model = pb.Model(text, functions={"f": lambda x: calls.append(x) or x})
+    alone = [pb.effect(model, each, "a = 1", **run) for each in outcomes]
+    calls.clear()
+    assert effects_on(model, outcomes, "a = 1", **run) == alone
+    assert len(calls) == 2 * 3

@@ -178,14 +178,17 @@ class _Sampler:
         whole = [name for name, kind in evidence.types.items() if not kind.missing]
         sets = [(self._everyone[complete], list(evidence.types)), (self._everyone[~complete], whole)]
         for rows, seen in sets if self._separable else [(self._everyone, whole)]:
-            exact = self._are_exact(rows, seen)
-            if exact.any():
-                sample = self._exact(network.trusting(seen))
-                yield from ((each, sample) for each in self._split(rows[exact], _CELLS_AT_ONCE // self._draws))
-            yield from ((each, self._weighted) for each in self._split(rows[~exact], _CELLS_AT_ONCE // (2 * self._aim)))
+            if not len(rows):
+                continue
+            exact, system = self._are_exact(rows, seen), network.trusting(seen)
+            random = tuple(name for name in self._wanted if has_chance(system, name))
+            for own, method, cells in (exact, self._exact, self._draws), (~exact, self._weighted, 2 * self._aim):
+                if own.any():
+                    sample = method(system, random)
+                    yield from ((each, sample) for each in self._split(rows[own], _CELLS_AT_ONCE // cells))
 
     def _split(self, rows: np.ndarray, size: int) -> list[np.ndarray]:
-        return np.array_split(rows, -(-len(rows) // max(size, 1)) if self._separable else 1) if len(rows) else []
+        return np.array_split(rows, -(-len(rows) // max(size, 1)) if self._separable else 1)
 
     def _are_exact(self, rows: np.ndarray, seen: list[str]) -> np.ndarray:
         exact = np.full(len(rows), self._network.is_exact(seen))
@@ -193,9 +196,8 @@ class _Sampler:
             exact = ~np.isnan(_one_sample(system, self._evidence.setting(rows), SOLVED))
         return exact if self._separable else np.full(len(rows), exact.all())
 
-    def _exact(self, system: System) -> _Sample:
+    def _exact(self, system: System, random: tuple[str, ...]) -> _Sample:
         """One sample checks the rows, and gives the variables that no chance is left in. The rest are drawn."""
-        random = tuple(name for name in self._wanted if has_chance(system, name))
         plan = world_of(system, self._evidence.everyone, Request(final=random)).plan
 
         def sample(rows: np.ndarray, threads: int) -> _Drawn:
@@ -209,8 +211,21 @@ class _Sampler:
 
         return sample
 
-    def _weighted(self, rows: np.ndarray, threads: int) -> _Drawn:
-        setting = self._evidence.setting(rows)
+    def _weighted(self, system: System, random: tuple[str, ...]) -> _Sample:
+        """The `random` variables are resampled. That shows the rows to be possible, and one sample gives the rest."""
+        fixed = tuple(name for name in self._wanted if name not in random)
+        plan = world_of(system, self._evidence.everyone, Request(final=fixed)).plan
+
+        def sample(rows: np.ndarray, threads: int) -> _Drawn:
+            setting = replace(self._evidence.setting(rows), threads=threads)
+            drawn, sizes = self._resampled(rows, setting, random)
+            once = self._samples(plan, fixed, setting.with_replicates(0, 1))
+            found = dict(zip((*fixed, *random), (*once, *drawn), strict=True))
+            return [found[name] for name in self._wanted], sizes
+
+        return sample
+
+    def _resampled(self, rows: np.ndarray, setting: Setting, names: Sequence[str]) -> _Drawn:
         reservoir = Reservoir(self._clusters(setting), self._draws, [setting.seed, int(rows[0])])
         active, done, spare, wanted = (
             np.arange(len(rows)),
@@ -220,8 +235,7 @@ class _Sampler:
         )  # weights are never all equal
         while done < _MOST_TIMES_AIM * self._aim or spare > 0:
             count = max(1, min(math.ceil(wanted), _CELLS_AT_ONCE // len(active)))
-            own = replace(setting, replicates=np.arange(done, done + count), threads=threads)
-            weights, *drawn = self._samples(self._plan, [WEIGHT, *self._wanted], own)
+            weights, *drawn = self._samples(self._plan, [WEIGHT, *names], setting.with_replicates(done, done + count))
             reservoir.add(active, weights, drawn)
             done += count
             spare -= count * len(active) * (done > _MOST_TIMES_AIM * self._aim)
@@ -230,7 +244,7 @@ class _Sampler:
             # Enough for most of them; or for all, if that costs no more than setting up another round would.
             needs = done * np.minimum(_MARGIN * self._aim / np.maximum(sizes[lacking], 1) - 1, 8)
             if len(lacking) < len(active) and self._separable:
-                active, setting = lacking, self._evidence.setting(rows[lacking])
+                active, setting = lacking, replace(self._evidence.setting(rows[lacking]), threads=setting.threads)
             wanted = max(np.median(needs), min(needs.max(), _CELLS_WORTH_A_ROUND / len(active)))
         sizes = reservoir.sizes
         if sizes.min() == 0:

@@ -1,14 +1,17 @@
 """The effect of an intervention on an outcome's mean, with its Monte Carlo error."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from ..branching import fork_of
 from ..engine.plan import Request
 from ..engine.runner import Progress
-from ..engine.setting import Options
+from ..engine.setting import Options, seed_or_fresh
+from ..language import System
 from ..model import Model
 from .estimation import Experiment, Question, Units, answered, units_of
+from .fitted import part_of
 from .links import interferes
 from .results import Effect, Scale
 from .tallies import Pair, Tally
@@ -18,7 +21,7 @@ from .worlds import AMONG, OUTCOME, measuring
 if TYPE_CHECKING:
     from ..fitting import Fit
 
-__all__ = ["Contrast", "compared", "effect"]
+__all__ = ["Contrast", "compared", "effect", "effects_on"]
 
 
 def effect(
@@ -49,12 +52,50 @@ def effect(
     >>> round(effect(model, "y", "treated = 1", "treated = 0", seed=1).estimate, 9)
     2.0
     """
-    question = Question(model, outcome, scale, among, width, progress, options)
-    models, setting = measuring(question.model, [treated, control], outcome, among, options)
-    systems, wanted = [each.typed(setting) for each in models], (OUTCOME, *[AMONG] * bool(among))
-    worlds = together(systems, setting, [Request(final=(OUTCOME,)), Request(final=wanted)], fork_of(models, setting))
-    contrast = Contrast(0, 1, AMONG if among else None, question.blank(treated, control, interferes(*systems)))
-    return answered(*compared(question, worlds, [contrast], units_of(systems, wanted, setting)))
+    asked = Question(model, outcome, scale, among, width, progress, options)
+    return _effects([asked], treated, control)[0]
+
+
+def effects_on(
+    model: "Model | Fit",
+    outcomes: Sequence[str],
+    treated: str,
+    control: str | None = None,
+    *,
+    scale: Scale = "difference",
+    among: str | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> list[Effect]:
+    """`effect` on each outcome, from the same runs."""
+    options["seed"] = seed_or_fresh(options.get("seed"))
+    return _effects(
+        [Question(model, each, scale, among, None, progress, options) for each in outcomes], treated, control
+    )
+
+
+def _effects(questions: Sequence[Question], treated: str, control: str | None) -> list[Effect]:
+    """The questions differ only in their outcomes. Those whose units are the same share an experiment."""
+    groups: dict[Units, list[tuple[Question, list[System]]]] = {}
+    for each in questions:
+        models, setting = measuring(each.model, [treated, control], each.outcome, each.among, each.options)
+        systems, wanted = [x.typed(setting) for x in models], (OUTCOME, *[AMONG] * bool(each.among))
+        groups.setdefault(units_of(systems, wanted, setting), []).append((each, systems))
+    found: dict[str, Effect] = {}
+    for done, (units, group) in enumerate(groups.items()):
+        count, first = len(group), group[0][0]
+        systems = [own[world] for world in (0, 1) for _, own in group]
+        requests = [*[Request(final=(OUTCOME,))] * (2 * count - 1), Request(final=wanted)]
+        worlds = together(
+            systems, setting, requests, fork_of(models, setting) if len(questions) == 1 else None, copies=count
+        )
+        contrasts = [
+            Contrast(k, count + k, AMONG if first.among else None, each.blank(treated, control, interferes(*own)))
+            for k, (each, own) in enumerate(group)
+        ]
+        first = replace(first, progress=part_of(first.progress, done / len(groups), (done + 1) / len(groups)))
+        found |= {each.outcome: each for each in compared(first, worlds, contrasts, units)}
+    return [answered(found[each.outcome]) for each in questions]
 
 
 class Contrast(NamedTuple):
@@ -72,7 +113,7 @@ def compared(question: Question, worlds: Worlds, contrasts: Sequence[Contrast], 
         pairs: list[Pair] = []
         for first, second, condition, blank in contrasts:
             who, words = counted.get(condition or ""), blank.worlds
-            x, y = (seen[k].outcomes(who, question.outcome, words[i]) for i, k in enumerate((first, second)))
+            x, y = (seen[k].outcomes(who, blank.outcome, words[i]) for i, k in enumerate((first, second)))
             pairs.append((x, y, who))
         return Tally.of(pairs, units.independent)
 

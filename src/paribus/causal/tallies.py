@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,20 +33,21 @@ class Tally(NamedTuple):
     @staticmethod
     def of(pairs: Sequence[Pair], by_person: bool) -> "Tally":
         """A column for each pair."""
-        shape = np.broadcast_shapes(*(each.shape for pair in pairs for each in pair if each is not None))
-        fields, everyone = FIELDS if by_person else MEANS, np.ones(shape, bool)
-        sums = np.empty((len(pairs), shape[0], fields))
+        fields, everyone = FIELDS if by_person else MEANS, cache(lambda shape: np.ones(shape, bool))
+        sums = np.empty((len(pairs), len(pairs[0][0]), fields))
         for out, (first, second, counted) in zip(sums, pairs, strict=True):
+            shape = len(out), max(first.shape[1], second.shape[1], 1 if counted is None else counted.shape[1])
             dtype = np.int8 if first.itemsize == second.itemsize == 1 else np.float64
-            columns = (first, dtype), (second, dtype), (everyone if counted is None else counted, np.int8)
+            columns = (first, dtype), (second, dtype), (everyone(shape) if counted is None else counted, np.int8)
             tally_pairs.of(dtype)(out, *(_filled(x, kind, shape) for x, kind in columns), *shape, fields)
         sums = sums.swapaxes(0, 1)
         return Tally(sums[..., 0], sums[..., 1], sums[..., 2], sums[..., MEANS:] if by_person else None)
 
     @staticmethod
     def joined(parts: "Sequence[Tally]") -> "Tally":
-        """All their replicates."""
-        return Tally._make(None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True))
+        """All their replicates, laid out so that each column is summed in one order, however they were batched."""
+        fields = zip(*parts, strict=True)
+        return Tally._make(None if each[0] is None else np.asfortranarray(np.concatenate(each)) for each in fields)
 
 
 def estimated(tally: Tally, blanks: Sequence[Effect], by_person: bool, keep_draws: bool, **run: int) -> list[Effect]:

@@ -21,7 +21,7 @@ from .worlds import OUTCOME, world_of
 __all__ = ["Seen", "Worlds", "together"]
 
 _Join = Callable[[Sequence[System]], tuple[dict[str, Variable], list[Names]]]
-_MOST_IN_A_PLAN = 4
+_MOST_IN_A_PLAN = 8  # worlds that take steps together; with more, they push each other out of the cache
 
 
 class Seen:
@@ -88,10 +88,12 @@ def together(
     requests: Sequence[Request],
     fork: Fork | None = None,
     join: _Join = twinned,
+    copies: int = 1,
 ) -> Worlds:
     """Those in the `fork` share their first steps. The rest share plans, and so whatever no intervention reaches.
 
-    `join` puts some systems into one, and may add what the requests need.
+    `join` puts some systems into one, and may add what the requests need. `copies` is how many of the systems
+    stand for each world, and differ only in what they measure.
     """
     runs: list[World] = []
     places: dict[int, tuple[int, Names]] = {}
@@ -112,7 +114,7 @@ def together(
             places[number] = len(runs), names
             runs.append(each)
     rest = [number for number in range(len(systems)) if number not in places]
-    size = _MOST_IN_A_PLAN if setting.steps else len(systems)
+    size = _MOST_IN_A_PLAN * copies if setting.steps else len(systems)
     for first in range(0, len(rest), size):
         group = rest[first : first + size]
         world, every = planned([systems[k] for k in group], [requests[k] for k in group])

@@ -1,13 +1,13 @@
 """Estimates with their intervals: one to a row, or as curves."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .marks import band, forest, legend, picked_out, step_axis
-from .style import GREY, PALETTE, literal, styled_axes, title
+from .style import GREY, INK, PALETTE, literal, styled_axes, title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,6 +18,7 @@ __all__ = ["effect_curves", "effect_rows", "independencies"]
 def effect_rows(frame: pd.DataFrame, keys: Sequence[str], axis: str, null: float, ax: "Axes | None" = None) -> "Axes":
     """A point and a line for each row's `estimate`, `low` and `high`, and a band for any `least` to `most`."""
     ax = forest(frame, _names(frame, keys), f"{axis} (95% interval)", null, ax)
+    ax.locator_params(axis="x", nbins=6)
     if "least" in frame:
         bounds = frame["least"], frame["most"]
         ax.hlines(range(len(frame)), *bounds, PALETTE[5], linewidth=12, alpha=0.35, zorder=0, label="any coupling")
@@ -26,18 +27,29 @@ def effect_rows(frame: pd.DataFrame, keys: Sequence[str], axis: str, null: float
 
 
 def effect_curves(
-    frame: pd.DataFrame, along: str, keys: Sequence[str], axis: str, null: float, ax: "Axes | None" = None
+    frame: pd.DataFrame,
+    along: str,
+    keys: Sequence[str],
+    axis: str,
+    null: float,
+    ax: "Axes | None" = None,
+    truths: Sequence[str] = (),
 ) -> "Axes":
-    """A curve of `estimate` against `along`, in a band from `low` to `high`, for each set of values of `keys`."""
+    """A curve of `estimate` against `along`, in a band from `low` to `high`, for each set of values of `keys`.
+
+    Those named in `truths` are black and broken, and lie over the rest.
+    """
     ax = styled_axes(ax)
     curves: dict[str, object] = {}
     ax.axhline(null, color=GREY, linewidth=0.8)
     for name, rows in frame.groupby(np.array(_names(frame, keys)), sort=False):
         rows = rows.sort_values(along)
-        marker = "os^Dv"[len(curves) % 5] if len(rows) < 15 else None
-        curves[str(name)] = band(ax, rows[along], rows["estimate"], rows["low"], rows["high"], marker=marker, ms=4)
+        style: dict[str, Any] = {"marker": "os^Dv"[len(curves) % 5] if len(rows) < 15 else None, "ms": 4}
+        if str(name) in truths:
+            style = {"color": INK, "linestyle": ("--", ":")[truths.index(str(name)) % 2], "zorder": 3}
+        curves[str(name)] = band(ax, rows[along], rows["estimate"], rows["low"], rows["high"], **style)
     if len(curves) > 1:
-        legend(ax, curves)
+        legend(ax, curves, title=", ".join(keys).capitalize(), title_fontsize=9)
     ax.set_xlabel(along.capitalize())
     if along == "t":
         step_axis(ax)

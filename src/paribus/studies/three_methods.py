@@ -38,6 +38,7 @@ _TO_FIT = {
     "microsimulation": _TEXT.format("? + ?*old + ?*vaccinated"),
     "agent-based model": _TEXT.format(f"? + ?*old + ?*vaccinated + ?*{_ILL_AT_HOME}"),
 }
+_TRUTHS = "truth", "true direct effect"
 _ARMS = "vaccinated = 1", "vaccinated = 0"
 _PEOPLE = 400  # in each run of a model: households are independent, so any number of whole ones will do
 _COHORTS = 2**30  # their replicate numbers count down from here, so that no model shares their noise
@@ -58,7 +59,9 @@ class ThreeMethods(Displayed):
         """Each method's answer and the truth, against the strength of transmission."""
         from ..plots.effects import effect_curves
 
-        return effect_curves(self.table, "spread", ["method"], "Difference in mean infected", 0, ax)
+        ax = effect_curves(self.table, "spread", ["method"], "Difference in mean infected", 0, ax, _TRUTHS)
+        ax.set_xlabel("Spread: the rise in the log odds of infection for each ill person at home")
+        return ax
 
     def __repr__(self) -> str:
         rows = [["spread", "method", "difference", "95% interval"]]
@@ -97,8 +100,10 @@ def run(
             truth, "infected", "vaccinated", None, replicates=500, n=_PEOPLE, seed=seed, params=params
         ).direct
         answers = {
-            "truth": effect(truth, "infected", *_ARMS, replicates=500, n=_PEOPLE, seed=seed, params=params).numbers(),
-            "true direct effect": direct.numbers(),
+            _TRUTHS[0]: effect(
+                truth, "infected", *_ARMS, replicates=500, n=_PEOPLE, seed=seed, params=params
+            ).numbers(),
+            _TRUTHS[1]: direct.numbers(),
             "regression": regression(cohort.people.assign(home=cohort.people["id"] // 8)),
         }
         for name, text in _TO_FIT.items():
