@@ -11,7 +11,6 @@ import pandas as pd
 from ..engine.runner import Progress
 from ..engine.setting import Options
 from ..errors import ModelError, listing, suggest
-from ..experiments import parallel_map
 from ..model import Model
 from .estimands import adjustment, doubts, own_truth, studied
 from .estimators import METHODS, Estimator
@@ -68,6 +67,8 @@ def study(
     0.8 0.0
     """
     from scipy.special import ndtri
+
+    from ..experiments import parallel_map
 
     require_model(model)
     named, half = _named(estimators), ndtri((1 + require_level(level)) / 2)
