@@ -8,6 +8,8 @@ from scipy import sparse, stats
 from support import FALSE_ALARM, SIGMAS
 
 import paribus as pb
+from paribus.engine.sorting import stable_order
+from paribus.model import prepare
 
 LAYERS = [
     "Groups(by=(id + t) % 5 if id else missing)",
@@ -272,3 +274,47 @@ def test_a_sum_has_the_same_bits_whether_its_group_is_one_of_few_or_of_many():
     few, many = (pb.Model(text).simulate(n=n, seed=1, threads=2).people for n in (40_000, 100_000))
     assert few.s.equals(many.s[:40_000])
     np.testing.assert_allclose(few.s, few.groupby(few.id % 3).x.transform("sum") - few.x, atol=1e-9)
+
+
+@pytest.mark.parametrize("value", ["x[t]", "floor(2 * x[t])", "floor(2 * x[0])", "(x[t] if id % 5 else missing)"])
+@pytest.mark.parametrize("test", ["{} <= cap", "{} < cap", "cap >= {}", "cap * (t - 1) < {}", "{} >= cap + id"])
+def test_a_rank_that_is_only_compared_with_a_limit_agrees_with_the_whole_rank(value, test):
+    rank = f"rank({value}, among=x[t] > -1)"
+    model = pb.Model(f"param cap = 1\nx[t] ~ Normal(0, 1)\nserved[t] = {test.format(rank)}")
+    whole = model.do(f"served[t] = {test.format(f'(0 + {rank})')}")
+    for caps in ([0, 1, 7.5, 30], [-2, 99, 100, 1e300]):
+        options = {"n": 100, "steps": 3, "seed": 1, "params": {"cap": caps}, "record": "served"}
+        pd.testing.assert_frame_equal(model.simulate(**options).panel, whole.simulate(**options).panel)
+
+
+@pytest.mark.parametrize("label", ["id // 3", "id // 3 - 5", "id // 3 * 1000", "id // 3 / 2", "2**31 - 9 + id // 3"])
+@pytest.mark.parametrize("when", ["", " + 0*t"])
+def test_groups_are_the_same_whatever_their_labels(label, when):
+    text = f"""
+        contacts home = Groups(by=({label}{when}) if id % 7 else missing)
+        others[t] = count(id % 2, over=home)
+        most[t] = max(id, per=home, default=-1)
+    """
+    people = pb.Model(text).simulate(n=50, steps=1, replicates=2, people=True, seed=1).people
+    homes = [[each for each in range(50) if each // 3 == own // 3 and each % 7 and own % 7] for own in people["id"]]
+    assert list(people.others) == [
+        sum(e % 2 for e in home if e != own) for own, home in zip(people["id"], homes, strict=True)
+    ]
+    assert list(people.most) == [max(home, default=-1) for home in homes]
+
+
+def test_the_order_of_floats_is_that_of_a_stable_sort():
+    rng = np.random.default_rng(1)
+    close = 1 + rng.integers(0, 3000, 5000) * 2.0**-52  # they differ only in the bits that give way to places
+    for values in (close, -close, rng.choice([-np.inf, -1e-310, -0.0, 0.0, 3, np.inf], 99), np.empty(0)):
+        np.testing.assert_array_equal(stable_order(values), np.argsort(values, kind="stable"))
+
+
+def test_tables_that_were_read_serve_again():
+    model = pb.Model("given age\ngiven risk[age]\ncontacts met = Given()\ny = sum(risk[age] * edge.weight, over=met)")
+    edges = {"source": ["a"], "target": ["b"], "weight": [2]}
+    options = {"population": {"id": ["a", "b"], "age": [1, 0]}, "inputs": {"risk": [3, 5]}, "contacts": {"met": edges}}
+    _, setting = prepare([model], options)
+    setting.network("met", directed=False)
+    assert list(model.simulate(**setting.tables()).people.y) == [6, 10]
+    assert list(model.do("contacts met = Given(directed=True)").simulate(**setting.tables()).people.y) == [0, 10]

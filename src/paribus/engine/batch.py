@@ -19,7 +19,7 @@ from .threads import run_together
 __all__ = ["Batch", "memory_needed"]
 
 _HUGE_PAGE = 2**21
-_LEAST_ROWS_PER_THREAD, _LEAST_IN_A_LONG_RUN = 16_384, 8_192
+_LEAST_ROWS_PER_THREAD = 16_384
 _ROW_STEPS_PER_TURN = 30_000_000  # between reports of progress
 
 
@@ -35,8 +35,7 @@ class Batch:
     ) -> None:
         assert setting.steps <= plan.horizon
         self.plan, self.setting, self.threads = plan, setting, threads
-        rows = setting.people * replicates
-        count = max(1, min(threads, rows // (_LEAST_ROWS_PER_THREAD if setting.steps < 32 else _LEAST_IN_A_LONG_RUN)))
+        count = max(1, min(threads, setting.people * replicates // _LEAST_ROWS_PER_THREAD))
         self.shape = shape = Shape(setting.people, replicates, setting.steps, count)
         require_memory(memory_needed(plan, shape), "This run", "Simulate fewer people, or record less.")
         self.arrays = _allocate(plan, shape)

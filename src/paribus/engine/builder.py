@@ -201,7 +201,7 @@ class Builder:
         return self.union(*map(self.changed, watched))
 
     def _localise(self, root: Node, personal: bool) -> Node:
-        """The node, with whatever can be computed less often replaced by a load."""
+        """The node, with whatever can be computed less often replaced by a load, and with products fused."""
         if not root.args:
             return root
         in_step = self.phase == Phase.STEP
@@ -217,7 +217,11 @@ class Builder:
                 done[node] = self.m.load(self.column(node))
             else:
                 args = tuple([done[arg] for arg in node.args])
-                done[node] = node if args == node.args else self.m.make(node.op, *args, extra=node.extra)
+                if node.op == "add" and "multiply" in (args[0].op, args[1].op):
+                    product, other = args if args[0].op == "multiply" else reversed(args)
+                    done[node] = self.m.multiply_add(*product.args, other)
+                else:
+                    done[node] = node if args == node.args else self.m.make(node.op, *args, extra=node.extra)
         return done[root]
 
 

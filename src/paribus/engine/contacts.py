@@ -51,6 +51,14 @@ class Contacts:
         self.outgoing, self.incoming = adjacency(Edges(*ends), people, directed, threads)
         self._listed: np.ndarray | None = None
 
+    @property
+    def size(self) -> int:
+        return len(self.outgoing.starts) - 1
+
+    def oriented(self, directed: bool, threads: int) -> "Contacts":
+        same = directed == self._directed
+        return self if same else Contacts(self._what, self._ends, self._weights, self.size, directed, threads)
+
     def weights(self, asker: Span) -> np.ndarray:
         """The weight of each edge in the incoming lists."""
         if self._weights is None:
@@ -73,17 +81,20 @@ class Contacts:
             raise self._bad_weight(int(unusable.argmax()), "no finite weight", "Give every edge one.")
         sources, targets = self._ends
         edges = Edges(sources, targets).packed(self._directed)
-        order = np.argsort(edges, kind="stable")
-        rows, edges = np.flatnonzero(sources != targets)[order], edges[order]
+        rows = np.flatnonzero(sources != targets)
+        if (edges[1:] < edges[:-1]).any():
+            order = np.argsort(edges, kind="stable")
+            rows, edges = rows[order], edges[order]
         weights, repeats = weights[rows], edges[1:] == edges[:-1]
         if (clash := repeats & (weights[1:] != weights[:-1])).any():
             hint = "Keep one row for each pair; or, if each way has its own weight, write `Given(directed=True)`."
             problem = f"a pair that came before with the weight {weights[clash.argmax()]:g}"
             raise self._bad_weight(int(rows[clash.argmax() + 1]), problem, hint)
-        kept = np.r_[True, ~repeats][: len(edges)]
+        if repeats.any():
+            weights, edges = (each[np.r_[True, ~repeats]] for each in (weights, edges))
         starts, contacts = self.incoming
         listed = np.empty(len(contacts))
-        list_weights(starts.copy(), listed, weights[kept], edges[kept], np.count_nonzero(kept), not self._directed)
+        list_weights(starts.copy(), listed, weights, edges, len(edges), not self._directed)
         return listed
 
     def _bad_weight(self, row: int, problem: str, hint: str) -> DataError:
@@ -96,6 +107,10 @@ class Contacts:
 
 def read_network(source: Any, layer: str, directed: bool, population: Population, threads: int = 1) -> Contacts:
     """Tables and graphs name people by id; a matrix, by row."""
+    if isinstance(source, Contacts):
+        if source.size != population.size:
+            raise DataError(f"The contacts of `{layer}` were read for {source.size:,} people.", hint="Leave `n` out.")
+        return source.oriented(directed, threads)
     if hasattr(source, "tocoo"):
         what = f"contact matrix `{layer}`"
         *ends, values = _entries(source, what, population.size)

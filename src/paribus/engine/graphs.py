@@ -17,6 +17,7 @@ from .lowering import Lowering
 from .memory import Column
 from .networks import Network
 from .nodes import Node
+from .sorting import stable_order
 from .structure import Structure, checked_column, layer_noise
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def scale_free(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Struct
     def draw(r: _Replicate, degree: np.ndarray, arrival: np.ndarray) -> np.ndarray:
         links = _half(expr, degree[0], r.people)
         edges = np.empty(r.people * links - links * (links + 1) // 2, np.int64)
-        kernels.attach_by_degree(edges, np.argsort(arrival), r.people, r.base, links, r.number, r.stream)
+        kernels.attach_by_degree(edges, stable_order(arrival), r.people, r.base, links, r.number, r.stream)
         return edges
 
     return _drawn(plan, expr, arguments, {"degree": NON_NEGATIVE}, draw, layer_noise(plan, expr.value.layer, "order"))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..kernels import groups as kernels
+from ..kernels.adjacency import SPARE
 from ..language import Expr, Kind
 from ..language.layers import FOUNDERS
 from .keys import label_key
@@ -53,34 +54,62 @@ class Groups(Structure):
         has_group = m.both(self.among, m.negation(m.is_missing(self._label)))
         return m.to_key(self._label) if self._levels is None else _keys(self.plan, self._label, self._levels), has_group
 
+    def numbers(self) -> Scratch:
+        """Each row's group, or -1."""
+        builder, group = self.plan.builder, _for_rows("group")
+
+        def make() -> Scratch:
+            labels = builder.column(self._label, personal=True, dtype=np.float64)
+            table = Scratch("labels seen", np.int32, lambda shape: 1 << _table_bits(shape))
+            with builder.indexing(self.varying):
+                arguments = Arg.PART, group, table, labels, Arg.REPLICATES, _table_bits
+                builder.call(kernels.number_groups, *arguments, writes=[group], reach=Reach.SERIAL)
+            return group
+
+        numbers: Scratch = builder.once(self.identity, self.varying, make)
+        return numbers
+
     def lists(self) -> ContactLists:
-        group, starts, members = self.plan.builder.once(self.identity, self.varying, self._index)
+        group, starts, members = self._index()
         return ContactLists((starts, members, Arg.ROWS), (starts, members, Arg.ROWS), group)
 
     def reduce(self, how: int, value: Node, with_self: bool) -> Column:
         builder = self.plan.builder
-        index = builder.once(self.identity, self.varying, self._index)
-        stale = Scratch("stale groups", np.int64, lambda shape: 2 * shape.words * shape.threads)
         if is_count(how, value):
-            out, totals = Column("group count", np.int32, True, True), Scratch("totals", np.int32, lambda s: s.rows)
-            counting = out, stale, totals, builder.mask(value), *index, Arg.ROWS, with_self, self.varying
-            builder.call(kernels.count_in_groups, Arg.PART, *counting, writes=[out], reach=Reach.SHARED)
-            return out
+            return self._count(builder.mask(value), with_self)
         values = builder.column(value, personal=True, dtype=np.float64)
-        out = Column("group aggregate", np.float64, True, True, missing=True)
-        arguments = values, builder.changed(values), *index, Arg.ROWS, how, with_self, self.varying
+        out, stale = Column("group aggregate", np.float64, True, True, missing=True), _masks_for_threads()
+        arguments = values, builder.changed(values), *self._index(), Arg.ROWS, how, with_self, self.varying
         builder.call(kernels.aggregate_groups, Arg.PART, out, stale, *arguments, writes=[out], reach=Reach.SHARED)
         return out
 
-    def _index(self) -> list[Scratch]:
-        builder = self.plan.builder
-        labels = builder.column(self._label, personal=True, dtype=np.float64)
-        index = [Scratch(name, np.int32, lambda shape: shape.rows + 1) for name in ("group", "starts", "members")]
-        table = Scratch("labels seen", np.int32, lambda shape: 1 << _table_bits(shape))
-        with self.plan.builder.indexing(self.varying):
-            arguments = Arg.PART, *index, table, labels, Arg.REPLICATES, _table_bits
-            builder.call(kernels.index_groups, *arguments, writes=index, reach=Reach.SERIAL)
-        return index
+    def _count(self, marked: Scratch, with_self: bool) -> Column:
+        builder, out, totals = self.plan.builder, Column("group count", np.int32, True, True), _for_rows("totals")
+        if self.varying:
+            arguments = out, totals, marked, self.numbers(), Arg.ROWS, with_self
+            builder.call(kernels.count_afresh, *arguments, writes=[out], reach=Reach.SERIAL)
+        else:
+            counting = out, _masks_for_threads(), totals, marked, *self._index(), Arg.ROWS, with_self
+            builder.call(kernels.count_in_groups, Arg.PART, *counting, writes=[out], reach=Reach.SHARED)
+        return out
+
+    def _index(self) -> tuple[Scratch, ...]:
+        builder, group, lists = self.plan.builder, self.numbers(), (_for_rows("starts"), _for_rows("members"))
+
+        def make() -> tuple[Scratch, ...]:
+            with builder.indexing(self.varying):
+                builder.call(kernels.list_members, *lists, group, Arg.ROWS, writes=lists, reach=Reach.SERIAL)
+            return lists
+
+        return group, *builder.once(("members", self.identity), self.varying, make)
+
+
+def _for_rows(name: str) -> Scratch:
+    return Scratch(name, np.int32, lambda shape: shape.rows + SPARE)
+
+
+def _masks_for_threads() -> Scratch:
+    return Scratch("stale groups", np.int64, lambda shape: 2 * shape.words * shape.threads)
 
 
 def _table_bits(shape: Shape) -> int:

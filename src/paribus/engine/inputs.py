@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from ..kernels.columns import NO_ROW
 from ..tables import find_column, read_table, require_column, require_numbers, row_name
 from .limits import require_memory
 
@@ -41,7 +42,7 @@ class Input:
         self._arrays: dict[object, list[np.ndarray]] = {}
 
     def arrays(self, codes: Sequence[Mapping[str, int] | None]) -> list[np.ndarray]:
-        """The tables of the kernels `look_up` (values, then presence) and `find` (one for each key).
+        """The tables of the kernels `look_up` and `find` (one for each key).
 
         `codes` has the plan's codes for each key that the model reads as a category.
         """
@@ -80,12 +81,15 @@ class Input:
         axes, cells, size = [], np.ones(usable.sum(), np.int64), 1
         for key in keys:
             distinct, positions = np.unique(key[usable], return_inverse=True)
-            axes.append(np.concatenate([[len(distinct), size], distinct]))
+            consecutive = len(distinct) > 0 and np.array_equal(
+                distinct, np.floor(distinct[0]) + np.arange(len(distinct))
+            )
+            axes.append(np.concatenate([[len(distinct), size, consecutive], distinct]))
             cells, size = cells + positions * size, size * len(distinct)
-            require_memory(16.0 * size, f"The {self._what}, with every combination of its keys,", "Use fewer keys.")
-        values, present = np.full(size + 1, math.nan), np.zeros(size + 1)
-        values[cells], present[cells] = self._values[usable], 1
-        return [values, present, *axes]
+            require_memory(8.0 * size, f"The {self._what}, with every combination of its keys,", "Use fewer keys.")
+        values = np.full(size + 1, NO_ROW).view(np.float64)
+        values[cells] = self._values[usable]
+        return [values, *axes]
 
     def _labels(self, name: str) -> "pd.Series[Any]":
         return require_column(self._table, name, self._what, labels=True).astype(str)

@@ -26,7 +26,7 @@ def lower_lookup(plan: Lowering, expr: Expr) -> Node:
     ]
 
     def make() -> list[Slot]:
-        slots = [Slot(f"{name} {part}") for part in ("values", "present", *key_names)]
+        slots = [Slot(f"{name} {part}") for part in ("values", *key_names)]
 
         def fill(batch: "Batch") -> None:
             batch.fill_all(slots, batch.setting.inputs[name].arrays(codes))
@@ -36,10 +36,11 @@ def lower_lookup(plan: Lowering, expr: Expr) -> Node:
         return slots
 
     identity = "look-up", name, *(None if each is None else tuple(each) for each in codes)
-    values, present, *axes = plan.builder.once(identity, False, make)
+    values, *axes = plan.builder.once(identity, False, make)
     cell = reduce(m.add, [m.make("find", key, extra=axis) for key, axis in zip(keys, axes, strict=True)])
+    value = m.make("look_up", cell, extra=values)
     if not (key_names == ("t",) and plan.at_start):  # a series may begin at step 1
-        found = m.any_of([m.holds(m.make("look_up", cell, extra=present)), *map(m.is_missing, keys)])
+        found = m.any_of([*map(m.is_missing, keys), m.has_row(value)])
         message = f"The input `{name}` has no row for {', '.join(f'{escaped(key)} = {{}}' for key in key_names)}."
         plan.require(found, expr.span, message, keys, _HINT, codes)
-    return m.make("look_up", cell, extra=values)
+    return value

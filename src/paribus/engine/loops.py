@@ -14,7 +14,9 @@ from .memory import Column, Resource, Scratch
 from .nodes import Node, in_postorder
 from .stages import Check, Loop, Store
 
-__all__ = ["Apply", "Constant", "Fail", "Instruction", "Register", "allocate", "assemble"]
+__all__ = ["TESTS", "Apply", "Constant", "Fail", "Instruction", "Register", "allocate", "assemble"]
+
+TESTS = columns.all_true, columns.all_within
 
 
 @dataclass(eq=False, slots=True)
@@ -37,9 +39,10 @@ class Apply(NamedTuple):
 
 
 class Fail(NamedTuple):
-    """Raises a check's error. The `all_true` before it branches past it."""
+    """Raises a check's error. The last `tests` before it branch past it."""
 
     check: Check
+    tests: int
 
 
 class Instruction(NamedTuple):
@@ -69,7 +72,7 @@ def allocate(loop: Loop, needed: Container[Resource]) -> int:
         for operand in operands:
             if type(operand) is Register and operand.number < 0:
                 operand.number, count = (free.pop(), count) if free else (count, count + 1)
-        if not stores and action is not columns.all_true and not isinstance(action, Fail):
+        if not stores and not isinstance(action, Fail) and action not in TESTS:
             free.append(operands[0].number)  # only now, since a kernel whose arrays overlap would not vectorise
     return count
 
@@ -102,11 +105,20 @@ class _Assembler:
             self._computed[column] = value
 
     def check(self, check: Check) -> None:
-        condition = self._value(check.condition)
-        self.program.append(Instruction(columns.all_true, (condition,)))
+        """The likeliest way to pass is tested first, and branches past the rest."""
+        likely, tests = check.condition, 2
+        while likely.op == "either":
+            likely = likely.args[1]
+        if likely.op == "within" and likely not in self._values:
+            self.program.append(Instruction(columns.all_within, tuple([self._value(each) for each in likely.args])))
+        else:
+            self.program.append(Instruction(columns.all_true, (self._value(likely),)))
+            tests -= likely is check.condition
         tables: list[dict[Any, Any]] = [self._values, self._computed]
         sizes = [len(table) for table in tables]
-        self.program.append(Instruction(Fail(check), (condition, *[self._value(each) for each in check.shown])))
+        condition = self._value(check.condition)
+        self.program += [Instruction(columns.all_true, (condition,))] * (tests - 1)
+        self.program.append(Instruction(Fail(check, tests), (condition, *[self._value(each) for each in check.shown])))
         for table, size in zip(tables, sizes, strict=True):
             while len(table) > size:  # what only the message needs is not computed when the check passes
                 table.popitem()

@@ -1,7 +1,7 @@
 """`RandomMixing`: fresh, mutual partners at each step, drawn from everybody and then filtered."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,21 @@ def random_mixing(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Str
     return _Mixing(plan, expr, arguments)
 
 
+class _Meetings(NamedTuple):
+    """One step's: the last arguments of `list_partners`, and how many it is expected to find."""
+
+    arguments: tuple[Any, ...]
+    expected: float
+
+    def listed(self) -> np.ndarray:
+        room, found = int(1.05 * self.expected) + 1024, -1
+        while found < 0:
+            require_memory(20.0 * room, "One step's meetings", "Lower `contacts`, or `n`.")
+            pairs = np.empty(room, np.int64)
+            found, room = kernels.list_partners(pairs, room, 0, *self.arguments), 2 * room
+        return pairs[:found]
+
+
 class _Mixing(Structure):
     def __init__(self, plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> None:
         self._written = dict(zip(expr.value.arguments, expr.args, strict=True))
@@ -50,12 +65,13 @@ class _Mixing(Structure):
         values = [] if counts else [builder.column(value, True, np.float64)]
         out = Column("partner aggregate", np.int32 if counts else np.float64, True, True, missing=not counts)
 
-        def combine(batch: "Batch", pairs: np.ndarray) -> None:
+        def combine(batch: "Batch", meetings: _Meetings) -> None:
             result = batch.arrays[out]
             result.fill(identity(how))
             if counts:
-                kernels.count_partners(result, pairs, len(pairs))
+                kernels.list_partners(0, 0, result, *meetings.arguments)
                 return
+            pairs = meetings.listed()
             pairs.sort()  # so that a sum is taken in the same order whoever else is a source
             with np.errstate(invalid="ignore"):
                 _UFUNCS[how].at(result, pairs & 0xFFFFFFFF, batch.arrays[values[0]][pairs >> 32])
@@ -66,8 +82,9 @@ class _Mixing(Structure):
     def lists(self) -> ContactLists:
         slots = [Slot("starts"), Slot("partners")]
 
-        def fill(batch: "Batch", pairs: np.ndarray) -> None:
-            batch.fill_all(slots, adjacency(Edges.of_packed(pairs), batch.shape.rows, True, keep_repeats=True).outgoing)
+        def fill(batch: "Batch", meetings: _Meetings) -> None:
+            pairs = Edges.of_packed(meetings.listed())
+            batch.fill_all(slots, adjacency(pairs, batch.shape.rows, True, keep_repeats=True).outgoing)
 
         def make() -> ContactLists:
             self._with_partners(self.plan.builder.mask(self.plan.m.true), fill, [], slots)
@@ -78,7 +95,7 @@ class _Mixing(Structure):
     def _with_partners(
         self,
         sources: Scratch,
-        use: Callable[["Batch", np.ndarray], None],
+        use: Callable[["Batch", _Meetings], None],
         reads: Sequence[Resource],
         writes: Sequence[Resource],
     ) -> None:
@@ -92,12 +109,8 @@ class _Mixing(Structure):
             blocks, marks = np.zeros(2 * means.size + 2, np.int64), batch.arrays[sources]
             kernels.deal_meetings(blocks, means, means.shape[1], *map(batch.view, moment), len(means), stream)
             share = int(np.bitwise_count(marks.view(np.uint64)).sum()) / batch.shape.rows
-            room, found = int(2.1 * share * means.sum()) + 1024, -1
-            while found < 0:
-                require_memory(20.0 * room, "One step's meetings", "Lower `contacts`, or `n`.")
-                pairs, rest = np.empty(room, np.int64), (marks, blocks, starts, members, len(means))
-                found, room = kernels.list_partners(pairs, room, batch.arrays[places], *rest), 2 * room
-            use(batch, pairs[:found])
+            arguments = batch.arrays[places], marks, blocks, starts, members, len(means)
+            use(batch, _Meetings(arguments, 2 * share * means.sum()))
 
         self.plan.builder.host(meet, [*index, *moment, sources, places, *reads], writes)
 

@@ -12,7 +12,7 @@ from .memory import Column
 
 __all__ = ["Node", "Nodes", "in_postorder"]
 
-_NEVER_MISSING = frozenset({"holds", "is_missing", "within"})
+_NEVER_MISSING = frozenset({"has_row", "holds", "is_missing", "within"})
 _TESTS = frozenset({"equal", "less", "at_most", "both", "either", *_NEVER_MISSING})
 _EXACT = _TESTS | {"add", "subtract", "multiply", "divide", "minimum", "maximum", "absolute", "floor"}
 _NO_SOURCES: frozenset[Column] = frozenset()

@@ -37,7 +37,7 @@ class Population:
         self.types: dict[str, Type] = {"id": Type(Kind.INTEGER, personal=True)}
         self._values: dict[str, np.ndarray] = {}
         ids = None if table is None else find_column(table, "id", "population")
-        self.has_ids = ids is not None
+        self.has_table, self.has_ids = table is not None, ids is not None
         self.ids: pd.Index[Any] = pd.RangeIndex(size) if ids is None else _checked_ids(ids)
         if self.has_ids:
             self.types["id"], self._values["id"] = _typed(pd.Series(self.ids, name="id"))
@@ -51,7 +51,7 @@ class Population:
         """Each person's part of a noise key."""
         if self.ids.dtype.kind == "i":
             return self.ids.to_numpy(np.int64)
-        return np.array([label_key(str(each)) for each in self.ids.tolist()], np.int64)
+        return np.fromiter(map(label_key, self.ids.astype(str).tolist()), np.int64, self.size)
 
     @cached_property
     def by_key(self) -> np.ndarray:

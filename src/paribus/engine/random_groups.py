@@ -16,6 +16,7 @@ from ..language.layers import FOUNDERS
 from .lowering import Lowering
 from .memory import Column
 from .nodes import Node
+from .sorting import stable_order
 from .stages import Check, Store
 from .structure import layer_noise
 
@@ -64,13 +65,14 @@ def _form(
     """One replicate. A founder's `place` is below 1. `outer` has the enclosing groups: as founded, and as they are."""
     founders = place < 1 if place.min() < 1 else place > 0
     if not outer:
-        order, groups = np.argsort(place), np.array([np.count_nonzero(founders)])
+        order, groups = stable_order(place), np.array([np.count_nonzero(founders)])
         joiners = order[groups[0] :]
         cut_groups(out, order, groups, 1, choice, shares, size)
         out[joiners] = np.floor(choice[joiners] * groups[0])
         return
     order = np.flatnonzero(founders & ~np.isnan(outer[0]))
-    order = order[np.lexsort((place[order], outer[0][order]))]
+    for key in (place, outer[0]):
+        order = order[stable_order(key[order])]
     enclosing, counts = np.unique(outer[0][order], return_counts=True)
     groups = np.cumsum(counts)
     cut_groups(out, order, groups, len(groups), choice, shares, size)

@@ -6,7 +6,7 @@ from .functions import lower_external
 from .layers import group_label
 from .lookups import lower_lookup
 from .lowering import Rule
-from .ranks import lower_rank
+from .ranks import lower_comparison, lower_rank
 from .regression import lower_regression
 from .samples import lower_sample
 from .summaries import lower_summary
@@ -14,6 +14,7 @@ from .summaries import lower_summary
 __all__ = ["RULES"]
 
 RULES: dict[str, Rule] = {
+    **dict.fromkeys(["<", "<=", ">", ">="], lower_comparison),
     "aggregate": lower_aggregate,
     "draw": lower_draw,
     "external": lower_external,

@@ -96,6 +96,12 @@ class Setting:
                 )
             return self._networks[layer, directed]
 
+    def tables(self) -> Options:
+        """The caller's tables, to pass to later runs of the same model, which need not read them again."""
+        read = {layer: contacts for (layer, _), contacts in self._networks.items()}
+        tables = Options(contacts={**self.contacts, **read}, inputs=self.inputs)
+        return tables | Options(population=self.population) if self.population.has_table else tables
+
     def with_replicates(self, first: int, end: int) -> "Setting":
         """The same, for the replicates numbered `first` to `end - 1`."""
         return replace(self, replicates=np.arange(first, end))
@@ -193,6 +199,8 @@ def _params(systems: Sequence[System], given: Any) -> dict[str, Any]:
 
 
 def _population(system: System, n: Any, source: Any) -> Population:
+    if isinstance(source, Population):
+        return source
     if source is None:
         if system.given:
             hint = f"Pass a population table with the column{'s' * (len(system.given) > 1)} {listing(system.given)}."
@@ -259,4 +267,7 @@ def _inputs(systems: Sequence[System], inputs: Any) -> dict[str, Input]:
         if name not in inputs:
             hint = f"Pass it as an input: a table with the columns {listing([*keys, name])}."
             raise DataError(f"The look-up table `{name}` is `given`, but was not passed.", hint=hint)
-    return {name: Input(name, keys, inputs[name]) for name, keys in wanted.items()}
+    return {
+        name: inputs[name] if isinstance(inputs[name], Input) else Input(name, keys, inputs[name])
+        for name, keys in wanted.items()
+    }

@@ -11,6 +11,7 @@ from ..distributions import Range
 from ..errors import ModelError
 from ..kernels import masks
 from ..kernels import space as kernels
+from ..kernels.adjacency import SPARE
 from ..kernels.reductions import SUM, identity
 from ..language import Expr
 from ..language.syntax import ACROSS_PEOPLE, walk
@@ -95,7 +96,7 @@ class _Nearby(Structure):
             require_memory(4.0 * ends[-1], what, hint)
             if ends[-1] >= 2**31:
                 raise ModelError(f"{what} are over the limit of {2**31 - 1:,}.", hint=hint)
-            batch.fill_all([starts, contacts], [ends.astype(np.int32), np.empty(ends[-1], np.int32)])
+            batch.fill_all([starts, contacts], [ends.astype(np.int32), np.empty(ends[-1] + SPARE, np.int32)])
 
         def make() -> ContactLists:
             ones, everyone = builder.column(self.plan.m.true, True, np.int8), new_mask("everyone")

@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..distributions import Rare
-from ..kernels import columns, control, pairs
+from ..kernels import control, pairs
 from ..kernels.jit import Kernel
 from .failures import failure
 from .keys import stream_key
-from .loops import Apply, Constant, Fail, Instruction, Register
+from .loops import TESTS, Apply, Constant, Fail, Register
 from .memory import Column, Scratch, Slot
 from .stages import Arg, Call, Loop, Reach, Stage, Stream
 from .threads import Abandoned
@@ -43,9 +43,7 @@ class Part:
     def constant(self, value: float) -> tuple[np.ndarray, int]:
         """A register full of one value, and its address."""
         if value.hex() not in self._constants:
-            register = _aligned(1)[0]
-            register.fill(value)
-            self._constants[value.hex()] = register, register.ctypes.data
+            self._constants[value.hex()] = _constant(value.hex())
         return self._constants[value.hex()]
 
     def lanes(self, operand: Register | Constant) -> np.ndarray:
@@ -153,22 +151,28 @@ class Tape:
         else:
             extent = (Arg.LOW, Arg.HIGH, Arg.PEOPLE) if loop.personal else (0, Arg.REPLICATES, 1)
             head = self._call(batch, control.next_tile, Arg.PART, *extent)
-        test = head
-        instruction: Instruction
-        for instruction in loop.program:
-            action, operands, _ = instruction
+        tests: list[list[int]] = []  # those that do not yet know where to branch to
+        for action, operands, _ in loop.program:
             if isinstance(action, Fail):
                 self._host(partial(_fail, self._part, action, operands, loop.personal))
-                test[2] = len(self._rows)
+                skipping = action.tests
             elif isinstance(action, Apply):
                 self._host(partial(_apply, self._part, action, operands))
-                if isinstance(action.function, Rare):
-                    test[2] = len(self._rows)
+                skipping = isinstance(action.function, Rare)
             else:
-                row = self._call(batch, action, Arg.PART, *operands)
-                test = row if action is columns.all_true else test
+                row, skipping = self._call(batch, action, Arg.PART, *operands), 0
+                tests += [row] * (action in TESTS)
+            for _ in range(skipping):
+                tests.pop()[2] = len(self._rows)
         self._row(control.JUMP)[1] = top
         head[2] = len(self._rows)
+
+
+@lru_cache(maxsize=1024)
+def _constant(value: str) -> tuple[np.ndarray, int]:
+    register = _aligned(1)[0]
+    register.fill(float.fromhex(value))
+    return register, register.ctypes.data
 
 
 def _aligned(registers: int) -> np.ndarray:

@@ -36,7 +36,7 @@ def look_up(scope: "Scope", expr: Expr) -> Value:
         {level: int(observed.code(level)) for level in arg.type.levels} if arg.type.kind == Kind.CATEGORY else None
         for arg in expr.args
     ]
-    values, _, *axes = _table(observed, expr).arrays(codes)
+    values, *axes = _table(observed, expr).arrays(codes)
     places = [TRACE.make("find", scope.known(arg), extra=axis) for arg, axis in zip(expr.args, axes, strict=True)]
     return TRACE.make("look_up", reduce(np.add, places), extra=values)
 

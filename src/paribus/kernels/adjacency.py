@@ -90,6 +90,8 @@ def list_block(
 def list_weights(places: Rows, listed: Floats, weights: Floats, edges: Ints, count: int, forward: int) -> None:
     """Put each packed edge's weight where its source is listed, and if `forward` its target too."""
     for e in range(count):
+        prefetch_to_write(places, edges[min(e + 64, count - 1)] & _SECOND)
+        prefetch_to_write(listed, places[edges[min(e + 32, count - 1)] & _SECOND])
         for end in range(1 + forward):
             person = edges[e] >> 32 * end & _SECOND
             listed[places[person]] = weights[e]

@@ -5,6 +5,8 @@ A register holds floats, with NaN for missing. A column of integers marks missin
 
 import math
 
+import numpy as np
+
 from .control import (
     ABSENT,
     COUNT,
@@ -23,6 +25,8 @@ from .control import (
 from .jit import Cells, Floats, Ints, Kernel
 from .machine import copy, offset, to_bits
 from .words import equal_64
+
+NO_ROW = 0x7FF8_0000_0000_0BAD  # the bits of a missing value that no arithmetic gives
 
 
 @Kernel
@@ -114,6 +118,13 @@ def step(part: Ints, out: Floats) -> None:
 
 
 @Kernel
+def multiply_add(part: Ints, out: Floats, a: Floats, b: Floats, c: Floats) -> None:
+    """Rounded twice, as it would be in two passes."""
+    for i in range(part[COUNT]):
+        out[i] = a[i] * b[i] + c[i]
+
+
+@Kernel
 def look_up(part: Ints, out: Floats, index: Floats, table: Floats) -> None:
     """`table[index]`, where a missing index reads the cell before the table's first."""
     for i in range(part[COUNT]):
@@ -122,16 +133,30 @@ def look_up(part: Ints, out: Floats, index: Floats, table: Floats) -> None:
 
 @Kernel
 def find(part: Ints, out: Floats, key: Floats, axis: Floats) -> None:
-    """Each key's place in a table, or missing. `axis` has the number of keys, their stride, then the keys in order."""
-    count, keys = int(axis[0]), offset(axis, 2)
+    """Each key's place in a table, or missing.
+
+    `axis` has the number of keys, their stride, whether they are consecutive whole numbers, and the keys in order.
+    """
+    count, stride, keys = int(axis[0]), axis[1], offset(axis, 3)
+    if axis[2]:
+        least, most = keys[0], keys[count - 1]
+        for i in range(part[COUNT]):
+            is_key = (least <= key[i]) & (key[i] <= most) & (key[i] == np.floor(key[i]))
+            out[i] = (key[i] - least) * stride if is_key else math.nan
+        return
     for i in range(part[COUNT]):
-        at = int(key[i] - keys[0]) if count and 0 <= key[i] - keys[0] < count else 0  # right for consecutive keys
-        if count and keys[at] != key[i]:
-            at, span = 0, count
-            while span > 1:
-                at += span >> 1 if keys[at + (span >> 1)] <= key[i] else 0
-                span -= span >> 1
-        out[i] = at * axis[1] if count and keys[at] == key[i] else math.nan
+        at, span = 0, count
+        while span > 1:
+            at += span >> 1 if keys[at + (span >> 1)] <= key[i] else 0
+            span -= span >> 1
+        out[i] = at * stride if count and keys[at] == key[i] else math.nan
+
+
+@Kernel
+def has_row(part: Ints, out: Floats, cells: Ints) -> None:
+    """Whether what `look_up` gave is anything but `NO_ROW`."""
+    for i in range(part[COUNT]):
+        out[i] = 1.0 if cells[i] != NO_ROW else 0.0
 
 
 @Kernel
@@ -141,6 +166,15 @@ def all_true(part: Ints, condition: Floats) -> bool:
         found += condition[i] == 1
     for j in range(part[ABSENT]):
         found += condition[part[ROWS + j]] != 1
+    return found == part[COUNT]
+
+
+@Kernel
+def all_within(part: Ints, values: Floats, low: Floats, high: Floats) -> bool:
+    """`all_true` of `within`, in one pass. It may say no for the sake of an absent lane."""
+    found = 0
+    for i in range(part[COUNT]):
+        found += (low[i] <= values[i]) & (values[i] <= high[i])
     return found == part[COUNT]
 
 

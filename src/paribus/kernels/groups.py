@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from .control import (
     FRESH,
     HIGH,
@@ -20,23 +22,26 @@ from .machine import count_ones, offset, prefetch, shift_right, to_bits, wrappin
 from .reductions import combine, identity
 
 _AHEAD = 4
+_LARGEST = 2**31 - 1
 _SCATTER = 0x9E3779B97F4A7C15 - 2**64  # the golden ratio, for Fibonacci hashing
 
 
 @Kernel
-def index_groups(
-    part: Ints, group: Rows, starts: Rows, members: Rows, table: Rows, labels: Floats, replicates: int, bits: int
-) -> None:
-    """Number the groups of equal `labels`, and list `members[starts[g]:starts[g+1]]` in order of row.
+def number_groups(part: Ints, group: Rows, table: Rows, labels: Floats, replicates: int, bits: int) -> None:
+    """Number the groups of equal `labels`. Some numbers may go unused, but there are no more than rows.
 
     `table` is scratch space of `2**bits` cells. A missing label gives group -1. After the last row, `group`
-    has the number of groups.
+    has how many numbers there are.
     """
-    people, groups = part[PEOPLE], 0
-    for slot in range(1 << bits):
-        table[slot] = -1
-    for replicate in range(replicates):
-        base = replicate * people
+    people, groups, is_clear = part[PEOPLE], 0, False
+    for base in range(0, replicates * people, people):
+        span = _number_by_value(offset(group, base), offset(labels, base), people, groups)
+        groups += span
+        if span:
+            continue
+        for slot in range(0 if is_clear else 1 << bits):
+            table[slot] = -1
+        is_clear = True
         for row in range(base, base + people):
             label = labels[row] + 0.0  # so that -0.0 has the bits of 0.0
             if label != label:
@@ -47,17 +52,61 @@ def index_groups(
             while table[slot] >= base and labels[table[slot]] != label:
                 slot = (slot + 1) & ((1 << bits) - 1)
             if table[slot] < base:
-                table[slot], group[row], starts[groups] = row, groups, 0
+                table[slot], group[row] = row, groups
                 groups += 1
             group[row] = group[table[slot]]
-            starts[group[row]] += 1
-    starts[groups], group[replicates * people] = 0, groups
+    group[replicates * people] = groups
+
+
+@scalar
+def _number_by_value(group: Rows, labels: Floats, people: int, first: int) -> int:
+    """Number whole labels that lie close together by their distance from the least, and return their span; or 0."""
+    low, high, strays = np.int32(_LARGEST), np.int32(0), 0
+    for row in range(people):
+        label = labels[row]
+        fits = (label >= 0) & (label < _LARGEST)
+        whole = np.int32(label if fits else -1.0)
+        group[row], strays = whole, strays + ((label == label) & ~(fits & (whole == label)))
+        low, high = min(low, whole if fits else np.int32(_LARGEST)), max(high, whole)
+    if strays or not 0 <= high - low < people:
+        return 0
+    for row in range(people):
+        group[row] = group[row] - low + first if group[row] >= 0 else -1
+    return int(high - low + 1)
+
+
+@Kernel
+def list_members(starts: Rows, members: Rows, group: Rows, rows: int) -> None:
+    """List `members[starts[g]:starts[g+1]]` in order of row."""
+    groups = group[rows]
+    for each in range(groups + 1):
+        starts[each] = 0
+    for row in range(rows):
+        starts[max(group[row], 0)] += group[row] >= 0
     for each in range(1, groups + 1):
         starts[each] += starts[each - 1]
-    for row in range(replicates * people - 1, -1, -1):
-        if group[row] >= 0:
-            starts[group[row]] -= 1
-            members[starts[group[row]]] = row
+    for row in range(rows - 1, -1, -1):
+        each = group[row]
+        if each >= 0:
+            starts[each] = at = starts[each] - 1
+            members[at] = row
+
+
+@Kernel
+def count_afresh(out: Rows, totals: Rows, marked: Ints, group: Rows, rows: int, with_self: int) -> None:
+    """Each person's count of marked members, for groups that do not last. `totals[-1]` is for those in none."""
+    listed, totals = tile_of_ints(), offset(totals, 1)
+    for each in range(group[rows]):
+        totals[each] = 0
+    for word in range((rows + 63) >> 6):
+        for i in range(list_ones(listed, marked[word], word << 6)):
+            totals[group[listed[i]]] += 1
+    totals[-1] = 0
+    for row in range(rows):
+        out[row] = totals[group[row]]
+    for word in range(0 if with_self else (rows + 63) >> 6):
+        for i in range(list_ones(listed, marked[word], word << 6)):
+            out[listed[i]] -= group[listed[i]] >= 0
 
 
 @Kernel
@@ -72,7 +121,6 @@ def count_in_groups(
     members: Rows,
     rows: int,
     with_self: int,
-    regrouped: int,
 ) -> None:
     """Keep each group's count of marked members, and hand it to the members where it has changed.
 
@@ -80,7 +128,7 @@ def count_in_groups(
     """
     words, listed = (rows + 63) >> 6, tile_of_ints()
     stale, seen = offset(scratch, 2 * part[THREAD] * words), offset(scratch, (2 * part[THREAD] + 1) * words)
-    if part[FRESH] or regrouped:
+    if part[FRESH]:
         for row in range(part[LOW], part[HIGH]):
             if group[row] < 0:
                 out[row] = 0
@@ -261,16 +309,32 @@ def cut_groups(out: Floats, order: Ints, ends: Ints, lines: int, noise: Floats, 
 
 @Kernel
 def rank_in_order(
-    out: Floats, tally: Rows, order: Ints, among: Ints, group: Rows, grouped: int, people: int, rows: int
+    out: Floats,
+    tally: Rows,
+    order: Ints,
+    among: Ints,
+    group: Rows,
+    grouped: int,
+    limits: Floats,
+    people: int,
+    rows: int,
 ) -> None:
-    """Number from 1, in each group or replicate, the rows that are `among`. `order` begins with its length."""
+    """Number from 1, in each group or replicate, the rows that are `among`. `order` begins with its length.
+
+    It may stop once each replicate has reached its limit.
+    """
     for row in range(rows):
         out[row] = math.inf
     for each in range(rows if grouped else rows // people):
         tally[each] = 0
+    unfilled = rows // people
     for at in range(1, order[0] + 1):
         row = order[at]
         if _bit(among, row):
             owner = group[row] if grouped else 0 if row < people else row // people
             tally[owner] += 1
             out[row] = tally[owner]
+            if not grouped and tally[owner] - 1 <= limits[owner] < tally[owner]:
+                unfilled -= 1
+                if not unfilled:
+                    return

@@ -8,17 +8,22 @@ number of groups, a spare cell, and then the meetings and the key of each pair o
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
-from .control import TILE, tile_of_floats, tile_of_ints
-from .elementary import ROUNDER
+from .control import TILE, bits_between, list_ones, tile_of_floats, tile_of_ints
+from .emitting import I32, I64, instruction, load, spread, store
 from .jit import Floats, Ints, Kernel, Rows, scalar
-from .machine import from_bits, offset, shift_right, to_bits, wrapping_product
+from .machine import offset, on_stack, shift_right, to_bits, wrapping_product
 from .noise import uniform_pair
+from .words import at_most_64
 
 _WORD = 2**32 - 1
-_TWO_TO_52 = 0x433 << 52  # as a float's bits
+_AT_ONCE = 32
+_tile_of_rows = on_stack("int32", TILE)
 
 
 @Kernel
@@ -37,58 +42,83 @@ def deal_meetings(
 
 @Kernel
 def list_partners(
-    pairs: Ints, room: int, places: Rows, sources: Ints, blocks: Ints, starts: Rows, members: Rows, replicates: int
+    pairs: Ints,
+    room: int,
+    counts: Rows,
+    places: Rows,
+    sources: Ints,
+    blocks: Ints,
+    starts: Rows,
+    members: Rows,
+    replicates: int,
 ) -> int:
     """Write `source << 32 | partner` for each meeting of the marked people, and return how many there are.
 
-    If they do not fit in `room`, return -1. `places` is scratch space for one group.
+    If they do not fit in `room`, return -1. With no room at all, add each to its partner's `counts` instead.
+    `places` is scratch space for one group.
     """
     groups, blocks, found = blocks[0], offset(blocks, 2), 0
-    dealt, stubs, givers = tile_of_floats(), tile_of_floats(), tile_of_ints()
+    stubs, givers, late = tile_of_floats(), tile_of_ints(), tile_of_ints()
     for own in range(replicates * groups):
         size, ours, marked = starts[own + 1] - starts[own], offset(members, starts[own]), 0
         for place in range(size):
             places[marked] = place
             marked += sources[ours[place] >> 6] >> (ours[place] & 63) & 1
-        for way in range(2 * groups if marked else 0):
-            a, b, side = own % groups, way >> 1, way & 1
-            count, key = blocks[2 * (own * groups + b)], blocks[2 * (own * groups + b) + 1]
-            others, theirs = starts[own - a + b + 1] - starts[own - a + b], offset(members, starts[own - a + b])
-            for turn in range(0, count if a == b or side == (a > b) else 0, size):
-                for first in range(0, marked, TILE):
-                    lanes, kept = min(TILE, marked - first), 0
+        for first in range(0, marked, TILE):
+            lanes, dealt = min(TILE, marked - first), offset(places, first)
+            for i in range(lanes):
+                givers[i] = ours[dealt[i]]
+            for way in range(2 * groups):
+                a, b, side = own % groups, way >> 1, way & 1
+                count, key = blocks[2 * (own * groups + b)], blocks[2 * (own * groups + b) + 1]
+                others, theirs = starts[own - a + b + 1] - starts[own - a + b], offset(members, starts[own - a + b])
+                for turn in range(0, count if a == b or side == (a > b) else 0, size):
+                    is_last = turn + size > count
                     for i in range(lanes):
-                        dealt[i] = places[first + i]
-                    if turn + size > count:  # the last, partial round goes to members at random
-                        _shuffle(dealt, lanes, size, key + 1 + side, 0)
-                    for i in range(lanes):
-                        stubs[kept], givers[kept] = turn + dealt[i], ours[places[first + i]]
-                        kept += stubs[kept] < count
-                    if found + kept > room:
+                        stubs[i] = np.float64(dealt[i]) + (0.0 if is_last else float(turn))
+                    kept, who = lanes, givers
+                    if is_last:  # a partial round goes to members at random
+                        _shuffle(stubs, lanes, size, key + 1 + side, 0)
+                        kept, who = 0, late
+                        for i in range(lanes):
+                            stubs[kept], late[kept] = turn + stubs[i], givers[i]
+                            kept += stubs[kept] < count
+                    if room and found + kept > room:
                         return -1
                     _shuffle(stubs, kept, count, key, side)
                     _to_places(stubs, kept, count, others, key + 2 - side)
-                    for i in range(kept):
-                        pairs[found] = givers[i] << 32 | theirs[int(stubs[i])]
-                        found += givers[i] != theirs[int(stubs[i])]
+                    found += _pair_up(offset(pairs, found), who, theirs, stubs, kept) if room else 0
+                    for i in range(0 if room else kept):
+                        partner = theirs[np.int32(stubs[i])]
+                        counts[partner] += who[i] != partner
     return found
 
 
-@Kernel
-def count_partners(counts: Rows, pairs: Ints, count: int) -> None:
-    for at in range(count):
-        counts[pairs[at] & _WORD] += 1
+@scalar
+def _pair_up(pairs: Ints, givers: Ints, members: Rows, places: Floats, lanes: int) -> int:
+    """Write the meetings, but for any with oneself, and return how many there are."""
+    alone = kept = 0
+    for i in range(lanes):
+        partner = members[np.int32(places[i])]
+        pairs[i], alone = givers[i] << 32 | partner, alone + (givers[i] == partner)
+    for i in range(lanes if alone else 0):
+        pairs[kept] = pairs[i]
+        kept += pairs[i] >> 32 != pairs[i] & _WORD
+    return lanes - alone
 
 
 @scalar
 def _to_places(stubs: Floats, lanes: int, count: int, size: int, key: int) -> None:
     """Replace each meeting with the place of the member to whom it is dealt."""
     late, where, found = tile_of_floats(), tile_of_ints(), 0
+    whole, turns, partial = float(count - count % max(size, 1)), tile_of_floats(), 0
     for i in range(lanes):
-        turn = np.floor(stubs[i] / size) * size
-        stubs[i] -= turn
+        turns[i] = np.floor(stubs[i] / size) * size
+        stubs[i] -= turns[i]
+        partial += turns[i] >= whole
+    for i in range(lanes if partial else 0):
         late[found], where[found] = stubs[i], i
-        found += turn + size > count
+        found += turns[i] >= whole
     _shuffle(late, found, size, key, 1)
     for j in range(found):
         stubs[where[j]] = late[j]
@@ -97,34 +127,53 @@ def _to_places(stubs: Floats, lanes: int, count: int, size: int, key: int) -> No
 @scalar
 def _shuffle(values: Floats, lanes: int, count: int, key: int, backwards: int) -> None:
     """A keyed permutation of 0 to `count`, or its inverse: a Feistel network on a square, walking off the excess."""
-    width = math.floor(math.sqrt(max(count - 1, 0))) + 1.0
-    rounds = 4 if width > 32 else 24  # small squares mix slowly
-    highs, lows, where, open_lanes = tile_of_floats(), tile_of_floats(), tile_of_ints(), lanes
-    for i in range(lanes):
-        highs[i], where[i] = np.floor(values[i] / width), i
-        lows[i] = values[i] - highs[i] * width
-    while open_lanes:
-        for turn in range(rounds):
-            r = rounds - 1 - turn if backwards else turn
-            moved, fixed = (lows, highs) if r & 1 else (highs, lows)
-            salt = shift_right(wrapping_product(wrapping_product(key, 0x2545F4914F6CDD1D) + r, 0x5851F42D4C957F2D), 32)
-            for i in range(open_lanes):
-                shift = np.floor(_scrambled(to_bits(fixed[i] + ROUNDER) ^ salt) * width)
-                place = moved[i] - shift if backwards else moved[i] + shift - width
-                moved[i] = place + width if place < 0 else place
-        beyond = 0
+    width = math.floor(math.sqrt(max(count - 1, 0))) + 1
+    walking, where, beyond = tile_of_floats(), tile_of_ints(), 0
+    _mix(values, lanes, width, key, backwards)
+    for word in range((lanes + 63) >> 6):  # floats from 0 up are in the order of their bits
+        inside = at_most_64(offset(values, word << 6), to_bits(count - 0.5))
+        beyond += list_ones(offset(where, beyond), ~inside & bits_between(word, 0, lanes), word << 6)
+    for i in range(beyond):
+        walking[i] = values[where[i]]
+    while beyond:
+        _mix(walking, beyond, width, key, backwards)
+        open_lanes, beyond = beyond, 0
         for i in range(open_lanes):
-            values[where[i]] = highs[i] * width + lows[i]
-            if values[where[i]] >= count:
-                highs[beyond], lows[beyond], where[beyond] = highs[i], lows[i], where[i]
-                beyond += 1
-        open_lanes = beyond
+            values[where[i]] = walking[beyond] = walking[i]
+            where[beyond] = where[i]
+            beyond += walking[i] >= count
 
 
 @scalar
-def _scrambled(word: int) -> float:
-    """A number from 0 to 1 that depends on every one of a word's low 32 bits."""
-    word = wrapping_product(word & _WORD, 0x9E3779B1) & _WORD
-    word = wrapping_product(word ^ word >> 15, 0x85EBCA6B) & _WORD
-    word = wrapping_product(word ^ word >> 13, 0xC2B2AE35) & _WORD
-    return (from_bits(word | _TWO_TO_52) - 2.0**52) * 2.0**-32
+def _mix(values: Floats, lanes: int, width: int, key: int, backwards: int) -> None:
+    """Permute the cells of a square."""
+    rounds = 4 if width > 32 else 24  # small squares mix slowly
+    highs, lows = _tile_of_rows(), _tile_of_rows()
+    for i in range(lanes):
+        high = np.floor(values[i] / width)
+        highs[i], lows[i] = np.int32(high), np.int32(values[i] - high * width)
+    for turn in range(rounds):
+        r = rounds - 1 - turn if backwards else turn
+        moved, fixed = (lows, highs) if r & 1 else (highs, lows)
+        salt = shift_right(wrapping_product(wrapping_product(key, 0x2545F4914F6CDD1D) + r, 0x5851F42D4C957F2D), 32)
+        for i in range(0, lanes, _AT_ONCE):
+            _turn(offset(moved, i), offset(fixed, i), salt, width, backwards)
+    for i in range(lanes):
+        values[i] = float(highs[i]) * width + lows[i]
+
+
+@instruction
+def _turn(_: Any, moved: Any, fixed: Any, salt: Any, width: Any, backwards: Any) -> Any:
+    """One round for some lanes: move each round its row of the square, by a scramble of which row that is."""
+
+    def emit(_: Any, b: Any, __: Any, args: Any) -> None:
+        narrow, wide = ir.VectorType(I32, _AT_ONCE), ir.VectorType(I64, _AT_ONCE)
+        salt, width = (spread(b, b.trunc(each, I32), _AT_ONCE) for each in args[2:4])
+        word = b.mul(b.xor(load(b, args[1], _AT_ONCE), salt), narrow(0x9E3779B1))
+        for shift, factor in ((15, 0x85EBCA6B), (13, 0xC2B2AE35)):
+            word = b.mul(b.xor(word, b.lshr(word, narrow(shift))), narrow(factor))
+        by = b.trunc(b.lshr(b.mul(b.zext(word, wide), b.zext(width, wide)), wide(32)), narrow)
+        place = b.sub(load(b, args[0], _AT_ONCE), b.select(b.trunc(args[4], ir.IntType(1)), by, b.sub(width, by)))
+        store(b, b.add(place, b.and_(width, b.ashr(place, narrow(31)))), args[0])
+
+    return types.void(moved, fixed, types.int64, types.int64, types.int64), emit

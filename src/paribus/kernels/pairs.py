@@ -18,10 +18,15 @@ from .control import (
     WEIGHTS,
     bits_between,
     describe_tile,
+    list_ones,
+    tile_of_ints,
 )
 from .jit import Cells, Floats, Ints, Kernel, Rows, scalar
-from .machine import from_bits, lowest_one, shift_right, to_bits, without_lowest_one
-from .reductions import combine
+from .machine import copy, from_bits, lowest_one, offset, prefetch, shift_right, to_bits
+from .reductions import combine, identity
+from .words import copy_shifted_16, fill_16
+
+_AHEAD = 16
 
 
 @Kernel
@@ -37,19 +42,26 @@ def next_pair_tile(
     weighted: int,
 ) -> bool:
     """Move to the next pairs of the people in a mask, or branch if there are none."""
-    row, done, count = part[LOW] + part[CURSOR], part[PAIR_CURSOR], 0
-    while row < part[HIGH] and count < TILE:
+    row, done, count, high = part[LOW] + part[CURSOR], part[PAIR_CURSOR], 0, part[HIGH]
+    while row < high and count <= TILE - 16:
         ahead = shift_right(people[row >> 6], row & 63)
-        if not ahead & 1:
-            row += lowest_one(ahead) if ahead else 64 - (row & 63)
+        row += lowest_one(ahead) if ahead else 64 - (row & 63)
+        if not ahead or row >= high:
             continue
         base, first, end = extent(row, starts, size, group, grouped)
-        stop = min(end, first + done + TILE - count)
-        for at in range(first + done, stop):
-            part[ROWS + count], part[SELVES + count] = base + contacts[at], row
-            part[WEIGHTS + count] = to_bits(weights[at] if weighted else 1.0)
-            count += base + contacts[at] != row
-        row, done = (row + 1, 0) if stop == end else (row, stop - first)
+        taken = min(end - first - done, 16)
+        copy_shifted_16(offset(part, ROWS + count), offset(contacts, first + done), base)
+        fill_16(offset(part, SELVES + count), row)
+        if weighted:
+            copy(offset(part, WEIGHTS + count), offset(weights, first + done), 16)
+        else:
+            fill_16(offset(part, WEIGHTS + count), to_bits(1.0))
+        kept = taken
+        for at in range(count, count + taken if grouped else 0):  # a group's list has the person in it too
+            kept -= part[ROWS + at] == row
+            part[ROWS + at] = part[ROWS + at + taken - kept]
+        count += kept
+        row, done = (row + 1, 0) if first + done + taken == end else (row, done + taken)
     part[CURSOR], part[PAIR_CURSOR], part[ABSENT] = row - part[LOW] if count else 0, done, 0
     if count:
         describe_tile(part, -1, count, part[PEOPLE])
@@ -71,8 +83,12 @@ def weight(part: Ints, out: Floats) -> None:
 @Kernel
 def fold(part: Ints, column: Floats, values: Floats, how: int) -> None:
     """Combine each pair's value into its person's cell."""
-    for i in range(part[COUNT]):
-        column[part[SELVES + i]] = combine(how, column[part[SELVES + i]], values[i])
+    person, result = -1, 0.0
+    for i in range(part[COUNT]):  # carrying the result saves waiting for the store before
+        stored = column[part[SELVES + i]] if i == 0 else identity(how)
+        result = combine(how, result if part[SELVES + i] == person else stored, values[i])
+        person = part[SELVES + i]
+        column[person] = result
 
 
 @Kernel
@@ -91,11 +107,16 @@ def mark_contacts(
     words, everyone = (rows + 63) >> 6, part[FRESH]
     for word in range(words):
         out[word] = bits_between(word, 0, rows) if everyone else 0
-    for word in range(0 if everyone else words):
-        bits = changed[word]
-        while bits:
-            row, bits = (word << 6) + lowest_one(bits), without_lowest_one(bits)
-            base, first, end = extent(row, starts, size, group, grouped)
+    word, listed = words if everyone else 0, tile_of_ints()
+    while word < words:
+        found = 0
+        while word < words and found <= TILE - 64:
+            found, word = found + list_ones(offset(listed, found), changed[word], word << 6), word + 1
+        for i in range(found):
+            ahead = extent(listed[min(i + _AHEAD, found - 1)], starts, size, group, grouped)
+            prefetch(contacts, ahead[1])
+            prefetch(contacts, ahead[2] - 1)
+            base, first, end = extent(listed[i], starts, size, group, grouped)
             for at in range(first, end):
                 out[(base + contacts[at]) >> 6] |= 1 << ((base + contacts[at]) & 63)
 

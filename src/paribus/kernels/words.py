@@ -91,10 +91,15 @@ def copy_shifted_16(_: Any, target: Any, source: Any, shift: Any) -> Any:
     """Copy sixteen integers, adding `shift` to each."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> None:
-        values = load(builder, args[1], 16)
+        values = builder.sext(load(builder, args[1], 16), ir.VectorType(ir.IntType(target.dtype.bitwidth), 16))
         store(builder, builder.add(values, _narrowed(builder, args[2], values.type)), args[0])
 
     return types.void(target, source, types.int64), emit
+
+
+@instruction
+def fill_16(_: Any, target: Any, value: Any) -> Any:
+    return types.void(target, types.int64), lambda _, b, __, args: store(b, spread(b, args[1], 16), args[0])
 
 
 def _narrowed(builder: Any, word: Any, vector: Any) -> Any:

@@ -1,6 +1,6 @@
 """Replacement equations. Each round of them sees the rounds before it as natural."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -204,7 +204,7 @@ def _spread_time(variables: dict[str, Variable], natural: Mapping[str, Variable]
             kept = replace(variables[name], name=f"fallen {name}", start=original.start, hidden=True, stands_for=name)
             equation, fallen = _reading(kept, equation), {kept.name: kept}  # for those whom a `where` passes over
             fell = _draws(equation)
-        if not fell and _varies(equation, variables):
+        if not fell and _varies(equation, ChainMap(fallen, variables)):
             variables |= {**fallen, name: replace(variables[name], role=Role.VARYING, start=equation, step=equation)}
 
 
