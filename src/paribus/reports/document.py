@@ -5,13 +5,16 @@ import html
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..causal import Effect, effect
+from ..causal import Effect
+from ..causal.effect import effects_on
+from ..causal.fitted import part_of
 from ..causal.results import Scale, shown, world_words
 from ..causal.worlds import require_model
 from ..engine.runner import Progress
@@ -88,16 +91,13 @@ def report(
     (prepared, *_), setting = prepare(worlds, options)
     system, options["seed"] = prepared.typed(setting), setting.seed
     asked = outcomes or _default_outcomes(system, among) * (len(texts) > 1)
-
-    def part(number: int) -> Progress | None:
-        return progress and (lambda share: progress((number + share) / (len(asked) + len(worlds))))
-
-    effects = tuple(
-        effect(model, name, treated, control, scale=scale, among=among, progress=part(i), **options)
-        for i, name in enumerate(asked)
-    )
+    effects, done = [], 0.5 if asked else 0
+    if asked:
+        first = part_of(progress, 0, done)
+        effects = effects_on(model, asked, treated, control, scale=scale, among=among, progress=first, **options)
     repeated: Options = {**options, "replicates": _replicates(setting, options)}
-    runs = [each.simulate(people=False, progress=part(len(asked) + i), **repeated) for i, each in enumerate(worlds)]
+    parts = pairwise(np.linspace(done, 1, len(worlds) + 1))
+    runs = [each.simulate(people=False, progress=part_of(progress, *next(parts)), **repeated) for each in worlds]
     names = [world_words(text).replace("`", "") for text in texts]
     arguments = {"treated": treated, "control": control, "outcomes": outcomes, "among": among, "title": title}
     page = _template().render(
@@ -121,7 +121,7 @@ def report(
         download=f"data:text/plain;charset=utf-8;base64,{base64.b64encode(str(model).encode()).decode()}",
         recipe=recipe(model, arguments | ({} if scale == "difference" else {"scale": scale}), options),
     )
-    return Report(page, setting.seed, effects)
+    return Report(page, setting.seed, tuple(effects))
 
 
 def _template() -> Any:
