@@ -238,7 +238,7 @@ def test_chains_that_stall_or_disagree_are_no_answer():
         ({"method": "pmmh", "tolerance": 1}, "no use for `tolerance`"),
         ({"method": "if2", "distance": "sqrt"}, "not a `distance`"),
         ({"method": "mcmc"}, "likelihood of your own"),
-        ({"tolerance": -1}, "zero or more"),
+        ({"tolerance": -1}, "above 0"),
         ({"draws": 2.5}, "whole number"),
         ({"distance": "manhattan"}, "Unknown distance"),
         ({"distance": lambda simulated, observed: np.nan}, "The distance is nan"),

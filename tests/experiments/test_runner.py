@@ -43,7 +43,7 @@ def test_a_models_runs_go_through_the_engine_in_batches(monkeypatch):
     monkeypatch.setattr(workers, "PIECE_SECONDS", 1e3)
     with Runner(FLU, n=50, seed=1, threads=1) as runner:
         runner.run({"beta": np.linspace(1, 3, 2000)})
-    assert len(calls) == 4  # pieces of 1, 16, 256 and the rest
+    assert len(calls) == 1
 
 
 def test_interventions_and_sizes_may_differ_between_runs():

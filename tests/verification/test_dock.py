@@ -86,7 +86,7 @@ def test_too_few_runs_decide_nothing_and_a_gap_at_the_tolerance_rarely_gets_a_ve
         (ODE(lambda time, y, p: {"A": 0}, {"state_A": 1}), {}, "keys `state_A`"),
         (ODE(lambda time, y, p: {"state_A": np.inf if time > 2 else 0}, {"state_A": 1}), {}, "cannot be solved"),
         (EQUATIONS, {"params": {"kk": 1}}, "no parameter `kk`"),
-        (DECAY, {"tolerance": 0}, "more than zero"),
+        (DECAY, {"tolerance": 0}, "above 0"),
         (DECAY, {"tolerance": {"state_A": 1}}, "no value for `state_B`"),
         (pd.DataFrame({"t": [1, 1], "state_A": 2}), {}, "Row 2"),
         (lambda params, seed: {"state_A": [400] * 6}, {"series": "state_A"}, "7 steps on one side and 6"),

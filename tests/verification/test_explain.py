@@ -135,6 +135,19 @@ def test_each_form_of_behaviorspace_gives_the_same_runs(text, resaved, tmp_path)
     assert runs.to_numpy().tolist() == [[1, 1, "fast", True, 2, 8, 1.5], [2, 2.5, "slow", False, 1, 7, 0.25]]
 
 
+def test_a_behaviorspace_table_of_every_step_is_sifted_by_run(tmp_path):
+    rows = [f'"{run}","{run % 5}","{step}","{run % 5 * step}"' for run in range(1, 41) for step in range(4)]
+    (path := tmp_path / "runs.csv").write_text(PREAMBLE + "\n".join(['"[run number]","a","[step]","y"', *rows]))
+    for source, data in [(path, {"t": [2], "y": [6]}), (read_behaviorspace(path), {"y": 9})]:
+        found = pb.calibrate(source, data, tolerance=0)
+        assert (found.runs, found.draws["a"].tolist()) == (40, [3] * 8)
+    with pytest.raises(pb.DataError, match="varies in time"):
+        pb.calibrate(path, {"y": 6}, tolerance=0)
+    assert pb.explain(read_behaviorspace(path), seed=1).score == 1
+    assert read_behaviorspace(path).plot().get_xlabel() == "a"
+    pyplot.close("all")
+
+
 def test_real_behaviorspace_files(shared):
     folder = shared / "data" / "behaviorspace"
     table, sheet = (folder / f"butterfly_small-experiment-{form}.csv" for form in ("table", "spreadsheet"))

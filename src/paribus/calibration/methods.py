@@ -1,7 +1,6 @@
 """`calibrate`: one way in to every method."""
 
 import inspect
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -12,6 +11,7 @@ from ..engine.setting import seed_or_fresh, whole_number
 from ..errors import ModelError, listing, suggest
 from ..experiments import RunnerOptions
 from ..experiments.priors import PriorSpecs, priors_of
+from ..experiments.samples import require_number
 from ..experiments.store import Store
 from .abc_smc import abc_smc
 from .chains import abc_mcmc, mcmc, pmmh
@@ -96,8 +96,8 @@ def calibrate(
         for name, value in counts.items()
         if value is not None
     }
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise ModelError(f"`tolerance` must be zero or more, and finite, but it is {tolerance}.")
+    if tolerance is not None and tolerance != 0:
+        require_number("tolerance", tolerance, 0, hint="0 accepts only exact matches.")
     settings |= {name: value for name, value in (("tolerance", tolerance), ("loglik", loglik)) if value is not None}
     if method is not None and method not in _METHODS:
         raise ModelError(f"Unknown method `{method}`.", hint=suggest(str(method), _METHODS, "methods"))

@@ -24,6 +24,7 @@ STALLED_BELOW = 2e-4  # the share of runs that is accepted
 _RUNS_PER_DRAW = 100
 _KEPT_OF_A_TABLE = 0.02
 _FEWEST_KEPT_OF_A_TABLE = 20
+_NETLOGO = {"[run number]": "run", "[step]": "t"}
 
 _Names = Sequence[str] | str | None
 _Found = tuple[pd.DataFrame, dict[str, np.ndarray], Observed]  # each run's parameters, its outputs, and the data
@@ -64,7 +65,7 @@ def rejection_from_table(
     tolerance: float | None = None,
 ) -> Posterior:
     """The nearest runs of a finished sweep, or of any table of runs. The design stands in for the prior."""
-    read = _runs_of_a_sweep if hasattr(source, "parameters") else _runs_of_a_table
+    read = _runs_of_a_sweep if isinstance(getattr(source, "series", None), pd.DataFrame) else _runs_of_a_table
     points, outputs, found = read(source, parameters, data, observed)
     runs = found.matching(outputs)
     measure = Distance(distance, found, lambda: runs)
@@ -129,7 +130,7 @@ def _nearest(
 
 
 def _runs_of_a_sweep(swept: Any, parameters: Sequence[str] | None, data: Any, observed: _Names) -> _Found:
-    series = [] if swept.series is None else list(swept.series.columns[2:])
+    series = list(swept.series.columns[2:])
     points = {name: require_numbers(swept.runs, name, "sweep") for name in names_in(parameters) or swept.parameters}
     found, outputs = read_observed(data, list(dict.fromkeys([*swept.outcomes, *series])), observed), {}
     for name, column in found.columns.items():
@@ -146,8 +147,11 @@ def _runs_of_a_sweep(swept: Any, parameters: Sequence[str] | None, data: Any, ob
 
 
 def _runs_of_a_table(source: Any, parameters: Sequence[str] | None, data: Any, observed: _Names) -> _Found:
-    table = read_table(source, "table of runs")
+    if hasattr(source, "parameters"):  # a sweep, or an experiment that was read
+        source, parameters = source.to_frame(), parameters or source.parameters
+    table = read_table(source, "table of runs", list(_NETLOGO))
     parameters = names_in(parameters) or (swept_columns(table) or ([], []))[0]
+    table = table.rename(columns=_NETLOGO)
     if not parameters:
         hint = 'Name them, as in `parameters=["beta", "gamma"]`.'
         raise DataError("Nothing says which columns of the table of runs are parameters.", hint=hint)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..language import Expr, Role, System, Variable
 from ..language.syntax import reads, walk
-from ..language.twins import differing, rebuilt, with_equations
+from ..language.twins import rebuilt, twins_of, with_equations
 
 __all__ = ["blocks", "copy_of", "side_by_side"]
 
@@ -21,24 +21,19 @@ def copy_of(name: str, place: int) -> str:
     return f"{name} #{place}"
 
 
-def side_by_side(worlds: Sequence[System], varied: Collection[str], wanted: Collection[str]) -> System | None:
-    """One system, with a copy of each `wanted` variable for each world. None unless they differ only outside time."""
-    base, copies = worlds[0], dict[str, Variable]()
+def side_by_side(
+    worlds: Sequence[System], varied: Collection[str], wanted: Collection[str]
+) -> tuple[System, list[dict[str, str]]] | None:
+    """One system for all the worlds, and what their variables are called in it. None if time or contacts differ."""
+    base, copies, names = worlds[0], dict[str, Variable](), []
     for place, world in enumerate(worlds):
-        world = _with_own_parameters(world, varied, place)
-        changed = (differing(world, base) | {*wanted}) & world.ancestors(wanted)
-        if not all(_can_be_copied(world.variables[name], changed) for name in changed):
+        twins, called = twins_of(_with_own_parameters(world, varied, place), base, copy_of("", place))
+        needed = [twins[called[name]] for name in world.ancestors(wanted) if called[name] in twins]
+        if not all(_can_be_copied(each, twins) for each in needed):
             return None
-
-        def renamed(node: Expr, changed: set[str] = changed, place: int = place) -> Expr:
-            if node.op == "read" and node.value.name in changed:
-                node.value = node.value._replace(name=copy_of(node.value.name, place))
-            return node
-
-        for name in sorted(changed):
-            copy = replace(with_equations(world.variables[name], renamed), name=copy_of(name, place), hidden=True)
-            copies[copy.name] = copy
-    return rebuilt(base, copies)
+        copies |= {each.name: each for each in sorted(needed, key=lambda each: each.name)}
+        names.append(called)
+    return rebuilt(base, copies), names
 
 
 def blocks(replicates: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[np.ndarray]:
@@ -69,6 +64,6 @@ def _with_own_parameters(system: System, varied: Collection[str], place: int) ->
     return replace(system, variables={name: with_equations(each, own) for name, each in system.variables.items()})
 
 
-def _can_be_copied(variable: Variable, changed: set[str]) -> bool:
+def _can_be_copied(variable: Variable, changed: Collection[str]) -> bool:
     layers = (node for each in variable.equations for node in walk(each) if node.op == "layer")
     return variable.role != Role.VARYING and not any(x.value.name in changed for each in layers for x in reads(each))

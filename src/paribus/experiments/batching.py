@@ -31,6 +31,7 @@ _WIDEST = 16  # conditions in one plan
 _MOST_ROWS_ABREAST = 8_000_000  # people times conditions, since each condition has columns of its own
 _FEWEST_PEOPLE_ABREAST = 50
 _WORTH_PLANNING = 50_000  # people times replicates
+_FIRST_ROW_STEPS = 4_000_000  # seldom more than a few tenths of a second
 _MOST_SPARE = 4  # batches
 _ROWS_PER_KEPT_RUN = 32  # what a run counts as at least, since its series take room too
 
@@ -117,6 +118,11 @@ class ModelJob:
         for rows in _groups(design):
             self._reader(design.take(rows[:1]))
         return design
+
+    def first_piece(self, design: Design) -> int:
+        """How many runs to make before any has been timed."""
+        setting = self._reader(design).world.setting
+        return 1 if design.params.keys() & SETTINGS else _FIRST_ROW_STEPS // (setting.people * (setting.steps + 1))
 
     def order(self, design: Design) -> np.ndarray | None:
         """The order in which to cut the runs into pieces, if those that share noise gain by staying together."""
@@ -226,22 +232,23 @@ def _request(system: System, outcomes: Collection[str], series: tuple[str, ...] 
     return Request(final=tuple(key for key in outcomes if key not in personal), means=personal, series=series)
 
 
-def _side_by_side(readers: list[_Reader], varied: Collection[str]) -> System | None:
+def _side_by_side(readers: list[_Reader], varied: Collection[str]) -> tuple[System, list[dict[str, str]]] | None:
     systems = [each.model.typed(each.world.setting) for each in readers]
     return side_by_side(systems, varied, [keys[0] for keys in readers[0].values.values()])
 
 
 def _joined(readers: list[_Reader], varied: Collection[str]) -> _Reader | None:
     (_, setting), model, own, _ = readers[0]
-    values = {name: [copy_of(keys[0], at) for at in range(len(readers))] for name, keys in own.items()}
 
-    def planned() -> Plan | None:
-        if not (system := _side_by_side(readers, varied)):
+    def planned() -> tuple[Plan, dict[str, list[str]]] | None:
+        if not (joined := _side_by_side(readers, varied)):
             return None
-        return make_plan(system, _request(system, [key for keys in values.values() for key in keys]), setting.basis)
+        values = {name: [called[keys[0]] for called in joined[1]] for name, keys in own.items()}
+        request = _request(joined[0], {key: None for keys in values.values() for key in keys})
+        return make_plan(joined[0], request, setting.basis), values
 
-    plan = model.remembered(("abreast", *(each.model for each in readers), *varied, setting.basis), planned)
-    return _Reader(World(plan, setting), model, values, ()) if plan else None
+    found = model.remembered(("abreast", *(each.model for each in readers), *varied, setting.basis), planned)
+    return _Reader(World(found[0], setting), model, found[1], ()) if found else None
 
 
 def _put(outputs: Outputs, rows: np.ndarray, parts: list[Outputs]) -> None:

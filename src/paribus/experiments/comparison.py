@@ -1,24 +1,21 @@
 """`Comparison`, the result of `compare`."""
 
-import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from ..errors import listing
 from ..plots.display import Displayed
+from ..plots.text import rounded, tabulated
 from .runs import describe_failures
 from .surfaces import LackOfFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Comparison", "aligned", "rounded"]
+__all__ = ["Comparison"]
 
-_MOST_ROWS_SHOWN = 60
 _METHODS = {
     "greedy": "placed where the interval was widest",
     "equal": "spread equally",
@@ -77,7 +74,7 @@ class Comparison(Displayed):
         stored = f" ({self.reused:,} from the store)" if self.reused else ""
         lines = [
             f"The mean of `{self.outcome}`{what}, with {self._intervals}:",
-            aligned(columns),
+            tabulated(columns),
             f"{self.runs:,} runs{stored}, {_METHODS[self.method]}, seed {self.seed}",
         ]
         return "\n".join([*lines, *self._cautions()])
@@ -110,23 +107,3 @@ class Comparison(Displayed):
                     'Mend the cause or, if most succeed, average those with `failures="skip"`.'
                 )
         return lines
-
-
-def rounded(numbers: pd.DataFrame, errors: Any) -> dict[str, list[str]]:
-    """Each column as text, to two figures of a typical error."""
-    errors = np.asarray(errors)
-    typical = np.median(errors[errors > 0]) if (errors > 0).any() else 0
-    places = max(0, 1 - math.floor(math.log10(typical))) if typical > 1e-9 else None
-    style = ",.6g" if places is None else f",.{places}f"
-    return {str(name): ["-" if np.isnan(x) else format(x, style) for x in each] for name, each in numbers.items()}
-
-
-def aligned(columns: Mapping[str, Sequence[str]]) -> str:
-    """A table of text, with its first column to the left and the others to the right."""
-    rows = [list(columns), *zip(*columns.values(), strict=True)]
-    shown = rows[: _MOST_ROWS_SHOWN + 1]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    lines = ["  ".join(["", row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in shown]
-    if len(rows) > len(shown):
-        lines.append(f"  and {len(rows) - len(shown):,} more, in `to_frame()`")
-    return "\n".join(lines)

@@ -14,8 +14,8 @@ from ..engine.limits import MAX_REPLICATES
 from ..engine.setting import whole_number
 from ..errors import ModelError
 from ..plots.display import Displayed
+from ..plots.text import rounded, tabulated
 from .algebra import one_thread
-from .comparison import aligned, rounded
 from .runner import Runner, RunnerOptions
 from .runs import Runs, describe_failures
 from .samples import Failures, moments, require_number, require_one, skips
@@ -75,7 +75,7 @@ class Optimum(Displayed):
         }
         lines = [
             f"The {'lowest' if self.goal == 'min' else 'highest'} mean `{self.outcome}` was found at:",
-            aligned(columns),
+            tabulated(columns),
             "Fresh runs there give {} (95% interval {} to {}).".format(*numbers),
             f"{self.runs:,} runs at {len(self._table) + 1:,} points, seed {self.seed}",
         ]

@@ -60,7 +60,10 @@ class Runner(AbstractContextManager["Runner"]):
         **options: Unpack[RunnerOptions],
     ) -> None:
         for name in options.keys() - RunnerOptions.__annotations__.keys():
-            raise TypeError(f"Unknown keyword `{name}`. {suggest(name, RunnerOptions.__annotations__, 'keywords')}")
+            hint = suggest(name, RunnerOptions.__annotations__, "keywords, beside the function's own,")
+            if isinstance(simulator, Model) and name in simulator.params:
+                hint = f'It is a parameter: write `params={{"{name}": ...}}`.'
+            raise TypeError(f"Unknown keyword `{name}`. {hint}")
         given: Any = {name: value for name, value in options.items() if value is not None}
         store, executor, self._progress = (given.pop(name, None) for name in ("store", "executor", "progress"))
         if self._progress and not callable(self._progress):
@@ -137,7 +140,8 @@ class Runner(AbstractContextManager["Runner"]):
             self.reused += len(stored)
             yield rows[found], stored
             rows = rows[~found]
-        with closing(self._workers.spread(len(rows), lambda start, stop: design.take(rows[start:stop]))) as pieces:
+        first = self._job.first_piece(design)
+        with closing(self._workers.spread(len(rows), lambda a, b: design.take(rows[a:b]), first)) as pieces:
             for start, done in pieces:
                 finished = rows[start : start + len(done)]
                 if self._store:

@@ -16,7 +16,7 @@ from ..engine.limits import MAX_REPLICATES
 from ..engine.setting import whole_number
 from ..errors import ModelError, listing, suggest
 from ..plots.display import Displayed
-from .comparison import aligned, rounded
+from ..plots.text import rounded, tabulated
 from .conditions import Conditions, read_conditions
 from .runner import Runner, RunnerOptions
 from .runs import describe_failures
@@ -73,7 +73,7 @@ class Selection(Displayed):
         columns |= {"cost": [f"{x:,.6g}" for x in table["cost"]]} if self.target is not None else {}
         columns |= rounded(table[["estimate", "low", "high"]], table["mcse"])
         columns |= {"runs": [f"{x:,}" for x in table["runs"]], "status": table["status"].tolist()}
-        lines = [self._verdict, aligned(columns), f"{self.runs:,} runs, seed {self.seed}"]
+        lines = [self._verdict, tabulated(columns), f"{self.runs:,} runs, seed {self.seed}"]
         if self.failed:
             lines.append(describe_failures(self.failures, self.failed, self.runs))
             lines.append("Failed runs were skipped, so the choice is for runs that succeed.")

@@ -65,6 +65,9 @@ class FunctionJob:
             raise ModelError("Only a `Model` takes interventions as text.", hint=hint)
         return design
 
+    def first_piece(self, design: Design) -> int:
+        return 1
+
     def order(self, design: Design) -> None:
         return None
 

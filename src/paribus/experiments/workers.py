@@ -46,14 +46,20 @@ class Workers(AbstractContextManager["Workers[_Done]"], Generic[_Done]):
         self._pool: Pool | None = None
         self._may_start = executor is None and parallelism == "processes" and self.cores > 1
         self._starting: Future[None] | None = None
-        self._each, self._spent, self._longest, self._pieces = 0.0, 0.0, 0, 0
+        self._each, self._spent, self._longest, self._pieces, self._first = 0.0, 0.0, 0, 0, 1
         if executor is not None:
             self._pool = given_pool(executor, job, self.cores)
         elif parallelism == "threads" and self.cores > 1:
             self._pool = Pool(ThreadPoolExecutor(self.cores), job, self.cores, owned=True)
 
-    def spread(self, count: int, cut: Callable[[int, int], Any]) -> Generator[tuple[int, _Done], None, None]:
-        """Do `count` items, of which `cut(start, stop)` makes a piece. Yields `(start, done)`, in any order."""
+    def spread(
+        self, count: int, cut: Callable[[int, int], Any], first: int = 1
+    ) -> Generator[tuple[int, _Done], None, None]:
+        """Do `count` items, of which `cut(start, stop)` makes a piece. Yields `(start, done)`, in any order.
+
+        `first` is the size of a piece while none has been timed.
+        """
+        self._first = first
         waiting = deque([(0, count)] if count else [])
         flying: dict[Any, tuple[int, int]] = {}
         finished: SimpleQueue[Any] = SimpleQueue()
@@ -88,7 +94,9 @@ class Workers(AbstractContextManager["Workers[_Done]"], Generic[_Done]):
         self.close()
 
     def _piece_size(self) -> int:
-        size = min(int(PIECE_SECONDS / max(self._each, 1e-9)), _GROWTH * self._longest, _LARGEST_PIECE)
+        size = min(
+            int(PIECE_SECONDS / max(self._each, 1e-9)), max(_GROWTH * self._longest, self._first), _LARGEST_PIECE
+        )
         return max(1, -(-size // self._least)) * self._least
 
     def _should_send(self, count: int) -> bool:

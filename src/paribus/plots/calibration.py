@@ -45,5 +45,5 @@ def plot_drift(drift: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     for each, (name, rows) in zip(axes, groups, strict=False):
         each.errorbar(rows["tolerance"], rows["mean"], rows["sd"], marker="o", markersize=4, color=PALETTE[0])
         each.set(xlabel="Tolerance", ylabel=f"{literal(name)} (mean and SD)")
-        each.invert_xaxis()
+        each.set_xlim(1.05 * rows["tolerance"].max() or 1, 0)  # to 0, where the posterior is exact
     return axes[0]

@@ -48,10 +48,11 @@ def method_scores(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     """Each `method`'s `runs` as a bar, with its `coverage` and `bias` beside it."""
     ax = row_axes(table["method"], ax)
     bars = ax.barh(np.arange(len(table)), table["runs"], color=PALETTE[0], height=0.6)
-    notes = [f"covers {a:.0%}, bias {b:.2g}" for a, b in zip(table["coverage"], table["bias"], strict=True)]
+    errors = ["" if np.isnan(each) else f" ({each:.2f})" for each in table["bias_mcse"]]
+    notes = list(map("covers {:.0%}, bias {:.2f}{}".format, table["coverage"], table["bias"], errors))
     ax.bar_label(bars, notes, padding=4, fontsize=9)
-    ax.set_xlim(0, 1.6 * table["runs"].max())
-    ax.set_xlabel("Runs to reach the width")
+    ax.set_xlim(0, 1.75 * table["runs"].max())
+    ax.set_xlabel("Runs to reach the width (Monte Carlo errors in brackets)")
     return ax
 
 

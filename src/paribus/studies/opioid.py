@@ -17,9 +17,9 @@ from scipy.special import expit
 from ..engine.runner import Progress
 from ..engine.setting import seed_or_fresh, whole_number
 from ..experiments import Comparison, compare, parallel_map
-from ..experiments.comparison import aligned
 from ..model import example
 from ..plots.display import Displayed
+from ..plots.text import tabulated
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,7 @@ class OpioidStudy(Displayed):
         return "\n".join(
             [
                 f"Overdose deaths among {self.n:,} people under 5 x 5 policies, to a 95% width of {self.width:g}.",
-                aligned(columns),
+                tabulated(columns),
                 "Bias is in deaths, with both policies at level 2. Monte Carlo errors are in brackets.",
                 "The repeated trials draw each run's deaths from the model's exact binomial distribution.",
                 "The last row is one trial of the model itself, person by person:",

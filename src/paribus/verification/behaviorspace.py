@@ -5,13 +5,16 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError
 from ..tables import read_table, require_numbers, row_name
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 __all__ = ["Experiment", "is_behaviorspace", "read_behaviorspace"]
 
@@ -32,6 +35,19 @@ class Experiment(NamedTuple):
     runs: pd.DataFrame
     parameters: tuple[str, ...]
     metrics: tuple[str, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.runs
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The first metric that is a number, against each parameter that varies."""
+        from ..plots.sweeps import plot_response
+
+        varied = [name for name in self.parameters if self.runs[name].nunique() > 1]
+        for name in self.metrics:
+            if self.runs[name].dtype.kind in "biuf":
+                return plot_response(self.runs, name, varied or ["run"], ax)
+        raise DataError("The experiment has no metric that is a number.")
 
 
 def is_behaviorspace(source: Any) -> bool:

@@ -12,6 +12,7 @@ from ..engine.limits import MAX_REPLICATES
 from ..engine.setting import whole_number
 from ..errors import DataError, ModelError
 from ..experiments import Runner
+from ..experiments.samples import require_number
 from ..plots.display import Displayed
 
 if TYPE_CHECKING:
@@ -118,12 +119,13 @@ def judge(
 ) -> Docking:
     from scipy.special import stdtrit
 
-    limits = list(tolerance.values()) if isinstance(tolerance, Mapping) else [tolerance]
-    if not all(0 < each < math.inf for each in limits):
-        raise ModelError("A tolerance must be more than zero.", hint="Write 5% as 0.05.")
+    for each in tolerance.values() if isinstance(tolerance, Mapping) else [tolerance]:
+        require_number("tolerance", each, 0, hint="Write 5% as 0.05.")
     looks = _ROUNDS if replicates is None else (whole_number("replicates", replicates, 2, MAX_REPLICATES),)
     theirs: Mapping[tuple[str, bool], _Moments] = {}
     for count in looks:
+        shares_a_runner = isinstance(second, Side) and second.runner is first.runner
+        first.runner.expected = min(2 * count, looks[-1]) * (1 + shares_a_runner)
         first.run_to(count)
         if isinstance(second, Side):
             second.run_to(count)
@@ -138,6 +140,7 @@ def judge(
         differs, docked = (size - wide > table["allowed"]).any(), (size + narrow <= table["allowed"]).all()
         if differs or docked:
             break
+    first.runner.finish()
     table.insert(5, "low", table["gap"] - wide)
     table.insert(6, "high", table["gap"] + wide)
     verdict: Verdict = "differs" if differs else "docked" if docked else "undecided"

@@ -11,12 +11,12 @@ from ..engine.limits import require_memory
 from ..engine.setting import whole_number
 from ..errors import ModelError, listing, suggest
 from ..experiments import Runner, RunnerOptions, Runs, Simulator, describe_failures
-from ..experiments.comparison import aligned, rounded
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
 from ..experiments.priors import Priors, PriorSpecs, priors_of
 from ..experiments.simulators import fixed_params
 from ..model import Model
 from ..plots.display import Displayed
+from ..plots.text import rounded, tabulated
 from .designs import MAX_RUNS, DesignMethod, design, read_factors
 
 if TYPE_CHECKING:
@@ -56,7 +56,9 @@ class Sweep(Displayed):
         if not series:
             return self.runs
         steps = self._series()
-        return self.runs.drop(columns=[name for name in steps if name != "run" and name in self.runs]).merge(steps)
+        runs = self.runs.drop(columns=list(steps.columns[1:]), errors="ignore")
+        beside = runs.take(steps["run"].to_numpy()).reset_index(drop=True)
+        return pd.concat([beside, steps.drop(columns="run")], axis=1)
 
     def plot(
         self,
@@ -107,7 +109,7 @@ class Sweep(Displayed):
             means, shown = rounded(pd.DataFrame({"mean": groups[str(name)].mean(), "error": errors}), errors).values()
             columns[str(name)] = [a if b == "-" else f"{a} ({b})" for a, b in zip(means, shown, strict=True)]
         note = "\nMeans, with their Monte Carlo errors in brackets." if len(self.runs) > self.points else ""
-        return aligned(columns) + note
+        return tabulated(columns) + note
 
     def _over_all_points(self, runs: pd.DataFrame) -> str:
         table = runs[list(self.outcomes)].describe(percentiles=[0.05, 0.5, 0.95]).T.drop(columns="count")
