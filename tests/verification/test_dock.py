@@ -113,3 +113,9 @@ def test_a_simulator_that_blows_up_does_not_dock_on_the_steps_before():
 def test_series_on_different_clocks_are_not_compared_step_by_step():
     with pytest.raises(pb.ModelError, match=r"A step lasts 1 in one model and 0\.5"):
         pb.dock(pb.Model("param steps = 4\nx[t] = t"), pb.Model("param steps = 4\nparam dt = 0.5\nx[t] = t"))
+
+
+def test_an_ode_starts_at_time_zero_and_names_what_its_rates_raise():
+    assert pb.ODE(lambda time, y, p: {"x": 2}, {"x": 1})({}, np.array([2.0, 3]))["x"] == pytest.approx([5, 7])
+    with pytest.raises(pb.ModelError, match="KeyError: 'k'"):
+        pb.ODE(lambda time, y, p: {"x": p["k"]}, {"x": 1})({}, np.arange(3.0))

@@ -117,6 +117,19 @@ def test_stacked_sweeps_keep_every_run_whatever_the_order_of_the_rows(series):
     assert (posterior.runs, posterior.draws["a"].tolist()) == (40, [2] * 10)
 
 
+def test_a_file_of_conditions_serves_sweep_and_compare(tmp_path):
+    (path := tmp_path / "doses.csv").write_text("a\n1\n3\n")
+    twice = lambda params, _: {"y": 2 * params["a"]}  # noqa: E731
+    assert pb.sweep(twice, str(path)).runs["y"].tolist() == [2, 6]
+    assert pb.compare(twice, "y", str(path), replicates=2).to_frame()["estimate"].tolist() == [2, 6]
+
+
+def test_data_past_a_sweeps_last_step_are_not_matched_by_row():
+    swept = pb.sweep(lambda params, _: {"x": [params["a"]] * 3}, {"a": [1, 2, 3]}, series="x")
+    with pytest.raises(pb.DataError, match="stops at step 2"):
+        pb.calibrate(swept, {"t": [1, 2, 3], "x": [2, 2, 2]})
+
+
 def test_the_printed_figures_leave_out_the_runs_that_failed():
     text = repr(pb.sweep(lambda params, _: {"y": params["a"] or float("inf")}, {"a": [0, 1, 3]}, seed=1))
     assert [line.split() for line in text.splitlines()[2:4]] == [["1", "1"], ["3", "3"]]

@@ -75,7 +75,10 @@ class Criterion(ABC):
         ends = self._ranges(best, np.vstack([best, points[losses <= losses[ranked[0]] + spread]]))
         values = problem.values(np.nan_to_num(ends))
         known = np.isfinite(ends).all()
-        notes = [] if known else ["The likelihood has no peak here: it is flat, or rises to a prior's edge."]
+        reason = "The likelihood has no peak here: it is flat, or rises to a prior's edge."
+        if whole := problem.priors.whole:
+            reason = f"With whole numbers for {listing(whole)}, the likelihood has no curvature: use a posterior."
+        notes = [] if known else [reason]
         outermost = (best == points.min(axis=0)) | (best == points.max(axis=0)) | (special.ndtr(-np.abs(best)) < 0.005)
         if self.name == "distance" and (names := np.array(problem.priors.names)[outermost].tolist()):
             notes.append(f"The search ended at the edge of the range of {listing(names)}: the best may lie beyond.")
@@ -175,7 +178,7 @@ class ByLikelihood(Criterion):
         """
         size, root = len(best), 0.1 * np.eye(len(best))
         pairs = np.array(list(itertools.combinations_with_replacement(range(size), 2)))
-        for _ in range(8):
+        for _ in range(0 if self.problem.priors.whole else 8):
             steps = self.problem.rng.standard_normal((50 + 10 * len(pairs), size))
             losses = self._loss(best + steps @ root.T, fresh=True)
             steps, losses = steps[np.isfinite(losses)], losses[np.isfinite(losses)]

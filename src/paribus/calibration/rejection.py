@@ -141,8 +141,8 @@ def _runs_of_a_sweep(swept: Any, parameters: Sequence[str] | None, data: Any, ob
         if column.steps is None and steps.shape[1] > 1:
             raise _timeless(name)
         if column.steps is not None and column.last >= steps.shape[1]:
-            lacking = int(column.last) + 1 - steps.shape[1]
-            outputs[name] = np.pad(steps, ((0, 0), (0, lacking)), constant_values=np.nan)
+            message = f"The data run to t = {column.last:.0f}, but the sweep stops at step {steps.shape[1] - 1}."
+            raise DataError(message, hint="`t` counts steps from 0. Sweep with more `steps`, or leave those rows out.")
     return pd.DataFrame(points).astype(float), outputs, found
 
 

@@ -102,9 +102,9 @@ def _listed(given: Any, known: list[str]) -> list[Condition]:
         levels = [_levels(each) for each in given.values()]
         _require_few(math.prod(map(len, levels)))
         return [_one(dict(zip(given, row, strict=True))) for row in itertools.product(*levels)]
-    if isinstance(given, str):
+    if isinstance(given, str) and ({"=", "~", ">"} & {*given} or not os.path.isfile(given)):
         given = [given]
-    elif isinstance(given, os.PathLike) or hasattr(given, "columns"):
+    elif isinstance(given, str | os.PathLike) or hasattr(given, "columns"):
         return _rows(read_table(given, _TABLE, ["condition", "do", *known]))
     elif not isinstance(given, Iterable):
         raise ModelError(f"The conditions cannot be a {type(given).__name__}.", hint=_FORMS)

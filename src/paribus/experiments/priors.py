@@ -136,6 +136,10 @@ class Priors:
     def names(self) -> list[str]:
         return list(self.each)
 
+    @property
+    def whole(self) -> list[str]:
+        return [name for name, prior in self.each.items() if prior.whole]
+
     def at_shares(self, shares: np.ndarray) -> dict[str, np.ndarray]:
         """Each parameter's values, from a row for each point of the unit cube."""
         inside = np.clip(shares, 2.0**-53, 1 - 2.0**-53)

@@ -169,7 +169,9 @@ def _room(simulator: Any, start: dict[str, Any], within: Any, taken: list[str]) 
             raise ModelError(f"There is no number `{name}` to change.", hint=hint)
         base = float(numbers[name])
         given = (room.start, room.stop - 1) if isinstance(room, range) and room.step == 1 else room
-        ends = np.atleast_1d(np.asarray(np.nan if isinstance(given, str | range) else given, float))
+        ends = np.atleast_1d(
+            np.asarray(np.nan if isinstance(given, str | range) or not np.size(given) else given, float)
+        )
         low, high = ends if len(ends) == 2 else (base - abs(base) * ends[0], base + abs(base) * ends[0])
         if len(ends) > 2 or not -math.inf < low <= base <= high < math.inf:
             hint = "Give a share, such as 0.1 for 10%, or the ends of a range around its value."

@@ -35,13 +35,17 @@ class ODE:
         return dict(self.start(params) if callable(self.start) else self.start)
 
     def __call__(self, params: dict[str, Any], times: np.ndarray) -> dict[str, np.ndarray]:
-        """Each state at each of the times, which start at 0."""
+        """Each state at each of the times, in order. The start is at time 0."""
         from scipy.integrate import ODEintWarning, odeint
 
         first, calls = self.first(params), iter(range(_MOST_EVALUATIONS + 10 * len(times)))
 
         def slopes(time: float, values: np.ndarray) -> list[float]:
-            rates = self.rates(time, dict(zip(first, values.tolist(), strict=True)), params)
+            try:
+                rates = self.rates(time, dict(zip(first, values.tolist(), strict=True)), params)
+            except (ArithmeticError, LookupError) as error:
+                message = f"At time {time:.4g}, the ODE's rates raised {type(error).__name__}: {error}."
+                raise ModelError(message, hint="Check the names that they read, and look for a blow-up.") from error
             if not isinstance(rates, Mapping) or rates.keys() != first.keys():
                 raise ModelError(f"The ODE's rates must be a dict with the keys {listing(first)}, as its start is.")
             found = [rates[name] for name in first]
@@ -51,10 +55,11 @@ class ODE:
 
         start = np.array(list(first.values()), float)
         tolerance = 1e-11 * (np.abs(start).max(initial=0) or 1)
+        asked, times = len(times), np.append([0.0] if times[0] else [], times)
         step = times[1] if len(times) > 1 else 0  # so that it cannot leap over a brief change in the rates
         limits = {"rtol": 1e-9, "atol": tolerance, "hmax": step, "mxstep": _MOST_EVALUATIONS, "tcrit": times[-1:]}
         with warnings.catch_warnings(action="ignore", category=ODEintWarning):
             solution, report = odeint(slopes, start, times, tfirst=True, full_output=True, **limits)
         if len(times) > 1 and report["message"] != "Integration successful.":
             raise ModelError(f"The ODE cannot be solved: {report['message']}", hint="Look for a blow-up.")
-        return dict(zip(first, solution.T, strict=True))
+        return dict(zip(first, solution[-asked:].T, strict=True))
