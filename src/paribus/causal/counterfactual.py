@@ -268,7 +268,7 @@ class _Sampler:
         run_worlds([World(plan, setting)], collect)
         for i, name in enumerate(names):
             if (codes := plan.final[name].codes) != self._plan.final[name].codes:
-                recoded = np.full(max(codes) + 2, -1)
+                recoded = np.full(max(codes) + 2, -1, self._plan.final[name].column.dtype)
                 recoded[list(codes)] = self._plan.final[name].codes
                 samples[i] = recoded[samples[i]]
         return samples

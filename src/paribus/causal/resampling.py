@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..kernels.reservoirs import resample, work_size
+from ..kernels.reservoirs import resample, take_chosen, work_size
 
 __all__ = ["Reservoir"]
 
@@ -42,9 +42,6 @@ class Reservoir:
         places, work = self._random.random(chosen.shape), np.empty(work_size(len(log_weights)))
         resample(chosen, logs, work, np.ascontiguousarray(log_weights, float), places, len(log_weights), *chosen.shape)
         self._logs[clusters] = logs
-        person, draw = np.nonzero((chosen := chosen[own]) >= 0)
-        sources, targets = chosen[person, draw] * len(people) + person, people[person] * self._draws + draw
-        shape = len(self._clusters), self._draws
-        self.kept = self.kept or [np.zeros(shape, each.dtype).T for each in samples]
+        self.kept = self.kept or [np.zeros((len(self._clusters), self._draws), each.dtype).T for each in samples]
         for kept, each in zip(self.kept, samples, strict=True):
-            kept.T.ravel()[targets] = each.take(sources)
+            take_chosen.of(each.dtype)(kept.T, each, chosen, people, own, len(people), self._draws)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..engine.batch import Batch
-from ..engine.plan import Request
+from ..engine.plan import Request, make_plan
 from ..engine.runner import World, run_worlds
 from ..engine.setting import Options, Setting
 from ..errors import ModelError, suggest
@@ -49,8 +49,12 @@ def measuring(
     varying = {line.name for line in model.statements if not line.round and (line.step or line.trigger)}
     _refuse_count_column(model.system, outcome)
     texts = {name: f"{text}[t]" if text in varying else text for name, text in texts.items()}
-    model = model.measuring(texts)
-    prepared, setting = prepare([model.do(each or "") for each in interventions], options)
+
+    def worlds() -> list[Model]:
+        measured = model.measuring(texts)
+        return [measured.do(each or "") for each in interventions]
+
+    prepared, setting = prepare(model.remembered((*texts.items(), repr(interventions)), worlds), options)
     systems = [each.typed(setting) for each in prepared]
     for name in (OUTCOME, AMONG):
         kind = systems[-1].variables[name].type
@@ -102,7 +106,8 @@ def require_variable(system: System, name: str) -> Variable:
 
 
 def world_of(system: System, setting: Setting, request: Request) -> World:
-    return _Rewritten(system).world(setting, request)
+    """For equations that no text spells."""
+    return World(make_plan(system, request, setting.basis), setting)
 
 
 def distinct_values(system: System, setting: Setting, name: str) -> np.ndarray:
@@ -130,15 +135,3 @@ def unused_name(model: Model, name: str) -> str:
     while name in taken:
         name += "_"
     return name
-
-
-class _Rewritten(Model):
-    """Equations that no text spells, which can only be planned."""
-
-    __slots__ = ()
-
-    def __init__(self, system: System) -> None:
-        self._system, self._plans = system, {}
-
-    def typed(self, setting: Setting) -> System:
-        return self._system

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..distributions import CATEGORICALS, DISTRIBUTIONS
 from ..language import Expr, Kind, Type
+from ..language.constants import literal
 from ..language.syntax import Aggregate
 from .lowering import Lowering
 from .nodes import Node
@@ -38,7 +39,8 @@ def log_likelihood(plan: Lowering, expr: Expr) -> Node:
             exact = m.select(m.holds(close), 0, -math.inf)
             drawn = _observation(plan, branch, x, applies).log_likelihood() if branch.op == "draw" else m.nan
         # A draw with no spread has no density, and is as good as a fixed value.
-        result = m.select(applies, m.select(m.holds(m.less(drawn, math.inf)), drawn, exact), result)
+        own = drawn if _has_spread(branch) else m.select(m.holds(m.less(drawn, math.inf)), drawn, exact)
+        result = m.select(applies, own, result)
         if has_gaps:
             blank = m.select(m.both(applies, m.negation(m.is_missing(value))), -math.inf, blank)
     return m.select(m.is_missing(x), blank, result)
@@ -220,6 +222,18 @@ def _branches(plan: Lowering, expr: Expr, applies: Node) -> Iterator[tuple[Node,
             yield from _branches(plan, branch, m.both(applies, m.holds(taken)))
     else:
         yield applies, expr
+
+
+def _has_spread(expr: Expr) -> bool:
+    """Whether this is one of the commonest draws, whose likelihood is known to be defined at every value."""
+    if expr.op != "draw" or expr.value.per != "person":
+        return False
+    is_normal = expr.value.distribution == "Normal" and expr.value.arguments == ("mean", "sd")
+    return (
+        (literal(expr.args[1]) or 0) > 0
+        if is_normal
+        else expr.value.distribution == "Bernoulli" and len(expr.args) == 1
+    )
 
 
 def _noise_of(draw: Expr) -> tuple[object, ...]:

@@ -3,7 +3,7 @@
 import math
 
 from .elementary import exp
-from .jit import Floats, Ints, Kernel, scalar
+from .jit import Cells, Floats, Ints, Kernel, scalar
 from .machine import offset
 
 _LEAST_LOG = -700.0  # of a weight beside the greatest; any less counts as none
@@ -40,6 +40,18 @@ def resample(
             at = (first + k) * draws
             own, sums = offset(work, k * samples), offset(logs, 2 * (first + k))
             _choose(offset(chosen, at), sums, own, offset(places, at), samples, draws)
+
+
+@Kernel
+def take_chosen(
+    kept: Cells, samples: Cells, chosen: Ints, people: Ints, clusters: Ints, count: int, draws: int
+) -> None:
+    """Copy what was chosen for each person's cluster, from `(sample, count)` into `(person, draw)`."""
+    for i in range(count):
+        own, picks = offset(kept, people[i] * draws), offset(chosen, clusters[i] * draws)
+        for draw in range(draws):
+            if picks[draw] >= 0:
+                own[draw] = samples[picks[draw] * count + i]
 
 
 @scalar
