@@ -103,3 +103,11 @@ def test_a_large_table_s_overlap_is_judged_from_some_of_its_rows():
     data = pb.Model("z ~ Normal(0, 1)\na ~ Bernoulli(expit(4*z))\ny = z").simulate(n=30_000, seed=1).people
     found = pb.Estimator("regression", "a", "y", ["z"])(data.sort_values("z"))["poor_overlap"]
     assert found == pytest.approx(2 * stats.norm.sf(np.log(99) / 4), abs=SIGMAS * 0.012)
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_nullable_columns_and_unused_levels_change_nothing(backend):
+    blank = DATA.assign(a=(DATA["a"] == 1).astype("boolean").mask(DATA["id"] < 9), y=DATA["y"].mask(DATA["id"] < 20))
+    blank["kind"] = DATA["kind"].cat.set_categories(["o", "p", "q", "r"]).mask(DATA["id"] < 30)
+    estimator = pb.Estimator("doubly_robust", "a", "y", ["z", "kind"])
+    assert estimator(blank.convert_dtypes(dtype_backend=backend)) == pytest.approx(estimator(DATA[30:]))

@@ -166,3 +166,11 @@ def test_a_last_value_with_gaps_has_a_truth_and_an_adjustment_set():
     result = pb.study(model, "regression", exposure="a", outcome="seen", n=20_000, replicates=2, seed=1)
     assert result["regression"]["truth"] == pytest.approx(1)
     assert result.notes[0].startswith("Adjusted for `z`, as")
+
+
+def test_a_huge_outcome_only_scales_the_measures():
+    model = pb.Model("param size = 1\nz ~ Normal(0, 1)\na ~ Bernoulli(expit(z))\ne ~ Normal(a + z, 1)\ny = size*e")
+    run = {"exposure": "a", "outcome": "y", "adjust": ["z"], "n": 100, "replicates": 5, "seed": 1}
+    usual, huge = (pb.study(model, truth=x, params={"size": x}, **run).to_frame() for x in (1, 1e200))
+    for measure in "bias_mcse", "model_se", "rmse":
+        assert list(huge[measure] / 1e200) == pytest.approx(list(usual[measure]))

@@ -69,9 +69,8 @@ def effects_on(
 ) -> list[Effect]:
     """`effect` on each outcome, from the same runs."""
     options["seed"] = seed_or_fresh(options.get("seed"))
-    return _effects(
-        [Question(model, each, scale, among, None, progress, options) for each in outcomes], treated, control
-    )
+    questions = [Question(model, each, scale, among, None, progress, options) for each in outcomes]
+    return _effects(questions, treated, control)
 
 
 def _effects(questions: Sequence[Question], treated: str, control: str | None) -> list[Effect]:
@@ -86,9 +85,8 @@ def _effects(questions: Sequence[Question], treated: str, control: str | None) -
         count, first = len(group), group[0][0]
         systems = [own[world] for world in (0, 1) for _, own in group]
         requests = [*[Request(final=(OUTCOME,))] * (2 * count - 1), Request(final=wanted)]
-        worlds = together(
-            systems, setting, requests, fork_of(models, setting) if len(questions) == 1 else None, copies=count
-        )
+        fork = fork_of(models, setting) if len(questions) == 1 else None
+        worlds = together(systems, setting, requests, fork, copies=count)
         contrasts = [
             Contrast(k, count + k, AMONG if first.among else None, each.blank(treated, control, interferes(*own)))
             for k, (each, own) in enumerate(group)

@@ -17,9 +17,10 @@ from ..errors import ModelError
 from ..language import Role, System
 from ..language.twins import differing
 from ..model import Model
+from ..plots.text import aligned
 from .estimation import Experiment, Question, answered, units_of
 from .links import interferes
-from .results import Effect, Effects, aligned, interference_clause, shown
+from .results import Effect, Effects, interference_clause, shown
 from .tallies import Pair, Tally
 from .together import Seen, Worlds, together
 from .worlds import AMONG, OUTCOME, measuring, require_personal

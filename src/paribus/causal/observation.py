@@ -17,7 +17,8 @@ from ..engine.setting import Options
 from ..errors import ModelError, suggest
 from ..language import Role
 from ..model import Model, prepare
-from .estimators import Estimator, Sample
+from .cohorts import Cohort
+from .estimators import Estimator
 from .worlds import unused_name
 
 __all__ = ["Analysis", "Observation"]
@@ -77,17 +78,17 @@ class Observation:
         table, places = self.data(replicates)
         arrays, results = cache(lambda estimator: estimator.arrays(table)), []
 
-        def applied(estimator: Analysis, rows: slice, samples: dict[object, Sample]) -> Any:
+        def applied(estimator: Analysis, rows: slice, cohorts: dict[object, Cohort]) -> Any:
             if type(estimator) is not Estimator:
                 return estimator(table[rows].reset_index(drop=True).copy())
-            if (key := (*estimator.columns, estimator.cluster)) not in samples:
-                samples[key] = Sample([each[rows] for each in arrays(estimator)], estimator)
-            return estimator.estimate(samples[key])
+            if (key := (estimator.variables, estimator.cluster)) not in cohorts:
+                cohorts[key] = Cohort([each[rows] for each in arrays(estimator)], estimator.variables)
+            return estimator.estimate(cohorts[key])
 
         for replicate, rows in zip(replicates, places, strict=True):
-            samples: dict[object, Sample] = {}
+            cohorts: dict[object, Cohort] = {}
             for name, each in self.estimators.items():
-                numbers = _numbers(partial(applied, each, rows, samples))
+                numbers = _numbers(partial(applied, each, rows, cohorts))
                 results.append({"replicate": replicate, "estimator": name, **numbers})
         return results
 

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..plots.display import Displayed
-from .estimators import POOR_OVERLAP
-from .results import aligned, shown
+from ..plots.text import aligned
+from .cohorts import POOR_OVERLAP
+from .results import shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,14 +86,16 @@ def _measures(rows: pd.DataFrame, truth: float, truth_mcse: float) -> dict[str, 
     result |= {"failures": failures, "failures_mcse": math.sqrt(failures * count / len(rows))}
     if count < 2:
         return result
-    errors, variances = done["estimate"].to_numpy() - truth, done["se"].to_numpy() ** 2
+    errors = done["estimate"].to_numpy() - truth
+    size = float(np.nanmax([*np.abs(errors), *done["se"]])) or 1.0  # the unit, which keeps squares in range
+    errors, variances, truth_mcse = errors / size, (done["se"].to_numpy() / size) ** 2, truth_mcse / size
     bias, spread = float(errors.mean()), float(errors.std(ddof=1))
     # The textbook error of an empirical SE takes estimates to be normal. This one equals it then, and holds otherwise.
     spread_mcse = _root(count / (count - 1) * (errors - bias) ** 2)[1]
     rmse, rmse_mcse = _root(errors**2)
     covered = ((done["low"] <= truth) & (truth <= done["high"])).mean() if done["low"].notna().all() else math.nan
     model_se, model_se_mcse = _root(variances)
-    return result | {
+    in_units = {
         "bias": bias,
         "bias_mcse": math.hypot(spread / math.sqrt(count), truth_mcse),
         "empirical_se": spread,
@@ -101,9 +104,9 @@ def _measures(rows: pd.DataFrame, truth: float, truth_mcse: float) -> dict[str, 
         "model_se_mcse": model_se_mcse,
         "rmse": rmse,
         "rmse_mcse": math.hypot(rmse_mcse, truth_mcse * bias / rmse if rmse else 0),
-        "coverage": covered,
-        "coverage_mcse": math.sqrt(covered * (1 - covered) / count),
     }
+    result |= {name: size * value for name, value in in_units.items()}
+    return result | {"coverage": covered, "coverage_mcse": math.sqrt(covered * (1 - covered) / count)}
 
 
 def _root(squares: np.ndarray) -> tuple[float, float]:

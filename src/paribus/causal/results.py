@@ -13,11 +13,12 @@ import pandas as pd
 
 from ..errors import ModelError, listing
 from ..plots.display import Displayed
+from ..plots.text import aligned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Effect", "Effects", "Scale", "aligned", "interference_clause", "require_level", "shown", "world_words"]
+__all__ = ["Effect", "Effects", "Scale", "interference_clause", "require_level", "shown", "world_words"]
 
 Scale = Literal["difference", "ratio", "effectiveness"]
 
@@ -137,7 +138,7 @@ class Effect(Displayed):
             low, high = (shown(x, self.mcse) for x in self.spread())
             lines.append(f"That is the mean over the parameters' values; at 95% of them it is from {low} to {high}.")
         lines.append(self.footer)
-        if not self.mcse and not self.reliable:
+        if not self.error and not self.reliable:
             lines.append(f"Every {self.unit} gave the same result, so the error is that of too rare an event to see.")
         elif not self.reliable:
             lines.append(f"The interval {_TOO_FEW}")
@@ -204,14 +205,14 @@ class Effects(Displayed):
         table = [[*self.labels[0], first.scale, "95% interval", "first", "second"]]
         for label, each in rows:
             estimate, low, high, *means = (shown(x, each.error) for x in (each.estimate, *each.interval(), *each.means))
-            doubt = " *" * (each.mcse > 0 and not each.reliable)
+            doubt = " *" * (each.error > 0 and not each.reliable)
             table.append(
                 [*map(str, label.values()), estimate, f"{low} to {high}{doubt}" if each.units > 1 else "nobody", *means]
             )
         lines = [self.sentence, *aligned(table, len(self.labels[0])), *self.notes, first.footer]
         if len(rows) < len(self):
             lines.append(f"These are {len(rows)} of the {len(self):,} rows of its table.")
-        if any(not each.mcse and not each.reliable for _, each in rows) and not self.along:
+        if any(not each.error and not each.reliable for _, each in rows) and not self.along:
             lines.append(
                 f"An interval with no width: every {first.unit} gave the same, and a rare event may be unseen."
             )
@@ -232,15 +233,6 @@ def shown(value: float, error: float) -> str:
     if places > 12 or abs(value) >= 1e15:
         return f"{value:,.{6 if abs(value) >= 1 else 4}g}"
     return f"{value:,.{max(places, 0)}f}"
-
-
-def aligned(table: list[list[str]], texts: int) -> list[str]:
-    """The lines of a table whose first `texts` columns are words, and the rest numbers."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [
-        "  ".join(["", *(f"{cell:{'<>'[i >= texts]}{widths[i]}}" for i, cell in enumerate(row))]).rstrip()
-        for row in table
-    ]
 
 
 def world_words(intervention: str | None, lead: str = "with") -> str:
