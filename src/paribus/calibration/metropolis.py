@@ -42,7 +42,7 @@ def metropolis(
     while True:
         block, _, moves = walk.run(max(4, min(more, most - walk.iterations)), adapted=True)
         path, accepted = np.concatenate([path, block], axis=1), accepted + moves
-        r_hat, ess = _diagnostics(path)
+        r_hat, ess = _r_hat(path), _effective_size(path)
         problem.report(max(walk.iterations / most, 0.3 + 0.7 * min(ess.min() / aim, 0.95)))
         acceptance, agreed = accepted / path[..., 0].size, r_hat.max() <= min(1 + 4 / aim, 1.05)
         stalled = acceptance < _STALLED_BELOW and path.shape[1] >= _STALLED_AFTER
@@ -57,7 +57,7 @@ def metropolis(
         method=problem.method,
         seed=problem.seed,
         draws=pd.DataFrame(problem.values(scores)),
-        ess=dict(zip(names, np.minimum(ess, _diagnostics(kept)[1]).clip(max=len(scores)).tolist(), strict=True)),
+        ess=dict(zip(names, np.minimum(ess, _effective_size(kept)).clip(max=len(scores)).tolist(), strict=True)),
         r_hat=dict(zip(names, r_hat.tolist(), strict=True)),
         acceptance=acceptance,
         notes=("The chains had not settled when they stopped: raise `budget`.",) if short else (),
@@ -77,14 +77,21 @@ def conclude(problem: Problem, result: Posterior, remedy: str, *, checked: bool 
     return result
 
 
-def _diagnostics(path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each parameter's R-hat and bulk effective size (Vehtari et al. 2021). A chain that never moved is worth 1."""
+def _r_hat(path: np.ndarray) -> np.ndarray:
+    """Of each parameter, rank-normalised (Vehtari et al. 2021). It is infinite if no chain moved."""
     from arviz_stats.base import array_stats
 
-    by_parameter = np.moveaxis(path, 2, 0)
     with np.errstate(all="ignore"):
-        r_hat, ess = array_stats.rhat(by_parameter), array_stats.ess(by_parameter)
-    return np.where(np.isnan(r_hat), np.inf, r_hat), np.where(np.isfinite(r_hat) & (ess >= 1), ess, 1.0)
+        return np.nan_to_num(array_stats.rhat(np.moveaxis(path, 2, 0)), nan=np.inf, posinf=np.inf)
+
+
+def _effective_size(path: np.ndarray) -> np.ndarray:
+    """Of the bulk of each parameter. Chains that never moved are worth 1."""
+    from arviz_stats.base import array_stats
+
+    with np.errstate(all="ignore"):
+        ess = array_stats.ess(np.moveaxis(path, 2, 0))
+    return np.where(np.ptp(path, axis=1).any(axis=0) & (ess >= 1), ess, 1.0)
 
 
 def _leap_share(parameters: int) -> float:
@@ -114,7 +121,7 @@ class _Chains:
             astray = self._rejoin(heights.max(axis=1), before)
             if settled := not astray and moves >= 25 * self._size:
                 self._find_modes(np.quantile(path, 0.5, axis=1, method="lower"))  # a mean could lie between two
-            ready = settled and _diagnostics(path - self._modes[self._nearest(path)])[0].max() < 1.2
+            ready = settled and _r_hat(path - self._modes[self._nearest(path)]).max() < 1.2
             if (ready or self.iterations > 4 * _FIRST_WINDOW) and (ready or not tuned):
                 tuned = True
                 if self._likelihood.tune(path[heights.mean(axis=1).argmax(), -len(path[0]) // 2 :].mean(axis=0)):

@@ -11,33 +11,30 @@ import pandas as pd
 
 from ..language import Expr, Role, System, Variable
 from ..language.syntax import reads, walk
-from ..language.twins import rebuilt, twins_of, with_equations
+from ..language.twinning import Names, twinned
+from ..language.twins import rebuilt, with_equations
 
 __all__ = ["blocks", "copy_of", "side_by_side"]
 
 
 def copy_of(name: str, place: int) -> str:
-    """What a variable or a varied parameter is called in the condition at that place."""
+    """What a varied parameter is called in the condition at that place."""
     return f"{name} #{place}"
 
 
 def side_by_side(
     worlds: Sequence[System], varied: Collection[str], wanted: Collection[str]
-) -> tuple[System, list[dict[str, str]]] | None:
+) -> tuple[System, list[Names]] | None:
     """One system for all the worlds, and what their variables are called in it. None if time or contacts differ."""
-    base, copies, names = worlds[0], dict[str, Variable](), []
-    for place, world in enumerate(worlds):
-        twins, called = twins_of(_with_own_parameters(world, varied, place), base, copy_of("", place))
-        needed = [twins[called[name]] for name in world.ancestors(wanted) if called[name] in twins]
-        if not all(_can_be_copied(each, twins) for each in needed):
-            return None
-        copies |= {each.name: each for each in sorted(needed, key=lambda each: each.name)}
-        names.append(called)
-    return rebuilt(base, copies), names
+    worlds = [_with_own_parameters(world, varied, place) for place, world in enumerate(worlds)]
+    variables, names = twinned(worlds)
+    needed = {called[name] for world, called in zip(worlds, names, strict=True) for name in world.ancestors(wanted)}
+    twins = {name: each for name, each in variables.items() if name in needed and name not in worlds[0].variables}
+    return (rebuilt(worlds[0], twins), names) if all(_can_be_copied(each, twins) for each in twins.values()) else None
 
 
 def blocks(replicates: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[np.ndarray]:
-    """Every row once, in tables. A table's rows each hold one replicate, and its columns each hold one kind.
+    """Every row, in tables. A table's rows each hold one replicate, and its columns each hold one kind.
 
     >>> [each.tolist() for each in blocks(np.array([0, 1, 0, 1, 2]), np.array([0, 0, 1, 1, 0]), 4)]
     [[[0, 2], [1, 3]], [[4]]]
@@ -48,9 +45,14 @@ def blocks(replicates: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[n
     places = (np.arange(len(order)) - starts[groups]) % widths[groups]
     table = np.full((np.count_nonzero(places == 0), widths.max()), -1)
     table[np.cumsum(places == 0) - 1, places] = order
-    patterns = np.zeros(len(table), np.int64)
-    for column in np.where(table < 0, 0, kinds[table] + 1).T:
-        patterns = pd.factorize(patterns * (kinds.max() + 2) + column)[0]
+    if kinds.any():
+        patterns = np.zeros(len(table), np.int64)
+        for column in np.where(table < 0, 0, kinds[table] + 1).T:
+            patterns = pd.factorize(patterns * (kinds.max() + 2) + column)[0]
+    else:  # a replicate's last part repeats a row, to be as wide as its others
+        own = widths[groups][places == 0]
+        gaps = (table < 0) & (np.arange(table.shape[1]) < own[:, None])
+        table, patterns = np.where(gaps, table[:, :1], table), pd.factorize(own)[0]
     for each in np.split(table[np.argsort(patterns, kind="stable")], np.cumsum(np.bincount(patterns))[:-1]):
         yield each[:, each[0] >= 0]
 

@@ -32,7 +32,7 @@ _MOST_ROWS_ABREAST = 8_000_000  # people times conditions, since each condition 
 _FEWEST_PEOPLE_ABREAST = 50
 _WORTH_PLANNING = 50_000  # people times replicates
 _FIRST_ROW_STEPS = 4_000_000  # seldom more than a few tenths of a second
-_MOST_SPARE = 4  # batches
+_MOST_SPARE = 6  # batches
 _ROWS_PER_KEPT_RUN = 32  # what a run counts as at least, since its series take room too
 
 
@@ -160,9 +160,9 @@ class ModelJob:
         batch.start()
         batch.finish()
         done = reader.read([batch])
-        if len(self._spare) >= _MOST_SPARE:
-            self._spare.clear()
         self._spare[key] = batch
+        for oldest in list(self._spare)[:-_MOST_SPARE]:
+            self._spare.pop(oldest, None)  # an executor's other thread may have taken it
         return [done]
 
     def _width(self, design: Design) -> int:

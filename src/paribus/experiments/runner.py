@@ -7,8 +7,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ..engine.limits import MAX_REPLICATES
 from ..engine.runner import Progress
-from ..engine.setting import Options, replicate_numbers, seed_or_fresh
+from ..engine.setting import Options, replicate_numbers, seed_or_fresh, whole_number
 from ..errors import ModelError, listing, suggest
 from ..model import Model
 from ..tables import read_table
@@ -167,7 +168,7 @@ class Runner(AbstractContextManager["Runner"]):
         sizes |= {"`do`": len(texts)} if texts is not None and texts.ndim else {}
         if replicates is None or np.ndim(replicates) == 0:
             count = max(sizes.values(), default=1) if replicates is None else replicates
-            numbers = replicate_numbers(replicate_numbers(count) + self._fresh)
+            numbers = replicate_numbers(np.arange(whole_number("replicates", count, 1, MAX_REPLICATES)) + self._fresh)
         else:
             numbers = replicate_numbers(np.asarray(replicates))
         for name, size in sizes.items():

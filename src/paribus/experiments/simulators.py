@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -27,7 +28,7 @@ _SEED_MASK = 2**31 - 1  # NetLogo, R and most C programs take a signed 32-bit se
 def function_seeds(seed: int, replicates: np.ndarray) -> np.ndarray:
     """The seed that a function or command gets for each replicate. Numbers below 2**31 never share one."""
     values = replicates.astype(np.uint64)
-    for key in np.random.SeedSequence(seed).generate_state(3, np.uint64):  # each step is one-to-one on 31 bits
+    for key in _mixing_keys(seed):  # each step is one-to-one on 31 bits
         values = ((values + (key >> 33)) * 0x2C1B3C6D) & _SEED_MASK
         values ^= values >> 15
     return values.astype(np.int64)
@@ -97,6 +98,11 @@ class FunctionJob:
             elif value is None or value is pd.NA:
                 kept[str(name)] = np.nan
         return kept
+
+
+@lru_cache(maxsize=8)
+def _mixing_keys(seed: int) -> np.ndarray:
+    return np.random.SeedSequence(seed).generate_state(3, np.uint64)
 
 
 def _is_number(value: Any) -> bool:

@@ -1,7 +1,4 @@
-"""Two worlds in one system, for quantities that read across them.
-
-A variable that differs in the other world gets a twin, `x'`. Draws name their noise, so a twin has its original's.
-"""
+"""Rewriting checked equations: what differs between two worlds, and a system with some variables changed."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -11,7 +8,7 @@ from .order import orders
 from .syntax import Expr, Read, walk
 from .system import System, Variable, reachable
 
-__all__ = ["descendants", "differing", "read_of", "rebuilt", "retyped", "transformed", "twins_of", "with_equations"]
+__all__ = ["descendants", "differing", "read_of", "rebuilt", "retyped", "transformed", "with_equations"]
 
 
 def descendants(system: System, names: Iterable[str]) -> set[str]:
@@ -31,26 +28,6 @@ def differing(system: System, other: System) -> set[str]:
         if not (twin := other.variables.get(name)) or (own.start, own.step) != (twin.start, twin.step)
     ]
     return descendants(system, changed)
-
-
-def twins_of(other: System, system: System, mark: str = "'") -> tuple[dict[str, Variable], dict[str, str]]:
-    """The variables that bring the world `other` into `system`, and what each of its names is called there."""
-    changed = differing(other, system)
-    names = {name: name + mark if name in changed else name for name in other.variables}
-
-    def renamed(node: Expr) -> Expr:
-        if node.op in ("read", "summary"):
-            node.value = node.value._replace(name=names[node.value.name])
-        elif node.op == "transitions":
-            node.value = names[node.value]
-        return node
-
-    twins = {
-        names[name]: replace(with_equations(each, renamed), name=names[name], hidden=True)
-        for name, each in other.variables.items()
-        if name in changed
-    }
-    return twins, names
 
 
 def rebuilt(system: System, changes: Mapping[str, Variable]) -> System:
