@@ -126,6 +126,23 @@ def test_a_population_is_read_once_and_its_ids_are_shown(tmp_path):
     assert second["variables"][1]["words"] == ["missing"] * 2
 
 
+def test_tables_are_read_once(tmp_path):
+    files = {"people": "id,age\na,30\nb,40\n", "edges": "source,target\na,b\n", "price": "t,price\n0,1\n1,10\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    model = pb.Model(
+        "param steps = 1\nparam k = 1\ngiven age, price[t]\ncontacts friends = Given()\n"
+        "cost[t] = k * price[t] * sum(age, over=friends)"
+    )
+    people, edges, price = (tmp_path / name for name in files)
+    tables = {"population": people, "contacts": {"friends": edges}, "inputs": {"price": price}}
+    with pb.explore(model, "k = 2", browser=False, replicates=2, **tables) as explorer:
+        for path in (people, edges, price):
+            path.unlink()
+        assert ask(explorer.url, "curves", {"params": {"k": 3}})[1]["lines"][0]["values"] == [[105, 1050], [70, 700]]
+        assert ask(explorer.url, "effect", {"outcome": "cost"})[1]["numbers"]["estimate"] == 350
+
+
 def test_mistakes_are_told_before_it_starts(url):
     model = pb.example("sir")
     for options, words in [

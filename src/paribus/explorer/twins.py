@@ -1,6 +1,5 @@
 """The model being explored, what a page may ask about it, and the two worlds that a question makes."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache, partial
@@ -15,7 +14,6 @@ from ..language import Kind, Role
 from ..language.declarations import SETTINGS
 from ..language.overview import outcome_choices
 from ..model import Model, prepare
-from ..tables import read_table
 
 __all__ = ["Question", "Twins"]
 
@@ -57,9 +55,8 @@ class Twins:
         options: Options,
     ) -> None:
         self.model, self.title, self._options = model, title, options.copy()
-        if isinstance(source := options.get("population"), str | os.PathLike):  # once, and not at every move
-            self._options["population"] = read_table(source, "population", ["id", *model.system.given])
         (prepared, *_), self.setting = prepare([model, model.do(against), model.do(do)], self._options)
+        self._options |= self.setting.tables()  # read once, and not at every move
         if self.setting.params_vary:
             raise ModelError("A slider starts at one value.", hint='Write `params={"beta": 0.1}`.')
         self.system = system = prepared.typed(self.setting)
@@ -101,7 +98,8 @@ class Twins:
     def options(self, question: Question) -> Options:
         params: dict[str, Any] = dict(question.params)
         size = {name: params.pop(name) for name in ("n", "steps") if name in params}
-        return cast(Options, {**self._options, **size, "params": params, "seed": int(question.seed), "replicates": 1})
+        asked: Any = {**size, "params": params, "seed": int(question.seed), "replicates": 1}
+        return cast(Options, self._options | self.setting.tables() | asked)  # with any edges read since
 
     def worlds(self, question: Question, *, chart: str = "", outcome: str = "") -> tuple[list[Model], Setting]:
         """The world to compare with, then the one with the intervention: with a chart's series, or an outcome."""

@@ -90,6 +90,7 @@ def report(
     worlds = [model.do(text) for text in texts]
     (prepared, *_), setting = prepare(worlds, options)
     system, options["seed"] = prepared.typed(setting), setting.seed
+    given, options = options, options | setting.tables()  # which are read once
     asked = outcomes or _default_outcomes(system, among) * (len(texts) > 1)
     effects, done = [], 0.5 if asked else 0
     if asked:
@@ -119,7 +120,7 @@ def report(
         results=[{"text": str(each), "figure": figures.of_result(each)} for each in results],
         text=str(model),
         download=f"data:text/plain;charset=utf-8;base64,{base64.b64encode(str(model).encode()).decode()}",
-        recipe=recipe(model, arguments | ({} if scale == "difference" else {"scale": scale}), options),
+        recipe=recipe(model, arguments | ({} if scale == "difference" else {"scale": scale}), given),
     )
     return Report(page, setting.seed, tuple(effects))
 
