@@ -12,6 +12,7 @@ import paribus as pb
 from paribus.discovery import confirmation
 from paribus.discovery.logistic import LogisticScorer
 from paribus.discovery.problem import read_problem
+from paribus.discovery.shapes import gain_from_shape
 
 DISEASES = """
 age ~ Uniform(0, 90)
@@ -54,6 +55,34 @@ f ~ Bernoulli(expit(3 - 0.07*x))
 """)
     result = pb.learn(model.simulate(n=20_000, seed=1))
     assert (result.edges, result.undirected) == ((("sex", "d"), ("x", "d")), (("e", "x"), ("f", "x")))
+
+
+@pytest.mark.parametrize("knockout", ["", 'w = 9 where target == "w"'])
+def test_a_skewed_cause_of_a_category_with_other_causes_is_not_turned_round(knockout):
+    model = pb.Model("""
+target ~ Categorical(none=0.8, w=0.2)
+noise ~ LogNormal(0, 1.2)
+x = noise - 2
+a ~ Bernoulli(0.5)
+b ~ Bernoulli(0.5)
+c ~ Bernoulli(0.5)
+d ~ Bernoulli(expit(0.3*x + 1.5*a + 1.5*b - 1.5*c - 0.5))
+w ~ Normal(x, 1)
+""")
+    model, options = (model.do(knockout), {"targets": "target"}) if knockout else (model, {})
+    right = 0
+    for seed in range(12):
+        table = model.simulate(n=3000, seed=seed).people.drop(columns=["noise"] if knockout else ["noise", "target"])
+        right += {("a", "d"), ("b", "d"), ("c", "d"), ("x", "d")} <= set(pb.learn(table, **options).edges)
+    assert right >= 9  # each is right 93% of the time, and half of the time if `x` is taken for normal
+
+
+def test_the_gain_from_a_shape_is_its_negative_entropy():
+    rng, rows = np.random.default_rng(1), 40_000
+    g, z = rng.integers(0, 3, rows), rng.normal(size=rows)
+    sample = read_problem({"g": g, "y": g + 2 * z + rng.exponential(size=rows), "z": z}, None).sample
+    assert gain_from_shape(sample, 1, frozenset({0, 2})) / rows == pytest.approx(np.log(2 * np.pi / np.e) / 2, abs=0.04)
+    assert gain_from_shape(sample, 2, frozenset()) / rows == pytest.approx(0, abs=0.04)
 
 
 def test_a_true_or_required_edge_between_the_diseases_stays(diseases):

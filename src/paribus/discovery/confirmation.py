@@ -2,12 +2,13 @@
 
 The search's score takes such parents to be normal within each level, which is quick and scores equivalent graphs alike.
 The logistic likelihood cannot simply replace it: a mixture fits any odd shape better than one normal does, so
-categories would pass for causes. Here it only compares fits of one category, or predicts rows with interventions.
+categories would pass for causes. Here it only compares fits of one category, or predicts rows with interventions;
+unless a measurement is skewed, when it is scored by the shape that it has, and a mixture has no such advantage.
 """
 
 import ctypes
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import combinations, groupby, islice
 
 import numpy as np
@@ -21,6 +22,7 @@ from .problem import Problem
 from .sample import Sample
 from .scores import Scorer
 from .search import Search, graph_of, parents_of
+from .shapes import gain_from_shape, skewed_measurements
 from .workers import Pause
 
 __all__ = ["confirmed"]
@@ -31,14 +33,19 @@ _SAMPLES_KEPT = 4
 _COST_OF_A_COLLIDER = 10  # a row
 
 
-def confirmed(graph: np.ndarray, problem: Problem, strategy: Strategy, sample: Sample, pause: Pause) -> Network:
-    """The graph's class, after dropping the edges that logistic regression has no use for, and searching the rest."""
+def confirmed(
+    graph: np.ndarray, problem: Problem, strategy: Strategy, sample: Sample, pause: Pause, shapes: bool = True
+) -> Network:
+    """The graph's class, after dropping the edges that logistic regression has no use for, and searching the rest.
+
+    With `shapes`, edges are also turned to suit any skewed measurement that is beside a category.
+    """
     if strategy.score.name != "cg" or len(sample.levels) in (sample.interventions, sample.variables):
         return Network.of(graph, problem, sample, strategy.scorer(sample))
     referee = _Referee(problem, strategy, sample, pause)
-    graph = referee.searched(graph, _joined(graph))
-    while ((kept := referee.upheld(graph)) != _joined(graph)).any():
-        graph = referee.searched(graph_of(_matrix(graph) & kept, strategy.most_parents), kept)
+    graph = referee.pruned(referee.searched(graph, _joined(graph)))
+    if shapes and referee.notes_skew(graph):
+        graph = referee.pruned(referee.searched(graph, _joined(graph)))
     return Network.of(graph, problem, sample, referee.score)
 
 
@@ -51,13 +58,25 @@ class _Referee:
         self._changed[: self._discrete] = False  # only measurements matter
         self._separates: dict[int, list[set[int]]] = {}  # for a variable, the dropped pairs that were tested given it
         self._plain, self._predicted = strategy.scorer(sample), cache(self._predict)
+        self._skewed, self._shape = list[int](), cache(partial(gain_from_shape, sample))
         self._within = lru_cache(_SAMPLES_KEPT)(self._scorers_within)
 
     def score(self, node: int, parents: Iterable[int]) -> float:
         family = frozenset(parents)
         return self._predicted(node, family) if self._is_predicted(node, family) else self._plain(node, family)
 
-    def upheld(self, graph: np.ndarray) -> np.ndarray:
+    def notes_skew(self, graph: np.ndarray) -> bool:
+        """Whether a skewed measurement is beside a category. From then on, searches allow for its shape."""
+        skewed = skewed_measurements(self._sample)
+        self._skewed = skewed if _joined(graph)[self._sample.interventions : self._discrete, skewed].any() else []
+        return bool(self._skewed)
+
+    def pruned(self, graph: np.ndarray) -> np.ndarray:
+        while ((kept := self._upheld(graph)) != _joined(graph)).any():
+            graph = self.searched(graph_of(_matrix(graph) & kept, self._strategy.most_parents), kept)
+        return graph
+
+    def _upheld(self, graph: np.ndarray) -> np.ndarray:
         """The pairs that stay joined. An edge goes if it adds nothing to a category's other parents, which stay."""
         first, network = len(self._problem.nodes), Network.of(graph, self._problem, self._sample, self.score)
         directed, undirected = ([(first + a, first + b) for a, b in each] for each in network[:2])
@@ -83,7 +102,7 @@ class _Referee:
     def searched(self, graph: np.ndarray, joined: np.ndarray) -> np.ndarray:
         """The best graph among these pairs, with the rows that changed a category's parents scored logistically."""
         beside_categories = joined[self._sample.interventions : self._discrete].any(0)
-        if not self._separates and not self._changed[beside_categories].any():
+        if not self._separates and not self._skewed and not self._changed[beside_categories].any():
             return graph
         scorer, failures = self._strategy.scorer(self._sample), list[BaseException]()
         plain = scorer.callee
@@ -123,7 +142,11 @@ class _Referee:
         added = [[], *([each] for each in scorer.wanted[1 : 1 + scorer.wanted[0]].tolist())]
         for at, more in enumerate(added):
             family = frozenset(parents + more)
-            if self._is_predicted(node, family):
+            if node in self._skewed:
+                scorer.out[at] += self._shape(node, family)
+            elif self._skewed and node < self._discrete:
+                scorer.out[at] = self._logistic(node, family)
+            elif self._is_predicted(node, family):
                 scorer.out[at] = self._predicted(node, family)
             # What separates two variables is not their common effect. That costs more than any edge could gain.
             colliders = sum(pair <= family for pair in self._separates.get(node, ()))

@@ -90,12 +90,18 @@ def learn(
     strategy = Strategy.of(problem, method, most, penalty, tabu, runs=max(1, bootstrap))
     strategy = strategy.for_random_starts(method) if starts else strategy
 
-    def single(on: Problem) -> Network:
-        return confirmed(strategy.best(on.sample, workers), on, strategy, on.sample, workers.pause)
+    def best(on: Problem) -> tuple[Problem, np.ndarray]:
+        return on, strategy.best(on.sample, workers)
 
-    network = None
+    def misfit(found: tuple[Problem, np.ndarray]) -> tuple[int, float]:
+        """The wrong scale needs more edges, or else they gain less. Unlike scores, gains compare across scales."""
+        on, graph = found
+        gains = _gains(on, confirmed(graph, on, strategy, on.sample, workers.pause, shapes=False))[1]
+        return len(gains), -math.fsum(gains.values())
+
+    graph = None
     if options.get("score", "auto") == "auto" and (logged := with_logs(problem)):
-        problem, network = min(((on, single(on)) for on in (problem, logged)), key=lambda each: _misfit(*each))
+        problem, graph = min(best(problem), best(logged), key=misfit)
     sample = problem.sample
 
     def resample(pause: Pause) -> Callable[[int], Network]:
@@ -114,7 +120,7 @@ def learn(
     if bootstrap or starts:
         networks = workers.map(resample if bootstrap else restart, bootstrap or starts)
     else:
-        networks = [network or single(problem)]
+        networks = [confirmed(best(problem)[1] if graph is None else graph, problem, strategy, sample, workers.pause)]
     over = "bootstrap samples" if bootstrap else "random starts" if starts else ""
     return _result(problem, strategy.method, networks, threshold, over, seed if over else None)
 
@@ -170,12 +176,6 @@ def _result(
         _rules=rules,
         _networks=tuple(networks),
     )
-
-
-def _misfit(problem: Problem, network: Network) -> tuple[int, float]:
-    """The wrong scale needs more edges, or else they gain less. Unlike scores, gains compare across scales."""
-    gains = _gains(problem, network)[1]
-    return len(gains), -math.fsum(gains.values())
 
 
 def _gains(problem: Problem, network: Network) -> tuple[float, dict[frozenset[int], float]]:

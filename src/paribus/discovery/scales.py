@@ -7,6 +7,7 @@ import numpy as np
 from .columns import Column
 from .problem import Problem
 from .sample import Sample
+from .shapes import skewness
 
 __all__ = ["with_logs"]
 
@@ -24,9 +25,9 @@ def with_logs(problem: Problem) -> Problem | None:
         return None
     sizes = np.bincount(problem.environments)
     rows = problem.environments == sizes.argmax() if len(sizes) > 1 else slice(None)
-    skews = {at: _skew(columns[at].values[rows]) for at in positive}
+    skews = {at: skewness(columns[at].values[rows]) for at in positive}
     logs = {at: _log(columns[at].values) for at in positive if skews[at] > _LEAST_SKEW}
-    logs = {at: values for at, values in logs.items() if abs(_skew(values[rows])) < skews[at]}
+    logs = {at: values for at, values in logs.items() if abs(skewness(values[rows])) < skews[at]}
     if not logs:
         return None
     table = np.array([_standardised(each[rows]) for each in (*(c.values for c in columns[first:]), *logs.values())])
@@ -49,11 +50,6 @@ def with_logs(problem: Problem) -> Problem | None:
 def _log(values: np.ndarray) -> np.ndarray:
     logs: np.ndarray = np.log(values + values[values > 0].min() if values.min() == 0 else values)
     return logs
-
-
-def _skew(values: np.ndarray) -> float:
-    scores = _standardised(values)
-    return float(scores * scores @ scores) / len(values)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
