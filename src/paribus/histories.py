@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from .engine.plan import Request
 from .engine.recording import presented
 from .engine.runner import Progress, World
 from .engine.setting import Options, Setting
-from .engine.stepping import Changes, change_logs, panel_pieces
+from .engine.stepping import STEP_BITS, STEP_OF, Changes, change_logs, panel_pieces
 from .errors import ModelError, listing, suggest
 from .language import Expr, Kind, Role, Statement, System, parse_expression
 from .language.syntax import reads, rewrite, walk
@@ -102,14 +103,14 @@ class Replay:
                 codes = outputs[name].codes or (0, 1)
                 places = np.full(max(codes) + 2, -1, np.int32)
                 places[list(codes)] = levels.get_indexer(pd.Index(own[name]))
-                at = np.flatnonzero(moments % (self.setting.steps + 1))
+                at = np.flatnonzero(moments & STEP_OF)
                 parts.append((moments[at], np.full(len(at), number), places[values[at - 1]], places[values[at]]))
             moments, *columns = map(np.concatenate, zip(*parts, strict=True))
-            order = np.argsort(moments, kind="stable")
-            rows, steps = np.divmod(moments[order], self.setting.steps + 1)
+            order = np.argsort(moments, kind="stable") if len(parts) > 1 else slice(None)
+            moments = moments[order]
             labels = zip(("variable", "origin", "destination"), columns, (pd.Index(names), levels, levels), strict=True)
             coded = {name: pd.Categorical.from_codes(codes[order], known) for name, codes, known in labels}
-            yield pd.DataFrame({**self._who(replicates, rows), "t": steps, **coded})
+            yield pd.DataFrame({**self._who(replicates, moments), "t": moments & STEP_OF, **coded}, copy=False)
 
     def spells(
         self,
@@ -139,23 +140,23 @@ class Replay:
         self, world: World, replicates: np.ndarray, logs: dict[str, Changes], current: Collection[str]
     ) -> pd.DataFrame:
         """A spell begins at each moment after which something differs. `current` ones are read at its first step."""
-        span, outputs, dt = self.setting.steps + 1, world.plan.live[Phase.START], self.setting.dt
-        cuts = [np.arange(len(replicates) * self.setting.people) * span]
+        steps, outputs, dt = self.setting.steps, world.plan.live[Phase.START], self.setting.dt
+        cuts = [np.arange(len(replicates) * self.setting.people) << STEP_BITS]
         for name, (moments, values) in logs.items():
-            changed = moments % span > 0
+            changed = moments & STEP_OF > 0
             cuts.append(moments[changed] - (name in current))
             if name == _EVENT:  # while it is missing, nobody is at risk
                 unknown = ~(values >= 0)
                 cuts.append(moments[changed & (unknown | np.roll(unknown, 1))] - 1)
         starts = np.sort(np.concatenate(cuts), kind="stable")
-        starts = starts[(starts % span < span - 1) & (np.diff(starts, prepend=-1) > 0)]
-        stops = np.minimum(np.append(starts[1:], starts[-1] + span), starts - starts % span + span - 1)
+        starts = starts[(starts & STEP_OF < steps) & (np.diff(starts, prepend=-1) > 0)]
+        stops = np.minimum(np.append(starts[1:], starts[-1] + steps), starts & ~STEP_OF | steps)
         kept = logs[_AT_RISK].at(starts) == 1 if _AT_RISK in logs else np.ones(len(starts), bool)
         if _EVENT in logs:
             kept &= (logs[_EVENT].at(starts) != 1) & (logs[_EVENT].at(starts + 1) >= 0)
         starts, stops = starts[kept], stops[kept]
-        data = self._who(replicates, starts // span)
-        data |= {name: each % span * (1 if dt == 1 else dt) for name, each in (("start", starts), ("stop", stops))}
+        data = self._who(replicates, starts)
+        data |= {name: (each & STEP_OF) * (1 if dt == 1 else dt) for name, each in (("start", starts), ("stop", stops))}
         if _EVENT in logs:
             data["event"] = (logs[_EVENT].at(stops) == 1).astype(np.int64)
         for name in (each for each in logs if each not in (_EVENT, _AT_RISK)):
@@ -164,10 +165,12 @@ class Replay:
             )
         return pd.DataFrame(data, copy=False)
 
-    def _who(self, replicates: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
+    def _who(self, replicates: np.ndarray, moments: np.ndarray) -> dict[str, Any]:
+        rows, ids = moments >> STEP_BITS, self.setting.population.ids
+        if len(self.setting.replicates) == 1:
+            return {"id": ids.take(rows).array}
         replicate, person = np.divmod(rows, self.setting.people)
-        several = {"replicate": replicates[replicate]} if len(self.setting.replicates) > 1 else {}
-        return several | {"id": self.setting.population.ids.take(person).array}
+        return {"replicate": replicates[replicate], "id": ids.take(person).array}
 
     def _with(self, conditions: dict[str, str]) -> Model:
         """The model with a truth for each condition, in which a bare name or state means the current step's."""
@@ -189,7 +192,8 @@ class Replay:
             lines.append(
                 Statement("equation", name, body.span, body.span, Expr("and", body.span, (body, always)), step="t")
             )
-        return self.model.derived(str(self.model), [*self.model.statements, *lines]) if lines else self.model
+        derive = partial(self.model.derived, str(self.model), [*self.model.statements, *lines])
+        return self.model.remembered(("conditions", *lines), derive) if lines else self.model
 
 
 def _restored(
@@ -228,12 +232,9 @@ def _read_in_step(system: System) -> set[str]:
     while pending:
         name, is_own = pending.pop()
         step = system.variables[name].step
-        is_own &= bool(step) and not any(
-            node.op in ("draw", "transitions") for node in walk(step or system.variables[name].equations[0])
-        )
-        fresh = {read.value.name for read in reads(step, on_entry=False) if not read.value.lag} - (
-            own if is_own else causes
-        )
+        is_own &= step is not None and not any(node.op in ("draw", "transitions") for node in walk(step))
+        read = {each.value.name for each in reads(step, on_entry=False) if not each.value.lag}
+        fresh = read - (own if is_own else causes)
         (own if is_own else causes).update(fresh)
         pending += [(each, is_own) for each in fresh]
     return causes - own

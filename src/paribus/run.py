@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,8 +32,11 @@ if TYPE_CHECKING:
 
 __all__ = ["Run", "Simulation", "as_run", "as_tables", "simulate"]
 
-_MOST_ROWS_RECORDED = 2**24  # a larger panel is made only when it is asked for, by playing the run again
+_STORED_IN_A_BYTE = Kind.TRUTH, Kind.BINARY, Kind.CATEGORY
+_MOST_BYTES_RECORDED = 2**27  # a larger panel is made only when it is asked for, by playing the run again
 _MOST_PANEL_ROWS = 1e11
+
+Tables = dict[str, pd.DataFrame | Callable[[], pd.DataFrame]]  # each is made when it is first read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,24 +53,24 @@ class Run(Displayed):
     n: int
     steps: int
     replicates: int
-    _tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    _tables: Tables = field(default_factory=dict)
     _recorded: Sequence[str] = ()
     _replay: Replay | None = None
 
     @property
     def series(self) -> pd.DataFrame:
-        return self._tables["series"]
+        return self._table("series")
 
     @property
     def outcomes(self) -> pd.DataFrame:
-        return self._tables["outcomes"]
+        return self._table("outcomes")
 
     @property
     def people(self) -> pd.DataFrame:
         """A row for each person: baseline variables, last values and outcomes."""
         if "people" not in self._tables:
             raise ModelError("This run kept no table of people.", hint="Simulate with `people=True`.")
-        return self._tables["people"]
+        return self._table("people")
 
     @property
     def panel(self) -> pd.DataFrame:
@@ -76,7 +80,13 @@ class Run(Displayed):
         if "panel" not in self._tables:
             again = _simulated(self.model, self._again, Request(panel=tuple(self._recorded)), False, None)
             self._tables["panel"] = again["panel"]
-        return self._tables["panel"]
+        return self._table("panel")
+
+    def _table(self, name: str) -> pd.DataFrame:
+        table = self._tables[name]
+        if not isinstance(table, pd.DataFrame):
+            table = self._tables[name] = table()
+        return table
 
     def wide(self) -> pd.DataFrame:
         """The panel with a row for each person: `x_0`, `x_1` and so on, and any baseline variable once."""
@@ -160,7 +170,7 @@ class Run(Displayed):
 
     def to_frame(self) -> pd.DataFrame:
         """`people` if they were kept, and otherwise `outcomes`."""
-        return self._tables.get("people", self.outcomes)
+        return self.people if "people" in self._tables else self.outcomes
 
     def __repr__(self) -> str:
         size = f"{self.n:,} people" + (f" over {self.steps:,} steps" if self.steps else "")
@@ -182,14 +192,14 @@ def simulate(
     people = len(setting.replicates) == 1 if people is None else people
     names = recordable(model, record)
     replay = Replay.of(prepared, setting, names, options)
-    deferred = _MOST_ROWS_RECORDED < setting.people * len(setting.replicates) * (setting.steps + 1) < _MOST_PANEL_ROWS
-    request = request_for(prepared.typed(setting), people, () if deferred else names)
+    system, rows = prepared.typed(setting), setting.people * len(setting.replicates) * (setting.steps + 1)
+    row_size = sum(1 if system.variables[name].type.kind in _STORED_IN_A_BYTE else 8 for name in names)
+    deferred = rows * row_size > _MOST_BYTES_RECORDED and rows < _MOST_PANEL_ROWS
+    request = request_for(system, people, () if deferred else names)
     return as_run(model, setting, _simulated(model, replay, request, people, progress), names, replay)
 
 
-def _simulated(
-    model: Model, replay: Replay, request: Request, people: bool, progress: Progress | None
-) -> dict[str, pd.DataFrame]:
+def _simulated(model: Model, replay: Replay, request: Request, people: bool, progress: Progress | None) -> Tables:
     setting, world = replay.setting, replay.model.world(replay.setting, request)
     require_room(*world)
 
@@ -290,13 +300,11 @@ def _counts_of(model: Model, name: str, counts: Sequence[str]) -> list[str]:
     return [each for level in levels if (each := f"{name}_{level}") in counts]
 
 
-def as_run(
-    model: Model, setting: Setting, tables: dict[str, pd.DataFrame], recorded: Sequence[str], replay: Replay | None
-) -> Run:
-    return Run(model, setting.seed, setting.people, setting.steps, len(tables["outcomes"]), tables, recorded, replay)
+def as_run(model: Model, setting: Setting, tables: Tables, recorded: Sequence[str], replay: Replay | None) -> Run:
+    return Run(model, setting.seed, setting.people, setting.steps, len(setting.replicates), tables, recorded, replay)
 
 
-def as_tables(model: Model, world: World, results: Harvest, people: bool) -> dict[str, pd.DataFrame]:
+def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tables:
     plan, setting = world
     ids, several = setting.population.ids, results.replicates if len(results.replicates) > 1 else None
     roles = {name: variable.role for name, variable in model.system.variables.items()}
@@ -307,9 +315,9 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> dic
     }
     finals = results.outcomes | results.people
     kept = {name: finals[name] for name in plan.final if name in results.people or name not in outcomes}
-    tables = {"people": frame(kept, plan.final, several, ids=ids)} if people else {}
-    tables["series"] = frame(results.series, plan.series, results.replicates, setting.steps)
-    tables["outcomes"] = frame(outcomes, plan.final | plan.means, results.replicates)
+    tables: Tables = {"people": partial(frame, kept, plan.final, several, ids=ids)} if people else {}
+    tables["series"] = partial(frame, results.series, plan.series, results.replicates, setting.steps)
+    tables["outcomes"] = partial(frame, outcomes, plan.final | plan.means, results.replicates)
     if results.panel:
-        tables["panel"] = frame(results.panel, plan.panel, several, setting.steps, ids)
+        tables["panel"] = partial(frame, results.panel, plan.panel, several, setting.steps, ids, setting.threads)
     return tables

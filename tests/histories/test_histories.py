@@ -123,7 +123,7 @@ def test_an_interrupted_stream_leaves_no_file(run, tmp_path):
 
 
 def test_a_large_panel_is_made_only_when_asked_for(run, monkeypatch):
-    monkeypatch.setattr("paribus.run._MOST_ROWS_RECORDED", 100)
+    monkeypatch.setattr("paribus.run._MOST_BYTES_RECORDED", 100)
     large = MODEL.simulate(population=PEOPLE, steps=15, seed=1, replicates=[4, 2], record=NAMES)
     assert len(pickle.dumps(large)) < len(pickle.dumps(run)) / 2
     assert large.panel.equals(run.panel)

@@ -1,7 +1,7 @@
 """`RandomMixing`: fresh, mutual partners at each step, drawn from everybody and then filtered."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,16 @@ import pandas as pd
 from ..distributions import Range
 from ..errors import listing
 from ..kernels import mixing as kernels
+from ..kernels.networks import MOST_APART
 from ..kernels.reductions import MAX, MIN, SUM, identity
 from ..language import Expr, Kind
 from .adjacency import Edges, adjacency
 from .failures import failure
-from .keys import stream_key
 from .limits import require_memory
 from .lowering import Lowering
 from .memory import Column, Resource, Scratch, Slot
 from .nodes import Node
-from .stages import Arg, Check
+from .stages import Arg, Check, Reach, Stream
 from .structure import ContactLists, Structure, checked_column, is_count
 
 if TYPE_CHECKING:
@@ -35,21 +35,6 @@ def random_mixing(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Str
     return _Mixing(plan, expr, arguments)
 
 
-class _Meetings(NamedTuple):
-    """One step's: the last arguments of `list_partners`, and how many it is expected to find."""
-
-    arguments: tuple[Any, ...]
-    expected: float
-
-    def listed(self) -> np.ndarray:
-        room, found = int(1.05 * self.expected) + 1024, -1
-        while found < 0:
-            require_memory(20.0 * room, "One step's meetings", "Lower `contacts`, or `n`.")
-            pairs = np.empty(room, np.int64)
-            found, room = kernels.list_partners(pairs, room, 0, *self.arguments), 2 * room
-        return pairs[:found]
-
-
 class _Mixing(Structure):
     def __init__(self, plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> None:
         self._written = dict(zip(expr.value.arguments, expr.args, strict=True))
@@ -60,31 +45,27 @@ class _Mixing(Structure):
         super().__init__(plan, (*self._grouping, *self._moment), True, arguments.get("among", plan.m.true))
 
     def reduce(self, how: int, value: Node, with_self: bool) -> Column:
-        m, builder, counts = self.plan.m, self.plan.builder, is_count(how, value)
-        sources = builder.mask(value if counts else m.negation(m.holds(m.equal(value, identity(how)))))
-        values = [] if counts else [builder.column(value, True, np.float64)]
-        out = Column("partner aggregate", np.int32 if counts else np.float64, True, True, missing=not counts)
+        m, builder = self.plan.m, self.plan.builder
+        if is_count(how, value):
+            return self._count(builder.mask(value))
+        values = builder.column(value, True, np.float64)
+        out = Column("partner aggregate", np.float64, True, True, missing=True)
 
-        def combine(batch: "Batch", meetings: _Meetings) -> None:
-            result = batch.arrays[out]
-            result.fill(identity(how))
-            if counts:
-                kernels.list_partners(0, 0, result, *meetings.arguments)
-                return
-            pairs = meetings.listed()
+        def combine(batch: "Batch", pairs: np.ndarray) -> None:
+            batch.arrays[out].fill(identity(how))
             pairs.sort()  # so that a sum is taken in the same order whoever else is a source
             with np.errstate(invalid="ignore"):
-                _UFUNCS[how].at(result, pairs & 0xFFFFFFFF, batch.arrays[values[0]][pairs >> 32])
+                _UFUNCS[how].at(batch.arrays[out], pairs & 0xFFFFFFFF, batch.arrays[values][pairs >> 32])
 
-        self._with_partners(sources, combine, values, [out])
+        self._with_partners(builder.mask(m.negation(m.holds(m.equal(value, identity(how))))), combine, [values], [out])
         return out
 
     def lists(self) -> ContactLists:
         slots = [Slot("starts"), Slot("partners")]
 
-        def fill(batch: "Batch", meetings: _Meetings) -> None:
-            pairs = Edges.of_packed(meetings.listed())
-            batch.fill_all(slots, adjacency(pairs, batch.shape.rows, True, keep_repeats=True).outgoing)
+        def fill(batch: "Batch", pairs: np.ndarray) -> None:
+            lists = adjacency(Edges.of_packed(pairs), batch.shape.rows, True, keep_repeats=True)
+            batch.fill_all(slots, lists.outgoing)
 
         def make() -> ContactLists:
             self._with_partners(self.plan.builder.mask(self.plan.m.true), fill, [], slots)
@@ -92,31 +73,49 @@ class _Mixing(Structure):
 
         return self.plan.builder.once(("lists", self.identity), True, make)
 
+    def _count(self, sources: Scratch) -> Column:
+        builder, out = self.plan.builder, Column("partner count", np.int32, True, True)
+        tallies = Scratch("tallies", np.int32, lambda shape: 2 * shape.rows * min(shape.threads, MOST_APART))
+        arguments = Arg.PART, tallies, sources, *self._dealt()[:3], Arg.REPLICATES
+        builder.call(kernels.count_partners, *arguments, writes=[tallies], reach=Reach.SHARED)
+        builder.call(kernels.add_tallies, Arg.PART, out, tallies, Arg.ROWS, writes=[out])
+        return out
+
     def _with_partners(
         self,
         sources: Scratch,
-        use: Callable[["Batch", _Meetings], None],
+        use: Callable[["Batch", np.ndarray], None],
         reads: Sequence[Resource],
         writes: Sequence[Resource],
     ) -> None:
         """Add the stage that hands `use` this step's meetings of the sources."""
-        index, places = self._index(), Scratch("places", np.int32, lambda shape: shape.people + 1)
-        moment = [self.plan.builder.column(each, False, np.float64) for each in self._moment]
+        index, places = self._dealt(), Scratch("places", np.int32, lambda shape: shape.people + 1)
 
         def meet(batch: "Batch") -> None:
-            starts, members, means = (batch.arrays[each] for each in index)
-            stream = stream_key(batch.setting.seed, f"contacts {self._layer}")
-            blocks, marks = np.zeros(2 * means.size + 2, np.int64), batch.arrays[sources]
-            kernels.deal_meetings(blocks, means, means.shape[1], *map(batch.view, moment), len(means), stream)
+            scratch, marks = batch.arrays[places], batch.arrays[sources]
+            *lists, means = (batch.arrays[each] for each in index)
             share = int(np.bitwise_count(marks.view(np.uint64)).sum()) / batch.shape.rows
-            arguments = batch.arrays[places], marks, blocks, starts, members, len(means)
-            use(batch, _Meetings(arguments, 2 * share * means.sum()))
+            room, found = int(2.1 * share * means.sum()) + 1024, -1
+            while found < 0:
+                require_memory(20.0 * room, "One step's meetings", "Lower `contacts`, or `n`.")
+                pairs = np.empty(room, np.int64)
+                found, room = kernels.list_partners(pairs, room, scratch, marks, *lists, len(means)), 2 * room
+            use(batch, pairs[:found])
 
-        self.plan.builder.host(meet, [*index, *moment, sources, places, *reads], writes)
+        self.plan.builder.host(meet, [*index, sources, places, *reads], writes)
+
+    def _dealt(self) -> list[Slot]:
+        """The index, with this moment's meetings in its `blocks`, for the next stage to read."""
+        builder = self.plan.builder
+        blocks, *_, means = index = self._index()
+        moment = [builder.column(each, False, np.float64) for each in self._moment]
+        arguments = blocks, means, *moment, Arg.REPLICATES, Stream(f"contacts {self._layer}")
+        builder.call(kernels.deal_meetings, *arguments, writes=[blocks], reach=Reach.SERIAL)
+        return index
 
     def _index(self) -> list[Slot]:
         plan, builder, varying = self.plan, self.plan.builder, self._scale.varying or self._by.varying
-        slots = [Slot(name) for name in ("starts", "members", "expected meetings")]
+        slots = [Slot(name) for name in ("blocks", "starts", "members", "expected meetings")]
 
         def make() -> list[Slot]:
             scale = checked_column(plan, self._scale, _CONTACTS, self._written.get("contacts"), "`contacts`")
@@ -160,4 +159,6 @@ def _indexed(group: np.ndarray, contacts: np.ndarray, batch: "Batch") -> list[np
     wanted = sizes * contacts * (sizes.swapaxes(1, 2) > 0)
     expected, own = (wanted + wanted.swapaxes(1, 2)) / 2, np.arange(groups)
     expected[:, own, own] *= (sizes / np.maximum(sizes - 1, 1) / 2)[:, :, 0]  # some meetings with oneself are lost
-    return [starts.astype(np.int32), members.astype(np.int32), expected]
+    blocks = np.zeros(2 * expected.size + 2, np.int64)
+    blocks[0] = groups
+    return [blocks, starts.astype(np.int32), members.astype(np.int32), expected]

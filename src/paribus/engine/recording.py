@@ -1,6 +1,10 @@
 """A batch's results as pandas frames."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +18,8 @@ from .plan import Output, Plan, Request
 from .setting import Setting
 
 __all__ = ["Harvest", "frame", "harvest", "join", "presented", "request_for", "require_room"]
+
+_LEAST_ROWS_FOR_THREADS = 500_000
 
 
 class Harvest(NamedTuple):
@@ -87,6 +93,7 @@ def frame(
     replicates: np.ndarray | None,
     steps: int | None = None,
     ids: "pd.Index[Any] | None" = None,
+    threads: int = 1,
 ) -> pd.DataFrame:
     """A long table with a row for each replicate, person and step, in that order, of those that are given."""
     shape = 1 if replicates is None else len(replicates), 1 if ids is None else len(ids), (steps or 0) + 1
@@ -94,23 +101,25 @@ def frame(
     def flat(array: np.ndarray) -> np.ndarray:
         return (array if array.shape == shape else np.broadcast_to(array, shape).copy()).ravel()
 
-    data: dict[str, Any] = {}
+    def column(array: np.ndarray, output: Output, is_shared: bool) -> Any:
+        return presented(flat((array.copy() if is_shared else array).swapaxes(1, 2)), output)
+
+    makers: dict[str, Callable[[], Any]] = {}
     if replicates is not None:
-        data["replicate"] = flat(replicates[:, None, None].copy())
+        makers["replicate"] = partial(flat, replicates[:, None, None].copy())
     if ids is not None:
-        data["id"] = flat(
-            (np.arange(ids.start, ids.stop, ids.step) if isinstance(ids, pd.RangeIndex) else np.array(ids))[
-                None, :, None
-            ]
-        )
+        own = np.arange(ids.start, ids.stop, ids.step) if isinstance(ids, pd.RangeIndex) else np.array(ids)
+        makers["id"] = partial(flat, own[None, :, None])
     if steps is not None:
-        data["t"] = flat(np.arange(steps + 1)[None, None, :])
+        makers["t"] = partial(flat, np.arange(steps + 1)[None, None, :])
     seen: set[object] = set()
     for name, array in columns.items():
-        output = outputs[name]
-        data[name] = presented(flat((array.copy() if output.column in seen else array).swapaxes(1, 2)), output)
-        seen.add(output.column)
-    return pd.DataFrame(data, copy=False)
+        makers[name] = partial(column, array, outputs[name], outputs[name].column in seen)
+        seen.add(outputs[name].column)
+    if threads == 1 or steps is None or math.prod(shape) < _LEAST_ROWS_FOR_THREADS:
+        return pd.DataFrame({name: make() for name, make in makers.items()}, copy=False)
+    with ThreadPoolExecutor(threads) as pool:
+        return pd.DataFrame(dict(zip(makers, pool.map(call, makers.values()), strict=True)), copy=False)
 
 
 def presented(values: np.ndarray, output: Output) -> Any:

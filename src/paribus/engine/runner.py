@@ -12,7 +12,7 @@ from .plan import Plan
 from .setting import Setting
 from .threads import run_together
 
-__all__ = ["Progress", "World", "run_worlds"]
+__all__ = ["Progress", "World", "part_of", "run_worlds"]
 
 ROWS_PER_BATCH = 131_072
 _LEAST_ROW_STEPS_PER_THREAD, _LEAST_REPLICATES_PER_THREAD = 100_000, 8  # to split what would fit in one batch
@@ -68,6 +68,11 @@ def run_worlds(
     if failures:  # earlier batches were left to finish, so that the error does not depend on the threads
         raise failures[min(failures)]
     return [results[first] for first in sorted(results)]
+
+
+def part_of(progress: Progress | None, start: float, end: float) -> Progress | None:
+    """What hears of the work between these two shares of the whole."""
+    return progress and (lambda share: progress(start + share * (end - start)))
 
 
 def _start(batches: list[Batch], first: int) -> None:

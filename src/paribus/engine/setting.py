@@ -20,7 +20,16 @@ from .inputs import Input
 from .limits import MAX_PEOPLE, MAX_REPLICATES, MAX_STEPS, available_threads
 from .population import Population
 
-__all__ = ["Basis", "Options", "Setting", "make_setting", "replicate_numbers", "seed_or_fresh", "whole_number"]
+__all__ = [
+    "Basis",
+    "Options",
+    "Setting",
+    "make_setting",
+    "replicate_numbers",
+    "require_number",
+    "seed_or_fresh",
+    "whole_number",
+]
 
 DEFAULT_PEOPLE = 1_000
 
@@ -141,6 +150,13 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
         limit = f"2**{most.bit_length() - 1}" if most > 2**53 else f"{most:,}"
         raise ModelError(f"`{name}` must be a whole number from {least:,} to {limit}, but it is {shown}.")
     return int(value)
+
+
+def require_number(name: str, value: object, low: float = -math.inf, high: float = math.inf, hint: str = "") -> None:
+    """Refuse anything but a number strictly between `low` and `high`."""
+    if not isinstance(value, int | float | np.number) or isinstance(value, bool) or not low < value < high:
+        limits = [f" {word} {x:g}" for word, x in (("above", low), ("below", high)) if math.isfinite(x)]
+        raise ModelError(f"`{name}` must be a finite number{' and'.join(limits)}, but it is {value!r:.60}.", hint=hint)
 
 
 def replicate_numbers(asked: Any) -> np.ndarray:

@@ -6,25 +6,31 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..kernels.logs import find_latest, order_by_row
 from .batch import Batch
 from .builder import Phase
-from .limits import require_memory
+from .limits import MAX_STEPS, require_memory
 from .recording import frame
 from .runner import ROWS_PER_BATCH, Progress, World
 
-__all__ = ["Changes", "change_logs", "panel_pieces"]
+__all__ = ["STEP_BITS", "STEP_OF", "Changes", "change_logs", "panel_pieces"]
 
+STEP_BITS = (MAX_STEPS + 1).bit_length()
+STEP_OF = 2**STEP_BITS - 1  # a mask
 _ROWS_PER_PIECE = 1_000_000
 
 
 class Changes(NamedTuple):
     """One variable's stored values at step 0 and at each change, in order of row and step."""
 
-    moments: np.ndarray  # row * (steps + 1) + step
+    moments: np.ndarray  # row << STEP_BITS | step
     values: np.ndarray
 
     def at(self, moments: np.ndarray) -> np.ndarray:
-        return self.values[np.searchsorted(self.moments, moments, side="right") - 1]
+        """Its values at moments that are in order."""
+        found = np.empty(len(moments), np.int64)
+        find_latest(found, self.moments, len(self.moments), moments, len(moments))
+        return self.values[found]
 
 
 def change_logs(world: World, progress: Progress | None = None) -> Iterator[tuple[np.ndarray, dict[str, Changes]]]:
@@ -32,21 +38,21 @@ def change_logs(world: World, progress: Progress | None = None) -> Iterator[tupl
     steps = world.setting.steps
     for batch in _batches(world, progress):
         shape = batch.shape.replicates, batch.shape.people
-        seen = {name: np.broadcast_to(view, shape).flatten() for name, view in _live(batch).items()}
-        logs = {name: [(np.arange(len(each)) * (steps + 1), each.copy())] for name, each in seen.items()}
-        varying = [name for name, each in world.plan.live.get(Phase.STEP, {}).items() if each.column.varying]
+        seen = {name: _for_everyone(view, shape).copy() for name, view in _live(batch).items()}
+        logs = {name: [(np.arange(len(each)) << STEP_BITS, each.copy())] for name, each in seen.items()}
+        live = world.plan.live.get(Phase.STEP, {})
+        varying = {name: batch.view(each.column) for name, each in live.items() if each.column.varying}
         count = 0
         for step in range(1, steps + 1):
             batch.advance(1)
-            views = _live(batch)
-            for name in varying:
-                now, before = np.broadcast_to(views[name], shape).ravel(), seen[name]
-                rows = np.flatnonzero(now != before)
+            for name, view in varying.items():
+                now, before = _for_everyone(view, shape), seen[name]
+                (rows,) = (now != before).nonzero()
                 if now.dtype.kind == "f":
                     rows = rows[~(np.isnan(now[rows]) & np.isnan(before[rows]))]
                 if len(rows):
                     before[rows] = values = now[rows]
-                    logs[name].append((rows * (steps + 1) + step, values))
+                    logs[name].append((rows << STEP_BITS | step, values))
                     count += len(rows)
             if step % 16 == 0:
                 require_memory(80.0 * count, "The log of changes", "Leave out the variables that change at every step.")
@@ -87,7 +93,14 @@ def _live(batch: Batch) -> dict[str, np.ndarray]:
     return {name: batch.view(each.column) for name, each in outputs.items()}
 
 
+def _for_everyone(view: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    return (view if view.shape == shape else np.broadcast_to(view, shape)).ravel()
+
+
 def _in_order(log: Sequence[tuple[np.ndarray, np.ndarray]]) -> Changes:
+    if len(log) == 1:
+        return Changes(*log[0])
     moments, values = map(np.concatenate, zip(*log, strict=True))
-    order = np.argsort(moments, kind="stable")
+    order, rows = np.empty_like(moments), len(log[0][0])
+    order_by_row(order, np.zeros(rows + 1, np.int64), moments, len(moments), rows, STEP_BITS)
     return Changes(moments[order], values[order])

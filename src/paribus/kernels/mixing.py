@@ -14,10 +14,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from .control import TILE, bits_between, list_ones, tile_of_floats, tile_of_ints
+from .control import HIGH, LOW, PEOPLE, THREAD, THREADS, TILE, bits_between, list_ones, tile_of_floats, tile_of_ints
 from .emitting import I32, I64, instruction, load, spread, store
 from .jit import Floats, Ints, Kernel, Rows, scalar
-from .machine import offset, on_stack, shift_right, to_bits, wrapping_product
+from .machine import copy, offset, on_stack, shift_right, to_bits, wrapping_product
+from .networks import MOST_APART
 from .noise import uniform_pair
 from .words import at_most_64
 
@@ -28,10 +29,10 @@ _tile_of_rows = on_stack("int32", TILE)
 
 @Kernel
 def deal_meetings(
-    blocks: Ints, expected: Floats, groups: int, step: Floats, replicate: Floats, replicates: int, stream: int
+    blocks: Ints, expected: Floats, step: Floats, replicate: Floats, replicates: int, stream: int
 ) -> None:
     """For each replicate and pair of groups: round the expected meetings at random, and draw a key."""
-    blocks[0] = groups
+    groups = blocks[0]
     for r in range(replicates):
         for a in range(groups):
             for b in range(groups):
@@ -42,6 +43,39 @@ def deal_meetings(
 
 @Kernel
 def list_partners(
+    pairs: Ints, room: int, places: Rows, sources: Ints, blocks: Ints, starts: Rows, members: Rows, replicates: int
+) -> int:
+    """Write `source << 32 | partner` for each meeting of the marked people, and return how many there are.
+
+    If they do not fit in `room`, return -1. `places` is scratch space for one group.
+    """
+    return _meet(pairs, room, places, places, sources, blocks, starts, members, replicates, 0, 1)
+
+
+@Kernel
+def count_partners(
+    part: Ints, tallies: Rows, sources: Ints, blocks: Ints, starts: Rows, members: Rows, replicates: int
+) -> None:
+    """Count each person's meetings with this thread's share of the marked. It has two columns of `tallies`."""
+    rows, shares = replicates * part[PEOPLE], min(part[THREADS], MOST_APART)
+    if part[THREAD] < shares:
+        own = offset(tallies, 2 * rows * part[THREAD])
+        for row in range(rows):
+            own[row] = 0
+        _meet(blocks, 0, own, offset(own, rows), sources, blocks, starts, members, replicates, part[THREAD], shares)
+
+
+@Kernel
+def add_tallies(part: Ints, counts: Rows, tallies: Rows, rows: int) -> None:
+    copy(offset(counts, part[LOW]), offset(tallies, part[LOW]), part[HIGH] - part[LOW])
+    for share in range(1, min(part[THREADS], MOST_APART)):
+        theirs = offset(tallies, 2 * rows * share)
+        for row in range(part[LOW], part[HIGH]):
+            counts[row] += theirs[row]
+
+
+@scalar
+def _meet(
     pairs: Ints,
     room: int,
     counts: Rows,
@@ -51,17 +85,15 @@ def list_partners(
     starts: Rows,
     members: Rows,
     replicates: int,
+    share: int,
+    shares: int,
 ) -> int:
-    """Write `source << 32 | partner` for each meeting of the marked people, and return how many there are.
-
-    If they do not fit in `room`, return -1. With no room at all, add each to its partner's `counts` instead.
-    `places` is scratch space for one group.
-    """
+    """List the meetings of a share of the marked or, given no room for that, add them to `counts`."""
     groups, blocks, found = blocks[0], offset(blocks, 2), 0
     stubs, givers, late = tile_of_floats(), tile_of_ints(), tile_of_ints()
     for own in range(replicates * groups):
         size, ours, marked = starts[own + 1] - starts[own], offset(members, starts[own]), 0
-        for place in range(size):
+        for place in range(size * share // shares, size * (share + 1) // shares):
             places[marked] = place
             marked += sources[ours[place] >> 6] >> (ours[place] & 63) & 1
         for first in range(0, marked, TILE):
@@ -79,10 +111,9 @@ def list_partners(
                     kept, who = lanes, givers
                     if is_last:  # a partial round goes to members at random
                         _shuffle(stubs, lanes, size, key + 1 + side, 0)
-                        kept, who = 0, late
-                        for i in range(lanes):
-                            stubs[kept], late[kept] = turn + stubs[i], givers[i]
-                            kept += stubs[kept] < count
+                        kept, who = _list_lanes(late, stubs, lanes, count - turn, 0), late
+                        for i in range(kept):
+                            stubs[i], late[i] = turn + stubs[late[i]], givers[late[i]]
                     if room and found + kept > room:
                         return -1
                     _shuffle(stubs, kept, count, key, side)
@@ -128,11 +159,9 @@ def _to_places(stubs: Floats, lanes: int, count: int, size: int, key: int) -> No
 def _shuffle(values: Floats, lanes: int, count: int, key: int, backwards: int) -> None:
     """A keyed permutation of 0 to `count`, or its inverse: a Feistel network on a square, walking off the excess."""
     width = math.floor(math.sqrt(max(count - 1, 0))) + 1
-    walking, where, beyond = tile_of_floats(), tile_of_ints(), 0
+    walking, where = tile_of_floats(), tile_of_ints()
     _mix(values, lanes, width, key, backwards)
-    for word in range((lanes + 63) >> 6):  # floats from 0 up are in the order of their bits
-        inside = at_most_64(offset(values, word << 6), to_bits(count - 0.5))
-        beyond += list_ones(offset(where, beyond), ~inside & bits_between(word, 0, lanes), word << 6)
+    beyond = _list_lanes(where, values, lanes, count, -1)
     for i in range(beyond):
         walking[i] = values[where[i]]
     while beyond:
@@ -142,6 +171,16 @@ def _shuffle(values: Floats, lanes: int, count: int, key: int, backwards: int) -
             values[where[i]] = walking[beyond] = walking[i]
             where[beyond] = where[i]
             beyond += walking[i] >= count
+
+
+@scalar
+def _list_lanes(listed: Ints, values: Floats, lanes: int, bound: int, others: int) -> int:
+    """List the lanes below a bound or, if `others` is -1, the rest. Floats from 0 up are in the order of their bits."""
+    found = 0
+    for word in range((lanes + 63) >> 6):
+        chosen = at_most_64(offset(values, word << 6), to_bits(bound - 0.5)) ^ others
+        found += list_ones(offset(listed, found), chosen & bits_between(word, 0, lanes), word << 6)
+    return found
 
 
 @scalar

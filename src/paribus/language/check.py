@@ -125,7 +125,7 @@ def _marked(kind: str, declarations: Declarations, typed: Mapping[str, Variable]
     lines = [line for line in declarations.marks if line.kind == kind]
     for line in lines:
         if line.name not in declarations.variables:
-            hint = suggest(line.name, declarations.variables, "variables")
+            hint = suggest(line.name, declarations.names, "variables")
             raise ModelError(f"Unknown name `{line.name}`.", line.name_span, hint=hint)
         if kind == "selected" and typed[line.name].type.kind == Kind.CATEGORY:
             hint = f'Select a condition, such as `enrolled = {line.name} == "..."`.'

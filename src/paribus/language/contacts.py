@@ -103,9 +103,4 @@ def without_idle_lags(variables: Mapping[str, Variable]) -> dict[str, Variable]:
             node.value = Read(node.value.name)
         return node
 
-    def plain(variable: Variable) -> Variable:
-        start = variable.start and rewrite(variable.start, current)
-        step = start if variable.step is variable.start else variable.step and rewrite(variable.step, current)
-        return replace(variable, start=start, step=step)
-
-    return {name: plain(variable) for name, variable in variables.items()}
+    return {name: variable.rewritten(current) for name, variable in variables.items()}

@@ -32,6 +32,11 @@ class Declarations:
     settings: dict[str, Statement] = field(default_factory=dict)
     marks: list[Statement] = field(default_factory=list)  # `latent` and `selected`
 
+    @property
+    def names(self) -> list[str]:
+        """The variables that a text can name, as those that methods add cannot be."""
+        return [name for name in self.variables if " " not in name]
+
 
 def declare(statements: Iterable[Statement]) -> Declarations:
     """Gather a model's own lines, refusing any that clash."""

@@ -82,7 +82,7 @@ def _check_target(line: Statement, declarations: Declarations) -> None:
         raise ModelError(f"`{name}` cannot be intervened on.", line.name_span, hint=hint)
     known = declarations.layers if line.kind == "contacts" else variables
     if name not in known:
-        hint = suggest(name, known, "layers" if line.kind == "contacts" else "variables")
+        hint = suggest(name, *((known, "layers") if line.kind == "contacts" else (declarations.names, "variables")))
         if name in declarations.layers:
             hint = f"It is a layer: write `contacts {name} = ...`."
         if name in declarations.tables:

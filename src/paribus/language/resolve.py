@@ -176,7 +176,7 @@ class Resolver:
         draws = (node for body in bodies for node in walk(body) if node.op == "call" and node.value in CATEGORICALS)
         levels = (node.value for draw in draws for node in walk(draw) if node.op == "keyword")
         states = (level for each in variables.values() for e in each.exits for level in (e.origin, *e.destinations))
-        hint = suggest(name, variables, "variables")
+        hint = suggest(name, self.declarations.names, "variables")
         if name in RESERVED:
             return "That name is reserved, and has no value here."
         if name in states or name in levels:

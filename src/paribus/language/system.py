@@ -1,12 +1,13 @@
 """Checked equations: what the language hands to the engine and to everything that reads a model."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import Span
-from .syntax import Expr, reads
+from .syntax import Expr, reads, rewrite
 
 __all__ = ["Kind", "Role", "System", "Type", "Variable", "reachable"]
 
@@ -63,10 +64,16 @@ class Variable:
     def equations(self) -> list[Expr]:
         return [equation for equation in (self.start, self.step) if equation]
 
-    @property
+    @cached_property
     def parents(self) -> list[str]:
         """The variables that it reads, at any step."""
         return list(dict.fromkeys(read.value.name for each in self.equations for read in reads(each)))
+
+    def rewritten(self, change: Callable[[Expr], Expr]) -> "Variable":
+        """With `change` applied to each node of its equations."""
+        start = self.start and rewrite(self.start, change)
+        step = start if self.step is self.start else self.step and rewrite(self.step, change)
+        return replace(self, start=start, step=step)
 
 
 @dataclass(frozen=True)
