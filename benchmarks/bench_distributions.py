@@ -61,7 +61,9 @@ DRAWS = {
     "DiscreteUniform(0, floor(9*x))": lambda x, n: rng.integers(0, np.floor(9 * x).astype(int) + 1, n),
     "Ordinal(x, [-1, 0, 2])": lambda x, n: np.searchsorted([-1, 0, 2], rng.logistic(x, 1, n)),
     "Empirical([1, 2, 5, 9], weights=[x, 1, 2, 1])": lambda x, n: np.array([1, 2, 5, 9])[choice(n, x, 1, 2, 1)],
-    "Categorical(a=x/4, b=0.1, c=0.2, d=0.7 - x/4)": lambda x, n: levels(choice(n, x / 4, 0.1, 0.2, 0.7 - x / 4), "abcd"),
+    "Categorical(a=x/4, b=0.1, c=0.2, d=0.7 - x/4)": lambda x, n: levels(
+        choice(n, x / 4, 0.1, 0.2, 0.7 - x / 4), "abcd"
+    ),
     "Softmax(a=0, b=x, c=-x)": lambda x, n: levels(choice(n, 1, np.exp(x), np.exp(-x)), "abc"),
 }
 AT_TEN_TIMES = ("Normal(x, 2)", "Beta(2*x, 5)", "Bernoulli(x/4)", "Poisson(3*x)", "Softmax(a=0, b=x, c=-x)")

@@ -60,7 +60,7 @@ CASES = [
         "Bernoulli": [(0.3,), (1e-9,)],
         "Poisson": [(1e-6,), (3,), (15.9,), (17,), (800,), (123456.7,)],
         "Binomial": [(1, 0.4), (20, 0.3), (50, 0.999), (1000, 0.5), (10**7, 0.9), (10**9, 1e-8)],
-        "NegativeBinomial": [(3, 0.2), (20, 4), (800, 5000), (10**6, 1.5)],
+        "NegativeBinomial": [(3, 0.2), (20, 4), (800, 5000), (300, 2), (10**6, 1.5)],
         "DiscreteUniform": [(-2, 4)],
         "Ordinal": [(0.4, (-1, 0.5, 2))],
         "Empirical": [((5, 1, 2, 2, 9.5),), ((1, 2, 5), (3, 0, 4))],
@@ -239,6 +239,25 @@ def test_categories_have_their_probabilities(text):
     counts = pb.Model(f"x ~ {text}").simulate(n=50_000, seed=7).people.x.value_counts()
     assert counts["b"] == 0
     assert stats.chisquare(counts[["a", "c", "d"]], [10_000, 25_000, 15_000]).pvalue > FALSE_ALARM
+
+
+@pytest.mark.parametrize(
+    ("name", "weights"),
+    [
+        ("Categorical", [0.375, 0.1, 0, 0.525]),
+        ("Categorical", [1 - 1e-5, 1e-5]),
+        ("Categorical", [1]),
+        ("Softmax", [0, -3, 2.5, -95, -800]),
+        ("Softmax", [0] * 40),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("ids", [np.arange(1, 200_000), np.arange(20_000) * 3], ids=["consecutive", "scattered"])
+def test_constant_weights_give_the_race_that_varying_ones_do(name, weights, ids):
+    """About one lane in 10,000 is too close for the kernel's bounds."""
+    lines = [f"x ~ {name}({', '.join(f'l{k}={w!r}{end}' for k, w in enumerate(weights))})" for end in ("", " + 0*id")]
+    fixed, varying = (pb.Model(each).simulate(population={"id": ids}, seed=8).people.x for each in lines)
+    assert fixed.equals(varying)
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,12 @@ import math
 from decimal import Decimal
 from fractions import Fraction
 
+import numba
 import numpy as np
 import pytest
 from scipy import special
 
+from paribus.kernels import races
 from paribus.kernels.lanes import LANE_KERNELS, apply_kernel
 
 SPECIAL = np.array([0.0, -0.0, 1, -1, 0.1, 3, 5e-324, -5e-324, 1e-20, -1e-20, 2.0**53, 1e308, np.inf, -np.inf, np.nan])
@@ -96,3 +98,14 @@ def test_division_equals_numpys(name):
     got = ours(name, a, b)
     np.testing.assert_array_equal(got, expected)
     assert (np.signbit(got) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
+def test_a_rough_race_time_is_within_its_stated_error():
+    @numba.njit
+    def rough(noise):
+        return np.array([races._rough_time(1 - u) for u in noise], np.float64)
+
+    near_ends = np.geomspace(2.0**-53, 0.5, 100_000)
+    u = np.r_[near_ends, 1 - near_ends, np.linspace(0, 1, 100_000)[1:-1]]
+    error = abs(rough(u) + np.log1p(-u) / math.log(2))
+    assert (error < 0.7 * (races._RELATIVE_ERROR * rough(u) + races._ABSOLUTE_ERROR)).all()

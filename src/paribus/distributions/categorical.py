@@ -26,10 +26,11 @@ class Categorical:
 
     def draw(self, m: Operations, noise: Sequence[Value], weights: Sequence[Value], levels: Sequence[Value]) -> Value:
         """The level whose exponential, over its weight, is least. `noise` has a uniform for each level."""
-        times = [m.race_time(*pair) for pair in zip(noise, self._slowness(m, weights), strict=True)]
+        times = [m.race_time(*pair) for pair in zip(noise, self.slowness(m, weights), strict=True)]
         return first_smallest(m, times, levels)[1]
 
-    def _slowness(self, m: Operations, weights: Sequence[Value]) -> list[Value]:
+    def slowness(self, m: Operations, weights: Sequence[Value]) -> list[Value]:
+        """The mean of each level's time."""
         return [m.divide(1.0, m.absolute(weight)) for weight in weights]  # -0.0 is a legal probability
 
 
@@ -47,7 +48,7 @@ class Softmax(Categorical):
     def relations(self, m: Operations, *weights: Value) -> dict[str, Value]:
         return {"some score must be finite": m.less(-math.inf, reduce(m.maximum, weights))}
 
-    def _slowness(self, m: Operations, weights: Sequence[Value]) -> list[Value]:
+    def slowness(self, m: Operations, weights: Sequence[Value]) -> list[Value]:
         top = reduce(m.maximum, weights)
         return [m.exp(top - weight) for weight in weights]
 

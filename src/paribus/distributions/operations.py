@@ -36,14 +36,13 @@ class _Arrays:
         return np.logical_and(low <= x, x <= high)
 
     def __getattr__(self, name: str) -> Callable[..., Value]:
-        from scipy import special
-
-        from ..kernels.lanes import LANE_KERNELS
-
-        found = getattr(np, name, None) or getattr(special, name, None)
-        if name.startswith("_") or not (found or name in LANE_KERNELS):
+        if name.startswith("_"):
             raise AttributeError(name)
-        return vars(self).setdefault(name, found or partial(self.make, name))
+        if not (found := getattr(np, name, None)):
+            from scipy import special
+
+            found = getattr(special, name, None) or partial(self.make, name)
+        return vars(self).setdefault(name, found)
 
     def make(self, op: str, *arguments: Value, extra: Any = None) -> Value:
         from ..kernels.lanes import LANE_KERNELS, apply_kernel

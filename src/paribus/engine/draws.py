@@ -1,19 +1,27 @@
 """Draws: keyed noise, the checks of a distribution's arguments, and its quantile."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..distributions import CATEGORICALS, DISTRIBUTIONS, Range
+import numpy as np
+
+from ..distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS, Range
 from ..language import Expr
 from ..language.constants import literal
+from .keys import stream_key
 from .layers import group_key
 from .lowering import Lowering
+from .memory import Slot
 from .nodes import Node
 from .stages import Stream, escaped
+
+if TYPE_CHECKING:
+    from .batch import Batch
 
 __all__ = ["Noise", "draw", "lower_draw", "person_noise", "require_range"]
 
 _MOST_SHOWN = 20
+_MOST_EXACT_LABEL = 2**24  # in single precision
 
 
 class Noise(NamedTuple):
@@ -27,6 +35,23 @@ class Noise(NamedTuple):
 
     def uniform(self, stream: str) -> Node:
         return self.plan.m.make("uniform", self.who, self.when, self.replicate, extra=Stream(stream + self.suffix))
+
+    def race(self, streams: Sequence[str], slowness: Sequence[float], labels: Sequence[float]) -> Node:
+        """What `Categorical.draw` gives for constant weights, in one kernel."""
+        builder, names = self.plan.builder, [stream + self.suffix for stream in streams]
+        slot, numbers = Slot("race"), np.array([slowness, labels], np.float64).view(np.int64)
+
+        def fill(batch: "Batch") -> None:
+            keys = [stream_key(batch.setting.seed, name) for name in names]
+            batch.fill(slot, np.append(len(keys), np.vstack([keys, numbers]).T))
+
+        def make() -> Slot:
+            with builder.indexing(varying=False):
+                builder.host(fill, [], [slot])
+            return slot
+
+        table = builder.once(("race", *names, numbers.tobytes()), False, make)
+        return self.plan.m.make("race", self.who, self.when, self.replicate, extra=table)
 
 
 def person_noise(plan: Lowering, when: Node, suffix: str = "") -> Noise:
@@ -46,7 +71,11 @@ def draw(
 ) -> Node:
     """A draw on `noise`, or on its group's. `argument` lowers each argument, if not as usual."""
     m, name = plan.m, expr.value.distribution
-    uniform = _source(plan, expr, noise)
+    on_noise = _source(plan, expr, noise)
+
+    def uniform(stream: str) -> Node:
+        return on_noise(lambda own: own.uniform(stream))
+
     exprs = dict(zip(expr.value.arguments, expr.args, strict=False))
     values = {label: _argument(plan, each, argument or plan.lower) for label, each in exprs.items()}
     if categorical := CATEGORICALS.get(name):
@@ -54,8 +83,12 @@ def draw(
             require_range(plan, weight, categorical.weight, exprs[level], f"The weight of `{level}`")
         _require_relations(plan, expr, categorical.relations(m, *values.values()), values)
         levels = [plan.codes([level])[0] if isinstance(level, str) else level for level in values]
-        noises = [uniform(f"{expr.value.stream} = {level}") for level in values]
-        return categorical.draw(m, noises, list(values.values()), [m.constant(level) for level in levels])
+        streams, fixed = [f"{expr.value.stream} = {level}" for level in values], [*map(m.literal, values.values())]
+        if None not in fixed and all(abs(level) <= _MOST_EXACT_LABEL and level % 1 == 0 for level in levels):
+            with np.errstate(all="ignore"):
+                slowness = categorical.slowness(ARRAYS, fixed)
+            return on_noise(lambda own: own.race(streams, slowness, levels))
+        return categorical.draw(m, [*map(uniform, streams)], [*values.values()], [*map(m.constant, levels)])
     distribution = DISTRIBUTIONS[name]
     arguments = distribution.bind(values)
     for label, value in values.items():
@@ -94,15 +127,16 @@ def _require_relations(plan: Lowering, expr: Expr, relations: dict[str, Node], v
         plan.require(condition, expr.span, message, shown.values(), "Change the arguments.")
 
 
-def _source(plan: Lowering, expr: Expr, noise: Noise) -> Callable[[str], Node]:
+def _source(plan: Lowering, expr: Expr, noise: Noise) -> Callable[[Callable[[Noise], Node]], Node]:
+    """Applies a function to the noise that the draw's `per` calls for."""
     m, per = plan.m, expr.value.per
-    if per == "population":
-        return noise._replace(who=m.false, suffix=f"{noise.suffix} per population").uniform
-    if per == "episode":
-        episodes = plan.episodes[expr.args[-1].args[0].value.name]
-        return noise._replace(when=episodes.key, replicate=episodes.replicate, suffix=" per episode").uniform
     if per == "group":
         key, has_group = group_key(plan, expr.args[-1])
         shared = noise._replace(who=key, suffix=f"{noise.suffix} per group")
-        return lambda stream: m.select(has_group, shared.uniform(stream), noise.uniform(stream))
-    return noise.uniform
+        return lambda use: m.select(has_group, use(shared), use(noise))
+    if per == "population":
+        noise = noise._replace(who=m.false, suffix=f"{noise.suffix} per population")
+    elif per == "episode":
+        episodes = plan.episodes[expr.args[-1].args[0].value.name]
+        noise = noise._replace(when=episodes.key, replicate=episodes.replicate, suffix=" per episode")
+    return lambda use: use(noise)

@@ -11,7 +11,7 @@ from .elementary import exp, log_of_normal
 from .jit import Floats, Ints, Kernel, scalar
 from .machine import fma, polynomial
 from .quantiles import normal_scores
-from .wide import interleave_by_two
+from .wide import blend, interleave_by_two
 
 STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 _LEAST_SHAPE, _MOST_SHAPE = 0.05, 5000.0
@@ -160,7 +160,8 @@ def _continued_fractions(count: int, out: Floats, x: Floats, a: Floats, b: Float
     """The fraction of the incomplete beta function (DLMF 8.17.22), by a forward recurrence; NaN if too slow."""
     top, bottom, going = tile_of_floats(), tile_of_floats(), tile_of_floats()
     for i in range(count):
-        out[i] = (a[i] + 1) / (a[i] + 1 - (a[i] + b[i]) * x[i])
+        under = a[i] + 1 - (a[i] + b[i]) * x[i]
+        out[i] = (a[i] + 1) / (under if under else 1e-30)  # as in Lentz's method
         top[i], bottom[i], going[i] = out[i], out[i], 1.0
     for term in range(1, _MOST_TERMS, 2):
         left, k = 0, float(term)
@@ -170,13 +171,12 @@ def _continued_fractions(count: int, out: Floats, x: Floats, a: Floats, b: Float
             scale = 1 / new_bottom
             top[i], bottom[i], value = old_top * scale, old_bottom * scale, new_top * scale
             moved = abs(value * halfway[3] - halfway[2]) > 1e-12 * abs(halfway[2])
-            out[i] = value if going[i] else out[i]
-            going[i] = going[i] if moved else 0.0
+            out[i], going[i] = blend(going[i] > 0, value, out[i]), blend(not moved, 0.0, going[i])
             left += going[i] > 0
         if not left:
             return
     for i in range(count):
-        out[i] = math.nan if going[i] else out[i]
+        out[i] = blend(going[i] > 0, math.nan, out[i])
 
 
 @scalar

@@ -14,6 +14,7 @@ from .elementary import exp, log_of_normal
 from .jit import Floats, Ints, Kernel, scalar
 from .machine import polynomial
 from .quantiles import normal_scores
+from .wide import blend
 
 _SMALL_MEAN = 16.0
 _LONG_TAIL, _LONGEST_TAIL = 60.0, 1e5  # means of a negative binomial
@@ -104,7 +105,7 @@ def negative_binomial_quantile(part: Ints, out: Floats, p: Floats, q: Floats, me
         tails[i] = gap if (mass[i] > 1e-200) & (target[i] == _UNSOLVED) else math.nan
     _close_gaps(count, guesses, tails, mass, a, b)
     for i in range(count):
-        out[i] = guesses[i] if target[i] == _UNSOLVED else out[i]
+        out[i] = blend(target[i] == _UNSOLVED, guesses[i], out[i])
 
 
 @scalar
@@ -145,7 +146,7 @@ def _stride(k: float, gap: float, mass: float, a: float, b: float) -> tuple[floa
     rise, fall = a - b * lower, lower + 1
     new = mass * ((rise if up else fall) / (fall if up else rise))
     next_k, next_gap = k + 1 if up else lower, gap - new if up else gap + mass
-    return next_k if going else k, next_gap if going else gap, new if going else mass
+    return blend(going, next_k, k), blend(going, next_gap, gap), blend(going, new, mass)
 
 
 @scalar

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import arithmetic, beta, columns, counts, noise, quantiles
+from . import arithmetic, beta, columns, counts, noise, quantiles, races
 from .control import COUNT, TILE
 from .jit import Ints, Kernel
 from .machine import MAX_ARGUMENTS, call
@@ -12,7 +12,7 @@ __all__ = ["LANE_KERNELS", "apply_kernel"]
 
 LANE_KERNELS = {
     name: kernel
-    for module in (arithmetic, beta, columns, counts, noise, quantiles)
+    for module in (arithmetic, beta, columns, counts, noise, quantiles, races)
     for name, kernel in vars(module).items()
     if isinstance(kernel, Kernel)
 }

@@ -16,12 +16,23 @@ _Words = tuple[int, int, int, int]  # only the low 32 bits of each count
 
 @Kernel
 def uniform(part: Ints, out: Floats, who: Ints, when: Floats, replicate: Floats, stream: int) -> None:
+    count = part[COUNT]
+    uniforms(count, out, who, when, replicate, stream, are_neighbours(count, who, when, replicate))
+
+
+@Kernel
+def join_keys(part: Ints, out: Floats, a: Ints, b: Ints) -> None:
+    """A whole number below 2**52 that stands for two keys."""
+    for i in range(part[COUNT]):
+        out[i] = uniform_pair(a[i], b[i], shift_right(b[i], 32), 0)[0] * 2.0**52 - 0.5
+
+
+@scalar
+def uniforms(count: int, out: Floats, who: Ints, when: Floats, replicate: Floats, stream: int, shared: bool) -> None:
     """The ten rounds take three passes over the tile, since a processor cannot look past so long a chain."""
-    count, first = part[COUNT], who[0]
     a, b, c, d = tile_of_ints(), tile_of_ints(), tile_of_ints(), tile_of_ints()
-    pair, odd, moment, run = shift_right(first, 1), first & 1, _whole(when[0]), _whole(replicate[0])
-    shared = _neighbours(count, who, when, replicate)
-    if shared:  # two to a block, which halves the work
+    pair, odd, moment, run = shift_right(who[0], 1), who[0] & 1, _whole(when[0]), _whole(replicate[0])
+    if shared:  # neighbours go two to a block, which halves the work
         high, count = shift_right(pair, 32), (count + 1 - odd) >> 1
         for i in range(count):
             a[i], b[i], c[i], d[i] = _first_rounds((pair + odd + i, high, moment, run), stream)
@@ -33,7 +44,7 @@ def uniform(part: Ints, out: Floats, who: Ints, when: Floats, replicate: Floats,
         a[i], b[i], c[i], d[i] = _middle_rounds((a[i], b[i], c[i], d[i]), stream)
     if shared:
         if odd:
-            out[0] = uniform_pair(pair, moment, run, stream)[1]
+            out[0] = uniform_of(who[0], when[0], replicate[0], stream)
         rest = offset(out, odd)
         for i in range(count):
             left, right = _last_rounds((a[i], b[i], c[i], d[i]), stream)
@@ -45,11 +56,10 @@ def uniform(part: Ints, out: Floats, who: Ints, when: Floats, replicate: Floats,
     interleave_by_two()
 
 
-@Kernel
-def join_keys(part: Ints, out: Floats, a: Ints, b: Ints) -> None:
-    """A whole number below 2**52 that stands for two keys."""
-    for i in range(part[COUNT]):
-        out[i] = uniform_pair(a[i], b[i], shift_right(b[i], 32), 0)[0] * 2.0**52 - 0.5
+@scalar
+def uniform_of(who: int, when: float, replicate: float, stream: int) -> float:
+    even, odd = uniform_pair(shift_right(who, 1), _whole(when), _whole(replicate), stream)
+    return odd if who & 1 else even
 
 
 @scalar
@@ -108,7 +118,7 @@ def _whole(x: float) -> int:
 
 
 @scalar
-def _neighbours(count: int, who: Ints, when: Floats, replicate: Floats) -> bool:
+def are_neighbours(count: int, who: Ints, when: Floats, replicate: Floats) -> bool:
     """Whether the keys are consecutive, and their counters differ in the first word alone."""
     first, last = who[0], who[count - 1]
     others = (last - first) ^ (count - 1) | shift_right(first ^ last, 33)

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from .arithmetic import lanewise
 from .control import COUNT, bits_between, list_ones, tile_of_floats, tile_of_ints
 from .elementary import ROUNDER, log, log_of_normal
 from .jit import Floats, Ints, Kernel, scalar
@@ -135,9 +134,3 @@ def stairs(part: Ints, out: Floats, x: Floats, table: Floats) -> None:
                 middle = (at + end) >> 1
                 at, end = (middle + 1, end) if steps[2 * middle] < x[i] else (at, middle)
         out[i] = steps[2 * at + 1] if x[i] == x[i] else math.nan
-
-
-@lanewise
-def race_time(u: float, slowness: float) -> float:
-    """An exponential time with mean `slowness`, for noise that is below 1."""
-    return -log_of_normal(1.0 - u) * slowness

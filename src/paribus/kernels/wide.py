@@ -72,6 +72,25 @@ def eight_polynomials(_: Any, x: Any, terms: Any) -> Any:
     return types.UniTuple(types.float64, 8)(types.float64, terms), emit
 
 
+@instruction
+def short_fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a*b + c` in single precision, of which a vector holds twice as many."""
+    return types.float32(*[types.float32] * 3), lambda _, builder, __, args: builder.fma(*args)
+
+
+@instruction
+def blend(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """A choice of floats, for `x[i] = blend(c, y, x[i])`.
+
+    Adding zero to the old value keeps the compiler from making that a masked store, which AMD's processors do slowly.
+    """
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.select(args[0], args[1], builder.fadd(args[2], args[2].type(0)))
+
+    return then(types.boolean, then, then), emit
+
+
 def _interleaving(vectors: int) -> Any:
     """An instruction for a function's last line: run its loops so many vectors at a time.
 
