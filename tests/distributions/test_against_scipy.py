@@ -154,12 +154,31 @@ def test_truncation_far_out_in_a_tail(text, theirs):
     np.testing.assert_allclose(x, theirs.ppf(u), rtol=1e-9)
 
 
-@pytest.mark.parametrize(("mean", "lower"), [(1e-10, 1), (2, 40), (800, 1500)])
+@pytest.mark.parametrize(("mean", "lower"), [(1e-10, 1), (1e-200, 1), (1e-110, 2), (2, 40), (800, 1500)])
 def test_a_count_truncated_far_above_its_mean(mean, lower):
     texts = "Uniform(0, 1)", f"Poisson({mean}, lower={lower})"
     u, x = (pb.Model(f"x ~ {each}").simulate(n=500, seed=2).people.x.to_numpy() for each in texts)
     q = (1 - u) * stats.poisson.sf(lower - 1, mean)
     assert_quantiles("Poisson", stats.poisson(mean), x, 1 - q, q)
+
+
+@pytest.mark.parametrize(
+    ("text", "bounds"),
+    [
+        ("Normal(id, 0.1*id*(id > 9)", "lower=0"),
+        ("Normal(3, 0", "upper=3"),
+        ("LogNormal(0, 0", "lower=1"),
+        ("Uniform(0, id", "lower=0"),
+        ("Uniform(7, 7", "lower=7, upper=8"),
+        ("Exponential(id % 2", "upper=1/0"),
+        ("Gompertz(id % 2 - 1, 1", "upper=1/0"),
+        ("PiecewiseExponential([1, 0], [1]", "lower=-1/0, upper=1/0"),
+    ],
+)
+def test_bounds_that_exclude_nothing_change_nothing(text, bounds):
+    """Even where a value without spread lies on one, or a time never comes."""
+    free, bounded = (pb.Model(f"x ~ {text}{end})").simulate(n=300, seed=2).people.x for end in ("", f", {bounds}"))
+    np.testing.assert_allclose(bounded, free, rtol=1e-12)
 
 
 def random_arguments(name, rng, size):
@@ -272,6 +291,9 @@ def test_constant_weights_give_the_race_that_varying_ones_do(name, weights, ids)
         ("NegativeBinomial(3, 2 - id)", "size"),
         ("Beta(2 - id, 1)", "`a`"),
         ("Normal(0, 1, lower=2, upper=1)", "bounds"),
+        ("Normal(0, 0, lower=1e-9)", "bounds"),
+        ("Normal(0, 1, upper=missing if id == 3 else 1)", "`upper` of `Normal` must be a number, but it is missing"),
+        ("Empirical([1, 2], weights=[1e308, 1e308])", "finite"),
     ],
 )
 def test_bad_arguments_are_refused_with_their_line(text, words):

@@ -112,16 +112,23 @@ class Distribution(ABC):
         """A value at which the CDF is P(X < x)."""
         return x if self.values == "real" else m.ceil(x) - 1
 
+    def widened(self, m: Operations, *arguments: Value) -> Sequence[Value]:
+        """The arguments, given a little spread where they have none, so that the CDF is never 0 / 0."""
+        return arguments
+
     def tails(
         self, m: Operations, arguments: Sequence[Value], lower: Value | None, upper: Value | None
     ) -> tuple[Value, Value, Value]:
         """The probabilities below `lower`, from `lower` to `upper` inclusive, and above `upper`."""
         below, from_lower, to_upper, above = 0.0, 1.0, 1.0, 0.0
+        arguments = self.widened(m, *arguments)
         if lower is not None:
             edge = self.just_below(m, lower)
             below, from_lower = self.cdf(m, edge, *arguments), self.survival(m, edge, *arguments)
         if upper is not None:
-            to_upper, above = self.cdf(m, upper, *arguments), self.survival(m, upper, *arguments)
+            endless = m.equal(upper, math.inf)  # which takes in the times that never come
+            to_upper = m.select(endless, 1.0, self.cdf(m, upper, *arguments))
+            above = m.select(endless, 0.0, self.survival(m, upper, *arguments))
         return below, m.select(m.less(below, 0.5), to_upper - below, from_lower - above), above
 
     def truncated_draw(

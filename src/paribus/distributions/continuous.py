@@ -1,6 +1,7 @@
 """Distributions on the real line, or a part of it."""
 
 import math
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -28,6 +29,9 @@ class Normal(Distribution):
     def log_density(self, m: Operations, x: Value, mean: Value, sd: Value) -> Value:
         z = (x - mean) / sd
         return -0.5 * z * z - m.log(sd) - 0.5 * math.log(2 * math.pi)
+
+    def widened(self, m: Operations, mean: Value, sd: Value) -> Sequence[Value]:
+        return mean, m.maximum(sd, 1e-300)
 
 
 class LogNormal(Normal):
@@ -65,6 +69,10 @@ class Uniform(Distribution):
     def log_density(self, m: Operations, x: Value, low: Value, high: Value) -> Value:
         return m.select(m.within(x, low, high), -m.log(high - low), -math.inf)
 
+    def widened(self, m: Operations, low: Value, high: Value) -> Sequence[Value]:
+        spread = m.select(m.equal(low, high), m.maximum(m.absolute(low) * 2.0**-52, 1e-300), 0.0)
+        return low - spread, high + spread
+
 
 class Logistic(Distribution):
     ranges = {"location": REAL, "scale": POSITIVE}
@@ -97,7 +105,7 @@ class StudentT(Distribution):
         if fixed is None or (table := _student_spline(fixed)) is None:
             return super().draw(m, u, df, location, scale)
         z = m.normal_quantile(u, 1 - u)
-        return location + scale * z * m.exp(m.spline(z, table))
+        return location + scale * z * m.exp(m.make("spline", z, extra=table))
 
     def cdf(self, m: Operations, x: Value, df: Value, location: Value, scale: Value) -> Value:
         return m.stdtr(df, (x - location) / scale)
@@ -122,7 +130,7 @@ class Gamma(Distribution):
         fixed = m.literal(shape)
         if fixed is None or (table := _gamma_spline(fixed)) is None:
             return super().draw(m, u, shape, scale)
-        return scale * m.exp(m.spline(m.normal_quantile(u, 1 - u), table))
+        return scale * m.exp(m.make("spline", m.normal_quantile(u, 1 - u), extra=table))
 
     def cdf(self, m: Operations, x: Value, shape: Value, scale: Value) -> Value:
         return m.gammainc(shape, m.maximum(x, 0.0) / scale)
@@ -145,7 +153,7 @@ class Beta(Distribution):
         fixed = m.literal(a), m.literal(b)
         if None in fixed or (table := _beta_spline(*fixed)) is None:
             return super().draw(m, u, a, b)
-        return m.expit(m.spline(m.normal_quantile(u, 1 - u), table))
+        return m.expit(m.make("spline", m.normal_quantile(u, 1 - u), extra=table))
 
     def cdf(self, m: Operations, x: Value, a: Value, b: Value) -> Value:
         return m.betainc(a, b, unit(m, x))

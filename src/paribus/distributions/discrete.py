@@ -106,7 +106,10 @@ class DiscreteUniform(Distribution):
         return {"`low` must not be above `high`": m.at_most(low, high)}
 
     def quantile(self, m: Operations, p: Value, q: Value, low: Value, high: Value) -> Value:
-        return m.minimum(m.maximum(low - 1 + m.ceil(p * (high - low + 1)), low), high)
+        return m.minimum(m.maximum(self.draw(m, p, low, high), low), high)
+
+    def draw(self, m: Operations, u: Value, low: Value, high: Value) -> Value:
+        return low - 1 + m.ceil(u * (high - low + 1))
 
     def cdf(self, m: Operations, x: Value, low: Value, high: Value) -> Value:
         return unit(m, (m.floor(x) - low + 1) / (high - low + 1))

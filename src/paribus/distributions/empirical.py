@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from ..errors import ModelError
-from .base import NON_NEGATIVE, REAL, Distribution, increasing
+from .base import NON_NEGATIVE, POSITIVE, REAL, Distribution, increasing
 from .operations import Operations, Value
 
 __all__ = ["Empirical", "Tabulate"]
@@ -38,7 +38,7 @@ class Empirical(Distribution):
             found["`values` that are not plain numbers must be in rising order"] = increasing(m, values)
         if weights:
             found["there must be as many `weights` as `values`"] = m.equal(len(weights), len(values))
-            found["some weight must be above zero"] = m.less(0.0, reduce(m.add, weights))
+            found["the sum of the weights must be above zero, and finite"] = POSITIVE.holds(m, reduce(m.add, weights))
         return found
 
     def quantile(self, m: Operations, p: Value, q: Value, values: _List, weights: _List = ()) -> Value:

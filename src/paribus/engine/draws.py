@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Noise", "draw", "lower_draw", "person_noise", "require_range"]
 
+_BOUND = Range(-np.inf, np.inf, "a number", "For someone who has no bound, make it infinite: `1/0` or `-1/0`.")
 _MOST_SHOWN = 20
 _MOST_EXACT_LABEL = 2**24  # in single precision
 
@@ -92,8 +93,8 @@ def draw(
     distribution = DISTRIBUTIONS[name]
     arguments = distribution.bind(values)
     for label, value in values.items():
-        if allowed := distribution.ranges.get(label.partition("[")[0]):
-            require_range(plan, value, allowed, exprs[label], f"`{label}` of `{name}`")
+        allowed = distribution.ranges.get(label.partition("[")[0], _BOUND)
+        require_range(plan, value, allowed, exprs[label], f"`{label}` of `{name}`")
     relations = distribution.relations(m, *arguments)
     u, lower, upper = uniform(expr.value.stream), values.get("lower"), values.get("upper")
     if at_least:

@@ -205,7 +205,10 @@ def _search_near(k: float, p: float, q: float, mean: float, trials: float) -> fl
         k -= outward
         mass = math.exp(_log_mass(k, mean, trials))
     while mass > level and 0 <= k + outward <= trials:  # so that the walk back has no cancellation
-        mass, k = mass * _ratio(k, outward, a, b), k + outward
+        further = mass * _ratio(k, outward, a, b)
+        if further < 1e-300:
+            break
+        mass, k = further, k + outward
     tail, term, at = 0.0, mass, k  # the mass beyond k
     while term > 1e-17 * tail and 0 <= at + outward <= trials:
         term, at = term * _ratio(at, outward, a, b), at + outward
