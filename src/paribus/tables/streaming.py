@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterable
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pyarrow as pa
 
 from ..errors import DataError
 from ..files import replacing
+from .writing import PARQUET
 
 __all__ = ["write_pieces"]
 
 
 def write_pieces(pieces: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> None:
-    """Write frames with the same columns as one Parquet file, whole or not at all."""
+    """Write frames with the same columns as one Parquet file, whole or not at all. No two may share memory."""
     from pyarrow import parquet
 
     if not os.fspath(path).lower().endswith(".parquet"):
@@ -23,6 +24,13 @@ def write_pieces(pieces: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -
         rest = iter(pieces)
         first = next(rest)
         schema = pa.Schema.from_pandas(first, preserve_index=False).remove_metadata()
-        with parquet.ParquetWriter(file, schema) as writer:
-            for piece in chain([first], rest):
+        with parquet.ParquetWriter(file, schema, **PARQUET) as writer, ThreadPoolExecutor(1) as beside:
+
+            def write(piece: pd.DataFrame) -> None:
                 writer.write_table(pa.Table.from_pandas(piece, schema, preserve_index=False))
+
+            writing = beside.submit(write, first)
+            for piece in rest:  # which is made while the last is written
+                writing.result()
+                writing = beside.submit(write, piece)
+            writing.result()

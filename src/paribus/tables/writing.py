@@ -14,7 +14,9 @@ from ..errors import DataError
 from ..files import replacing
 from .cells import FORMULA
 
-__all__ = ["write_table"]
+__all__ = ["PARQUET", "write_table"]
+
+PARQUET = {"dictionary_pagesize_limit": 2**16}  # give up sooner on a column whose values do not repeat
 
 _ENDINGS = ".csv", ".tsv", ".parquet", ".txt", ""
 _ROWS_AT_ONCE = 2**17  # between which Ctrl-C is heard
@@ -40,7 +42,7 @@ def write_table(table: pd.DataFrame, destination: str | os.PathLike[str] | IO[by
         if name.endswith(".parquet"):
             from pyarrow import parquet
 
-            parquet.write_table(columns, file)
+            parquet.write_table(columns, file, **PARQUET)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
                 _write_text(columns, packed, separator)
