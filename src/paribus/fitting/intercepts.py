@@ -18,6 +18,7 @@ from ..engine.setting import Options, Setting
 from ..errors import ModelError, Span
 from ..language import Kind, Role
 from ..model import Model, prepare
+from ..plots.display import Displayed
 from .unknowns import as_one_text, filled_in, find_unknowns, rounded
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ _PROBES = [
 
 
 @dataclass(frozen=True, repr=False)
-class Solution:
+class Solution(Displayed):
     """`model` has `value` in place of its `?`. `mcse` is the Monte Carlo error of that value."""
 
     model: Model
