@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import paribus as pb
 
@@ -47,14 +48,35 @@ def rows():
     model = pb.example("county_flu")
     for n, seconds, gigabytes in [(1_200_000, 3, 1), (10_000_000, 40, 6)]:
         people, work = pb.county(n, seed=1), f"`county_flu`, {n:,} people, 180 days"
-        (ours,) = best_times(partial(model.simulate, population=people, seed=1), rounds=3 if n < 5e6 else 1)
-        yield Row(work, ours, target=f"under {seconds} s")
-        del people
+        jobs = [lambda p=people: model.simulate(population=p, seed=1).series, partial(flu_by_hand, people)]
+        yield Row(work, *best_times(*jobs[: 2 if n < 5e6 else 1], rounds=2), target=f"under {seconds} s")
+        del people, jobs
         code = f"import paribus as pb\npb.example('county_flu').simulate(population=pb.county({n}, seed=1), seed=1)"
         yield Row("the same, peak memory", peak_megabytes(code) / 1024, target=f"under {gigabytes} GB", unit="GB")
     yield from workplaces()
     yield from scenarios()
     yield from beside_starsim()
+
+
+def flu_by_hand(people):
+    rng, n = np.random.default_rng(1), len(people)
+    home, school, work = (pd.factorize(people[name])[0] + 1 for name in ("household", "school", "workplace"))
+    sizes = [np.bincount(each) for each in (school, work)]
+    shares = [np.r_[0, rate / np.maximum(size[1:] - 1, 1)] for rate, size in zip((0.55, 0.3), sizes, strict=True)]
+    state, due, history = 2 * (rng.random(n) < 0.001).astype(np.int8), np.zeros(n, np.int16), []
+    due[state == 2] = np.maximum(rng.gamma(4, 1, np.count_nonzero(state)).round(), 1)
+    for t in range(1, 181):
+        ill, well = np.flatnonzero(state == 2), np.flatnonzero(state == 0)
+        force = 0.1 * len(ill) / n + 0.07 * np.bincount(home[ill], minlength=n + 1)[home[well]]
+        for group, share in zip((school, work), shares, strict=True) if t % 7 < 5 else ():
+            force += (share * np.bincount(group[ill], minlength=len(share)))[group[well]]
+        moving, infected = np.flatnonzero(due == t), well[rng.standard_exponential(len(well)) < force]
+        state[moving] += 1
+        state[infected], onsets = 1, moving[state[moving] == 2]
+        for who, scale in ((infected, 0.5), (onsets, 1)):
+            due[who] = t + np.maximum(rng.gamma(4, scale, len(who)).round(), 1)
+        history.append([np.count_nonzero(state == k) for k in range(4)])
+    return history
 
 
 def workplaces():
@@ -88,8 +110,8 @@ def beside_starsim():
     mixing = pb.Model(str(sir).replace("RandomGraph(degree=10)", "RandomMixing(contacts=10)"))
     edges = by_hand.random_edges(1_000_000)
     ours = best_times(
-        lambda: mixing.simulate(n=100_000, seed=1),
-        lambda: sir.simulate(n=1_000_000, seed=1, contacts={"friends": edges}),
+        lambda: mixing.simulate(n=100_000, seed=1).series,
+        lambda: sir.simulate(n=1_000_000, seed=1, contacts={"friends": edges}).series,
     )
     yield Row("`RandomMixing`, 100,000 people", ours[0], starsim(100_000), "10x", against="Starsim")
     yield Row("`sir`, given network, 1,000,000", ours[1], starsim(1_000_000, edges), "30x", against="Starsim")

@@ -9,13 +9,13 @@ from pathlib import Path
 import paribus as pb
 
 from . import numpy_baselines as by_hand
-from .harness import Row, best_times, peak_megabytes
+from .harness import Row, best_times, measured, peak_megabytes
 
 MILLION = 1_000_000
 
 
 def rows():
-    for group in (network, replicates, cohort, static, new_model, scaling):
+    for group in (network, replicates, cohort, static, new_model, scaling, other_sizes):
         yield from group()
 
 
@@ -23,11 +23,11 @@ def network():
     model, edges = pb.example("sir"), by_hand.random_edges(MILLION)
     matrix = by_hand.contact_matrix(edges, MILLION)
     ours, listing, running = best_times(
-        lambda: model.simulate(n=MILLION, seed=1, contacts={"friends": edges}),
+        lambda: model.simulate(n=MILLION, seed=1, contacts={"friends": edges}).series,
         lambda: by_hand.contact_matrix(edges, MILLION),
         lambda: by_hand.sir(matrix, 1),
     )
-    yield Row("`sir`, 1,000,000 people, from an edge table", ours, listing + running, "5x")
+    yield Row("`sir`, 1,000,000 people, from an edge table", ours, listing + running, "5x, aiming at 10x")
     yield Row("the same, against NumPy with its matrix already built", ours, running)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "edges.pickle"
@@ -37,6 +37,25 @@ def network():
         yield Row("the same, peak memory of the process", peak_megabytes(code), target="under 600 MB", unit="MB")
 
 
+def network_at(n, shuffled=False):
+    model, edges = pb.example("sir"), by_hand.random_edges(n)
+    edges = edges.sample(frac=1, random_state=1, ignore_index=True).astype("int64") if shuffled else edges
+    return (
+        lambda: model.simulate(n=n, seed=1, contacts={"friends": edges}).series,
+        lambda: by_hand.sir(by_hand.contact_matrix(edges, n), 1),
+    )
+
+
+def other_sizes():
+    yield measured("`sir`, 1,000,000 people, edges in any order", *network_at(MILLION, shuffled=True))
+    for n in (1_000, 10_000, 100_000, 10 * MILLION):
+        yield measured(f"`sir`, {n:,} people", *network_at(n), budget=1)
+    model = pb.example("bmi")
+    for n in (1_000, 10_000, 100_000, 10 * MILLION):
+        jobs = lambda n=n: model.simulate(n=n, seed=1).people, partial(by_hand.static_dag, by_hand.BMI, n)
+        yield measured(f"`bmi`, {n:,} people", *jobs, budget=1)
+
+
 def replicates():
     model, edges = pb.example("sir"), by_hand.random_edges(10_000)
 
@@ -44,14 +63,14 @@ def replicates():
         with multiprocessing.get_context("fork").Pool() as pool:
             return pool.map(partial(by_hand.sir, by_hand.contact_matrix(edges, 10_000)), range(200))
 
-    times = best_times(lambda: model.simulate(replicates=200, seed=1, contacts={"friends": edges}), on_all_cores)
+    times = best_times(lambda: model.simulate(replicates=200, seed=1, contacts={"friends": edges}).series, on_all_cores)
     yield Row("`sir`, 200 replicates of 10,000", *times, "6x", against="NumPy on all cores")
 
 
 def cohort():
     model = pb.example("adverse_events")
-    times = best_times(lambda: model.simulate(seed=1), lambda: by_hand.adverse_events(100_000))
-    yield Row("`adverse_events`", *times, "4x")
+    jobs = lambda: model.simulate(seed=1).people, lambda: by_hand.adverse_events(100_000)
+    yield measured("`adverse_events`", *jobs, target="4x", budget=5)
 
 
 def static():
@@ -60,8 +79,8 @@ def static():
         ("`bmi`", pb.example("bmi"), by_hand.BMI, "3x"),
         ("50 mixed variables", fifty, by_hand.FIFTY, "4x"),
     ]:
-        times = best_times(partial(model.simulate, n=MILLION, seed=1), partial(by_hand.static_dag, nodes, MILLION))
-        yield Row(f"{name}, 1,000,000 people", *times, target)
+        jobs = lambda m=model: m.simulate(n=MILLION, seed=1).people, partial(by_hand.static_dag, nodes, MILLION)
+        yield measured(f"{name}, 1,000,000 people", *jobs, target=target)
 
 
 def new_model():

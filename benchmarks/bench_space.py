@@ -23,7 +23,9 @@ def rows():
 def wandering():
     model = pb.example("spatial")
     for n, target, rounds in ((1500, "5x", 20), (100_000, "15x", 3)):
-        ours, theirs = best_times(partial(model.simulate, n=n, seed=1), partial(wander_by_hand, n), rounds=rounds)
+        ours, theirs = best_times(
+            lambda n=n: model.simulate(n=n, seed=1).series, partial(wander_by_hand, n), rounds=rounds
+        )
         yield Row(f"`spatial`, {n:,} people", ours, theirs, target, against="SciPy")
 
 
@@ -37,7 +39,9 @@ def geography():
         state: I -> R with probability 0.1
     """)
     ours, theirs = best_times(
-        partial(model.simulate, population=people, steps=100, seed=1), partial(stay_home_by_hand, people), rounds=2
+        lambda: model.simulate(population=people, steps=100, seed=1).series,
+        partial(stay_home_by_hand, people),
+        rounds=2,
     )
     yield Row("infection within 250 m, a county of 30,000, 100 steps", ours, theirs, against="SciPy")
 

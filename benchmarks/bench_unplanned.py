@@ -7,7 +7,7 @@ import pandas as pd
 
 import paribus as pb
 
-from .harness import Row, best_times, peak_megabytes
+from .harness import Row, at_two_sizes, best_times
 from .numpy_baselines import expit
 
 STEPS = 100
@@ -127,16 +127,18 @@ def loaded(name):
 
 def simulate(name, n):
     model = loaded(name)
-    return model.simulate(n=n, steps=STEPS if model.system.dynamic else 0, seed=1).outcomes.iloc[0, 1]
+    run = model.simulate(n=n, steps=STEPS if model.system.dynamic else 0, seed=1)
+    return run.people.iloc[:, -1].mean()
+
+
+def jobs(name, n):
+    ours, theirs = partial(simulate, name, n), lambda: MODELS[name][1](n, np.random.default_rng(1))
+    assert n < 500_000 or abs(ours() - theirs()) < 0.01, "the baseline is not the same model"
+    return ours, theirs
 
 
 def rows():
-    for name, (_, by_hand) in MODELS.items():
-        for n in (50_000, 500_000):
-            jobs = partial(simulate, name, n), lambda n=n, by_hand=by_hand: by_hand(n, np.random.default_rng(1))
-            yield Row(f"{name}, {n:,} people", *best_times(*jobs, rounds=3, budget=3), "1x")
-        assert abs(jobs[0]() - jobs[1]()) < 0.01, "the baseline is not the same model"
-        memory = peak_megabytes(f"from benchmarks.bench_unplanned import simulate\nsimulate({name!r}, {n})")
-        yield Row("the same, peak memory", memory, unit="MB")
+    for name in MODELS:
+        yield from at_two_sizes(name + ", {} people", 50_000, partial(jobs, name), target="1x", budget=2)
     (seconds,) = best_times(lambda: pb.Model(WIDE).simulate(n=1, seed=1))
     yield Row("200 variables: reading and planning the text, once", seconds)

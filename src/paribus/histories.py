@@ -142,18 +142,21 @@ class Replay:
         """A spell begins at each moment after which something differs. `current` ones are read at its first step."""
         steps, outputs, dt = self.setting.steps, world.plan.live[Phase.START], self.setting.dt
         cuts = [np.arange(len(replicates) * self.setting.people) << STEP_BITS]
+        is_known = _EVENT not in logs or (logs[_EVENT].values >= 0).all()
         for name, (moments, values) in logs.items():
             changed = moments & STEP_OF > 0
             cuts.append(moments[changed] - (name in current))
-            if name == _EVENT:  # while it is missing, nobody is at risk
+            if name == _EVENT and not is_known:  # while it is missing, nobody is at risk
                 unknown = ~(values >= 0)
                 cuts.append(moments[changed & (unknown | np.roll(unknown, 1))] - 1)
         starts = np.sort(np.concatenate(cuts), kind="stable")
-        starts = starts[(starts & STEP_OF < steps) & (np.diff(starts, prepend=-1) > 0)]
+        starts = starts[(starts & STEP_OF < steps) & np.r_[True, starts[1:] != starts[:-1]]]
         stops = np.minimum(np.append(starts[1:], starts[-1] + steps), starts & ~STEP_OF | steps)
         kept = logs[_AT_RISK].at(starts) == 1 if _AT_RISK in logs else np.ones(len(starts), bool)
         if _EVENT in logs:
-            kept &= (logs[_EVENT].at(starts) != 1) & (logs[_EVENT].at(starts + 1) >= 0)
+            kept &= logs[_EVENT].at(starts) != 1
+        if not is_known:
+            kept &= logs[_EVENT].at(starts + 1) >= 0
         starts, stops = starts[kept], stops[kept]
         data = self._who(replicates, starts)
         data |= {name: (each & STEP_OF) * (1 if dt == 1 else dt) for name, each in (("start", starts), ("stop", stops))}

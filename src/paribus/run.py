@@ -15,7 +15,7 @@ from .engine.batch import Batch
 from .engine.builder import Phase
 from .engine.limits import MAX_STEPS
 from .engine.plan import Request
-from .engine.recording import Harvest, frame, harvest, join, request_for, require_room
+from .engine.recording import Harvest, frame, harvest, join, request_for, require_room, wide_frame
 from .engine.runner import Progress, World, run_worlds
 from .engine.setting import Options, Setting, replicate_numbers, whole_number
 from .errors import ModelError, suggest
@@ -75,32 +75,28 @@ class Run(Displayed):
     @property
     def panel(self) -> pd.DataFrame:
         """A row for each person and step, with the variables named in `record`."""
+        self._record()
+        return self._table("panel")
+
+    def wide(self) -> pd.DataFrame:
+        """The panel with a row for each person: `x_0`, `x_1` and so on, and any baseline variable once."""
+        self._record()
+        make = self._tables["wide"]
+        assert callable(make)
+        return make()
+
+    def _record(self) -> None:
         if not self._recorded:
             raise ModelError("This run recorded no panel.", hint='Simulate with `record=["state"]`, say.')
         if "panel" not in self._tables:
             again = _simulated(self.model, self._again, Request(panel=tuple(self._recorded)), False, None)
-            self._tables["panel"] = again["panel"]
-        return self._table("panel")
+            self._tables.update({name: again[name] for name in ("panel", "wide")})
 
     def _table(self, name: str) -> pd.DataFrame:
         table = self._tables[name]
         if not isinstance(table, pd.DataFrame):
             table = self._tables[name] = table()
         return table
-
-    def wide(self) -> pd.DataFrame:
-        """The panel with a row for each person: `x_0`, `x_1` and so on, and any baseline variable once."""
-        panel, variables, span = self.panel, self.model.system.variables, self.steps + 1
-        names = [str(name) for name in panel if name != "t"]
-        varying = {name for name in self._recorded if variables[name].role == Role.VARYING}
-        columns = [
-            (f"{name}_{t}" if name in varying else name, name, t)
-            for name in names
-            for t in range(span if name in varying else 1)
-        ]
-        if (labels := pd.Index([each[0] for each in columns])).has_duplicates:
-            raise ModelError(f"`{labels[labels.duplicated()][0]}` would name two columns.", hint="Rename the variable.")
-        return pd.DataFrame({label: panel[name].array[t::span] for label, name, t in columns})
 
     def events(self, variables: Sequence[str] | str | None = None) -> pd.DataFrame:
         """A row for each change of a person's category or truth: `t`, `variable`, `origin` and `destination`.
@@ -181,7 +177,8 @@ class Run(Displayed):
             mcse = values.std(skipna=False) / self.replicates**0.5
             error = f" (Monte Carlo error {mcse:.2g})" if self.replicates > 1 else ""
             lines.append(f"  {name}: {values.mean(skipna=False):,.6g}{error}")
-        tables = dict.fromkeys([*self._tables, *["panel"] * bool(self._recorded)])
+        tables: list[str] = [name for name in ("people", "series", "outcomes") if name in self._tables]
+        tables += ["panel"] * bool(self._recorded)
         return "\n".join([*lines, f"Tables: {', '.join(tables)}"])
 
 
@@ -320,4 +317,6 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
     tables["outcomes"] = partial(frame, outcomes, plan.final | plan.means, results.replicates)
     if results.panel:
         tables["panel"] = partial(frame, results.panel, plan.panel, several, setting.steps, ids, setting.threads)
+        varying = [name for name in results.panel if roles[name] == Role.VARYING]
+        tables["wide"] = partial(wide_frame, results.panel, plan.panel, varying, several, ids)
     return tables

@@ -100,6 +100,14 @@ def test_the_wide_table(run):
     assert listed(wide, ["id", "health_7"]) == listed(run.panel.query("t == 7"), ["id", "health"])
 
 
+def test_a_wide_table_is_the_callers_to_change():
+    run = pb.Model("x[t] = t + id").simulate(n=2, steps=1, record="x", seed=1)
+    wide = run.wide()
+    wide.loc[:, ["x_0", "x_1"]] = -1.0
+    assert run.wide().to_numpy().tolist() == [[0, 0, 1], [1, 1, 2]]
+    assert list(run.panel.x) == [0, 1, 1, 2]
+
+
 def test_streams_equal_the_tables_in_memory(run, tmp_path, monkeypatch):
     monkeypatch.setattr("paribus.engine.stepping._ROWS_PER_PIECE", 300)
     monkeypatch.setattr("paribus.engine.stepping.ROWS_PER_BATCH", 70)

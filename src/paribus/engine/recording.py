@@ -1,7 +1,7 @@
 """A batch's results as pandas frames."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from operator import call
@@ -17,7 +17,7 @@ from .limits import require_memory
 from .plan import Output, Plan, Request
 from .setting import Setting
 
-__all__ = ["Harvest", "frame", "harvest", "join", "presented", "request_for", "require_room"]
+__all__ = ["Harvest", "frame", "harvest", "join", "presented", "request_for", "require_room", "wide_frame"]
 
 _LEAST_ROWS_FOR_THREADS = 500_000
 
@@ -120,6 +120,26 @@ def frame(
         return pd.DataFrame({name: make() for name, make in makers.items()}, copy=False)
     with ThreadPoolExecutor(threads) as pool:
         return pd.DataFrame(dict(zip(makers, pool.map(call, makers.values()), strict=True)), copy=False)
+
+
+def wide_frame(
+    histories: Mapping[str, np.ndarray],
+    outputs: Mapping[str, Output],
+    varying: Collection[str],
+    replicates: np.ndarray | None,
+    ids: "pd.Index[Any]",
+) -> pd.DataFrame:
+    """A row for each replicate and person, and a column for each step of a history that is `varying`."""
+    cells = [
+        (f"{name}_{t}" if name in varying else name, name, t)
+        for name, history in histories.items()
+        for t in range(history.shape[1] if name in varying else 1)
+    ]
+    if (labels := pd.Index([label for label, _, _ in cells])).has_duplicates:
+        raise ModelError(f"`{labels[labels.duplicated()][0]}` would name two columns.", hint="Rename the variable.")
+    # `frame` copies all but the first view of a column.
+    columns = {label: histories[name][:, slice(t, t + 1) if t else [0]] for label, name, t in cells}
+    return frame(columns, {label: outputs[name] for label, name, _ in cells}, replicates, ids=ids)
 
 
 def presented(values: np.ndarray, output: Output) -> Any:

@@ -28,6 +28,8 @@ class Changes(NamedTuple):
 
     def at(self, moments: np.ndarray) -> np.ndarray:
         """Its values at moments that are in order."""
+        if self.moments[-1] == len(self.moments) - 1 << STEP_BITS:  # nothing changed
+            return self.values[moments >> STEP_BITS]
         found = np.empty(len(moments), np.int64)
         find_latest(found, self.moments, len(self.moments), moments, len(moments))
         return self.values[found]
