@@ -75,6 +75,21 @@ def rows():
         yield measured(f"{text}, per person", *jobs(text, PEOPLE, personal=True), budget=0.3)
     for text in AT_TEN_TIMES:
         yield measured(f"{text}, per person, ten times the people", *jobs(text, 10 * PEOPLE, personal=True), budget=1)
+    for weighted in (False, True):
+        yield measured(
+            f"Empirical, a table of 10,000 {'weighted ' * weighted}values", *resampling(weighted), budget=0.3
+        )
+
+
+def resampling(weighted):
+    values, weights = rng.lognormal(size=(2, 10_000))
+    inputs, shares = ({"v": values, "w": weights}, weights / weights.sum()) if weighted else ({"v": values}, None)
+    text = "given v[row], w[row]\ny ~ Empirical(v, weights=w)" if weighted else "given v[row]\ny ~ Empirical(v)"
+    model = pb.Model(text)
+    return (
+        lambda: model.simulate(n=PEOPLE, inputs=inputs, seed=1).people,
+        lambda: pd.DataFrame({"id": np.arange(PEOPLE), "y": rng.choice(values, PEOPLE, p=shares)}, copy=False),
+    )
 
 
 def jobs(text, n, personal):

@@ -206,6 +206,16 @@ def test_fast_quantiles_over_their_whole_range_and_whatever_their_neighbours(nam
     np.testing.assert_array_equal(ours.quantile(ARRAYS, *(each[order] for each in columns)), x[order])
 
 
+@pytest.mark.parametrize(("mean", "size"), [(300, 2), (100, 1), (99, 1), (120, 4), (62, 0.5), (200, 200)])
+def test_the_negative_binomial_kernel_finds_every_count_for_round_arguments(mean, size):
+    """Which can make a denominator of its continued fraction exactly zero."""
+    theirs, k = stats.nbinom(size, size / (size + mean)), np.arange(5000)
+    k = k[(theirs.cdf(k - 1) > 1e-6) & (theirs.sf(k) > 1e-6)]
+    for share in (1e-3, 1 - 1e-3):
+        p, q = theirs.cdf(k) - share * theirs.pmf(k), theirs.sf(k) + share * theirs.pmf(k)
+        np.testing.assert_array_equal(ARRAYS.negative_binomial_quantile(p, q, mean, size), k)
+
+
 @pytest.mark.parametrize(("trials", "chance"), [(33, 0.5), (54, 0.3), (170, 0.9), (16100, 0.001), (10**8, 1.61e-7)])
 def test_the_expansion_for_counts_is_right_on_both_sides_of_each_step(trials, chance):
     theirs, k = stats.binom(trials, chance), np.arange(200)

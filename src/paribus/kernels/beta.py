@@ -8,17 +8,16 @@ import math
 
 from .control import COUNT, tile_of_floats, tile_of_ints
 from .elementary import exp, log_of_normal
+from .incomplete_beta import incomplete_beta
 from .jit import Floats, Ints, Kernel, scalar
 from .machine import fma, polynomial
 from .quantiles import normal_scores
-from .wide import blend, interleave_by_two
+from .wide import interleave_by_two
 
-STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 _LEAST_SHAPE, _MOST_SHAPE = 0.05, 5000.0
-_MOST_STEPS, _MOST_TERMS = 16, 200
-_LAST_STEP = 0.1  # in units of the length over which the density bends; the error left is about 1e-11
+_MOST_STEPS = 16
+_LAST_STEP = 0.1  # in units of the length over which the density bends; the error left is below 1e-9
 _FURTHEST = 600.0  # a logit
-_Convergents = tuple[float, float, float, float]  # the top and bottom of one, then of the next
 
 
 @Kernel
@@ -40,7 +39,8 @@ def beta_quantile(part: Ints, out: Floats, p: Floats, q: Floats, a: Floats, b: F
                 lanes[left], logit[left], level[left] = lanes[j], logit[j], level[j]
                 first[left], second[left] = first[j], second[j]
                 left += 1
-        if not (count := left):
+        count = left
+        if not count:
             break
     for i in range(part[COUNT]):
         out[i] = 1 / (1 + exp(-out[i])) if abs(out[i]) < _FURTHEST else math.nan
@@ -49,8 +49,13 @@ def beta_quantile(part: Ints, out: Floats, p: Floats, q: Floats, a: Floats, b: F
 
 @scalar
 def _step(count: int, logit: Floats, settled: Floats, level: Floats, a: Floats, b: Floats) -> None:
-    """Move each logit toward its `level`, which is the tail below it or minus the tail above."""
+    """Move each logit toward its `level`, which is the tail below it or minus the tail above.
+
+    The step is first that which an exponential density would need. The true density is log-concave, and so lies
+    below that one: the step never overshoots.
+    """
     x, rest, density, tail = tile_of_floats(), tile_of_floats(), tile_of_floats(), tile_of_floats()
+    steps = tail
     for i in range(count):
         odds = exp(logit[i])
         rest[i] = 1 / (1 + odds)
@@ -60,10 +65,10 @@ def _step(count: int, logit: Floats, settled: Floats, level: Floats, a: Floats, 
         needed = level[i] - tail[i] + ((1.0 if level[i] < 0 else 0.0) - (1.0 if tail[i] < 0 else 0.0))
         slope, newton = b[i] * x[i] - a[i] * rest[i], needed / density[i]
         spent = min(slope * newton, 1 - 1e-6)
-        kept = 1 - spent  # the step is what an exponential density would need; the true one lies below that
-        tail[i] = newton if kept == 1 else log_of_normal(kept) * (spent / ((kept - 1) * slope))
+        kept = 1 - spent
+        steps[i] = newton if kept == 1 else log_of_normal(kept) * (spent / ((kept - 1) * slope))
     for i in range(count):
-        step, slope, variance = tail[i], b[i] * x[i] - a[i] * rest[i], x[i] * rest[i]
+        step, slope, variance = steps[i], b[i] * x[i] - a[i] * rest[i], x[i] * rest[i]
         bend = (a[i] + b[i]) * variance
         reach = step * step * max(1.0, bend, 0.25 * slope * slope)
         logit[i] += _corrected(step, slope, bend, rest[i] - x[i], variance) if reach < 1 else step
@@ -103,89 +108,3 @@ def _log_gamma_cumulants(u: float) -> tuple[float, float, float]:
     """Roughly, the first three of the log of a Gamma variable with mean 1 and shape `1 / u`."""
     excess = u / (6 + 1.6 * u)
     return -0.5 * u * (1 + excess), u * (1 + u * (0.5 + excess)), -u * u * (1 + u * (1 + excess))
-
-
-@scalar
-def incomplete_beta(count: int, tail: Floats, density: Floats, x: Floats, rest: Floats, a: Floats, b: Floats) -> None:
-    """The probability below `x`, or minus that above it, whichever converges; and the density of the logit.
-
-    `rest` is `1 - x`. A lane that is NaN costs no time, and one that would take too long gives NaN.
-    """
-    near, first, second, under = tile_of_floats(), tile_of_floats(), tile_of_floats(), tile_of_floats()
-    _logit_densities(count, density, x, rest, a, b)
-    for i in range(count):
-        lean = 2.5 * (b[i] - a[i]) / (a[i] + b[i] + 15)  # just past the mean, the long tail's fraction is the slower
-        above = x[i] * (b[i] + 1) > rest[i] * (a[i] + 1) + lean
-        under[i] = -b[i] if above else a[i]
-        near[i], first[i], second[i] = rest[i] if above else x[i], b[i] if above else a[i], a[i] if above else b[i]
-    _continued_fractions(count, tail, near, first, second)
-    for i in range(count):
-        tail[i] *= density[i] / under[i]
-
-
-@scalar
-def _logit_densities(count: int, out: Floats, x: Floats, rest: Floats, a: Floats, b: Floats) -> None:
-    """`x**a * rest**b / B(a, b)`, by Stirling's series with each argument eight further on."""
-    factor, left, right = tile_of_floats(), tile_of_floats(), tile_of_floats()
-    for i in range(count):
-        own, other, both = a[i] + 8, b[i] + 8, a[i] + b[i] + 8
-        inverse = 1 / (own * other * both)
-        of_own, of_other, of_both = inverse * other * both, inverse * own * both, inverse * own * other
-        out[i] = 8 + _stirling(of_both) - _stirling(of_own) - _stirling(of_other)
-        left[i], right[i], factor[i] = x[i] * both * of_own, rest[i] * both * of_other, own * other * of_both
-    for i in range(count):
-        root, fourth = math.sqrt(factor[i] * (0.5 / math.pi)), factor[i] * factor[i] * (factor[i] * factor[i])
-        factor[i] = _rising(a[i]) * _rising(b[i]) * root / (_rising(a[i] + b[i]) * (fourth * fourth))
-    for i in range(count):
-        out[i] += a[i] * log_of_normal(left[i]) + b[i] * log_of_normal(right[i])
-    for i in range(count):
-        out[i] = factor[i] * exp(out[i])
-    interleave_by_two()
-
-
-@scalar
-def _stirling(inverse: float) -> float:
-    return inverse * polynomial(inverse * inverse, STIRLING)
-
-
-@scalar
-def _rising(x: float) -> float:
-    """`x * (x + 1) * ... * (x + 7)`."""
-    ends = x * (x + 7)
-    return ends * (ends + 6) * ((ends + 10) * (ends + 12))
-
-
-@scalar
-def _continued_fractions(count: int, out: Floats, x: Floats, a: Floats, b: Floats) -> None:
-    """The fraction of the incomplete beta function (DLMF 8.17.22), by a forward recurrence; NaN if too slow."""
-    top, bottom, going = tile_of_floats(), tile_of_floats(), tile_of_floats()
-    for i in range(count):
-        under = a[i] + 1 - (a[i] + b[i]) * x[i]
-        out[i] = (a[i] + 1) / (under if under else 1e-30)  # as in Lentz's method
-        top[i], bottom[i], going[i] = out[i], out[i], 1.0
-    for term in range(1, _MOST_TERMS, 2):
-        left, k = 0, float(term)
-        for i in range(count):
-            halfway = _two_terms((top[i], bottom[i], out[i], 1.0), k, x[i], a[i], b[i])
-            old_top, old_bottom, new_top, new_bottom = _two_terms(halfway, k + 1, x[i], a[i], b[i])
-            scale = 1 / new_bottom
-            top[i], bottom[i], value = old_top * scale, old_bottom * scale, new_top * scale
-            moved = abs(value * halfway[3] - halfway[2]) > 1e-12 * abs(halfway[2])
-            out[i], going[i] = blend(going[i] > 0, value, out[i]), blend(not moved, 0.0, going[i])
-            left += going[i] > 0
-        if not left:
-            return
-    for i in range(count):
-        out[i] = blend(going[i] > 0, math.nan, out[i])
-
-
-@scalar
-def _two_terms(last: _Convergents, k: float, x: float, a: float, b: float) -> _Convergents:
-    """Two convergents on, with the terms' denominators multiplied through."""
-    middle, grown = a + 2 * k, a + k
-    even, under_even = k * (b - k) * x, fma(middle, middle, -middle)
-    under_odd = fma(middle, middle, middle)
-    odd = -grown * (grown + b) * x * under_even
-    top = under_odd * fma(under_even, last[2], even * last[0])
-    bottom = under_odd * fma(under_even, last[3], even * last[1])
-    return top, bottom, fma(odd, last[2], top), fma(odd, last[3], bottom)

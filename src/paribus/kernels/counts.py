@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from .beta import STIRLING, incomplete_beta
 from .control import COUNT, tile_of_floats
 from .elementary import exp, log_of_normal
+from .incomplete_beta import STIRLING, incomplete_beta
 from .jit import Floats, Ints, Kernel, scalar
 from .machine import polynomial
 from .quantiles import normal_scores

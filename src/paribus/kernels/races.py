@@ -38,6 +38,7 @@ def race(part: Ints, out: Floats, who: Ints, when: Floats, replicate: Floats, ta
     which single precision must hold.
     """
     count, noise, rests, unsure = part[COUNT], tile_of_floats(), _tile_of_shorts(), 0
+    # The two least lower bounds, the least upper bound, and the label with the first.
     first, second, latest, winner = _tile_of_shorts(), _tile_of_shorts(), _tile_of_shorts(), _tile_of_shorts()
     shared = are_neighbours(count, who, when, replicate)
     for i in range(count):
