@@ -49,7 +49,7 @@ def rows() -> Iterator[Row]:
     yield from sizes("`Runner`, {} runs of a NumPy function", 1000, partial(_runner, screening), against="a loop")
     yield from sizes("`Command`, {} runs of `echo`", 50, _command, against="a thread pool")
     yield from sizes("`compare`, 9 levels, {} runs", 2000, _levels)
-    yield from sizes("`compare`, 8 contrasts to a width of {}^-0.5", 1_000_000, _contrasts)
+    yield from sizes("`compare`, 8 contrasts to a width of 1/√{}", 1_000_000, _contrasts)
     yield from sizes("`best` of 9, from {} runs each", 100, _best)
     yield from sizes("`cheapest` of 9, from {} runs each", 100, _cheapest)
     yield from sizes("`optimize`, 2 parameters, {} runs", 1000, _optimize, against="scikit-learn")

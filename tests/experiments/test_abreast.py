@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import paribus as pb
-from paribus.experiments import batching
+from paribus.experiments import batching, workers
 
 MODEL = pb.Model("""
 param steps = 3
@@ -57,6 +57,17 @@ def test_runs_abreast_have_the_bits_and_errors_of_runs_alone(monkeypatch, params
     together, joined = runs_of(monkeypatch, 6, **design)
     assert abreast in (joined, None)
     pd.testing.assert_frame_equal(together, alone, check_exact=True)
+
+
+def test_many_interventions_are_planned_once_for_each_band(monkeypatch):
+    planned, join = [], batching._joined
+    monkeypatch.setattr(batching, "_joined", lambda *given: planned.append(len(given[0])) or join(*given))
+    monkeypatch.setattr(batching, "_WIDEST", 4)
+    monkeypatch.setattr(workers, "PIECE_SECONDS", 1e3)
+    model, lines = pb.Model("param a = 0\ny ~ Normal(a, 1)"), [f"a = {level}" for level in range(12)]
+    result = pb.compare(model, "y", lines, baseline=lines[0], replicates=400, n=1000, seed=1)
+    assert planned == [4, 4, 4]
+    assert result.to_frame()["estimate"].tolist() == pytest.approx(range(12))
 
 
 def test_a_reused_batch_keeps_nothing_of_its_last_runs():

@@ -7,11 +7,10 @@ from contextlib import ExitStack, closing
 from typing import Any, Literal, Unpack
 
 from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import seed_or_fresh, whole_number
+from ..engine.setting import require_number, seed_or_fresh, whole_number
 from ..errors import ModelError, listing, suggest
 from ..experiments import RunnerOptions
 from ..experiments.priors import PriorSpecs, priors_of
-from ..experiments.samples import require_number
 from ..experiments.store import Store
 from .abc_smc import abc_smc
 from .chains import abc_mcmc, mcmc, pmmh

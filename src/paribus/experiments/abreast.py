@@ -12,7 +12,7 @@ import pandas as pd
 from ..language import Expr, Role, System, Variable
 from ..language.syntax import reads, walk
 from ..language.twinning import Names, twinned
-from ..language.twins import rebuilt, with_equations
+from ..language.twins import rebuilt
 
 __all__ = ["blocks", "copy_of", "side_by_side"]
 
@@ -33,14 +33,14 @@ def side_by_side(
     return (rebuilt(worlds[0], twins), names) if all(_can_be_copied(each, twins) for each in twins.values()) else None
 
 
-def blocks(replicates: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[np.ndarray]:
-    """Every row, in tables. A table's rows each hold one replicate, and its columns each hold one kind.
+def blocks(partners: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[np.ndarray]:
+    """Every row, in tables. A table's rows each hold runs that are `partners`, and its columns each hold one kind.
 
     >>> [each.tolist() for each in blocks(np.array([0, 1, 0, 1, 2]), np.array([0, 0, 1, 1, 0]), 4)]
     [[[0, 2], [1, 3]], [[4]]]
     """
-    order = np.lexsort((kinds, replicates))
-    _, starts, groups, sizes = np.unique(replicates[order], return_index=True, return_inverse=True, return_counts=True)
+    order = np.lexsort((kinds, partners))
+    _, starts, groups, sizes = np.unique(partners[order], return_index=True, return_inverse=True, return_counts=True)
     widths = -(-sizes // -(-sizes // widest))  # even parts, so that none is left narrow
     places = (np.arange(len(order)) - starts[groups]) % widths[groups]
     table = np.full((np.count_nonzero(places == 0), widths.max()), -1)
@@ -49,7 +49,7 @@ def blocks(replicates: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[n
         patterns = np.zeros(len(table), np.int64)
         for column in np.where(table < 0, 0, kinds[table] + 1).T:
             patterns = pd.factorize(patterns * (kinds.max() + 2) + column)[0]
-    else:  # a replicate's last part repeats a row, to be as wide as its others
+    else:  # the last part of some partners repeats a row, to be as wide as the others
         own = widths[groups][places == 0]
         gaps = (table < 0) & (np.arange(table.shape[1]) < own[:, None])
         table, patterns = np.where(gaps, table[:, :1], table), pd.factorize(own)[0]
@@ -63,7 +63,7 @@ def _with_own_parameters(system: System, varied: Collection[str], place: int) ->
             node.value = copy_of(node.value, place)
         return node
 
-    return replace(system, variables={name: with_equations(each, own) for name, each in system.variables.items()})
+    return replace(system, variables={name: each.rewritten(own) for name, each in system.variables.items()})
 
 
 def _can_be_copied(variable: Variable, changed: Collection[str]) -> bool:

@@ -90,6 +90,7 @@ class ModelJob:
         self._readers: dict[object, _Reader] = {}
         self._joined: dict[object, _Reader | None] = {}
         self._demand: Counter[object] = Counter()
+        self._kinds: dict[str, int] = {}
         self._spare: dict[object, Batch] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -126,13 +127,14 @@ class ModelJob:
 
     def order(self, design: Design) -> np.ndarray | None:
         """The order in which to cut the runs into pieces, if those that share noise gain by staying together."""
-        return np.argsort(design.replicates, kind="stable") if self._width(design) > 1 else None
+        return (
+            np.argsort(self._partners(design, width)[0], kind="stable") if (width := self._width(design)) > 1 else None
+        )
 
     def __call__(self, design: Design) -> Outputs:
         outputs, alone = Outputs(len(design.replicates)), np.ones(len(design.replicates), bool)
         if (width := self._width(design)) > 1:
-            kinds = np.zeros(len(alone), np.int64) if design.do is None else pd.factorize(design.do)[0]
-            for block in blocks(design.replicates, kinds, width):
+            for block in blocks(*self._partners(design, width), width):
                 with suppress(ModelError):  # one by one, they will show which of them fails
                     alone[block] = not self._ran_abreast(design, block, outputs)
         left = np.flatnonzero(alone)
@@ -179,6 +181,17 @@ class ModelJob:
         )
         return min(_WIDEST, _MOST_ROWS_ABREAST // people) if joinable[0] else 1
 
+    def _partners(self, design: Design, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """A number that runs share if they may go abreast, and one for each run's intervention.
+
+        Interventions keep to fixed bands, so that each band is planned once.
+        """
+        if design.do is None:
+            return design.replicates, np.zeros_like(design.replicates)
+        codes, texts = pd.factorize(design.do)
+        kinds = np.array([self._kinds.setdefault(text, len(self._kinds)) for text in texts])[codes]
+        return (kinds // width << 32) + design.replicates, kinds
+
     def _ran_abreast(self, design: Design, block: np.ndarray, outputs: Outputs) -> bool:
         readers = [self._reader(design.take(row)) for row in block[:1].T]
         key, people = tuple(map(id, readers)), readers[0].world.setting.people
@@ -187,7 +200,7 @@ class ModelJob:
                 if self._joined.get(key + key[-1:] * extra):
                     return self._ran_abreast(design, np.pad(block, ((0, 0), (0, extra)), "edge"), outputs)
             self._demand[key] += people * len(block)
-            if self._demand[key] >= _WORTH_PLANNING:
+            if self._demand[key] >= _WORTH_PLANNING * min(len(set(key)), 3):  # interventions repeat less often
                 self._joined[key] = _joined(readers, design.params)
         if joined := self._joined.get(key):
             columns = list(enumerate(block.T))

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import special
 
 from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import whole_number
+from ..engine.setting import require_number, whole_number
 from ..errors import ModelError, suggest
 from .algebra import one_thread
 from .allocation import level_widths, narrow_widest, outbreak_counts
 from .comparison import Comparison
 from .conditions import Conditions, read_conditions
 from .runner import Runner, RunnerOptions
-from .samples import LEAST_RUNS, Failures, Moments, Samples, moments, require_number, trustworthy_count
+from .samples import LEAST_RUNS, Failures, Moments, Samples, moments, trustworthy_count
 from .simulators import Simulator
 from .surfaces import MAX_SURFACE_CONDITIONS, Fit, Surface
 
@@ -210,7 +210,8 @@ class _Experiment:
 
     @property
     def _quantiles(self) -> np.ndarray:
-        return special.stdtrit(self.seen.size - 1, (1 + self._rule.level) / 2)
+        sizes, places = np.unique(self.seen.size, return_inverse=True)
+        return special.stdtrit(sizes - 1, (1 + self._rule.level) / 2)[places]
 
     def _values(self, rows: np.ndarray) -> list[np.ndarray]:
         samples, baseline = self._samples, self._baseline

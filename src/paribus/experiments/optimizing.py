@@ -11,14 +11,14 @@ import pandas as pd
 from scipy import special
 
 from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import whole_number
+from ..engine.setting import require_number, whole_number
 from ..errors import ModelError
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
 from .algebra import one_thread
 from .runner import Runner, RunnerOptions
 from .runs import Runs, describe_failures
-from .samples import Failures, moments, require_number, require_one, skips
+from .samples import Failures, moments, require_one, skips
 from .selection import Goal, direction
 from .simulators import Simulator
 from .whole_numbers import whole_parameters

@@ -1,6 +1,5 @@
 """Each condition's runs so far, and how far their mean can be trusted."""
 
-import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -18,7 +17,6 @@ __all__ = [
     "Moments",
     "Samples",
     "moments",
-    "require_number",
     "require_one",
     "skips",
     "trustworthy_count",
@@ -50,7 +48,13 @@ class Moments(NamedTuple):
 
 
 def moments(samples: Sequence[np.ndarray]) -> Moments:
-    return Moments(*np.array([_moments(each) for each in samples], np.float64).reshape(-1, 5).T)
+    """Of each sample, without its NaNs. One with fewer than two values has no mean."""
+    samples = [each[~absent] if (absent := np.isnan(each)).any() else each for each in samples]
+    found = np.zeros((5, len(samples)))
+    found[0], found[1:3] = list(map(len, samples)), np.nan
+    if len(rows := np.flatnonzero(found[0] > 1)):
+        found[1:, rows] = _moments(np.concatenate([samples[row] for row in rows.tolist()]), found[0, rows].astype(int))
+    return Moments(*found)
 
 
 def trustworthy_count(seen: Moments, least: int, capped: bool = True) -> np.ndarray:
@@ -146,24 +150,15 @@ def skips(failures: str) -> bool:
     return failures == "skip"
 
 
-def require_number(name: str, value: object, low: float = -math.inf, high: float = math.inf, hint: str = "") -> None:
-    """Refuse anything but a number strictly between `low` and `high`."""
-    if not isinstance(value, int | float | np.number) or isinstance(value, bool) or not low < value < high:
-        limits = [f" {word} {x:g}" for word, x in (("above", low), ("below", high)) if math.isfinite(x)]
-        raise ModelError(f"`{name}` must be a finite number{' and'.join(limits)}, but it is {value!r:.60}.", hint=hint)
-
-
-def _moments(values: np.ndarray) -> tuple[float, float, float, float, float]:
-    values = values[~np.isnan(values)]
-    if len(values) < 2:
-        return len(values), np.nan, np.nan, 0, 0
-    mean = values.mean()
-    gaps = values - mean
-    reach = np.abs(gaps).max()
-    if reach <= _ROUNDING * abs(mean):
-        return len(values), values[0], 0, 0, 0
-    gaps /= reach
+def _moments(values: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The mean, variance, skew and reach of each of several samples, laid end to end."""
+    starts = np.cumsum(sizes) - sizes
+    mean = np.add.reduceat(values, starts) / sizes
+    gaps = values - np.repeat(mean, sizes)
+    reach = np.maximum.reduceat(np.abs(gaps), starts)
+    varies = reach > _ROUNDING * np.abs(mean)
+    gaps /= np.repeat(np.where(varies, reach, np.inf), sizes)  # so that no power of a gap overflows
     squares = gaps * gaps
-    spread = squares.mean()
-    variance = spread * reach**2 * len(values) / (len(values) - 1)
-    return len(values), mean, variance, (squares * gaps).mean() / spread**1.5, reach
+    spread, cubes = (np.add.reduceat(each, starts) / sizes for each in (squares, squares * gaps))
+    variance, skew = spread * reach**2 * sizes / (sizes - 1), cubes / np.where(varies, spread, 1) ** 1.5
+    return np.where(varies, mean, values[starts]), variance, skew, reach * varies

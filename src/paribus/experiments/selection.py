@@ -13,14 +13,14 @@ import pandas as pd
 from scipy import special
 
 from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import whole_number
+from ..engine.setting import require_number, whole_number
 from ..errors import ModelError, listing, suggest
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
 from .conditions import Conditions, read_conditions
 from .runner import Runner, RunnerOptions
 from .runs import describe_failures
-from .samples import LEAST_RUNS, Failures, Moments, Samples, moments, require_number, trustworthy_count
+from .samples import LEAST_RUNS, Failures, Moments, Samples, moments, trustworthy_count
 from .simulators import Simulator
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from functools import partial
 
 from .syntax import Expr
 from .system import System, Variable
-from .twins import differing, with_equations
+from .twins import differing
 
 __all__ = ["Names", "renamed", "twinned"]
 
@@ -35,7 +35,7 @@ def twinned(systems: Sequence[System]) -> tuple[dict[str, Variable], list[Names]
             names[each.name], variables[twin] = twin, each
         for each in own:
             twin = names[each.name]
-            variables[twin] = replace(with_equations(each, partial(renamed, names)), name=twin, hidden=True)
+            variables[twin] = replace(each.rewritten(partial(renamed, names)), name=twin, hidden=True)
         every.append(names)
     return variables, every
 

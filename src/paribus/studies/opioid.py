@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..engine.runner import Progress
+from ..engine.runner import Progress, part_of
 from ..engine.setting import seed_or_fresh, whole_number
 from ..experiments import Comparison, compare, parallel_map
 from ..model import example
@@ -106,19 +106,14 @@ def run(
     n, width = size[0] if n is None else n, size[1] if width is None else width
     trials = whole_number("trials", size[2] if trials is None else trials, 2, 100_000)
     seed = seed_or_fresh(seed) if store is None else seed
-
-    def report(first: float, share: float) -> None:
-        if progress:
-            progress(first + share / 2)
-
     where: dict[str, Any] = {"threads": threads, "executor": executor}
-    options: dict[str, Any] = {"n": n, "seed": seed, "store": store, "progress": partial(report, 0), **where}
+    options: dict[str, Any] = {"n": n, "seed": seed, "store": store, "progress": part_of(progress, 0, 0.5), **where}
     contrasts = compare(example("opioid"), "deaths", _GRID, baseline=_NEITHER, width=width, **options)
     chances = {(x, b): chance_of_death(x, b) for x in _GRID["naloxone"] for b in _GRID["buprenorphine"]}
     truth = n * np.array(list(chances.values()))
     seeds = np.random.SeedSequence(contrasts.seed).generate_state(trials).tolist()
     jobs = [(name, each) for each in seeds for name in _METHODS]
-    frames = parallel_map(partial(_trial, n, width, chances), jobs, progress=partial(report, 0.5), **where)
+    frames = parallel_map(partial(_trial, n, width, chances), jobs, progress=part_of(progress, 0.5, 1), **where)
     rows = [_scores(name, frames[i :: len(_METHODS)], truth) for i, name in enumerate(_METHODS)]
     paired = _scores("contrasts on shared seeds", [contrasts.to_frame()[1:]], truth[1:] - truth[0])
     table = pd.DataFrame([*rows, paired | {"runs": contrasts.runs}])

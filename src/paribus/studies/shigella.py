@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..engine.runner import Progress
+from ..engine.runner import Progress, part_of
 from ..engine.setting import seed_or_fresh, whole_number
 from ..model import Model
 from ..plots.display import Displayed
@@ -136,13 +136,11 @@ def run(
     options: Any = {"population": neighbourhoods, "contacts": {"adjacent": borders}, "seed": seed, "threads": threads}
     model = Model(MODEL)
 
-    def part(first: float, last: float) -> Progress | None:
-        return progress and (lambda share: progress(first + (last - first) * share))
-
     both_ways = (model + "param heterophily = 0").do("inward = heterophily\noutward = heterophily")
-    swept = sweep(both_ways, _LEVELS, replicates=replicates, progress=part(0, 0.3), **options)
+    swept = sweep(both_ways, _LEVELS, replicates=replicates, progress=part_of(progress, 0, 0.3), **options)
     tree = explain(swept, f"attack_rate > {_EPIDEMIC}", seed=seed)
-    tested = stress(model, "wave > 0.5", within=within, replicates=6, budget=120, progress=part(0.3, 1), **options)
+    rest = part_of(progress, 0.3, 1)
+    tested = stress(model, "wave > 0.5", within=within, replicates=6, budget=120, progress=rest, **options)
     people = model.simulate(replicates=15, people=True, **options).people
     weeks = people["peak_week"].where(people["struck"]).groupby(people["id"]).median()
     return Shigella(neighbourhoods.assign(peak_week=weeks), swept, tree, tested, seed)

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import whole_number
+from ..engine.setting import require_number, whole_number
 from ..errors import DataError, ModelError
 from ..experiments import Runner
-from ..experiments.samples import require_number
 from ..plots.display import Displayed
 
 if TYPE_CHECKING:

@@ -88,9 +88,13 @@ def sensitivity(
     count = whole_number("points", points, 16, MAX_RUNS // (size + 3))
     with Runner(simulator, outcome, **options) as runner:
         a, b = np.hsplit(unit_points("sobol", count, 2 * size, np.random.default_rng(runner.seed)), 2)
-        shares = np.concatenate([a, b, *(np.where(np.arange(size) == i, b, a) for i in range(size)), a])
+        from_a, from_b, block = free.at_shares(a), free.at_shares(b), np.arange(size + 3)[:, None]
+        params = {
+            name: np.where((block == 1) | (block == 2 + i), from_b[name], from_a[name]).ravel()
+            for i, name in enumerate(free.names)
+        }
         with_b_noise = np.isin(np.arange(size + 3), (1, size + 2))
-        runs = runner.run(free.at_shares(shares), (np.arange(count) + count * with_b_noise[:, None]).ravel())
+        runs = runner.run(params, (np.arange(count) + count * with_b_noise[:, None]).ravel())
     if len(runs.values) != 1 and len(runs.errors) < len(runs):
         raise ModelError("Name the outcome to analyse.", hint=f"The simulator gives {listing(runs.values) or 'none'}.")
     if runs.errors:
