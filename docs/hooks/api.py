@@ -21,6 +21,7 @@ PACKAGES = {
     "Reports and the explorer": ("reports", "explorer"),
     "Errors": ("errors",),
 }
+_NOT_FOR_USERS = "for a method's own use"
 _TABLES = "read_table", "write_table"
 
 
@@ -81,7 +82,7 @@ def _entry(name, value):
 def _members(kind):
     ours = [base for base in reversed(kind.__mro__) if base.__module__.startswith("paribus")]
     for name, member in {name: member for base in ours for name, member in vars(base).items()}.items():
-        if name.startswith("_"):
+        if name.startswith("_") or _NOT_FOR_USERS in (inspect.getdoc(member) or ""):
             continue
         if isinstance(member, property | cached_property):
             yield name, member, False

@@ -78,12 +78,12 @@ class Model:
 
     @property
     def system(self) -> System:
-        """The checked equations, for methods that read a model's structure."""
+        """The checked equations, for a method's own use."""
         return self._system
 
     @property
     def statements(self) -> tuple[Statement, ...]:
-        """The lines as they were parsed, interventions included."""
+        """The lines as they were parsed, interventions included, for a method's own use."""
         return self._statements
 
     @property
@@ -181,14 +181,14 @@ class Model:
         return Simulation.start(self, options, record)
 
     def typed(self, setting: Setting) -> System:
-        """The equations, checked against the population's columns."""
+        """The equations, checked against the population's columns, for a method's own use."""
         if not self._system.given and not setting.population.has_ids:
             return self._system
         key = tuple(setting.population.types.items())
         return self.remembered(key, lambda: check(self._statements, self._functions, dict(key)))
 
     def world(self, setting: Setting, request: Request) -> World:
-        """The plan that gives what is requested, ready to run in a setting."""
+        """The plan that gives what is requested, ready to run in a setting, for a method's own use."""
         from .engine.plan import make_plan
         from .engine.runner import World
 

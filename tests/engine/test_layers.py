@@ -318,3 +318,27 @@ def test_tables_that_were_read_serve_again():
     setting.network("met", directed=False)
     assert list(model.simulate(**setting.tables()).people.y) == [6, 10]
     assert list(model.do("contacts met = Given(directed=True)").simulate(**setting.tables()).people.y) == [0, 10]
+
+
+@pytest.mark.parametrize("label", ["id % 5", "id % 3 if id % 4 else id // 8"])
+@pytest.mark.parametrize("scope", ["over", "per"])
+def test_threads_share_large_groups_beside_small_ones(label, scope):
+    text = f"""
+        g = ({label}) if id % 11 else missing
+        contacts town = Groups(by=g)
+        ill[t] ~ Bernoulli(0.3)
+        k[t] = count(ill[t], {scope}=town)
+        s[t] = sum(ill[t] / 2, {scope}=town)
+    """
+    people = pb.Model(text).simulate(n=50_001, steps=3, seed=1, threads=3).people
+    expected = (people.groupby("g").ill.transform("sum") - people.ill * (scope == "over")).fillna(0)
+    np.testing.assert_array_equal(people.k, expected)
+    np.testing.assert_array_equal(people.s, expected / 2)
+
+
+def test_threads_count_the_partners_that_are_listed():
+    text = "contacts met = RandomMixing(contacts=3)\nill[t] ~ Bernoulli(0.3)\n"
+    text += "k[t] = count(ill[t], over=met)\ns[t] = sum(ill[t] / 2, over=met)"
+    people = pb.Model(text).simulate(n=150_001, steps=2, seed=1, threads=9).people
+    assert people.k.any()
+    np.testing.assert_array_equal(people.k, 2 * people.s)

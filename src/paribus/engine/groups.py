@@ -4,6 +4,7 @@ import numpy as np
 
 from ..kernels import groups as kernels
 from ..kernels.adjacency import SPARE
+from ..kernels.grouping import list_members, number_groups
 from ..language import Expr, Kind
 from ..language.layers import FOUNDERS
 from .keys import label_key
@@ -63,7 +64,7 @@ class Groups(Structure):
             table = Scratch("labels seen", np.int32, lambda shape: 1 << _table_bits(shape))
             with builder.indexing(self.varying):
                 arguments = Arg.PART, group, table, labels, Arg.REPLICATES, _table_bits
-                builder.call(kernels.number_groups, *arguments, writes=[group], reach=Reach.SERIAL)
+                builder.call(number_groups, *arguments, writes=[group], reach=Reach.SERIAL)
             return group
 
         numbers: Scratch = builder.once(self.identity, self.varying, make)
@@ -84,7 +85,8 @@ class Groups(Structure):
         return out
 
     def _count(self, marked: Scratch, with_self: bool) -> Column:
-        builder, out, totals = self.plan.builder, Column("group count", np.int32, True, True), _for_rows("totals")
+        builder, out = self.plan.builder, Column("group count", np.int32, True, True)
+        totals = Scratch("totals", np.int32, lambda shape: shape.rows + 64 * shape.threads)
         if self.varying:
             arguments = out, totals, marked, self.numbers(), Arg.ROWS, with_self
             builder.call(kernels.count_afresh, *arguments, writes=[out], reach=Reach.SERIAL)
@@ -98,7 +100,7 @@ class Groups(Structure):
 
         def make() -> tuple[Scratch, ...]:
             with builder.indexing(self.varying):
-                builder.call(kernels.list_members, *lists, group, Arg.ROWS, writes=lists, reach=Reach.SERIAL)
+                builder.call(list_members, *lists, group, Arg.ROWS, writes=lists, reach=Reach.SERIAL)
             return lists
 
         return group, *builder.once(("members", self.identity), self.varying, make)

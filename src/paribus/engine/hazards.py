@@ -56,7 +56,7 @@ def per_contact(m: Nodes, hazard: Node) -> tuple[Column, Node] | None:
     is_linear = {
         "multiply": True,
         "divide": hazard.args[0].varying,
-        "select": not hazard.args[0].varying and any(arg.equals(0) for arg in hazard.args[1:]),
+        "select": not hazard.args[0].varying and any(arg.equals(0) or arg is m.nan for arg in hazard.args[1:]),
     }
     if not is_linear.get(hazard.op) or not (found := per_contact(m, *varying)):
         return None

@@ -135,9 +135,6 @@ class Nodes:
     def apply(self, function: Callable[..., Any], *args: Any) -> Node:
         return self.make("apply", *args, extra=function)
 
-    def spline(self, x: Node, table: np.ndarray) -> Node:
-        return self.make("spline", x, extra=table)
-
     def literal(self, value: Node) -> float | None:
         return value.extra if value.op == "constant" else None
 

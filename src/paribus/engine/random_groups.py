@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..distributions import PROBABILITY, Range
-from ..kernels.groups import cut_groups
+from ..kernels.grouping import cut_groups
 from ..language import Expr
 from ..language.layers import FOUNDERS
 from .lowering import Lowering

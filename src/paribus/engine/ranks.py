@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..kernels.groups import rank_in_order
+from ..kernels.ranks import rank_in_order
 from ..language import Expr
 from .groups import Groups
 from .layers import group_label

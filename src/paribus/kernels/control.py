@@ -174,6 +174,11 @@ def list_ones(rows: Ints, word: int, base: int) -> int:
 
 
 @scalar
+def is_set(mask: Ints, row: int) -> int:
+    return mask[row >> 6] >> (row & 63) & 1
+
+
+@scalar
 def row_at(part: Ints, lane: int) -> int:
     return part[FIRST] + lane if part[FIRST] >= 0 else part[ROWS + lane]
 

@@ -14,7 +14,19 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from .control import HIGH, LOW, PEOPLE, THREAD, THREADS, TILE, bits_between, list_ones, tile_of_floats, tile_of_ints
+from .control import (
+    HIGH,
+    LOW,
+    PEOPLE,
+    THREAD,
+    THREADS,
+    TILE,
+    bits_between,
+    is_set,
+    list_ones,
+    tile_of_floats,
+    tile_of_ints,
+)
 from .emitting import I32, I64, instruction, load, spread, store
 from .jit import Floats, Ints, Kernel, Rows, scalar
 from .machine import copy, offset, on_stack, shift_right, to_bits, wrapping_product
@@ -95,7 +107,7 @@ def _meet(
         size, ours, marked = starts[own + 1] - starts[own], offset(members, starts[own]), 0
         for place in range(size * share // shares, size * (share + 1) // shares):
             places[marked] = place
-            marked += sources[ours[place] >> 6] >> (ours[place] & 63) & 1
+            marked += is_set(sources, ours[place])
         for first in range(0, marked, TILE):
             lanes, dealt = min(TILE, marked - first), offset(places, first)
             for i in range(lanes):
