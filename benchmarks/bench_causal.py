@@ -43,7 +43,9 @@ def _static() -> Iterator[Case]:
         "effects": lambda model, **run: pb.effects(model, "stroke", several, arms[1], by=bands, **run),
         "individuals": lambda model, **run: pb.individuals(model, "stroke", *arms, **run),
         "mediation": lambda model, **run: pb.mediation(model, "stroke", *arms, through="pressure", **run),
-        "scenarios": lambda model, **run: pb.scenarios(model, [arms[1], *several[:2]], **run),
+        "scenarios": lambda model, **run: [
+            x.people for x in pb.scenarios(model, [arms[1], *several[:2]], **run).values()
+        ],
     }
 
     def jobs(name: str, n: int) -> tuple[Job, Job]:
@@ -88,7 +90,7 @@ def _epidemic() -> Iterator[Case]:
             partial(pb.spillover_curve, **own, coverages=COVERAGES),
             lambda outbreak: outbreak.spillover(COVERAGES),
         ),
-        "scenarios": (lambda model, **run: pb.scenarios(model, masks, **run), Outbreak.scenarios),
+        "scenarios": (lambda model, **run: pb.scenarios(model, masks, **run).to_frame("series"), Outbreak.scenarios),
     }
     edges = cache(random_edges)
 
@@ -100,7 +102,7 @@ def _epidemic() -> Iterator[Case]:
         )
 
     for name in questions:
-        replicates = 4 if "flips" in name else 10
+        replicates = 2 if "flips" in name else 6
         yield f"{name}, network epidemic, {replicates} replicates of {{}}", 10_000, partial(jobs, name, replicates)
 
 
@@ -126,13 +128,13 @@ def _estimators() -> Iterator[Case]:
 
     def study(n: int) -> tuple[Job, Job]:
         return (
-            lambda: pb.study(CONFOUNDED, exposure="treated", outcome="ill", n=n, replicates=300, seed=1),
-            lambda: by_hand.study(n, 300, METHODS),
+            lambda: pb.study(CONFOUNDED, exposure="treated", outcome="ill", n=n, replicates=200, seed=1),
+            lambda: by_hand.study(n, 200, METHODS),
         )
 
     for method in METHODS[1:]:
         yield f"Estimator, {method}, {{}} rows", 100_000, partial(alone, method)
-    yield "study, five estimators on 300 data sets of {}", 2_000, study
+    yield "study, five estimators on 200 data sets of {}", 2_000, study
 
 
 def _in_runs() -> Iterator[Row]:
@@ -144,7 +146,7 @@ def _in_runs() -> Iterator[Row]:
         "random uptake": lambda: pb.spillover(*asked, *random, **run),
         "uptake by age": lambda: pb.spillover(*asked, "vaccinated = age > 50", "vaccinated = 0", **run),
     }
-    one, *times = best_times(lambda: model.simulate(**run), *jobs.values(), rounds=3, budget=2)
+    one, *times = best_times(lambda: model.simulate(**run).outcomes, *jobs.values(), rounds=3, budget=2)
     for work, seconds in zip(jobs, times, strict=True):
         target = "at most 3 runs" * work.endswith("uptake")
         yield Row(f"vaccine.model: spillover, {work}", seconds / one, target=target, unit="runs a replicate")
@@ -163,8 +165,8 @@ def _commands() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for n in 20_000, 200_000:
             for verb, words in verbs.items():
-                line = verb, "vaccine", *words, "--n", n, "--replicates", 10, "--seed", 1
-                yield command(f"`paribus {verb}`, vaccine.model, 10 replicates of {n:,}", *line, rounds=1)
+                line = verb, "vaccine", *words, "--n", n, "--replicates", 6, "--seed", 1
+                yield command(f"`paribus {verb}`, vaccine.model, 6 replicates of {n:,}", *line, rounds=1)
             pb.example("bmi").simulate(n=n, seed=1).people.to_csv(seen := Path(folder, "seen.csv"), index=False)
             line = "counterfactual", "bmi", seen, "--do", "sex = 1", "--draws", 20
             yield command(f"`paribus counterfactual`, 20 draws of {n:,} people", *line, rounds=1)

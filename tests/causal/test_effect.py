@@ -197,7 +197,7 @@ def test_a_result_pickles_tabulates_and_plots():
         ("yy", {}, "Unknown name `yy`"),
         ("kind", {}, "is a category"),
         ("y", {"scale": "odds"}, "Unknown scale"),
-        ("y", {"width": 0}, "more than zero"),
+        ("y", {"width": 0}, "above 0"),
         ("y", {"width": 0.1, "replicates": 5}, "takes the place"),
         ("y", {"width": 1e-9}, "needs about"),
         ("y", {"among": "old + a + 1"}, "is a condition, but"),

@@ -16,6 +16,7 @@ from ..errors import ModelError
 from ..language import Expr, Kind, Role, System, Type, Variable
 from ..language.equations import with_starts
 from ..language.syntax import Aggregate
+from ..language.twinning import Names, twinned
 from ..language.twins import read_of, rebuilt
 from ..model import Model
 from .effect import Contrast, compared
@@ -24,7 +25,6 @@ from .links import interferes
 from .results import Effect, Effects, Scale, interference_clause, world_words
 from .tallies import Tally
 from .together import Seen, together
-from .twinning import Names, twinned
 from .worlds import OUTCOME, distinct_values, measuring
 
 if TYPE_CHECKING:

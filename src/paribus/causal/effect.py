@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from ..branching import fork_of
 from ..engine.plan import Request
-from ..engine.runner import Progress
+from ..engine.runner import Progress, part_of
 from ..engine.setting import Options, seed_or_fresh
 from ..language import System
 from ..model import Model
 from .estimation import Experiment, Question, Units, answered, units_of
-from .fitted import part_of
 from .links import interferes
 from .results import Effect, Scale
 from .tallies import Pair, Tally

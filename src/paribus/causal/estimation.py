@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast, get_args
 import numpy as np
 
 from ..engine.limits import MAX_REPLICATES
-from ..engine.runner import Progress, World, run_worlds
-from ..engine.setting import Options, Setting
+from ..engine.runner import Progress, World, part_of, run_worlds
+from ..engine.setting import Options, Setting, require_number
 from ..errors import ModelError, listing
 from ..language import System
 from ..model import Model
-from .fitted import part_of, with_parameter_errors
+from .fitted import with_parameter_errors
 from .links import nodes_of, reads_builtin, ties_people
 from .results import Effect, Scale, world_words
 from .tallies import LEAST_UNITS, Tally, estimated
@@ -63,8 +63,10 @@ class Question:
         require_model(self.model)
         if self.scale not in get_args(Scale):
             raise ModelError(f"Unknown scale `{self.scale}`.", hint=f"It is {listing(get_args(Scale), last='or')}.")
-        if self.width is not None and (self.options.get("replicates") is not None or not self.width > 0):
-            raise ModelError("`width` must be more than zero, and takes the place of `replicates`.", hint="Give one.")
+        if self.width is not None:
+            require_number("width", self.width, 0)
+            if self.options.get("replicates") is not None:
+                raise ModelError("`width` takes the place of `replicates`.", hint="Give one.")
 
     @property
     def fit(self) -> "Fit | None":

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..engine.population import Population
-from ..engine.runner import Progress
+from ..engine.runner import Progress, part_of
 from .results import Effect, shown
 
 if TYPE_CHECKING:
     from ..fitting import Fit
     from .estimation import Experiment
 
-__all__ = ["FittedEffect", "part_of", "with_parameter_errors"]
+__all__ = ["FittedEffect", "with_parameter_errors"]
 
 _PAIRS, _LEAST_ROUNDS, _MOST_ROUNDS = 100, 4, 32  # of draws in a round
 _PRECISION = 0.06  # the relative error of `parameter_se`
@@ -94,8 +94,3 @@ def with_parameter_errors(
         FittedEffect(**vars(each), parameter_se=se, parameter_draws=2 * len(products), settled=all_settled)
         for each, se in zip(results, (np.sqrt(variance) * unit).tolist(), strict=True)
     ]
-
-
-def part_of(progress: Progress | None, start: float, end: float) -> Progress | None:
-    """What hears of the work between these two shares of the whole."""
-    return progress and (lambda share: progress(start + share * (end - start)))

@@ -12,6 +12,7 @@ from ..errors import ModelError, listing
 from ..language import Role, System
 from ..language.layers import FOUNDERS
 from ..language.syntax import walk
+from ..language.twinning import twinned
 from ..language.twins import descendants, read_of, rebuilt, retyped
 from ..model import Model
 from .effect import Contrast, compared
@@ -19,7 +20,6 @@ from .estimation import Question, answered, units_of
 from .links import interferes
 from .results import Effect, Effects, Scale, interference_clause, world_words
 from .together import Worlds, together
-from .twinning import twinned
 from .worlds import AMONG, OUTCOME, measuring, require_variable
 
 if TYPE_CHECKING:

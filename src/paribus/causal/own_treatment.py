@@ -21,12 +21,12 @@ from ..engine.setting import Setting
 from ..errors import ModelError
 from ..language import Expr, Kind, Role, System, Type, Variable
 from ..language.syntax import branches, reads, walk
+from ..language.twinning import renamed, twinned
 from ..language.twins import descendants, read_of, rebuilt
 from ..model import Model
 from .flips import Flips, GroupFlips, NestedFlips
 from .links import channels, nodes_of, shared_groups
 from .together import Seen
-from .twinning import renamed, twinned
 from .worlds import OUTCOME
 
 __all__ = ["OwnTreatment"]
@@ -50,7 +50,7 @@ class OwnTreatment:
         self._stands_in = not self._comes_back()
         self.weighs = not self._stands_in and not self._varies
         self.flips: Flips | None = None
-        if self._varies and not self._stands_in:
+        if not self._stands_in and (self._varies or (len(levels) > 1 and not _coins(system, treatment))):
             self.flip()
 
     @property
@@ -185,9 +185,6 @@ def _chance(system: System, treatment: str) -> Variable:
     """The probability of treatment given all else, which is 0 or 1 unless a coin that nothing else reads decides."""
     variable = system.variables[treatment]
     assert variable.start
-    coins = [each for each in branches(variable.start) if _is_coin(each)]
-    streams = {each.value.stream for each in coins}
-    readers = [x for x in nodes_of(system, [OUTCOME, treatment]) if x.op == "draw" and x.value.stream in streams]
 
     def chance(expr: Expr) -> Expr:
         if expr.op == "binary":
@@ -196,8 +193,16 @@ def _chance(system: System, treatment: str) -> Variable:
             return replace(expr, args=(expr.args[0], *map(chance, expr.args[1:])), type=_NUMBER)
         return expr.args[0] if _is_coin(expr) else expr
 
-    equation = chance(variable.start) if 0 < len(coins) == len(readers) else read_of(variable)
+    equation = chance(variable.start) if _coins(system, treatment) else read_of(variable)
     return Variable("chance of treatment", Role.BASELINE, variable.span, equation, hidden=True, type=_NUMBER)
+
+
+def _coins(system: System, treatment: str) -> list[Expr]:
+    """The coins that decide the treatment, unless anything else reads their noise."""
+    coins = [each for each in branches(system.variables[treatment].equations[0]) if _is_coin(each)]
+    streams = {each.value.stream for each in coins}
+    readers = [x for x in nodes_of(system, [OUTCOME, treatment]) if x.op == "draw" and x.value.stream in streams]
+    return coins if len(coins) == len(readers) else []
 
 
 def _is_coin(expr: Expr) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..engine.setting import require_number
 from ..errors import ModelError, listing
 from ..plots.display import Displayed
 from ..plots.text import aligned
@@ -254,6 +255,5 @@ def _binomial_interval(share: float, size: float, tail: float) -> tuple[float, f
 
 
 def require_level(level: float) -> float:
-    if not 0 < level < 1:
-        raise ModelError(f"`level` must be between 0 and 1, but it is {level}.", hint="Write 95% as 0.95.")
+    require_number("level", level, 0, 1, "Write 95% as 0.95.")
     return level

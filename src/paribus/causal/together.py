@@ -14,8 +14,8 @@ from ..engine.runner import World
 from ..engine.setting import Setting
 from ..errors import ModelError
 from ..language import Kind, System, Variable
+from ..language.twinning import Names, twinned
 from ..language.twins import rebuilt
-from .twinning import Names, twinned
 from .worlds import OUTCOME, world_of
 
 __all__ = ["Seen", "Worlds", "together"]

@@ -9,11 +9,11 @@ from ..engine import abduction
 from ..engine.lowering import Lowering, Rule
 from ..engine.nodes import Node
 from ..language import Expr, Kind, Role, System, Type, Variable
-from ..language.syntax import reads, walk
-from ..language.twins import descendants, read_of, rebuilt, transformed, with_equations
+from ..language.syntax import reads, rewrite, walk
+from ..language.twinning import twinned
+from ..language.twins import descendants, read_of, rebuilt
 from .links import nodes_of, shared_groups, ties_people
 from .solving import NUMBER, Solution, arithmetic, call, either, solutions
-from .twinning import twinned
 
 __all__ = ["CLUSTER", "SOLVED", "WEIGHT", "TwinNetwork", "evidence_column", "has_chance", "likelihood_of"]
 
@@ -58,7 +58,7 @@ class TwinNetwork:
         self._checks: list[Variable] = []
         self._solve()
         for name in twins:
-            self._variables[name] = with_equations(twins[name], self._on_inferred_noise)
+            self._variables[name] = twins[name].rewritten(self._on_inferred_noise)
         for name in columns:
             self._keep_digits(name)
         self._add_weight()
@@ -129,7 +129,7 @@ class TwinNetwork:
         possible = self._possible[name] = either(
             Expr("<", equation.span, (least, read_of(likelihood))), evidence, nothing
         )
-        held = either(call("is_missing", possible), transformed(equation, shared), possible)
+        held = either(call("is_missing", possible), rewrite(equation, shared), possible)
         self._variables |= {name: replace(self._variables[name], start=held), likelihood.name: likelihood}
 
     def _on_inferred_noise(self, node: Expr) -> Expr:
@@ -179,7 +179,7 @@ class TwinNetwork:
 
         found = solutions(self._equation(name), self._cells[name], self._factual.variables, self._whole, hopeful)
         for draw, each in found.items():
-            value, slope = (transformed(x, as_observed) for x in each[:2])
+            value, slope = (rewrite(x, as_observed) for x in each[:2])
             found[draw] = Solution(Expr("formula", value.span, (value,), _finite, NUMBER), slope, each.invertible)
         return found
 

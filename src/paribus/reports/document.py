@@ -14,10 +14,9 @@ import pandas as pd
 from .. import __version__
 from ..causal import Effect
 from ..causal.effect import effects_on
-from ..causal.fitted import part_of
 from ..causal.results import Scale, shown, world_words
 from ..causal.worlds import require_model
-from ..engine.runner import Progress
+from ..engine.runner import Progress, part_of
 from ..engine.setting import Options, Setting
 from ..errors import ModelError
 from ..files import replacing
