@@ -7,7 +7,7 @@ unless a measurement is skewed, when it is scored by the shape that it has, and 
 """
 
 import ctypes
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 from itertools import combinations, groupby, islice
 
@@ -16,6 +16,7 @@ import numpy as np
 from ..kernels.families import COUNT, FORBIDDEN, FREE, NODE, PARENTS, run_callee
 from .averaging import Network
 from .classes import Pattern
+from .directions import FamilyScore
 from .logistic import LogisticScorer
 from .methods import Strategy
 from .problem import Problem
@@ -34,14 +35,21 @@ _COST_OF_A_COLLIDER = 10  # a row
 
 
 def confirmed(
-    graph: np.ndarray, problem: Problem, strategy: Strategy, sample: Sample, pause: Pause, shapes: bool = True
+    graph: np.ndarray,
+    problem: Problem,
+    strategy: Strategy,
+    sample: Sample,
+    pause: Pause,
+    shapes: bool = True,
+    score: FamilyScore | None = None,
 ) -> Network:
     """The graph's class, after dropping the edges that logistic regression has no use for, and searching the rest.
 
-    With `shapes`, edges are also turned to suit any skewed measurement that is beside a category.
+    With `shapes`, edges are also turned to suit any skewed measurement that is beside a category. `score` is
+    the strategy's, if the caller keeps one for this sample.
     """
     if strategy.score.name != "cg" or len(sample.levels) in (sample.interventions, sample.variables):
-        return Network.of(graph, problem, sample, strategy.scorer(sample))
+        return Network.of(graph, problem, sample, score or cache(strategy.scorer(sample)))
     referee = _Referee(problem, strategy, sample, pause)
     graph = referee.pruned(referee.searched(graph, _joined(graph)))
     if shapes and referee.notes_skew(graph):
@@ -61,8 +69,7 @@ class _Referee:
         self._skewed, self._shape = list[int](), cache(partial(gain_from_shape, sample))
         self._within = lru_cache(_SAMPLES_KEPT)(self._scorers_within)
 
-    def score(self, node: int, parents: Iterable[int]) -> float:
-        family = frozenset(parents)
+    def score(self, node: int, family: frozenset[int]) -> float:
         return self._predicted(node, family) if self._is_predicted(node, family) else self._plain(node, family)
 
     def notes_skew(self, graph: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ from .sample import Sample
 
 __all__ = ["FamilyScore", "doubted"]
 
-FamilyScore = Callable[[int, Iterable[int]], float]
+FamilyScore = Callable[[int, frozenset[int]], float]
 _CLEAR = 3.0  # a likelihood ratio of 20: strong evidence, for Kass and Raftery (1995)
 
 
@@ -23,10 +23,10 @@ def doubted(edges: Iterable[Pair], parents: list[list[int]], sample: Sample, sco
     regimes = sample.regimes[:, np.bincount(sample.environments, minlength=sample.regimes.shape[1]) > 0].tolist()
     found, cost = set(), math.log(sample.size) / 2
     for a, b in edges:
-        shared = [each for each in parents[a] if each in parents[b] and each >= sample.interventions]
-        hits_a, hits_b = ([each for each in parents[end] if each < sample.interventions] for end in (a, b))
-        lost = score(b, [a, *shared, *hits_b]) - score(b, shared + hits_b)
-        gained = score(a, [b, *shared, *hits_a]) - score(a, shared + hits_a)
+        shared = frozenset(each for each in parents[a] if each in parents[b] and each >= sample.interventions)
+        hits_a, hits_b = ({each for each in parents[end] if each < sample.interventions} for end in (a, b))
+        lost = score(b, shared | hits_b | {a}) - score(b, shared | hits_b)
+        gained = score(a, shared | hits_a | {b}) - score(a, shared | hits_a)
         # A soft change or a node gives its target's edges more parameters. Sparing those is no evidence.
         more_parts = len({*regimes[a]} - {-1}) + len(hits_a) - len({*regimes[b]} - {-1}) - len(hits_b)
         parameters = max(levels[a] - 1, 1) * max(levels[b] - 1, 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
@@ -112,9 +113,14 @@ def learn(
         return job
 
     def restart(pause: Pause) -> Callable[[int], Network]:
-        search = Search(strategy.scorer(sample), problem.rules, pause)
+        search, score = Search(strategy.scorer(sample), problem.rules, pause), cache(strategy.scorer(sample))
         return lambda number: confirmed(
-            strategy.from_random_start(search, np.random.default_rng([number, seed])), problem, strategy, sample, pause
+            strategy.from_random_start(search, np.random.default_rng([number, seed])),
+            problem,
+            strategy,
+            sample,
+            pause,
+            score=score,
         )
 
     if bootstrap or starts:

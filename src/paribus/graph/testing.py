@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtr
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped,unused-ignore]
 
 from ..errors import DataError, ModelError, suggest
 from ..plots.display import Displayed
@@ -75,6 +76,7 @@ class IndependenceTests(Displayed):
         return self._frame.dropna(subset="p").sort_values("p", kind="stable").head(most)
 
 
+@threadpool_limits.wrap(1, "blas")  # on a busy machine, threads make small matrices a hundred times as slow
 def tested(claims: Listing[Independence], data: Any, method: str, selected: Sequence[str]) -> IndependenceTests:
     """Each test uses the rows that have all of its variables, and where any column of a selected node holds."""
     if method not in ("flexible", "linear"):
