@@ -77,7 +77,10 @@ class _Reader(NamedTuple):
 
 
 class ModelJob:
-    """Runs a model in batches: all the runs of a piece that share an intervention and a size go through at once."""
+    """Runs a model in batches: all the runs of a piece that share an intervention and a size go through at once.
+
+    Where it repays a plan, runs that share their noise go abreast.
+    """
 
     parallelism: Parallelism = "own"
 
@@ -122,14 +125,15 @@ class ModelJob:
 
     def first_piece(self, design: Design) -> int:
         """How many runs to make before any has been timed."""
+        if self.model.functions or design.params.keys() & SETTINGS:  # then its size says little of its time
+            return 1
         setting = self._reader(design).world.setting
-        return 1 if design.params.keys() & SETTINGS else _FIRST_ROW_STEPS // (setting.people * (setting.steps + 1))
+        return _FIRST_ROW_STEPS // (setting.people * (setting.steps + 1))
 
     def order(self, design: Design) -> np.ndarray | None:
         """The order in which to cut the runs into pieces, if those that share noise gain by staying together."""
-        return (
-            np.argsort(self._partners(design, width)[0], kind="stable") if (width := self._width(design)) > 1 else None
-        )
+        width = self._width(design)
+        return np.argsort(self._partners(design, width)[0], kind="stable") if width > 1 else None
 
     def __call__(self, design: Design) -> Outputs:
         outputs, alone = Outputs(len(design.replicates)), np.ones(len(design.replicates), bool)
@@ -190,7 +194,7 @@ class ModelJob:
             return design.replicates, np.zeros_like(design.replicates)
         codes, texts = pd.factorize(design.do)
         kinds = np.array([self._kinds.setdefault(text, len(self._kinds)) for text in texts])[codes]
-        return (kinds // width << 32) + design.replicates, kinds
+        return ((kinds // width) << 32) + design.replicates, kinds
 
     def _ran_abreast(self, design: Design, block: np.ndarray, outputs: Outputs) -> bool:
         readers = [self._reader(design.take(row)) for row in block[:1].T]
@@ -199,8 +203,10 @@ class ModelJob:
             for extra in range(1, len(key) + 1):  # a wider plan will do, with the last condition repeated
                 if self._joined.get(key + key[-1:] * extra):
                     return self._ran_abreast(design, np.pad(block, ((0, 0), (0, extra)), "edge"), outputs)
-            self._demand[key] += people * len(block)
-            if self._demand[key] >= _WORTH_PLANNING * min(len(set(key)), 3):  # interventions repeat less often
+            worlds, rows = frozenset(key), people * len(block)
+            self._demand[worlds] += rows
+            wanted = _WORTH_PLANNING * min(len(worlds), 3)  # sets of interventions come back less often
+            if self._demand[worlds] >= wanted and 5 * rows >= wanted:
                 self._joined[key] = _joined(readers, design.params)
         if joined := self._joined.get(key):
             columns = list(enumerate(block.T))
