@@ -103,3 +103,19 @@ def test_a_family_is_chosen_on_the_rows_that_were_left_alone():
     text = str(pb.fit(pb.Dag("dag { age; level }"), data, targets="set").model)
     assert "age ~ DiscreteUniform(65, 99)" in text
     assert "level ~ LogNormal(" in text
+
+
+def test_a_positive_parent_enters_by_its_log_only_where_that_fits_better():
+    world = pb.Model("""
+cost ~ LogNormal(0, 1)
+stay ~ LogNormal(0.8*log(cost), 0.5)
+ill ~ Bernoulli(expit(2*log(cost)))
+bill ~ Normal(cost, 1)
+""")
+    data = world.simulate(n=3000, seed=1).people.astype(float)
+    data.loc[:9, "ill"] = np.nan
+    fitted = pb.fit(world.dag, data, missing="drop")
+    slopes = fitted.coefficients[fitted.coefficients.term.str.contains("cost")].set_index("variable")
+    assert slopes.term.to_dict() == {"stay": "log(cost)", "ill": "log(cost)", "bill": "cost"}
+    assert (abs(slopes.estimate[["stay", "ill", "bill"]] - [0.8, 2, 1]) < 5 * slopes.se[["stay", "ill", "bill"]]).all()
+    assert fitted.equations.set_index("equation").loc["ill", "missing"] == 10

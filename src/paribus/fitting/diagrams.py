@@ -49,7 +49,7 @@ def draft_model(dag: Dag, data: Any, targets: str | None, progress: Progress | N
     columns = {node: describe_column(name, *found) for node, name in names.items() if (found := observed.column(name))}
     shuffled = np.random.default_rng(0).permutation(len(table)) if len(table) > ROWS_TO_CHOOSE else observed.everyone
     notes = [f"`{node}` is called `{name}` in the model." for node, name in names.items() if node != name]
-    lines = []
+    lines, positive = [], set[str]()
     if confounded:
         notes.append(
             f"Hidden causes confound {listing(names[each] for each in sorted(confounded))}: set only other variables."
@@ -58,7 +58,9 @@ def draft_model(dag: Dag, data: Any, targets: str | None, progress: Progress | N
     for done, node in enumerate(nodes, 1):
         own, causes = columns[node], [columns[each] for each in parents[node] if len(columns[each].levels) != 1]
         rows = shuffled if (targeted := observed.targeted(own.name)) is None else shuffled[~targeted[shuffled]]
-        lines.append(exact_equation(own, causes, rows) or choose_equation(own, causes, rows, table))
+        lines.append(exact_equation(own, causes, rows) or choose_equation(own, causes, positive, rows, table))
+        if lines[-1].startswith((f"{own.name} ~ LogNormal(", f"{own.name} ~ Gamma(")):
+            positive.add(own.name)
         if progress:
             progress(done / len(nodes))
     if hidden := sorted(dag.selected - set(nodes)):

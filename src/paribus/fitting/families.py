@@ -1,6 +1,6 @@
 """One column's equation, given its parents: the family and the terms that the data support, by BIC."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import combinations, product
@@ -36,6 +36,7 @@ class Column(NamedTuple):
     values: np.ndarray
     levels: dict[str, float]
     is_number: bool
+    is_logged: bool = False  # whether `values` are logs, by which it enters its children's equations
 
     @property
     def is_binary(self) -> bool:
@@ -45,7 +46,7 @@ class Column(NamedTuple):
     def terms(self) -> list[str]:
         """How it enters its children's equations."""
         if self.is_binary or not self.levels:
-            return [self.name]
+            return [f"log({self.name})" if self.is_logged else self.name]
         return [f"({self.name} == {level})" for level in list(self.levels)[1:]]
 
 
@@ -94,10 +95,33 @@ def exact_equation(own: Column, parents: Sequence[Column], rows: np.ndarray) -> 
     return None
 
 
-def choose_equation(own: Column, parents: Sequence[Column], rows: np.ndarray, table: pd.DataFrame) -> str:
-    """A line with a `?` for each coefficient, and a comment on why. If nothing fits, the most usual one."""
-    terms, more = _plain_terms(parents), _more_terms(parents)
+def choose_equation(
+    own: Column, parents: Sequence[Column], positive: Container[str], rows: np.ndarray, table: pd.DataFrame
+) -> str:
+    """A line with a `?` for each coefficient, and a comment on why. If nothing fits, the most usual one.
+
+    The `positive` parents, whose own equations keep them so, may enter by their logs.
+    """
     rows = _complete(own, parents, rows)
+    loggable = [at for at, each in enumerate(parents) if each.name in positive and (each.values[rows] > 0).all()]
+    score, line = _best_line(own, parents, rows, table, bool(loggable))
+    for at in loggable:
+        with np.errstate(all="ignore"):  # in rows that are not used
+            trial = [
+                *parents[:at],
+                parents[at]._replace(values=np.log(parents[at].values), is_logged=True),
+                *parents[at + 1 :],
+            ]
+        if (found := _best_line(own, trial, rows, table, True))[0] < score - _MARGIN:
+            (score, line), parents = found, trial
+    return line
+
+
+def _best_line(
+    own: Column, parents: Sequence[Column], rows: np.ndarray, table: pd.DataFrame, scored: bool
+) -> tuple[float, str]:
+    """The line and its BIC. Unless it must be `scored`, a line with no rival is not fitted."""
+    terms, more = _plain_terms(parents), _more_terms(parents)
     families, kind = _families(own, own.values[rows] if len(rows) else np.zeros(1), bool(terms))
     rows = rows[:ROWS_TO_CHOOSE]
     sample = cache(lambda: table[[each.name for each in (own, *parents)]].take(rows))
@@ -122,7 +146,7 @@ def choose_equation(own: Column, parents: Sequence[Column], rows: np.ndarray, ta
             return bic, squares.reshape(-1, len(terms) + 1).max(axis=0)[1:]
         return np.inf, np.zeros(len(terms))
 
-    scores = [tried(each, terms)[0] for each in families] if len(families) > 1 or more else [0.0]
+    scores = [tried(each, terms)[0] for each in families] if len(families) > 1 or more or scored else [0.0]
     best = int(np.argmin([score + _MARGIN * (rank > 0) for rank, score in enumerate(scores)]))
     family, reason = families[best], kind
     if best and scores[0] < np.inf:
@@ -134,7 +158,8 @@ def choose_equation(own: Column, parents: Sequence[Column], rows: np.ndarray, ta
         if (score := min(options)[0]) < scores[best] - _MARGIN:
             terms += min(options)[1]
             reason += f"; the products fit better, by {scores[best] - score:,.0f} in BIC"
-    return f"{line(family, terms)}  # {reason}"
+            scores[best] = score
+    return scores[best], f"{line(family, terms)}  # {reason}"
 
 
 def _name(family: _Family) -> str:
@@ -210,7 +235,7 @@ def _more_terms(parents: Sequence[Column]) -> list[_Term]:
         return []
     sets = (each for size in range(2, len(parents) + 1 if is_table else 3) for each in combinations(parents, size))
     found = [factors for each in sets for factors in product(*(parent.terms for parent in each))]
-    found += [(each.name, each.name) for each in parents if not each.levels]
+    found += [(*each.terms, *each.terms) for each in parents if not each.levels]
     return found if len(found) <= _MOST_MORE_TERMS else []
 
 
