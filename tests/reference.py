@@ -134,8 +134,7 @@ class Reference:
         line, before = replacements[-1], len(replacements) - 1
         if t == 0 and own[0].step:
             self.original(name, own, 0, i)  # what is undefined at step 0 stays so
-        reads_natural = any(e.value == name and lag_of(e, line) == 0 for e in walk(line.body, line.where))
-        stream = f"natural {name} #{line.round}{line.step or ''}" if reads_natural else name
+        stream = f"natural {name} #{line.round}{line.step or ''}" if reads_natural(line) else name
         here = Place(t, i, stream, t if line.step == "t" else 0, (name, before, line))
         if (t > 0 if line.step == "0" else t == 0 and not self.starts(line.body, line.where)) or (
             line.where and not truth(self.evaluate(line.where, here))
@@ -350,7 +349,8 @@ class Reference:
         level, entries, suffix = self.value(name, t, i), {}, ""
         if t:
             before = self.stay(name, t - 1, i)
-            reached, left = self.transition(name, t, i)
+            is_set = any(e.round and e.step == "t" and not e.where and not reads_natural(e) for e in self.lines[name])
+            reached, left = (level, before.left) if is_set else self.transition(name, t, i)
             entries = before.entries
             if level == before.level and (left is not None or reached != level):
                 if left is None:  # held back by an intervention: the coin is tossed afresh
@@ -396,6 +396,10 @@ class Reference:
                 way = min(candidates)[1]
                 return self.evaluate(lines[way].destination, Place(t, i, f"{way} destination", episode)), None
         return stay.level, {way: left - sum(race.get(way, 0) for race in hazards) for way, left in stay.left.items()}
+
+
+def reads_natural(line):
+    return any(e.value == line.name and lag_of(e, line) == 0 for e in walk(line.body, line.where))
 
 
 def walk(*exprs, summaries=True):

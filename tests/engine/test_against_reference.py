@@ -39,7 +39,7 @@ def test_a_generated_model(seed):
     assert_agrees(pb.Model(Generator(seed).text), seed)
 
 
-@pytest.mark.parametrize("seed", range(100, 200))
+@pytest.mark.parametrize("seed", [*range(100, 200), 685])
 def test_a_generated_model_under_interventions(seed):
     generator = Generator(seed)
     model = pb.Model(generator.text)
