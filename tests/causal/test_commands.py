@@ -62,3 +62,20 @@ def test_counterfactual_from_a_file_as_people_save_it(tmp_path, capsys):
     assert [(row["id"], row["bmi"]) for row in rows] == [("ann", pytest.approx(31.6)), ("bo", 33)]
     assert run(["counterfactual", "bmi", "seen.csv", "--do", "sex = 1"]) == 0
     assert "The draws are exact." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["effects", "y", "--do", "a = 1"],
+        ["individuals", "y", "--do", "a = 1"],
+        ["mediation", "y", "--do", "a = 1", "--through", "m"],
+        ["spillover", "y", "a", "--coverage", "0.5"],
+    ],
+    ids=lambda each: each[0],
+)
+def test_each_verb_can_fit_its_model_first(words, tmp_path, capsys):
+    (tmp_path / "unknown.model").write_text("a ~ Bernoulli(?)\nm ~ Bernoulli(? + ?*a)\ny ~ Bernoulli(? + ?*m)")
+    MODEL.simulate(n=500, seed=1).people.to_csv("seen.csv", index=False)
+    assert run([words[0], "unknown.model", *words[1:], "--data", "seen.csv", *FLAGS]) == 0
+    assert "include the error of the fit" in capsys.readouterr().out

@@ -237,7 +237,7 @@ def _experiment(
             raise _NoOverlap(*lacking)
         found = []  # under each policy: the outcomes as they are, and at each level
         for each, worlds, text in zip(own, seen, words, strict=True):
-            shape = worlds[0].batch.shape.replicates, setting.people
+            shape = worlds[0].batch.shape.replicates, worlds[0].batch.shape.people
             outcomes = [np.broadcast_to(x.outcomes(counted, question.outcome, text), shape) for x in worlds]
             found.append([(outcomes[0], 0.0), *(each.outcomes(worlds[0], a, outcomes, counted) for a in each.levels)])
         (control, neither), compared = found.pop(), []
