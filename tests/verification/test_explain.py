@@ -130,9 +130,9 @@ def test_each_form_of_behaviorspace_gives_the_same_runs(text, resaved, tmp_path)
     if resaved:  # by a spreadsheet, in a country with decimal commas
         text = text.replace('"', "").replace(",", ";").replace(".", ",").replace("true", "TRUE").replace("\n", "\r\n")
     (tmp_path / "runs.csv").write_text(text, newline="")
-    runs, parameters, metrics = read_behaviorspace(tmp_path / "runs.csv")
-    assert (parameters, metrics) == (("speed", "mode", "on?"), ("count turtles", "mean [x] of turtles"))
-    assert runs.to_numpy().tolist() == [[1, 1, "fast", True, 2, 8, 1.5], [2, 2.5, "slow", False, 1, 7, 0.25]]
+    read = read_behaviorspace(tmp_path / "runs.csv")
+    assert (read.parameters, read.metrics) == (("speed", "mode", "on?"), ("count turtles", "mean [x] of turtles"))
+    assert read.runs.to_numpy().tolist() == [[1, 1, "fast", True, 2, 8, 1.5], [2, 2.5, "slow", False, 1, 7, 0.25]]
 
 
 def test_a_behaviorspace_table_of_every_step_is_sifted_by_run(tmp_path):

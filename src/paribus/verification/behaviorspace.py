@@ -4,13 +4,15 @@ import csv
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
+from ..errors import DataError, listing
+from ..plots.display import Displayed
 from ..tables import read_table, require_numbers, row_name
 
 if TYPE_CHECKING:
@@ -29,7 +31,8 @@ _Line = tuple[int, list[str]]
 _Names = tuple[tuple[str, ...], tuple[str, ...]]  # of the parameters, and of the metrics
 
 
-class Experiment(NamedTuple):
+@dataclass(frozen=True, eq=False, repr=False)
+class Experiment(Displayed):
     """`runs` has `run`, the parameters, `steps` and each metric's last value, in order of run."""
 
     runs: pd.DataFrame
@@ -48,6 +51,10 @@ class Experiment(NamedTuple):
             if self.runs[name].dtype.kind in "biuf":
                 return plot_response(self.runs, name, varied or ["run"], ax)
         raise DataError("The experiment has no metric that is a number.")
+
+    def __repr__(self) -> str:
+        parameters, metrics = (listing(each) or "none" for each in (self.parameters, self.metrics))
+        return f"{len(self.runs):,} runs from BehaviorSpace\nParameters: {parameters}\nMetrics: {metrics}"
 
 
 def is_behaviorspace(source: Any) -> bool:

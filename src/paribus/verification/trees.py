@@ -185,7 +185,8 @@ def _read(runs: Any, outcome: str | None, named: Sequence[str] | str | None) -> 
     if isinstance(runs, Sweep):
         table, parameters, outcomes = runs.runs, runs.parameters, runs.outcomes
     elif isinstance(runs, Experiment) or is_behaviorspace(runs):
-        table, parameters, outcomes = runs if isinstance(runs, Experiment) else read_behaviorspace(runs)
+        read = runs if isinstance(runs, Experiment) else read_behaviorspace(runs)
+        table, parameters, outcomes = read.runs, read.parameters, read.metrics
     else:
         table = read_table(runs, _WHAT, [*names_in(outcome), *names_in(named)]).reset_index(drop=True)
         outcomes = tuple(map(str, table.columns))
