@@ -58,6 +58,11 @@ def test_stress_learns_which_of_a_functions_parameters_are_whole():
     assert [note[:17] for note in found.notes] == ["`few` had no room"]
 
 
+def test_a_function_that_never_works_is_not_taken_to_need_whole_numbers():
+    with pytest.raises(pb.ModelError, match="KeyError"):
+        pb.stress(counted, "y > 0", params={"other": 1})
+
+
 def test_each_whole_number_of_a_uniform_prior_gets_an_equal_share():
     runs = pb.sweep(DOSES, method="random", points=2000, outcomes="hits", seed=1).runs
     assert (runs["hits"] == runs["doses"]).all()

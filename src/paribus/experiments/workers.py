@@ -94,9 +94,8 @@ class Workers(AbstractContextManager["Workers[_Done]"], Generic[_Done]):
         self.close()
 
     def _piece_size(self) -> int:
-        size = min(
-            int(PIECE_SECONDS / max(self._each, 1e-9)), max(_GROWTH * self._longest, self._first), _LARGEST_PIECE
-        )
+        most = min(max(_GROWTH * self._longest, self._first), _LARGEST_PIECE)
+        size = min(int(PIECE_SECONDS / max(self._each, 1e-9)), most)
         return max(1, -(-size // self._least)) * self._least
 
     def _should_send(self, count: int) -> bool:

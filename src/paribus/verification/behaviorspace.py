@@ -122,19 +122,14 @@ def _table(number: int, header: list[str], separator: str, path: str | os.PathLi
     for row in np.flatnonzero(np.isnan(runs + steps))[:1]:
         raise DataError(f"{row_name(table, row)} of `{path}` has no run number and step.", hint=hint)
     codes, distinct = pd.factorize(runs)
-    firsts, lasts, ends = (
-        np.full(len(distinct), len(runs)),
-        np.zeros(len(distinct), int),
-        np.full(len(distinct), -np.inf),
-    )
+    firsts, lasts = np.full(len(distinct), len(runs)), np.zeros(len(distinct), int)
     np.minimum.at(firsts, codes, np.arange(len(runs)))
     for name in names[0]:
         levels = pd.factorize(table[name])[0]
         for row in np.flatnonzero(levels != levels[firsts][codes])[:1]:
-            raise DataError(
-                f"{row_name(table, row)} of `{path}` gives run {runs[row]:.0f} other parameters.", hint=hint
-            )
-    np.maximum.at(ends, codes, steps)
+            message = f"{row_name(table, row)} of `{path}` gives run {runs[row]:.0f} other parameters."
+            raise DataError(message, hint=hint)
+    np.maximum.at(ends := np.full(len(distinct), -np.inf), codes, steps)
     final = np.flatnonzero(steps == ends[codes])
     np.maximum.at(lasts, codes[final], final)
     frame = table.iloc[lasts].set_axis(columns, axis=1)

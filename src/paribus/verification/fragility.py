@@ -169,9 +169,8 @@ def _room(simulator: Any, start: dict[str, Any], within: Any, taken: list[str]) 
             raise ModelError(f"There is no number `{name}` to change.", hint=hint)
         base = float(numbers[name])
         given = (room.start, room.stop - 1) if isinstance(room, range) and room.step == 1 else room
-        ends = np.atleast_1d(
-            np.asarray(np.nan if isinstance(given, str | range) or not np.size(given) else given, float)
-        )
+        usable = not isinstance(given, str | range) and np.size(given)
+        ends = np.atleast_1d(np.asarray(given if usable else np.nan, float))
         low, high = ends if len(ends) == 2 else (base - abs(base) * ends[0], base + abs(base) * ends[0])
         if len(ends) > 2 or not -math.inf < low <= base <= high < math.inf:
             hint = "Give a share, such as 0.1 for 10%, or the ends of a range around its value."
@@ -188,6 +187,8 @@ def _whole(table: pd.DataFrame, runner: Runner, worlds: list[Any], known: set[st
         tries = (runner.run({name: nudged} | own, [0] * len(nudged), do) for do, own in worlds)
         return bool(nudged) and any(each.failed.all() for each in tries)
 
+    for do, own in worlds:  # or a simulator that never works would seem to refuse every fraction
+        runner.run(own, [0], do).require_success()
     return [
         whole or (base.is_integer() and (name in known or refuses_fractions(name, base, low, high)))
         for name, base, low, high, whole in table.itertuples(index=False)
