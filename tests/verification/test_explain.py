@@ -124,9 +124,9 @@ def test_a_saved_sweep_is_not_explained_by_its_other_outcomes(tmp_path):
 
 
 @pytest.mark.parametrize("text", [TABLE, EVERY_STEP, VERSION_2])
-@pytest.mark.parametrize("resaved", [False, True])
-def test_each_form_of_behaviorspace_gives_the_same_runs(text, resaved, tmp_path):
-    text = PREAMBLE + text
+@pytest.mark.parametrize(("resaved", "margin"), [(False, ""), (True, ""), (False, ",")])
+def test_each_form_of_behaviorspace_gives_the_same_runs(text, resaved, margin, tmp_path):
+    text = "".join(margin + line for line in (PREAMBLE + text).splitlines(keepends=True))
     if resaved:  # by a spreadsheet, in a country with decimal commas
         text = text.replace('"', "").replace(",", ";").replace(".", ",").replace("true", "TRUE").replace("\n", "\r\n")
     (tmp_path / "runs.csv").write_text(text, newline="")

@@ -69,7 +69,11 @@ def read_behaviorspace(path: str | os.PathLike[str]) -> Experiment:
         raise DataError(f"`{path}` is not BehaviorSpace output: no line starts with `{_RUN}`.", hint=hint)
     with _opened(path) as file:
         lines = _lines(csv.reader(file, delimiter=separator), path)
-        number, header = next(line for line in lines if line[1][0].casefold() == _RUN)
+        number, header = next((line for line in lines if _RUN in map(str.casefold, line[1])), (0, []))
+        if not header:
+            raise DataError(f"`{path}` has no cell that is just `{_RUN}`.", hint="Export the experiment again.")
+        margin = list(map(str.casefold, header)).index(_RUN)  # of empty columns, or of row names
+        header, lines = header[margin:], ((at, cells[margin:]) for at, cells in lines if any(cells[margin:]))
         if len(header) > 1 and header[1].isdigit():
             names, frame = _spreadsheet(header, lines, separator, path)
         else:
@@ -112,6 +116,7 @@ def _table(number: int, header: list[str], separator: str, path: str | os.PathLi
         hint = "Export the experiment as a table or a spreadsheet, not as lists or statistics."
         raise DataError(f"Line {number} of `{path}` has no `{_STEP}` after the parameters.", hint=hint)
     table = read_table(path, "experiment", [_RUN, _STEP])
+    table = table.iloc[:, list(table).index(_RUN) :]
     at = list(table).index(_STEP)
     names = tuple(table.columns[1:at]), tuple(table.columns[at + 1 :])
     columns = _columns(names, path)
