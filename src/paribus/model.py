@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from .errors import ModelError, suggest
 from .examples import example_names, example_text
 from .files import read_text
-from .language import Statement, System, check, parse, parse_expression
+from .language import Statement, System, parse, parse_expression
+from .language.check import Natural
 from .language.printing import extended_text, structural_latex, structural_text
 from .language.signatures import is_builtin
 
@@ -41,7 +42,7 @@ class Model:
     ['id', 'age', 'old']
     """
 
-    __slots__ = "_functions", "_plans", "_statements", "_system", "_text"
+    __slots__ = "_functions", "_natural", "_plans", "_statements", "_system", "_text"
 
     def __init__(self, text: str, functions: Mapping[str, Callable[..., Any]] | None = None, *, name: str = "") -> None:
         if not isinstance(text, str):
@@ -54,7 +55,8 @@ class Model:
             if is_builtin(label) or not callable(function):
                 problem = "is the name of a built-in function" if callable(function) else "is not a function"
                 raise ModelError(f"`{label}` in `functions` {problem}.", hint="Rename or remove it.")
-        self._define(text, parse(text, name), dict(functions or {}))
+        self._functions = dict(functions or {})
+        self._define(text, parse(text, name))
 
     @classmethod
     def from_dag(cls, dag: Dag | str) -> Model:
@@ -69,9 +71,10 @@ class Model:
 
         return cls(linear_text(dag if isinstance(dag, Dag) else Dag(dag)))
 
-    def _define(self, text: str, statements: Sequence[Statement], functions: Mapping[str, Callable[..., Any]]) -> None:
-        self._text, self._statements, self._functions = text, tuple(statements), functions
-        self._system = check(self._statements, functions)
+    def _define(self, text: str, statements: Sequence[Statement], natural: Natural | None = None) -> None:
+        self._text, self._statements = text, tuple(statements)
+        self._natural = natural if natural and natural.is_of(statements) else Natural(statements, self._functions)
+        self._system = self._natural.system(statements)
         self._plans: dict[object, Any] = {}
         if not self._system.variables:
             raise ModelError("The model has no equations.", hint="Write one, such as `age ~ Normal(50, 10)`.")
@@ -141,7 +144,8 @@ class Model:
     def derived(self, text: str, statements: Sequence[Statement]) -> Model:
         """A model with the same functions and these lines, for a method's own use. `text` is what it prints."""
         model = object.__new__(Model)
-        model._define(text, statements, self._functions)
+        model._functions = self._functions
+        model._define(text, statements, self._natural)
         return model
 
     def _extended(self, lines: Sequence[Statement]) -> Model:
@@ -185,7 +189,7 @@ class Model:
         if not self._system.given and not setting.population.has_ids:
             return self._system
         key = tuple(setting.population.types.items())
-        return self.remembered(key, lambda: check(self._statements, self._functions, dict(key)))
+        return self.remembered(key, lambda: self._natural.system(self._statements, dict(key)))
 
     def world(self, setting: Setting, request: Request) -> World:
         """The plan that gives what is requested, ready to run in a setting, for a method's own use."""

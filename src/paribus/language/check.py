@@ -16,9 +16,44 @@ from .resolve import Context, Resolver
 from .syntax import Expr, Statement, reads, walk
 from .system import Kind, Role, System, Type, Variable
 
-__all__ = ["check"]
+__all__ = ["Natural", "check"]
 
 _IN_A_PRIOR = ("number", "truth", "chain", "neg", "**", "function")
+_MOST_TABLES_KEPT = 4
+
+
+class Natural:
+    """A model's own lines, which are checked once for all the interventions on it."""
+
+    def __init__(self, statements: Sequence[Statement], functions: Collection[str]) -> None:
+        self.lines, self.functions = [line for line in statements if not line.round], functions
+        self.declarations = declare(self.lines)
+        self._checked: dict[object, tuple[System, dict[object, str]]] = {}
+
+    def is_of(self, statements: Sequence[Statement]) -> bool:
+        return [id(line) for line in statements if not line.round] == [id(line) for line in self.lines]
+
+    def system(self, statements: Sequence[Statement], columns: Mapping[str, Type] | None = None) -> System:
+        """The system of these lines, with the replacements among `statements`."""
+        replacements, columns = in_turn(statements), columns or {}
+        check_targets(replacements, self.declarations)
+        system, hidden_names = self._without_replacements(columns)
+        if not replacements:
+            return system
+        resolver = Resolver(self.declarations, self.functions, dict(hidden_names))
+        variables = intervene(system.variables, build_variables(resolver, replacements), replacements, resolver)
+        return _system(variables, resolver, columns, system.variables)
+
+    def _without_replacements(self, columns: Mapping[str, Type]) -> tuple[System, dict[object, str]]:
+        if not (found := self._checked.get(key := tuple(columns.items()))):
+            hidden_names: dict[object, str] = {}
+            resolver = Resolver(self.declarations, self.functions, hidden_names)
+            system = _system(with_starts(build_variables(resolver, ())), resolver, columns, {})
+            check_variables(system.variables)
+            if len(self._checked) >= _MOST_TABLES_KEPT:
+                self._checked.clear()
+            found = self._checked[key] = system, hidden_names
+        return found
 
 
 def check(
@@ -31,18 +66,7 @@ def check(
     `functions` names the caller's Python functions. `columns` holds the types of `id` and the given
     columns; without it, whatever depends on them is checked later, with the table.
     """
-    declarations = declare(line for line in statements if not line.round)
-    replacements = in_turn(statements)
-    check_targets(replacements, declarations)
-    hidden_names: dict[object, str] = {}
-    resolver = Resolver(declarations, functions, hidden_names)
-    system = _system(with_starts(build_variables(resolver, ())), resolver, columns or {}, {})
-    check_variables(system.variables)
-    if not replacements:
-        return system
-    resolver = Resolver(declarations, functions, hidden_names)
-    variables = intervene(system.variables, build_variables(resolver, replacements), replacements, resolver)
-    return _system(variables, resolver, columns or {}, system.variables)
+    return Natural(statements, functions).system(statements, columns)
 
 
 def _system(
