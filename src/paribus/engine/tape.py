@@ -9,6 +9,7 @@ import numpy as np
 
 from ..distributions import Rare
 from ..kernels import control, pairs
+from ..kernels.alignment import aligned_rows
 from ..kernels.jit import Kernel
 from .failures import failure
 from .keys import stream_key
@@ -35,7 +36,8 @@ class Part:
         self.cells[control.LOW], self.cells[control.HIGH], self.cells[control.PEOPLE] = low, high, people
         self.cells[control.THREAD], self.cells[control.THREADS] = number, count
         self.address: int = self.cells.ctypes.data
-        self.registers = _aligned(registers)
+        self.registers = aligned_rows(registers, _REGISTER_WIDTH)
+        self.registers.fill(0)  # lanes past the end of a tile are read too, and stray bits can be slow
         self.first_register: int = self.registers.ctypes.data
         self.waiting = 0, 0.0  # the last barrier at which it slept, and since when
         self._constants: dict[str, tuple[np.ndarray, int]] = {}
@@ -170,15 +172,9 @@ class Tape:
 
 @lru_cache(maxsize=1024)
 def _constant(value: str) -> tuple[np.ndarray, int]:
-    register = _aligned(1)[0]
+    register = aligned_rows(1, _REGISTER_WIDTH)[0]
     register.fill(float.fromhex(value))
     return register, register.ctypes.data
-
-
-def _aligned(registers: int) -> np.ndarray:
-    space = np.zeros(registers * _REGISTER_WIDTH + 8)
-    first = -space.ctypes.data % 64 // 8
-    return space[first : first + registers * _REGISTER_WIDTH].reshape(registers, _REGISTER_WIDTH)
 
 
 def _nap(part: Part, batch: "Batch") -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..distributions.operations import Value
+from ..kernels.alignment import aligned_rows
 from ..kernels.control import COUNT, TILE
 from ..kernels.lanes import LANE_KERNELS
 from ..kernels.programs import STEP_WIDTH, run_steps
@@ -52,7 +53,7 @@ class Program:
 
     def run(self, rows: int, inputs: Sequence[np.ndarray], columns: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The outputs. `columns` are some `rows` of the program's own, as contiguous floats."""
-        whole, tiles = _aligned(len(self._whole), rows), _aligned(self._tile_count, TILE)
+        whole, tiles = aligned_rows(len(self._whole), rows), aligned_rows(self._tile_count, TILE)
         part, addresses = np.zeros(COUNT + 1, np.int64), self._offsets + tiles.ctypes.data
         values: dict[int, Any] = dict(zip(self._whole, whole, strict=True))
         values |= zip(self._columns, columns, strict=True)
@@ -97,7 +98,7 @@ class Program:
         self._whole, self._results = sorted(whole - self._constants.keys() - self._columns.keys()), results
         self._offsets, self._strides = np.zeros((2, self._count), np.int64)
         self._strides[[*self._whole, *self._columns]] = 8
-        self._filled = _aligned(len(self._constants), TILE)
+        self._filled = aligned_rows(len(self._constants), TILE)
         self._filled.T[:] = list(self._constants.values())
         tile_of, free, self._tile_count = dict[int, int](), list[int](), 0
         for step in steps:
@@ -109,13 +110,6 @@ class Program:
         for lanes, run in runs:
             self._stages += [np.array(list(map(_words, run)), np.int64)] if lanes else run
         self.rows_at_once = min(max(_NUMBERS_AT_ONCE // len(self._whole) // TILE, 1) * TILE, _MOST_ROWS)
-
-
-def _aligned(count: int, length: int) -> np.ndarray:
-    """Rows that each start a line of the cache, so that no vector straddles two."""
-    width = (length + 7) & -8
-    memory = np.empty(count * width + 8)
-    return memory[-memory.ctypes.data % 64 // 8 :][: count * width].reshape(count, width)[:, :length]
 
 
 def _words(step: _Step) -> list[int]:

@@ -1,6 +1,6 @@
 """Rewriting checked equations: what differs between two worlds, and a system with some variables changed."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from .inference import infer_types
@@ -8,7 +8,7 @@ from .order import orders
 from .syntax import Expr, Read, walk
 from .system import System, Variable, reachable
 
-__all__ = ["descendants", "differing", "read_of", "rebuilt", "retyped", "transformed", "with_equations"]
+__all__ = ["descendants", "differing", "read_of", "rebuilt", "retyped"]
 
 
 def descendants(system: System, names: Iterable[str]) -> set[str]:
@@ -48,15 +48,3 @@ def retyped(system: System) -> System:
 def read_of(variable: Variable) -> Expr:
     """A variable's current value."""
     return Expr("read", variable.span, value=Read(variable.name), type=variable.type)
-
-
-def with_equations(variable: Variable, change: Callable[[Expr], Expr]) -> Variable:
-    """A variable with `change` applied to each node of its equations."""
-    start = variable.start and transformed(variable.start, change)
-    step = start if variable.step is variable.start else variable.step and transformed(variable.step, change)
-    return replace(variable, start=start, step=step)
-
-
-def transformed(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """A copy of a typed tree, with `change` applied to each node, leaves first."""
-    return change(replace(expr, args=tuple([transformed(arg, change) for arg in expr.args])))
