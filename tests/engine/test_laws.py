@@ -65,6 +65,11 @@ def test_setting_everything_to_what_it_was_changes_no_bit(seed):
         assert_same_run(natural, run(model.do("\n".join(lines)), seed, names))
 
 
+def test_a_populations_outcome_keeps_its_bits_when_an_idle_where_makes_it_personal():
+    model = pb.Model("param p = 0.0256\noutcome y = p")
+    assert list(model.do("p = p where id > 5").simulate(n=150, replicates=2, seed=1).outcomes.y) == [0.0256] * 2
+
+
 @some_models
 @given(SEEDS)
 def test_what_does_not_descend_from_an_intervention_is_unchanged(seed):

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..kernels import reductions
-from ..kernels.reductions import MAX, MIN, SUM
+from ..kernels.reductions import COMMON, MAX, MIN, SUM
 from ..language import Expr
 from .layers import over_layer
 from .lowering import Lowering
@@ -56,11 +56,16 @@ def lower_aggregate(plan: Lowering, expr: Expr) -> Node:
 
 
 def population_mean(plan: Lowering, value: Node) -> Node:
-    return over_population(plan, SUM, value) / plan.provided("n")
+    """Exact if all values are the same, as when an idle `where` has given each person a population's value."""
+    m, mean = plan.m, over_population(plan, SUM, value) / plan.provided("n")
+    if is_count(SUM, value):
+        return mean
+    common = over_population(plan, COMMON, value)
+    return m.select(m.is_missing(common), mean, common)
 
 
 def over_population(plan: Lowering, how: int, value: Node) -> Node:
-    """The sum, least or greatest of everyone's values, for each replicate."""
+    """The sum, least, greatest or common value of everyone's, for each replicate."""
     builder, counts = plan.builder, is_count(how, value)
     if counts and not value.personal:
         return value * plan.provided("n")

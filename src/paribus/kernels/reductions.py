@@ -7,6 +7,7 @@ from .jit import Floats, Ints, Kernel, scalar
 from .machine import count_ones, offset
 
 SUM, MIN, MAX = range(3)
+COMMON = 3  # only over a population: the value that all have, or else missing
 _CHUNK = 1024
 
 
@@ -27,6 +28,9 @@ def count_marked(part: Ints, out: Floats, mask: Ints, replicates: int) -> None:
 def reduce_values(part: Ints, out: Floats, values: Floats, replicates: int, how: int) -> None:
     people = part[PEOPLE]
     for replicate in range(replicates):
+        if how == COMMON:
+            out[replicate] = _common(offset(values, replicate * people), people)
+            continue
         result = identity(how)
         for start in range(0, people, _CHUNK):
             chunk, size = offset(values, replicate * people + start), min(_CHUNK, people - start)
@@ -48,6 +52,14 @@ def combine(how: int, a: float, b: float) -> float:
     if how == SUM:
         return a + b
     return a if (a != a) | (a < b if how == MIN else a > b) else b
+
+
+@scalar
+def _common(values: Floats, size: int) -> float:
+    for i in range(size):
+        if values[i] != values[0]:
+            return math.nan
+    return values[0]
 
 
 @scalar
