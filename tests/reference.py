@@ -89,6 +89,7 @@ class Place(NamedTuple):
     strict: bool = False  # whether a read before step 0 is undefined, as in a running summary
     me: int | None = None  # whose contact `i` is
     weight: float = 1.0
+    baseline: bool = False  # whether contacts are those of step 0
 
 
 class Stay(NamedTuple):
@@ -150,9 +151,8 @@ class Reference:
         if first.kind == "outcome":
             return self.evaluate(first.body, Place(self.steps, i, name))
         if not first.step:  # what is derived follows a timed parameter; a baseline draw does not
-            return self.evaluate(
-                first.body, Place(t if not first.random and self.follows_time(first.body) else 0, i, name)
-            )
+            step = t if not first.random and self.follows_time(first.body) else 0
+            return self.evaluate(first.body, Place(step, i, name, baseline=True))
         if t == 0 and "0" in by_step:
             return self.evaluate(by_step["0"].body, Place(0, i, name))
         if name in self.exits:
@@ -290,7 +290,7 @@ class Reference:
 
     def membership(self, layer, at, closures=True):
         """The line of a layer that applies to someone, and their label in it; None if they are out of it."""
-        at = Place(at.t, at.i)
+        at = Place(0 if at.baseline else at.t, at.i)
         for line in reversed(self.layers[layer]):
             if line.body.op == "None" and not closures:
                 continue

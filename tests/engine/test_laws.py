@@ -65,6 +65,16 @@ def test_setting_everything_to_what_it_was_changes_no_bit(seed):
         assert_same_run(natural, run(model.do("\n".join(lines)), seed, names))
 
 
+@pytest.mark.parametrize("layer", ["RandomMixing(contacts=3)", "Groups(by=place[t])", "Groups(size=4)"])
+def test_a_baseline_that_follows_a_timed_parameter_keeps_its_first_contacts(layer):
+    model = pb.Model(f"param p = 1\nplace[t] ~ Poisson(9)\ncontacts met = {layer}\nb = sum(p * id, over=met)")
+    timed = model.do("p = 2 where t >= 2\ncontacts met = None where t >= 1 and place[t-1] > 3")
+    first = model.simulate(n=50, steps=3, seed=1).people.b.to_numpy()
+    found = timed.simulate(n=50, steps=3, seed=1, record="b").panel.b
+    assert first.any()
+    np.testing.assert_array_equal(found, np.outer(first, [1, 1, 2, 2]).ravel())
+
+
 def test_a_populations_outcome_keeps_its_bits_when_an_idle_where_makes_it_personal():
     model = pb.Model("param p = 0.0256\noutcome y = p")
     assert list(model.do("p = p where id > 5").simulate(n=150, replicates=2, seed=1).outcomes.y) == [0.0256] * 2

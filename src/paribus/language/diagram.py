@@ -158,7 +158,8 @@ def _chance(structure: Expr, step: int) -> _Node | None:
     kind, layer = structure.value.kind, structure.value.layer
     arguments = dict(zip(structure.value.arguments, structure.args, strict=True))
     if kind == "RandomMixing":  # fresh at each step; a past layer reads its step with a lag
-        lag = arguments["step"].value.lag if arguments["step"].op == "read" else 0
+        moment = arguments["step"]
+        lag = moment.value.lag if moment.op == "read" else step if moment.op == "number" else 0
         return _Node(f"contacts {layer}", max(step - lag, 0), noise=True)
     if kind in (None, "Nearby") or "by" in arguments:
         return None

@@ -205,7 +205,25 @@ def _spread_time(variables: dict[str, Variable], natural: Mapping[str, Variable]
             equation, fallen = _reading(kept, equation), {kept.name: kept}  # for those whom a `where` passes over
             fell = _draws(equation)
         if not fell and _varies(equation, ChainMap(fallen, variables)):
-            variables |= {**fallen, name: replace(variables[name], role=Role.VARYING, start=equation, step=equation)}
+            step = rewrite(equation, lambda node: _at_step_0(node, variables) if node.op == "layer" else node)
+            variables |= {**fallen, name: replace(variables[name], role=Role.VARYING, start=equation, step=step)}
+
+
+def _at_step_0(layer: Expr, variables: Mapping[str, Variable]) -> Expr:
+    """A layer as it was at the start, which is when a baseline variable met its contacts."""
+
+    def pinned(node: Expr) -> Expr:
+        if node.op == "read" and variables[node.value.name].role == Role.VARYING:
+            node.value = Read(node.value.name, START)
+        elif node.op == "builtin" and node.value == "t":
+            return Expr("number", node.span, value=0.0)
+        elif node.op == "builtin" and node.value == "noise":
+            node.value = "replicate"
+        return node
+
+    never = Expr("truth", layer.span, value=False)
+    parts = [part if at % 2 or can_start(part, variables) else never for at, part in enumerate(layer.args)]
+    return rewrite(replace(layer, args=tuple(parts)), pinned)
 
 
 def _reading(variable: Variable, equation: Expr) -> Expr:
