@@ -139,6 +139,11 @@ def log_normal(rows):
     return partial(pb.learn, table), lambda: climb(gaussian_bic(np.log(table)), 12)
 
 
+def shifted(rows):
+    table = np.exp(random_data([False] * 12, 18, rows, 2)[0]) - 3
+    return (partial(pb.learn, table),)
+
+
 def discrete(rows):
     table = random_data([True] * 12, 15, rows, 7)[0]
     return partial(pb.learn, table), lambda: climb(bde(*tabulate(table)), 12)
@@ -208,6 +213,7 @@ def rows():
     yield from at_two_sizes("{} Gaussian variables, 2,000 rows", 12, lambda n: gaussian(n, 2000), **by_hand)
     yield measured("1,000 Gaussian variables, 2,000 rows", gaussian(1000, 2000)[0], budget=0)
     yield from at_two_sizes("12 log-normal variables, {} rows", 5000, log_normal, **by_hand)
+    yield from at_two_sizes("12 shifted log-normal variables, {} rows", 5000, shifted, budget=0.5)
     yield from at_two_sizes("12 discrete variables, {} rows", 5000, discrete, **by_hand)
     yield from at_two_sizes("15 mixed variables, {} rows", 2000, mixed, budget=1)
     yield from at_two_sizes("`node_scores`, {} variables", 30, scoring, budget=0.5)

@@ -129,10 +129,69 @@ z ~ Normal(log(a), 1)
     assert not pb.learn(table, score="cg").logged
 
 
+HIDDEN = pb.Model("""
+target ~ Categorical(none=0.8, b=0.2)
+g ~ Bernoulli(0.5)
+a ~ Normal(3*g, 1)
+b ~ Normal(0.6*a, 1)
+c ~ Normal(b, 1)
+d ~ Bernoulli(expit(c - 1))
+z ~ Normal(a, 1)
+""")
+HIDDEN_EDGES = ["g -> a -> b -> c -> d", "a -> z"]
+SKEWS = {
+    "raised": lambda x: 20 + np.exp(x / 1.5),
+    "lowered": lambda x: np.exp(x / 1.5) - 3,
+    "mirrored": lambda x: 5 - np.exp(x / 1.5),
+    "cubed": lambda x: x + x**3,
+    "rounded": lambda x: np.round(20 + np.exp(x / 1.5), 1),
+}
+
+
+def skewed(model, skew, rows=3000):
+    table = model.simulate(n=rows, seed=1).people
+    return table.assign(**{name: SKEWS[skew](table[name]) for name in "abc"})
+
+
+@pytest.mark.parametrize("skew", SKEWS)
+def test_measurements_with_any_monotone_skew_get_no_false_edge(skew):
+    table = skewed(HIDDEN, skew)
+    result, plain = (pb.learn(table, ignore="target", score=score) for score in ("auto", "cg"))
+    assert (result.against(HIDDEN_EDGES).shd, result.curved) == (0, ("a", "b", "c"))
+    assert "through a fitted curve: `a`" in str(result)
+    assert plain.against(HIDDEN_EDGES).extra
+    assert not plain.curved
+
+
+@pytest.mark.parametrize("setting", ["b = -1", "b ~ Normal(2, 1)"])
+def test_a_knockout_does_not_bend_the_curves(setting):
+    result = pb.learn(skewed(HIDDEN.do(f'{setting} where target == "b"'), "lowered"), "target")
+    assert (result.against(HIDDEN_EDGES).shd, result.curved) == (0, ("a", "b", "c"))
+
+
+def test_curves_do_not_depend_on_the_order_of_rows():
+    table = skewed(HIDDEN, "raised", 1000).drop(columns="target")
+    first, second = (pb.learn(each, bootstrap=3, seed=1) for each in (table, table.iloc[::-1, ::-1]))
+    assert first.curved
+    assert first == second
+    pd.testing.assert_frame_equal(first.strength, second.strength, check_exact=True)
+
+
+def test_skewed_noise_beside_a_category_gets_no_curve():
+    model = pb.Model("""
+x ~ Normal(0, 1)
+noise ~ LogNormal(0, 1)
+y = x + noise/2 - 1
+d ~ Bernoulli(expit(1.5*y))
+""")
+    result = pb.learn(model.simulate(n=3000, seed=1), ignore="noise")
+    assert (result.curved, result.against(["x -> y -> d"]).shd) == ((), 0)
+
+
 def test_skewed_measurements_that_act_as_they_are_stay_so():
     parts = np.random.default_rng(1).lognormal(size=(3000, 4))
     result = pb.learn(pd.DataFrame(parts.cumsum(1), columns=list("abcd")))
-    assert (result.logged, result.undirected) == ((), (("a", "b"), ("b", "c"), ("c", "d")))
+    assert (result.logged + result.curved, result.undirected) == ((), (("a", "b"), ("b", "c"), ("c", "d")))
 
 
 def test_a_true_side_effect_on_a_category_is_found():

@@ -9,6 +9,7 @@ from scipy import stats
 
 from paribus.discovery import node_scores
 from paribus.discovery.problem import read_problem
+from paribus.discovery.sample import _sorted
 from paribus.discovery.scores import Scorer
 from paribus.kernels.families import run_callee
 
@@ -120,3 +121,9 @@ def test_a_rare_level_with_tied_values_is_no_evidence_of_an_edge():
     table = pd.DataFrame({"visits": rng.poisson(5, 2000), "rare": np.arange(2000) < 3})
     table.loc[:2, "visits"] = 5
     assert node_scores(table, "rare -> visits", score="cg-full").sum() < node_scores(table, []).sum()
+
+
+def test_hashes_that_differ_only_in_their_last_bits_are_sorted():
+    hashes = np.random.default_rng(1).integers(0, 5000, 1000).astype(np.uint64) + np.uint64(2**63)
+    order, ordered = _sorted(hashes)
+    assert ordered.tolist() == hashes[order].tolist() == sorted(hashes.tolist())

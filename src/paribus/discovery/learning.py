@@ -21,7 +21,7 @@ from .methods import Method, Strategy
 from .problem import DataOptions, Problem, one_of, read_problem
 from .result import LearnedGraph
 from .rules import read_edges, refuse_cycle
-from .scales import with_logs
+from .scales import other_scales
 from .scores import Scorer, number_within
 from .search import Search
 from .workers import Pause, Workers
@@ -101,8 +101,8 @@ def learn(
         return len(gains), -math.fsum(gains.values())
 
     graph = None
-    if options.get("score", "auto") == "auto" and (logged := with_logs(problem)):
-        problem, graph = min(best(problem), best(logged), key=misfit)
+    if options.get("score", "auto") == "auto" and (others := other_scales(problem)):
+        problem, graph = min(map(best, [problem, *others]), key=misfit)
     sample = problem.sample
 
     def resample(pause: Pause) -> Callable[[int], Network]:
@@ -172,6 +172,7 @@ def _result(
         score=score,
         scoring=str(problem.score),
         logged=problem.logged,
+        curved=problem.curved,
         method=method,
         rows=problem.sample.size,
         networks=votes.networks,

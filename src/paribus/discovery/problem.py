@@ -72,6 +72,7 @@ class Problem:
     columns: list[Column]  # of the nodes, by the table's rows
     environments: np.ndarray  # of those rows
     logged: tuple[str, ...] = ()  # the variables whose columns hold logs
+    curved: tuple[str, ...] = ()  # and those whose columns went through a fitted curve
 
 
 def read_problem(

@@ -38,6 +38,7 @@ class LearnedGraph(Displayed):
     score: float  # of a member of the class; higher is better
     scoring: str
     logged: tuple[str, ...]  # the skewed variables that were scored by their logs
+    curved: tuple[str, ...]  # and those that were scored through a fitted curve
     method: str
     rows: int
     networks: int  # how many were averaged
@@ -143,6 +144,8 @@ class LearnedGraph(Displayed):
             lines.append(f"  and {len(shown) - _MOST_SHOWN:,} more")
         if self.logged:
             lines.append(f"Skewed, and scored by their logs: {listing(self.logged)}.")
+        if self.curved:
+            lines.append(f"Skewed, and scored through a fitted curve: {listing(self.curved)}.")
         for label, hit in self.found_targets.items():
             lines += [f"Intervention `{label}` was found to hit {listing(hit)}."] * bool(hit)
         if self.found_targets and not any(self.found_targets.values()):

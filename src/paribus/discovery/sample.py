@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import DataError
+from ..kernels.arranging import centre_rows, digest_rows, place_rows
 from ..kernels.contingency import LANES
 from ..kernels.gaussian_scores import FLOOR, PRIOR_MEAN, TRAITS, VARIANCE
 from .columns import Column
@@ -16,7 +17,6 @@ MAX_ROWS = 2**31 - 1
 _LEAST_POOLED = 8
 _BLOCK = 4096  # rows that fit in the cache
 _MOST_POOLED_NUMBERS = 2**25
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Sample:
     cells: np.ndarray  # equal for rows with the same environment and codes, which are side by side
     weights: np.ndarray
     marks: np.ndarray
+    sources: np.ndarray  # for each row, one of the table's that holds the same
     pools: Pools = field(init=False)
 
     def __post_init__(self) -> None:
@@ -60,8 +61,8 @@ class Sample:
             raise DataError(f"{len(environments):,} rows are too many to learn from.", hint="Take a sample.")
         cells = _digest(np.zeros(len(environments), np.uint64), [environments, *discrete])
         wholes = _digest(cells.copy(), continuous)
-        order = np.argsort(wholes)
-        starts = np.flatnonzero(np.r_[True, np.diff(wholes[order]) != 0])
+        order, wholes = _sorted(wholes)
+        starts = np.flatnonzero(np.r_[True, wholes[1:] != wholes[:-1]])
         kept, weights = order[starts], np.diff(starts, append=len(order)).astype(np.int32)
         if (continuous and discrete) or regimes.shape[1] > 1:
             order = np.lexsort([cells[kept]] * bool(continuous) + [environments[kept]])
@@ -69,9 +70,10 @@ class Sample:
         codes = np.array([each[kept] for each in discrete], np.int8).reshape(-1, len(kept))
         values = _side_by_side(continuous, kept)
         centres = weights.astype(float) @ values / len(environments)
-        values -= centres
-        traits = _traits(values, weights, grouped=bool(discrete) or regimes.max() > 0)
-        rows = environments[kept], regimes, cells[kept], weights, _marks(codes, levels)
+        squares = np.zeros(len(continuous))
+        centre_rows(values, squares, centres, weights, len(continuous), len(kept))
+        traits = _traits(values, squares / len(environments), grouped=bool(discrete) or regimes.max() > 0)
+        rows = environments[kept], regimes, cells[kept], weights, _marks(codes, levels), kept
         return Sample(interventions, levels, codes, values, centres, traits, *rows)
 
     @property
@@ -95,6 +97,10 @@ class Sample:
         """About so many of the rows, and always the same ones."""
         return self._weighted(np.random.default_rng(0).binomial(self.weights, min(1, rows / self.size)))
 
+    def spread(self, most: int) -> np.ndarray:
+        """The numbers of up to so many rows, evenly spread and in order. A row comes as often as its weight asks."""
+        return self.weights.cumsum().searchsorted(np.arange(0, self.size, -(-self.size // most)), "right")
+
     def within(self, environments: np.ndarray) -> "Sample":
         """The rows of the environments that are marked true."""
         return self._weighted(self.weights * environments[self.environments])
@@ -109,6 +115,7 @@ class Sample:
             cells=self.cells[kept],
             weights=weights[kept].astype(np.int32),
             marks=self.marks.take(kept, 1),
+            sources=self.sources[kept],
         )
 
     def _pooled(self) -> Pools:
@@ -126,8 +133,10 @@ class Sample:
             own = self.weights[start:end].astype(float)
             kept[start + 1 : end], pool_of[start], weights[start] = False, pool, own.sum()
             centres[pool] = own @ self.values[start:end] / weights[start]
+            central = len(sizes) == 1 and (centres[pool] ** 2 <= 1e-20 * self.traits[:, VARIANCE]).all()
             for block in _blocks(end - start):
-                gaps = self.values[start:end][block] - centres[pool]
+                gaps = self.values[start:end][block]
+                gaps = gaps if central else gaps - centres[pool]
                 scatters[pool, :-1] += gaps.T @ (gaps if weights[start] == end - start else gaps * own[block, None])
             scatters[pool, -1] = scatters[pool].diagonal()
         means, pool_of = self.values[kept], pool_of[kept]
@@ -140,14 +149,29 @@ def _blocks(rows: int) -> Iterator[slice]:
     return (slice(start, start + _BLOCK) for start in range(0, rows, _BLOCK))
 
 
-def _digest(digest: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
-    for block in _blocks(len(digest)):
-        own = digest[block]
-        for column in columns:  # adding 0.0 turns a negative zero positive
-            own ^= (column[block] + 0.0).view(np.uint64) if column.dtype == float else column[block].astype(np.uint64)
-            own *= _SCRAMBLE
-            own ^= own >> np.uint64(32)
-    return digest
+def _stacked(columns: list[np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
+    for block in _blocks(len(columns[0]) if columns else 0):
+        yield block, np.array([each[block] for each in columns], float)
+
+
+def _digest(digests: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
+    for block, numbers in _stacked(columns):
+        digest_rows(digests[block].view(np.int64), numbers, *numbers.shape, columns[0].dtype != float)
+    return digests
+
+
+def _sorted(digests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their order, and themselves in it. Sorting them with row numbers for their last bits is faster than `argsort`."""
+    last_bits = np.uint64(2 ** len(digests).bit_length() - 1)
+    keys = digests & ~last_bits
+    keys |= np.arange(len(digests), dtype=np.uint64)
+    keys.sort()
+    keys &= last_bits
+    digests = digests.take(order := keys.view(np.int64))
+    if (digests[1:] < digests[:-1]).any():  # some differ only in those bits
+        mended = digests.argsort(kind="stable")
+        return order[mended], digests[mended]
+    return order, digests
 
 
 def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
@@ -156,8 +180,8 @@ def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
     if columns:
         places = np.full(len(columns[0]), len(rows))  # the others go to a spare row
         places[rows] = np.arange(len(rows))
-        for block in _blocks(len(places)):
-            table[places[block]] = np.array([each[block] for each in columns]).T.copy()
+        for block, numbers in _stacked(columns):
+            place_rows(table, places[block], numbers, *numbers.shape)
     return table[:-1]
 
 
@@ -170,10 +194,9 @@ def _marks(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return marks
 
 
-def _traits(values: np.ndarray, weights: np.ndarray, grouped: bool) -> np.ndarray:
+def _traits(values: np.ndarray, variances: np.ndarray, grouped: bool) -> np.ndarray:
     """No variance is taken as less than that of rounding, or a small group of tied values would fit perfectly."""
     traits = np.empty((values.shape[1], TRAITS))
-    variances = sum(weights[block].astype(float) @ values[block] ** 2 for block in _blocks(len(values))) / weights.sum()
     steps = np.array([np.diff(np.unique(column)).min() if grouped else 0 for column in values.T])
     traits[:, VARIANCE], traits[:, PRIOR_MEAN] = variances, np.nan
     traits[:, FLOOR] = np.clip(steps**2 / 12, 1e-20 * variances, 1e-2 * variances)

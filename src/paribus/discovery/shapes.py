@@ -5,9 +5,10 @@ import numpy as np
 from ..kernels.gaussian_scores import FLOOR
 from .sample import Sample
 
-__all__ = ["gain_from_shape", "skewed_measurements", "skewness"]
+__all__ = ["gain_from_shape", "is_normal", "negentropy", "skewed_measurements", "skewness"]
 
 _STRONG_SKEW = 0.7
+_NOT_NORMAL = 9.2  # normal values pass this once in 100 times
 _LEAST_ROWS = 200
 _MOST_TIED = 0.02  # of the rows: a value that more of them share has no density
 
@@ -29,11 +30,22 @@ def skewness(values: np.ndarray) -> float:
     return float(gaps * gaps @ gaps) / len(gaps)
 
 
-def gain_from_shape(sample: Sample, node: int, parents: frozenset[int]) -> float:
-    """What a measurement's log likelihood gains if its residuals may have any one density.
+def is_normal(values: np.ndarray) -> bool:
+    """By Jarque and Bera's test of skewness and kurtosis."""
+    squares = (values - values.mean()) ** 2
+    excess = squares @ squares / len(values) / (squares.mean() ** 2 or 1.0) - 3
+    return bool(len(values) * (skewness(values) ** 2 / 6 + excess**2 / 24) < _NOT_NORMAL)
 
-    That is their negative entropy once they are standardised, by Vasicek's (1976) spacings.
-    """
+
+def negentropy(values: np.ndarray) -> float:
+    """How far their entropy is below that of normal values with the same variance, by Vasicek's (1976) spacings."""
+    ordered, reach = np.sort(values), int(len(values) ** 0.5 / 2)
+    spacings = (ordered[reach:] - ordered[:-reach]) / (ordered.std() or 1.0) * len(values) / reach
+    return float(np.log(2 * np.pi * np.e) / 2 - np.log(np.maximum(spacings, 1e-9)).mean())
+
+
+def gain_from_shape(sample: Sample, node: int, parents: frozenset[int]) -> float:
+    """What a measurement's log likelihood gains if its residuals may have any one density."""
     discrete, regimes = len(sample.levels), sample.regimes[node, sample.environments]
     factors, causes = sorted(x for x in parents if x < discrete), sorted(x - discrete for x in parents if x >= discrete)
     parts, total = _groups(regimes, sample, [each for each in factors if each < sample.interventions]), 0.0
@@ -47,10 +59,7 @@ def gain_from_shape(sample: Sample, node: int, parents: frozenset[int]) -> float
         for column in table:
             column -= (np.bincount(group, column) / np.maximum(np.bincount(group), 1))[group]
             column /= np.abs(column).max() or 1.0
-        residuals = np.sort(table[0] - np.linalg.lstsq(table[1:].T, table[0])[0] @ table[1:])
-        reach = int(len(rows) ** 0.5 / 2)
-        spacings = (residuals[reach:] - residuals[:-reach]) / (residuals.std() or 1.0) * len(rows) / reach
-        total -= len(rows) * (np.log(np.maximum(spacings, 1e-9)).mean() - np.log(2 * np.pi * np.e) / 2)
+        total += len(rows) * negentropy(table[0] - np.linalg.lstsq(table[1:].T, table[0])[0] @ table[1:])
     return total
 
 
