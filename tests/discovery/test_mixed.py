@@ -143,6 +143,7 @@ SKEWS = {
     "raised": lambda x: 20 + np.exp(x / 1.5),
     "lowered": lambda x: np.exp(x / 1.5) - 3,
     "mirrored": lambda x: 5 - np.exp(x / 1.5),
+    "extreme": lambda x: np.exp(2 * x) - 1,
     "cubed": lambda x: x + x**3,
     "rounded": lambda x: np.round(20 + np.exp(x / 1.5), 1),
 }
@@ -175,6 +176,20 @@ def test_curves_do_not_depend_on_the_order_of_rows():
     assert first.curved
     assert first == second
     pd.testing.assert_frame_equal(first.strength, second.strength, check_exact=True)
+
+
+@pytest.mark.parametrize("shift", [0, -1])
+def test_skew_so_strong_that_it_hides_edges_does_not_win_by_having_fewer(shift):
+    chain = pb.Model("a ~ Normal(0, 1)\nb ~ Normal(0.4*a, 1)\nc ~ Normal(0.4*b, 1)\nd ~ Normal(0.4*c, 1)")
+    table = np.exp(4 * chain.simulate(n=3000, seed=1).people[list("abcd")]) + shift
+    assert len(pb.learn(table, score="bic").undirected) < 3
+    assert pb.learn(table).against(chain).shd == 0
+
+
+@pytest.mark.parametrize("unit", [1e-90, 1e90])
+def test_extreme_units_change_nothing(unit):
+    table = HIDDEN.simulate(n=3000, seed=1).people[list("abcz")]
+    assert pb.learn(table * unit).undirected == (("a", "b"), ("a", "z"), ("b", "c"))
 
 
 def test_skewed_noise_beside_a_category_gets_no_curve():

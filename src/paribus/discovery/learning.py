@@ -21,7 +21,7 @@ from .methods import Method, Strategy
 from .problem import DataOptions, Problem, one_of, read_problem
 from .result import LearnedGraph
 from .rules import read_edges, refuse_cycle
-from .scales import other_scales
+from .scales import best_scale, other_scales
 from .scores import Scorer, number_within
 from .search import Search
 from .workers import Pause, Workers
@@ -94,15 +94,13 @@ def learn(
     def best(on: Problem) -> tuple[Problem, np.ndarray]:
         return on, strategy.best(on.sample, workers)
 
-    def misfit(found: tuple[Problem, np.ndarray]) -> tuple[int, float]:
-        """The wrong scale needs more edges, or else they gain less. Unlike scores, gains compare across scales."""
-        on, graph = found
-        gains = _gains(on, confirmed(graph, on, strategy, on.sample, workers.pause, shapes=False))[1]
-        return len(gains), -math.fsum(gains.values())
+    def gains(on: Problem, graph: np.ndarray) -> list[float]:
+        return list(_gains(on, confirmed(graph, on, strategy, on.sample, workers.pause, shapes=False))[1].values())
 
     graph = None
     if options.get("score", "auto") == "auto" and (others := other_scales(problem)):
-        problem, graph = min(map(best, [problem, *others]), key=misfit)
+        found = [best(each) for each in (problem, *others)]
+        problem, graph = found[best_scale([gains(*each) for each in found])]
     sample = problem.sample
 
     def resample(pause: Pause) -> Callable[[int], Network]:

@@ -1,5 +1,6 @@
 """Measurements that act on another scale, as costs do through their logs. Left as they are, they add edges."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,12 @@ from .problem import Problem
 from .sample import Sample
 from .shapes import is_normal, skewness
 
-__all__ = ["other_scales"]
+__all__ = ["best_scale", "other_scales"]
 
 _LEAST_SKEW = 0.5
 _LEAST_ROWS_FOR_A_CURVE, _MOST_ROWS = 100, 50_000
 _MOST_NEIGHBOURS = 12
+_LEAST_SHARE_OF_GAIN = 2 / 3
 _CHANCE_MISFIT = 2.0  # for each knot: a curve that differs from the log by less than this, in squares, is the log
 
 
@@ -47,6 +49,16 @@ def other_scales(problem: Problem) -> list[Problem]:
         if curved or (taken and scaled is logs):
             found.append(_rescaled(problem, taken, curved))
     return found
+
+
+def best_scale(gains: list[list[float]]) -> int:
+    """Which graph to keep, from what its edges gain. Unlike scores, gains compare across scales.
+
+    A wrong scale needs more edges, unless it is so wrong that it hides true ones, and then it gains far less.
+    """
+    totals = [math.fsum(each) for each in gains]
+    least = min(_LEAST_SHARE_OF_GAIN * max(totals), max(totals))
+    return min(range(len(gains)), key=lambda at: (totals[at] < least, len(gains[at]), -totals[at]))
 
 
 def _curves(

@@ -163,7 +163,7 @@ def score_regressions(
         constant = 0.0
         for j in range(parents, width):
             count, useful = parents + (j > parents), j > parents and squares[j] > least[j]
-            residual = max(squares[parents] - (child[j] * child[j] / squares[j] if useful else 0.0), least[parents])
+            residual = max(squares[parents] - (child[j] / squares[j] * child[j] if useful else 0.0), least[parents])
             if not bge:
                 out[j - parents] += _bic(n, intercepts + count, residual, variance, cost)
                 continue
@@ -202,7 +202,7 @@ def _eliminate(squares: Any, products: Any, i: int, members: int, width: int) ->
     """Replace every later column by its residual on column `i`."""
     row, scale = offset(products, i * width), 1 / squares[i]
     for j in range(i + 1, width):
-        squares[j] -= row[j] * row[j] * scale
+        squares[j] -= row[j] * scale * row[j]  # in this order, no unit overflows
     for later in range(i + 1, members):
         theirs, slope = offset(products, later * width), row[later] * scale
         for j in range(later + 1, width):
