@@ -16,7 +16,7 @@ __all__ = ["best_scale", "other_scales"]
 _LEAST_SKEW = 0.5
 _LEAST_ROWS_FOR_A_CURVE, _MOST_ROWS = 100, 50_000
 _MOST_NEIGHBOURS = 12
-_LEAST_SHARE_OF_GAIN = 2 / 3
+_LEAST_SHARE_OF_GAIN = 0.6
 _CHANCE_MISFIT = 2.0  # for each knot: a curve that differs from the log by less than this, in squares, is the log
 
 
