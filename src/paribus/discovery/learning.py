@@ -100,7 +100,7 @@ def learn(
     graph = None
     if options.get("score", "auto") == "auto" and (others := other_scales(problem)):
         found = [best(each) for each in (problem, *others)]
-        problem, graph = found[best_scale([gains(*each) for each in found])]
+        problem, graph = found[best_scale([problem, *others], [gains(*each) for each in found])]
     sample = problem.sample
 
     def resample(pause: Pause) -> Callable[[int], Network]:

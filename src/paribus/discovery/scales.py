@@ -16,7 +16,7 @@ __all__ = ["best_scale", "other_scales"]
 _LEAST_SKEW = 0.5
 _LEAST_ROWS_FOR_A_CURVE, _MOST_ROWS = 100, 50_000
 _MOST_NEIGHBOURS = 12
-_LEAST_SHARE_OF_GAIN = 0.6
+_LEAST_SHARE_OF_GAIN, _MARGIN_FOR_CURVES = 0.6, 1.25
 _CHANCE_MISFIT = 2.0  # for each knot: a curve that differs from the log by less than this, in squares, is the log
 
 
@@ -51,14 +51,18 @@ def other_scales(problem: Problem) -> list[Problem]:
     return found
 
 
-def best_scale(gains: list[list[float]]) -> int:
-    """Which graph to keep, from what its edges gain. Unlike scores, gains compare across scales.
+def best_scale(problems: list[Problem], gains: list[list[float]]) -> int:
+    """Which one to keep, from what the edges of its graph gain. Unlike scores, gains compare across scales.
 
     A wrong scale needs more edges, unless it is so wrong that it hides true ones, and then it gains far less.
+    Curves were fitted to gain, so they must gain more than the first, plain one, and clearly so if they save no edge.
     """
-    totals = [math.fsum(each) for each in gains]
-    least = min(_LEAST_SHARE_OF_GAIN * max(totals), max(totals))
-    return min(range(len(gains)), key=lambda at: (totals[at] < least, len(gains[at]), -totals[at]))
+    totals = {at: math.fsum(each) for at, each in enumerate(gains)}
+    for at, problem in enumerate(problems):
+        if problem.curved and totals[at] <= totals[0] * (1 if len(gains[at]) < len(gains[0]) else _MARGIN_FOR_CURVES):
+            del totals[at]
+    least = _LEAST_SHARE_OF_GAIN * max(totals.values())
+    return min(totals, key=lambda at: (totals[at] < least, len(gains[at]), -totals[at]))
 
 
 def _curves(
