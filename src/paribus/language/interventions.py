@@ -3,6 +3,7 @@
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from ..errors import ModelError, suggest
@@ -205,12 +206,14 @@ def _spread_time(variables: dict[str, Variable], natural: Mapping[str, Variable]
             equation, fallen = _reading(kept, equation), {kept.name: kept}  # for those whom a `where` passes over
             fell = _draws(equation)
         if not fell and _varies(equation, ChainMap(fallen, variables)):
-            step = rewrite(equation, lambda node: _at_step_0(node, variables) if node.op == "layer" else node)
+            step = rewrite(equation, partial(_layer_at_start, variables))
             variables |= {**fallen, name: replace(variables[name], role=Role.VARYING, start=equation, step=step)}
 
 
-def _at_step_0(layer: Expr, variables: Mapping[str, Variable]) -> Expr:
-    """A layer as it was at the start, which is when a baseline variable met its contacts."""
+def _layer_at_start(variables: Mapping[str, Variable], layer: Expr) -> Expr:
+    """A layer as it was at the start, which is when a baseline variable met its contacts. Other nodes stay."""
+    if layer.op != "layer":
+        return layer
 
     def pinned(node: Expr) -> Expr:
         if node.op == "read" and variables[node.value.name].role == Role.VARYING:
