@@ -342,3 +342,17 @@ def test_threads_count_the_partners_that_are_listed():
     people = pb.Model(text).simulate(n=150_001, steps=2, seed=1, threads=9).people
     assert people.k.any()
     np.testing.assert_array_equal(people.k, 2 * people.s)
+
+
+def test_contacts_that_were_read_one_way_are_read_afresh_for_the_other():
+    model = pb.Model("contacts met = Given()\nk = count(True, over=met)")
+    directed = model.do("contacts met = Given(directed=True)")
+
+    def read(contacts):
+        _, setting = prepare([model], {"n": 2, "contacts": {"met": contacts}})
+        setting.network("met", directed=False)
+        return setting.tables()
+
+    assert list(directed.simulate(n=2, **read(nx.Graph([(0, 1)]))).people.k) == [1, 1]
+    with pytest.raises(pb.DataError, match="needs the columns `source` and `target`"):
+        directed.simulate(n=2, **read({"ego": [0], "alter": [1]}))

@@ -38,6 +38,7 @@ class Contacts:
 
     def __init__(
         self,
+        source: Any,
         what: str,
         ends: list[np.ndarray],
         weights: "pd.Series[Any] | None",
@@ -45,19 +46,15 @@ class Contacts:
         directed: bool,
         threads: int,
     ) -> None:
+        self.source = source
         self._what, self._ends, self._weights, self._directed = what, ends, weights, directed
         if weights is not None and weights.dtype.kind in "if":  # words do no harm unless the model reads them
             self._numbers()
         self.outgoing, self.incoming = adjacency(Edges(*ends), people, directed, threads)
         self._listed: np.ndarray | None = None
 
-    @property
-    def size(self) -> int:
-        return len(self.outgoing.starts) - 1
-
-    def oriented(self, directed: bool, threads: int) -> "Contacts":
-        same = directed == self._directed
-        return self if same else Contacts(self._what, self._ends, self._weights, self.size, directed, threads)
+    def suits(self, people: int, directed: bool) -> bool:
+        return (people, directed) == (len(self.outgoing.starts) - 1, self._directed)
 
     def weights(self, asker: Span) -> np.ndarray:
         """The weight of each edge in the incoming lists."""
@@ -108,13 +105,13 @@ class Contacts:
 def read_network(source: Any, layer: str, directed: bool, population: Population, threads: int = 1) -> Contacts:
     """Tables and graphs name people by id; a matrix, by row."""
     if isinstance(source, Contacts):
-        if source.size != population.size:
-            raise DataError(f"The contacts of `{layer}` were read for {source.size:,} people.", hint="Leave `n` out.")
-        return source.oriented(directed, threads)
+        if source.suits(population.size, directed):
+            return source
+        source = source.source
     if hasattr(source, "tocoo"):
         what = f"contact matrix `{layer}`"
         *ends, values = _entries(source, what, population.size)
-        return Contacts(what, ends, pd.Series(values, copy=False), population.size, directed, threads)
+        return Contacts(source, what, ends, pd.Series(values, copy=False), population.size, directed, threads)
     if type(source).__module__.startswith("networkx") or hasattr(source, "is_directed"):
         what, graph = f"graph `{layer}`", source.to_directed(as_view=True) if directed else source
         table = pd.DataFrame(list(graph.edges(data="weight", default=1)), columns=["source", "target", "weight"])
@@ -122,7 +119,8 @@ def read_network(source: Any, layer: str, directed: bool, population: Population
         what = f"contact table `{layer}`"
         table = read_table(source, what, [*(name for pair in _DIRECTED_ENDS for name in pair), "weight"])
     weights = find_column(table, "weight", what)
-    return Contacts(what, _table_ends(table, what, population, directed), weights, population.size, directed, threads)
+    ends = _table_ends(table, what, population, directed)
+    return Contacts(source, what, ends, weights, population.size, directed, threads)
 
 
 def _entries(matrix: Any, what: str, people: int) -> list[np.ndarray]:
