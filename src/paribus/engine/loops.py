@@ -106,19 +106,22 @@ class _Assembler:
 
     def check(self, check: Check) -> None:
         """The likeliest way to pass is tested first, and branches past the rest."""
-        likely, tests = check.condition, 2
+        likely = check.condition
         while likely.op == "either":
             likely = likely.args[1]
-        if likely.op == "within" and likely not in self._values:
+        is_fused = likely.op == "within" and likely not in self._values
+        has_shortcut = is_fused or likely is not check.condition
+        if is_fused:
             self.program.append(Instruction(columns.all_within, tuple([self._value(each) for each in likely.args])))
         else:
             self.program.append(Instruction(columns.all_true, (self._value(likely),)))
-            tests -= likely is check.condition
         tables: list[dict[Any, Any]] = [self._values, self._computed]
         sizes = [len(table) for table in tables]
         condition = self._value(check.condition)
-        self.program += [Instruction(columns.all_true, (condition,))] * (tests - 1)
-        self.program.append(Instruction(Fail(check, tests), (condition, *[self._value(each) for each in check.shown])))
+        if has_shortcut:
+            self.program.append(Instruction(columns.all_true, (condition,)))
+        fail = Fail(check, tests=2 if has_shortcut else 1)
+        self.program.append(Instruction(fail, (condition, *[self._value(each) for each in check.shown])))
         for table, size in zip(tables, sizes, strict=True):
             while len(table) > size:  # what only the message needs is not computed when the check passes
                 table.popitem()

@@ -80,10 +80,9 @@ class Population:
     def _rows_of_numbers(self, ids: np.ndarray) -> np.ndarray:
         low, high = int(self.ids.min()), int(self.ids.max())
         offsets = np.subtract(ids, low, dtype=np.int64) if low or ids.itemsize < 4 else ids
-        if high - low > 8 * self.size or offsets.view(f"u{offsets.itemsize}").max(initial=0) > min(
-            high - low, 2**31 - 1
-        ):
-            return self.ids.get_indexer(pd.Index(ids))  # without a sign, an id below the least is far above all
+        farthest = offsets.view(f"u{offsets.itemsize}").max(initial=0)  # unsigned, so one below the least is far above
+        if high - low > 8 * self.size or farthest > min(high - low, 2**31 - 1):
+            return self.ids.get_indexer(pd.Index(ids))
         if high - low < self.size and self.ids.is_monotonic_increasing:
             return offsets
         rows = np.full(high - low + 1, -1, np.int32)  # several times faster than hashing

@@ -54,9 +54,13 @@ def lower_comparison(plan: Lowering, expr: Expr) -> Node:
     """One side of an inequality may be a rank, which then need not go beyond the other."""
     left, right = expr.args
     if left.op == "rank":
-        sides = lower_rank(plan, left, limit := plan.lower(right)), limit
+        limit = plan.lower(right)
+        sides = [lower_rank(plan, left, limit), limit]
+    elif right.op == "rank":
+        limit = plan.lower(left)
+        sides = [limit, lower_rank(plan, right, limit)]
     else:
-        sides = (limit := plan.lower(left)), lower_rank(plan, right, limit) if right.op == "rank" else plan.lower(right)
+        sides = [plan.lower(left), plan.lower(right)]
     compared: Node = apply_operator(plan.m, expr, sides)
     return compared
 

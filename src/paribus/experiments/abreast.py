@@ -14,7 +14,7 @@ from ..language.syntax import reads, walk
 from ..language.twinning import Names, twinned
 from ..language.twins import rebuilt
 
-__all__ = ["blocks", "copy_of", "side_by_side"]
+__all__ = ["blocks", "copy_of", "rows_by_code", "side_by_side"]
 
 
 def copy_of(name: str, place: int) -> str:
@@ -53,8 +53,13 @@ def blocks(partners: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[np.
         own = widths[groups][places == 0]
         gaps = (table < 0) & (np.arange(table.shape[1]) < own[:, None])
         table, patterns = np.where(gaps, table[:, :1], table), pd.factorize(own)[0]
-    for each in np.split(table[np.argsort(patterns, kind="stable")], np.cumsum(np.bincount(patterns))[:-1]):
-        yield each[:, each[0] >= 0]
+    for rows in rows_by_code(patterns):
+        yield table[rows][:, table[rows[0]] >= 0]
+
+
+def rows_by_code(codes: np.ndarray) -> list[np.ndarray]:
+    """The rows that have code 0, those that have code 1, and so on."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
 def _with_own_parameters(system: System, varied: Collection[str], place: int) -> System:

@@ -19,7 +19,7 @@ from ..language import Kind, Role, System
 from ..language.declarations import SETTINGS
 from ..model import Model, prepare
 from ..tables import find_column, read_table
-from .abreast import blocks, copy_of, side_by_side
+from .abreast import blocks, copy_of, rows_by_code, side_by_side
 from .fingerprint import identity
 from .outputs import declared_outcomes, series_sources
 from .runs import Design, Outputs, plain_column
@@ -293,4 +293,4 @@ def _groups(design: Design) -> list[np.ndarray]:
     codes = np.zeros(len(design.replicates), np.int64)
     for values in columns:
         codes = pd.factorize(codes * len(codes) + pd.factorize(values)[0])[0]
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return rows_by_code(codes)

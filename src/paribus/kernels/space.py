@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from .control import HIGH, LOW, PEOPLE, TILE, bits_between, list_ones, tile_of_floats, tile_of_ints
+from .control import HIGH, LOW, PEOPLE, TILE, bits_between, is_set, list_ones, tile_of_floats, tile_of_ints
 from .jit import Cells, Floats, Ints, Kernel, Rows, scalar
 from .machine import (
     count_ones,
@@ -149,7 +149,7 @@ def search(
                                 count += 1
                     count, at = count + count_ones(hits), at + POINTS_AT_ONCE
                 if how != LIST:
-                    out[row] = result if combining else count - (sources[row >> 6] >> (row & 63) & 1)
+                    out[row] = result if combining else count - is_set(sources, row)
 
 
 @scalar
