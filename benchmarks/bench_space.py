@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 import paribus as pb
-from paribus.engine.space import EARTH_RADIUS_KM
+from paribus.engine.layers.space import EARTH_RADIUS_KM
 from paribus.populations import county
 from paribus.studies import leeds
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from paribus.engine.population import Population
+from paribus.engine.data.population import Population
 from paribus.tables import read_table, write_table
 
 from .harness import Job, Row, at_two_sizes

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import pandas as pd
 
-from .engine.batch import Batch
-from .engine.plan import Request
-from .engine.recording import Harvest, harvest, join, request_for, require_room
-from .engine.runner import Progress, World, run_worlds
-from .engine.setting import Options, Setting
+from .engine.data.setting import Options, Setting
+from .engine.planner.plan import Request
+from .engine.runtime.batch import Batch
+from .engine.runtime.recording import Harvest, harvest, join, request_for, require_room
+from .engine.runtime.runner import World, run_worlds
 from .errors import ModelError, suggest
 from .histories import Replay, recordable
 from .language import Role, System
 from .language.branches import common_steps, switched
 from .model import Model, prepare
 from .plots.display import Displayed
+from .progress import Progress
 from .run import Run, as_run, as_tables
 
 if TYPE_CHECKING:

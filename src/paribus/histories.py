@@ -14,16 +14,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .engine.builder import Phase
-from .engine.plan import Request
-from .engine.recording import presented
-from .engine.runner import Progress, World
-from .engine.setting import Options, Setting
-from .engine.stepping import STEP_BITS, STEP_OF, Changes, change_logs, panel_pieces
+from .engine.data.setting import Options, Setting
+from .engine.lowering.builder import Phase
+from .engine.planner.plan import Request
+from .engine.runtime.recording import presented
+from .engine.runtime.runner import World
+from .engine.runtime.stepping import STEP_BITS, STEP_OF, Changes, change_logs, panel_pieces
 from .errors import ModelError, listing, suggest
 from .language import Expr, Kind, Role, Statement, System, parse_expression
 from .language.syntax import reads, rewrite, walk
 from .model import Model
+from .progress import Progress
 
 __all__ = ["Replay", "recordable"]
 

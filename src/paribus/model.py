@@ -21,10 +21,11 @@ from .language.signatures import is_builtin
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .engine.plan import Request
-    from .engine.runner import Progress, World
-    from .engine.setting import Options, Setting
+    from .engine.data.setting import Options, Setting
+    from .engine.planner.plan import Request
+    from .engine.runtime.runner import World
     from .graph import Dag
+    from .progress import Progress
     from .run import Run, Simulation
 
 __all__ = ["Model", "example", "load", "prepare"]
@@ -193,8 +194,8 @@ class Model:
 
     def world(self, setting: Setting, request: Request) -> World:
         """The plan that gives what is requested, ready to run in a setting, for a method's own use."""
-        from .engine.plan import make_plan
-        from .engine.runner import World
+        from .engine.planner.plan import make_plan
+        from .engine.runtime.runner import World
 
         plan = self.remembered((request, setting.basis), lambda: make_plan(self.typed(setting), request, setting.basis))
         return World(plan, setting)
@@ -284,7 +285,7 @@ def prepare(models: Sequence[Model], options: Options) -> tuple[list[Model], Set
 
     Contacts that are passed for a layer that the model would draw take that layer's place.
     """
-    from .engine.setting import make_setting
+    from .engine.data.setting import make_setting
 
     contacts = options.get("contacts")
     for name in contacts if isinstance(contacts, Mapping) else ():

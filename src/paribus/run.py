@@ -11,19 +11,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .engine.batch import Batch
-from .engine.builder import Phase
-from .engine.limits import MAX_STEPS
-from .engine.plan import Request
-from .engine.recording import Harvest, frame, harvest, join, request_for, require_room, wide_frame
-from .engine.runner import Progress, World, run_worlds
-from .engine.setting import Options, Setting, replicate_numbers, whole_number
+from .engine.data.setting import Options, Setting
+from .engine.lowering.builder import Phase
+from .engine.planner.plan import Request
+from .engine.runtime.batch import Batch
+from .engine.runtime.recording import Harvest, frame, harvest, join, request_for, require_room, wide_frame
+from .engine.runtime.runner import World, run_worlds
 from .errors import ModelError, suggest
 from .histories import Replay, recordable
 from .language import Kind, Role
+from .limits import MAX_STEPS
 from .model import prepare
 from .plots.display import Displayed
+from .progress import Progress
 from .tables.streaming import write_pieces
+from .validation import replicate_numbers, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,8 +5,8 @@ from generated import Generator, networks, population
 import paribus as pb
 from paribus.branching import fork_of
 from paribus.causal.together import together
-from paribus.engine.plan import Request
-from paribus.engine.runner import run_worlds
+from paribus.engine.planner.plan import Request
+from paribus.engine.runtime.runner import run_worlds
 from paribus.language import Kind
 from paribus.model import prepare
 

@@ -10,7 +10,7 @@ import pytest
 from paribus.discovery.advice import edges_directed
 from paribus.discovery.averaging import Network, Votes
 from paribus.discovery.classes import Pattern, kinds_of
-from paribus.kernels.families import FORBIDDEN
+from paribus.kernels.discovery.families import FORBIDDEN
 
 FREE = np.ones((5, 5))
 

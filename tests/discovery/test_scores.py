@@ -11,7 +11,7 @@ from paribus.discovery import node_scores
 from paribus.discovery.problem import read_problem
 from paribus.discovery.sample import _sorted
 from paribus.discovery.scores import Scorer
-from paribus.kernels.families import run_callee
+from paribus.kernels.discovery.families import run_callee
 
 CASES = [("ddddd", "bde"), ("ddddd", "k2"), ("ddddd", "bic"), ("ccccc", "bic"), ("ccccc", "bge"), ("dcdcc", "cg")]
 CASES += [("dcdcc", "cg-full")]

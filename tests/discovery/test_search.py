@@ -13,7 +13,7 @@ from paribus.discovery.methods import Strategy
 from paribus.discovery.problem import read_problem
 from paribus.discovery.search import parents_of
 from paribus.discovery.workers import Workers
-from paribus.kernels.families import FORBIDDEN, REQUIRED
+from paribus.kernels.discovery.families import FORBIDDEN, REQUIRED
 
 METHODS = "exact", "order", "tabu", "hill"
 

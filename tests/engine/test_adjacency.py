@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from paribus.engine.adjacency import Edges, adjacency
+from paribus.engine.data.adjacency import Edges, adjacency
 
 PEOPLE = 20_000
 

@@ -14,7 +14,7 @@ from scipy.sparse import coo_array, csgraph
 from support import FALSE_ALARM
 
 import paribus as pb
-from paribus.engine import batch, runner
+from paribus.engine.runtime import batch, runner
 from paribus.language import Role
 from paribus.language.syntax import walk
 

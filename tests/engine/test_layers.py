@@ -8,7 +8,7 @@ from scipy import sparse, stats
 from support import FALSE_ALARM, SIGMAS
 
 import paribus as pb
-from paribus.engine.sorting import stable_order
+from paribus.engine.data.sorting import stable_order
 from paribus.model import prepare
 
 LAYERS = [

@@ -9,7 +9,7 @@ from scipy import stats
 from support import FALSE_ALARM
 
 import paribus as pb
-from paribus.kernels.noise import philox
+from paribus.kernels.maths.noise import philox
 
 # Philox4x32-10's known answers, from Random123 (Salmon, Moraes, Dror and Shaw 2011): counter, key, block.
 VECTORS = [

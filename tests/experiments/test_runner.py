@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import paribus as pb
-from paribus.engine.batch import Batch
+from paribus.engine.runtime.batch import Batch
 from paribus.experiments import Command, Runner, parallel_map, simulators, workers
 from paribus.experiments.sending import pickled
 from paribus.experiments.simulators import function_seeds

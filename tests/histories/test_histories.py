@@ -109,8 +109,8 @@ def test_a_wide_table_is_the_callers_to_change():
 
 
 def test_streams_equal_the_tables_in_memory(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("paribus.engine.stepping._ROWS_PER_PIECE", 300)
-    monkeypatch.setattr("paribus.engine.stepping.ROWS_PER_BATCH", 70)
+    monkeypatch.setattr("paribus.engine.runtime.stepping._ROWS_PER_PIECE", 300)
+    monkeypatch.setattr("paribus.engine.runtime.stepping.ROWS_PER_BATCH", 70)
     run.write(path := tmp_path / "a.parquet")
     keys = ["replicate", "id", "t"]
     assert listed(pd.read_parquet(path).sort_values(keys), [*keys, *NAMES]) == listed(

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from paribus.kernels import races
-from paribus.kernels.lanes import LANE_KERNELS, apply_kernel
+from paribus.kernels.maths import races
+from paribus.kernels.maths.lanes import LANE_KERNELS, apply_kernel
 
 SPECIAL = np.array([0.0, -0.0, 1, -1, 0.1, 3, 5e-324, -5e-324, 1e-20, -1e-20, 2.0**53, 1e308, np.inf, -np.inf, np.nan])
 

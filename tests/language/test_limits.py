@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import paribus as pb
-from paribus.engine import limits
+from paribus import limits
 
 
 def lines(template, count):

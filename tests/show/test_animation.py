@@ -4,7 +4,7 @@ from generated import Generator, networks, population
 from PIL import Image, ImageSequence
 
 import paribus as pb
-from paribus import films
+from paribus import snapshots
 from paribus.cli.app import run as command
 from paribus.language import Role
 from paribus.model import prepare
@@ -58,14 +58,14 @@ def test_mistakes(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_film_is_the_panel_at_its_rows_and_steps(seed):
+def test_snapshots_are_the_panel_at_its_rows_and_steps(seed):
     people = population(9)
     options = {"population": people, "contacts": networks(people), "steps": 11, "seed": seed}
     (model,), setting = prepare([pb.Model(Generator(seed).text)], options)
     own = [each for each in model.typed(setting).visible if each.type.personal]
     names, last = ([e.name for e in own if (e.role == Role.OUTCOME) == final] for final in (False, True))
-    rows, steps = np.array([0, 3, 8]), films.spaced(12, 5)
-    film, run = films.film(model, setting, names, rows, steps, last), model.simulate(record=names, **options)
+    rows, steps = np.array([0, 3, 8]), snapshots.spaced(12, 5)
+    taken, run = snapshots.take(model, setting, names, rows, steps, last), model.simulate(record=names, **options)
 
     def numbers(column):
         column = column.cat.codes.replace(-1, np.nan) if column.dtype == "category" else column
@@ -73,25 +73,25 @@ def test_a_film_is_the_panel_at_its_rows_and_steps(seed):
 
     for name in names:
         expected = numbers(run.panel[name]).reshape(9, 12)[rows][:, steps].T
-        np.testing.assert_array_equal(np.broadcast_to(film[name].values, expected.shape), expected, name)
+        np.testing.assert_array_equal(np.broadcast_to(taken[name].values, expected.shape), expected, name)
     for name in last:
-        np.testing.assert_array_equal(film[f"({name})"].values[0], numbers(run.people[name])[rows], name)
+        np.testing.assert_array_equal(taken[f"({name})"].values[0], numbers(run.people[name])[rows], name)
 
 
 def test_a_level_has_one_code_in_both_worlds():
     first, second = (
-        films.Reel(np.array([[0, 1, np.nan]]), ("S", "I")),
-        films.Reel(np.array([[0, 1, 2.0]]), ("V", "I", "S")),
+        snapshots.Reel(np.array([[0, 1, np.nan]]), ("S", "I")),
+        snapshots.Reel(np.array([[0, 1, 2.0]]), ("V", "I", "S")),
     )
-    painted = films.painted([first, second])
+    painted = snapshots.painted([first, second])
     assert painted.levels == ["S", "I", "V"]
-    assert [each.tolist() for each in painted.codes] == [[[0, 1, films.MISSING]], [[2, 1, 0]]]
+    assert [each.tolist() for each in painted.codes] == [[[0, 1, snapshots.MISSING]], [[2, 1, 0]]]
 
 
 @pytest.mark.parametrize("draw", ["normal", "poisson", "geometric"])
 def test_every_number_lies_in_the_range_that_its_key_names(draw):
     values = getattr(np.random.default_rng(1), draw)(0.7, size=(3, 4000)).astype(float)
-    (codes,), levels, _ = films.painted([films.Reel(values, None)])
+    (codes,), levels, _ = snapshots.painted([snapshots.Reel(values, None)])
     assert len(np.unique(codes)) == len(levels) > 2
     for code, level in enumerate(levels):
         ends = [float(word) for word in level.split() if word[-1].isdigit()]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import paribus as pb
-from paribus.engine.space import EARTH_RADIUS_KM
+from paribus.engine.layers.space import EARTH_RADIUS_KM
 
 AGGREGATES = """
 given x, y, v, ill

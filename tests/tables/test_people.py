@@ -7,8 +7,8 @@ import pytest
 from scipy import sparse
 
 import paribus as pb
-from paribus.engine.contacts import read_network
-from paribus.engine.population import Population
+from paribus.engine.data.contacts import read_network
+from paribus.engine.data.population import Population
 from paribus.tables import read_table
 
 PATH = [[1], [0, 2], [1], []]  # the contacts of four people, of whom three stand in a row

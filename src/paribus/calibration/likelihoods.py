@@ -9,10 +9,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import Options, seed_or_fresh, whole_number
+from ..engine.data.setting import Options
 from ..errors import ModelError
+from ..limits import MAX_REPLICATES
 from ..model import Model
+from ..validation import seed_or_fresh, whole_number
 from .particles import Datum, Filter
 from .problem import Problem, observed_of
 from .results import CalibrationError

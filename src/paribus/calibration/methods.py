@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, Literal, Unpack
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import require_number, seed_or_fresh, whole_number
 from ..errors import ModelError, listing, suggest
 from ..experiments import RunnerOptions
 from ..experiments.priors import PriorSpecs, priors_of
 from ..experiments.store import Store
+from ..limits import MAX_REPLICATES
+from ..validation import require_number, seed_or_fresh, whole_number
 from .abc_smc import abc_smc
 from .chains import abc_mcmc, mcmc, pmmh
 from .criteria import gives_likelihood

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import MAX_STEPS
 from ..errors import DataError, listing, suggest
 from ..experiments.outputs import names_in
+from ..limits import MAX_STEPS
 from ..tables import find_column, read_table, require_column, require_numbers, row_name
 from ..tables.columns import name_key
 

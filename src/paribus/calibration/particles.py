@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.batch import Batch
-from ..engine.builder import Phase
-from ..engine.keys import digest
-from ..engine.plan import Plan, Request, make_plan
-from ..engine.setting import Options
-from ..kernels.weights import LOST, UNEVEN, resample, take_evenly, weigh
+from ..engine.data.keys import digest
+from ..engine.data.setting import Options
+from ..engine.lowering.builder import Phase
+from ..engine.planner.plan import Plan, Request, make_plan
+from ..engine.runtime.batch import Batch
+from ..kernels.statistics.weights import LOST, UNEVEN, resample, take_evenly, weigh
 from ..model import Model, prepare
 from .observation import Observation, held, obstacle
 from .observed import Observed

@@ -9,8 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from ..engine.runner import Progress
-from ..engine.setting import Options
+from ..engine.data.setting import Options
 from ..errors import DataError, ModelError
 from ..experiments import Runner, RunnerOptions, Runs, describe_failures
 from ..experiments.outputs import declared_series
@@ -18,6 +17,7 @@ from ..experiments.priors import Priors
 from ..language import Role
 from ..language.declarations import SETTINGS
 from ..model import Model
+from ..progress import Progress
 from .distances import Distance, DistanceSpec
 from .observed import Observed, read_observed
 from .results import Calibration, CalibrationError

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from ..branching import Fork, fork_of
-from ..engine.plan import Request
-from ..engine.runner import Progress
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
+from ..engine.planner.plan import Request
 from ..errors import ModelError
 from ..language import Expr, Kind, Role, System, Type, Variable
 from ..language.equations import with_starts
@@ -19,6 +18,7 @@ from ..language.syntax import Aggregate
 from ..language.twinning import Names, twinned
 from ..language.twins import read_of, rebuilt
 from ..model import Model
+from ..progress import Progress
 from .effect import Contrast, compared
 from .estimation import Experiment, Question, Units, units_of
 from .links import interferes

@@ -10,15 +10,16 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import MAX_REPLICATES, require_memory
-from ..engine.recording import presented
-from ..engine.runner import Progress
-from ..engine.setting import Options, Setting, whole_number
+from ..engine.data.setting import Options, Setting
+from ..engine.runtime.recording import presented
 from ..errors import DataError, ModelError, listing
 from ..language import Role
 from ..language.twins import differing
+from ..limits import MAX_REPLICATES, require_memory
 from ..model import Model, prepare
+from ..progress import Progress
 from ..tables import read_table
+from ..validation import whole_number
 from .evidence import WHAT, Evidence
 from .links import channels
 from .results import world_words

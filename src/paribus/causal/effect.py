@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from ..branching import fork_of
-from ..engine.plan import Request
-from ..engine.runner import Progress, part_of
-from ..engine.setting import Options, seed_or_fresh
+from ..engine.data.setting import Options
+from ..engine.planner.plan import Request
 from ..language import System
 from ..model import Model
+from ..progress import Progress, part_of
+from ..validation import seed_or_fresh
 from .estimation import Experiment, Question, Units, answered, units_of
 from .links import interferes
 from .results import Effect, Scale

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
 from ..errors import ModelError, listing
 from ..language import Kind, Role, System, parse
 from ..language.syntax import branches

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast, get_args
 
 import numpy as np
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.runner import Progress, World, part_of, run_worlds
-from ..engine.setting import Options, Setting, require_number
+from ..engine.data.setting import Options, Setting
+from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, listing
 from ..language import System
+from ..limits import MAX_REPLICATES
 from ..model import Model
+from ..progress import Progress, part_of
+from ..validation import require_number
 from .fitted import with_parameter_errors
 from .links import nodes_of, reads_builtin, ties_people
 from .results import Effect, Scale, world_words

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.population import Population
-from ..engine.setting import Setting
+from ..engine.data.population import Population
+from ..engine.data.setting import Setting
 from ..errors import DataError, listing, suggest
 from ..language import Kind, Role, System, Type, Variable
 from ..tables import find_column, require_column, require_numbers, row_name

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..engine.population import Population
-from ..engine.runner import Progress, part_of
+from ..engine.data.population import Population
+from ..progress import Progress, part_of
 from .results import Effect, shown
 
 if TYPE_CHECKING:

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ..branching import fork_of
-from ..engine.plan import Request
-from ..engine.recording import presented
-from ..engine.runner import Progress, World, run_worlds
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
+from ..engine.planner.plan import Request
+from ..engine.runtime.recording import presented
+from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError
 from ..language import Role, System
 from ..language.twins import differing
 from ..model import Model
 from ..plots.text import aligned
+from ..progress import Progress
 from .estimation import Experiment, Question, answered, units_of
 from .links import interferes
 from .results import Effect, Effects, interference_clause, shown

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Unpack
 
 from ..branching import Fork, fork_of
-from ..engine.plan import Request
-from ..engine.runner import Progress
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
+from ..engine.planner.plan import Request
 from ..errors import ModelError, listing
 from ..language import Role, System
 from ..language.layers import FOUNDERS
@@ -15,6 +14,7 @@ from ..language.syntax import walk
 from ..language.twinning import twinned
 from ..language.twins import descendants, read_of, rebuilt, retyped
 from ..model import Model
+from ..progress import Progress
 from .effect import Contrast, compared
 from .estimation import Question, answered, units_of
 from .links import interferes

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.plan import Request
-from ..engine.recording import frame, harvest, join
-from ..engine.runner import World, run_worlds
-from ..engine.setting import Options
+from ..engine.data.setting import Options
+from ..engine.planner.plan import Request
+from ..engine.runtime.recording import frame, harvest, join
+from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, suggest
 from ..language import Role
 from ..model import Model, prepare

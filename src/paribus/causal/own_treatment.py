@@ -13,11 +13,11 @@ from functools import partial
 
 import numpy as np
 
-from ..engine.aggregates import population_mean
-from ..engine.lowering import Lowering, Rule
-from ..engine.nodes import Node
-from ..engine.plan import Request
-from ..engine.setting import Setting
+from ..engine.constructs.aggregates import population_mean
+from ..engine.data.setting import Setting
+from ..engine.ir.nodes import Node
+from ..engine.lowering.lowering import Lowering, Rule
+from ..engine.planner.plan import Request
 from ..errors import ModelError
 from ..language import Expr, Kind, Role, System, Type, Variable
 from ..language.syntax import branches, reads, walk

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ..errors import DataError
-from ..kernels import regression
-from ..kernels.control import PART_SIZE, PEOPLE
+from ..kernels.statistics import regression
+from ..kernels.tape.control import PART_SIZE, PEOPLE
 
 __all__ = ["Family", "Regression"]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..kernels.reservoirs import resample, take_chosen, work_size
+from ..kernels.statistics.reservoirs import resample, take_chosen, work_size
 
 __all__ = ["Reservoir"]
 

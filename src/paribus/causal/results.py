@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..engine.setting import require_number
 from ..errors import ModelError, listing
 from ..plots.display import Displayed
 from ..plots.text import aligned
+from ..validation import require_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..engine.batch import Batch
-from ..engine.plan import Plan, Request
-from ..engine.runner import World, run_worlds
-from ..engine.setting import Setting
+from ..engine.data.setting import Setting
+from ..engine.planner.plan import Plan, Request
+from ..engine.runtime.batch import Batch
+from ..engine.runtime.runner import World, run_worlds
 from ..errors import DataError
 from ..language import System
 from .evidence import Evidence

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from ..engine.plan import Request
-from ..engine.runner import Progress, run_worlds
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
+from ..engine.planner.plan import Request
+from ..engine.runtime.runner import run_worlds
 from ..errors import ModelError
 from ..language import Kind, Role, System, Variable
 from ..language.twins import descendants
 from ..model import Model
+from ..progress import Progress
 from .estimation import Experiment, Question, answered, units_of
 from .links import channels
 from .own_treatment import OwnTreatment

@@ -8,10 +8,10 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.runner import Progress
-from ..engine.setting import Options
+from ..engine.data.setting import Options
 from ..errors import ModelError, listing, suggest
 from ..model import Model
+from ..progress import Progress
 from .estimands import adjustment, doubts, own_truth, studied
 from .estimators import METHODS, Estimator
 from .observation import Analysis, Observation

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.tallies import FIELDS, MEANS, tally_pairs
+from ..kernels.statistics.tallies import FIELDS, MEANS, tally_pairs
 from .results import Effect
 
 __all__ = ["LEAST_UNITS", "Pair", "Tally", "estimated"]

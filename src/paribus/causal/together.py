@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..branching import Fork
-from ..engine.batch import Batch
-from ..engine.plan import Output, Request
-from ..engine.runner import World
-from ..engine.setting import Setting
+from ..engine.data.setting import Setting
+from ..engine.planner.plan import Output, Request
+from ..engine.runtime.batch import Batch
+from ..engine.runtime.runner import World
 from ..errors import ModelError
 from ..language import Kind, System, Variable
 from ..language.twinning import Names, twinned

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from ..engine import abduction
-from ..engine.lowering import Lowering, Rule
-from ..engine.nodes import Node
+from ..engine.constructs import abduction
+from ..engine.ir.nodes import Node
+from ..engine.lowering.lowering import Lowering, Rule
 from ..language import Expr, Kind, Role, System, Type, Variable
 from ..language.syntax import reads, rewrite, walk
 from ..language.twinning import twinned

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.batch import Batch
-from ..engine.plan import Request, make_plan
-from ..engine.runner import World, run_worlds
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
+from ..engine.planner.plan import Request, make_plan
+from ..engine.runtime.batch import Batch
+from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, suggest
 from ..language import Kind, System, Variable
 from ..model import Model, prepare

@@ -95,7 +95,7 @@ class _Bar:
 
 
 def _announce_compiling() -> None:
-    from ..kernels.jit import on_compile
+    from ..kernels.compile.jit import on_compile
 
     unsaid = [_COMPILING]  # the compiler's own lock keeps two threads from saying it
     on_compile(lambda: tell(unsaid.pop()) if unsaid else None)

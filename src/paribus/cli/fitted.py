@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
-    from ..engine.setting import Options
+    from ..engine.data.setting import Options
     from ..fitting import Fit
     from ..model import Model
 

@@ -14,7 +14,7 @@ from ..errors import ModelError, suggest
 from ..examples import example_names
 
 if TYPE_CHECKING:
-    from ..engine.setting import Options
+    from ..engine.data.setting import Options
     from ..model import Model
 
 __all__ = [

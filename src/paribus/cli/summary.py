@@ -10,7 +10,7 @@ from ..language.declarations import SETTINGS
 from ..language.idle import unreachable_states, unused_names
 
 if TYPE_CHECKING:
-    from ..engine.setting import Options, Setting
+    from ..engine.data.setting import Options, Setting
     from ..model import Model
 
 __all__ = ["as_text", "summarise"]
@@ -24,7 +24,7 @@ def summarise(model: "Model", options: "Options") -> dict[str, Any]:
     """A model's parts. With any options, it is first made ready to run with them, which checks its tables."""
     system, setting = model.system, None
     if options:
-        from ..engine.recording import request_for
+        from ..engine.runtime.recording import request_for
         from ..model import prepare
 
         (prepared,), setting = prepare([model], options)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.families import FORBIDDEN
+from ..kernels.discovery.families import FORBIDDEN
 from .classes import Pair, Pattern, kinds_of
 from .directions import FamilyScore, doubted
 from .problem import Problem

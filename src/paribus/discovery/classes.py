@@ -7,7 +7,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from ..kernels.families import FORBIDDEN
+from ..kernels.discovery.families import FORBIDDEN
 
 __all__ = ["Pair", "Pattern", "kinds_of", "reachable"]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listing
-from ..kernels.gaussian_scores import MAX_VARIABLES
+from ..kernels.discovery.gaussian_scores import MAX_VARIABLES
 from ..tables import require_column, require_numbers, row_name
 
 __all__ = ["MAX_LEVELS", "Column", "read_columns", "refuse_copies"]

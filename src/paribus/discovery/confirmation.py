@@ -13,7 +13,7 @@ from itertools import combinations, groupby, islice
 
 import numpy as np
 
-from ..kernels.families import COUNT, FORBIDDEN, FREE, NODE, PARENTS, run_callee
+from ..kernels.discovery.families import COUNT, FORBIDDEN, FREE, NODE, PARENTS, run_callee
 from .averaging import Network
 from .classes import Pattern
 from .directions import FamilyScore

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..kernels.exact_search import best_graph, score_subsets
-from ..kernels.families import FREE, MOST_PARENTS, REQUIRED
+from ..kernels.discovery.exact_search import best_graph, score_subsets
+from ..kernels.discovery.families import FREE, MOST_PARENTS, REQUIRED
 from .scores import Scorer
 from .search import graph_of
 from .workers import Pause, Workers

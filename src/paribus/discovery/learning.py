@@ -8,12 +8,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import available_threads
-from ..engine.setting import seed_or_fresh, whole_number
 from ..errors import ModelError, suggest
-from ..kernels.families import REQUIRED
-from ..kernels.gaussian_scores import MAX_VARIABLES
+from ..kernels.discovery.families import REQUIRED
+from ..kernels.discovery.gaussian_scores import MAX_VARIABLES
+from ..limits import available_threads
 from ..tables.targets import Spellings
+from ..validation import seed_or_fresh, whole_number
 from .averaging import Network, Votes
 from .classes import Pair, Pattern, kinds_of
 from .confirmation import confirmed

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..errors import ModelError
-from ..kernels.families import REQUIRED
+from ..kernels.discovery.families import REQUIRED
 from .exact import MAX_NODES, cost_of_exact, exact_graph
 from .problem import Problem
 from .sample import Sample

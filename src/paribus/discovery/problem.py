@@ -7,13 +7,13 @@ from typing import Any, Literal, TypedDict, Unpack, get_args
 import numpy as np
 import pandas as pd
 
-from ..engine.setting import whole_number
 from ..errors import DataError, ModelError, suggest
-from ..kernels.families import FORBIDDEN, FREE, REQUIRED
-from ..kernels.gaussian_scores import MAX_VARIABLES
+from ..kernels.discovery.families import FORBIDDEN, FREE, REQUIRED
+from ..kernels.discovery.gaussian_scores import MAX_VARIABLES
 from ..run import Run
 from ..tables import read_table
 from ..tables.targets import Spellings
+from ..validation import whole_number
 from .binning import Binning, binned
 from .columns import MAX_LEVELS, Column, read_columns, refuse_copies
 from .rules import read_rules

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import ModelError
 from ..graph import Dag
-from ..kernels.families import FORBIDDEN, FREE, REQUIRED
+from ..kernels.discovery.families import FORBIDDEN, FREE, REQUIRED
 from ..model import Model, load
 from ..tables import read_table, require_column
 from ..tables.targets import Spellings

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..errors import DataError
-from ..kernels.arranging import centre_rows, digest_rows, place_rows
-from ..kernels.contingency import LANES
-from ..kernels.gaussian_scores import FLOOR, PRIOR_MEAN, TRAITS, VARIANCE
+from ..kernels.discovery.arranging import centre_rows, digest_rows, place_rows
+from ..kernels.discovery.contingency import LANES
+from ..kernels.discovery.gaussian_scores import FLOOR, PRIOR_MEAN, TRAITS, VARIANCE
 from .columns import Column
 
 __all__ = ["Pools", "Sample"]
@@ -186,7 +186,7 @@ def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
 
 
 def _marks(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The lanes of `kernels.contingency`: a word for each chunk of them and each row."""
+    """The lanes of `kernels.discovery.contingency`: a word for each chunk of them and each row."""
     lanes = [(column, level) for column, count in zip(codes, levels, strict=True) for level in range(count - 1)]
     marks = np.zeros((-(-len(lanes) // LANES), codes.shape[1]), np.int32)
     for lane, (column, level) in enumerate(lanes):

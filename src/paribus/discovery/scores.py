@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError, listing, suggest
-from ..kernels import families as f
-from ..kernels.contingency import LANES, TABLES, score_counts
-from ..kernels.gaussian_scores import PRIOR_MEAN, score_mixed, score_regressions
-from ..kernels.jit import Kernel
-from ..kernels.machine import MAX_ARGUMENTS
+from ..kernels.compile.jit import Kernel
+from ..kernels.discovery import families as f
+from ..kernels.discovery.contingency import LANES, TABLES, score_counts
+from ..kernels.discovery.gaussian_scores import PRIOR_MEAN, score_mixed, score_regressions
+from ..kernels.simd.machine import MAX_ARGUMENTS
 from .sample import Sample
 
 __all__ = ["Score", "Scorer", "callee_of", "number_within"]
@@ -73,7 +73,7 @@ class Score:
 
 
 class Scorer:
-    """Scores the families of one sample, for one thread. `callee` is a scorer, as `kernels.families` defines one."""
+    """Scores the families of one sample, for one thread. `callee` is as `kernels.discovery.families` defines."""
 
     def __init__(self, sample: Sample, score: Score, most_parents: int = 0, edge_penalty: float = 0.0) -> None:
         pools, levels, variables = sample.pools, sample.levels, sample.variables

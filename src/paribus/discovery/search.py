@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from ..kernels import local_search
-from ..kernels.families import COUNT, FREE, MOST_PARENTS, NODE, PARENTS, REQUIRED, run_callee
+from ..kernels.discovery import local_search
+from ..kernels.discovery.families import COUNT, FREE, MOST_PARENTS, NODE, PARENTS, REQUIRED, run_callee
 from .classes import reachable
 from .scores import Scorer, callee_of
 

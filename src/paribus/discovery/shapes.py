@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..kernels.gaussian_scores import FLOOR
+from ..kernels.discovery.gaussian_scores import FLOOR
 from .sample import Sample
 
 __all__ = ["gain_from_shape", "is_normal", "negentropy", "skewed_measurements", "skewness"]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ..engine.threads import Abandoned, run_together
+from ..threads import Abandoned, run_together
 
 __all__ = ["Pause", "Workers"]
 

@@ -45,7 +45,7 @@ class _Arrays:
         return vars(self).setdefault(name, found)
 
     def make(self, op: str, *arguments: Value, extra: Any = None) -> Value:
-        from ..kernels.lanes import LANE_KERNELS, apply_kernel
+        from ..kernels.maths.lanes import LANE_KERNELS, apply_kernel
 
         return apply_kernel(LANE_KERNELS[op], *arguments, table=extra)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from ..engine.batch import Batch
-from ..engine.plan import Plan, Request, make_plan
-from ..engine.runner import ROWS_PER_BATCH, World, run_worlds
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
+from ..engine.planner.plan import Plan, Request, make_plan
+from ..engine.runtime.batch import Batch
+from ..engine.runtime.runner import ROWS_PER_BATCH, World, run_worlds
 from ..errors import ModelError, suggest
 from ..language import Kind, Role, System
 from ..language.declarations import SETTINGS

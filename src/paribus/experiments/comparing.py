@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple, Unpack
 import numpy as np
 from scipy import special
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import require_number, whole_number
 from ..errors import ModelError, suggest
+from ..limits import MAX_REPLICATES
+from ..validation import require_number, whole_number
 from .algebra import one_thread
 from .allocation import level_widths, narrow_widest, outbreak_counts
 from .comparison import Comparison

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import require_number, whole_number
 from ..errors import ModelError
+from ..limits import MAX_REPLICATES
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
+from ..validation import require_number, whole_number
 from .algebra import one_thread
 from .runner import Runner, RunnerOptions
 from .runs import Runs, describe_failures

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS
-from ..engine.setting import Options
+from ..engine.data.setting import Options
 from ..errors import ModelError, suggest
 from ..language import Expr, parse_expression
 from ..language.constants import literal

@@ -7,12 +7,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.runner import Progress
-from ..engine.setting import Options, replicate_numbers, seed_or_fresh, whole_number
+from ..engine.data.setting import Options
 from ..errors import ModelError, listing, suggest
+from ..limits import MAX_REPLICATES
 from ..model import Model
+from ..progress import Progress
 from ..tables import read_table
+from ..validation import replicate_numbers, seed_or_fresh, whole_number
 from .batching import ModelJob, with_tables_read
 from .command import Command
 from .fingerprint import CAPTURED

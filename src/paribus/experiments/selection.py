@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import require_number, whole_number
 from ..errors import ModelError, listing, suggest
+from ..limits import MAX_REPLICATES
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
+from ..validation import require_number, whole_number
 from .conditions import Conditions, read_conditions
 from .runner import Runner, RunnerOptions
 from .runs import describe_failures

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.setting import Options
+from ..engine.data.setting import Options
 from ..errors import ModelError, ParibusError
 from ..model import Model
 from .command import Command, Launcher

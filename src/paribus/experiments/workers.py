@@ -9,10 +9,10 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, Literal, TypeVar
 
-from ..engine.limits import available_threads
-from ..engine.runner import Progress
-from ..engine.setting import whole_number
 from ..errors import ParibusError
+from ..limits import available_threads
+from ..progress import Progress
+from ..validation import whole_number
 from .pools import Pool, ProcessPool, given_pool, timed
 
 __all__ = ["PIECE_SECONDS", "Parallelism", "Workers", "parallel_map"]

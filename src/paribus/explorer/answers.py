@@ -7,12 +7,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from .. import __version__, causal, films
+from .. import __version__, causal, snapshots
 from ..causal.results import Scale, shown
 from ..causal.worlds import OUTCOME
-from ..engine.plan import Request
-from ..engine.runner import Progress, run_worlds
-from ..engine.setting import Setting, whole_number
+from ..engine.data.setting import Setting
+from ..engine.planner.plan import Request
+from ..engine.runtime.runner import run_worlds
 from ..errors import ModelError
 from ..language import Kind, Role
 from ..language.overview import transitions
@@ -20,6 +20,8 @@ from ..model import Model
 from ..plots.images import image
 from ..plots.looks import MARKED, Look, in_reading_order, looks
 from ..plots.style import PALETTE
+from ..progress import Progress
+from ..validation import whole_number
 from .sliders import round_up, slider
 from .twins import Question, Twins
 
@@ -51,7 +53,7 @@ def curves(twins: Twins, question: Question, progress: Progress) -> dict[str, An
     models, setting = twins.worlds(question, chart=question.chart)
     if not question.chart:
         return {"steps": [0], "last": 0, "lines": [], "unit": ""}
-    names, steps = twins.series_of(question.chart), films.spaced(setting.steps + 1, _MOST_POINTS)
+    names, steps = twins.series_of(question.chart), snapshots.spaced(setting.steps + 1, _MOST_POINTS)
 
     def series(model: Model, setting: Setting) -> dict[str, np.ndarray]:
         world = model.world(setting, Request(series=tuple(names)))
@@ -81,17 +83,17 @@ def curves(twins: Twins, question: Question, progress: Progress) -> dict[str, An
 
 def frames(twins: Twins, question: Question, progress: Progress) -> bytes:
     """A header's length, the header, and then arrays: places, each world's codes, and who has another fate."""
-    colour = films.scene(twins.system, question.colour).colour
+    colour = snapshots.scene(twins.system, question.colour).colour
     scene = twins.scene._replace(colour=colour)
     if not colour:
         raise ModelError("The model has no variable that each person has.")
     models, setting = twins.worlds(question, outcome=question.outcome)
-    steps = films.spaced(setting.steps + 1, _MOST_FRAMES)
-    rows = films.cast(setting.people, len(steps), bool(scene.place))
+    steps = snapshots.spaced(setting.steps + 1, _MOST_FRAMES)
+    rows = snapshots.cast(setting.people, len(steps), bool(scene.place))
     is_own = question.outcome and all(model.typed(setting).variables[OUTCOME].type.personal for model in models)
     names, last = scene.names, [OUTCOME] if is_own else []
-    worlds = twins.in_each(models, setting, lambda m, s: films.film(m, s, names, rows, steps, last, progress))
-    painted = films.painted([world[colour] for world in worlds])
+    worlds = twins.in_each(models, setting, lambda m, s: snapshots.take(m, s, names, rows, steps, last, progress))
+    painted = snapshots.painted([world[colour] for world in worlds])
     first, second = (world[f"({OUTCOME})"] if is_own else world[colour] for world in worlds)
     ends = [codes[-1] for codes in painted.codes] if first.levels and not is_own else [first[0][-1], second[0][-1]]
     differs = (ends[0] != ends[1]) & ~(np.isnan(ends[0]) & np.isnan(ends[1]))
@@ -103,7 +105,7 @@ def frames(twins: Twins, question: Question, progress: Progress) -> bytes:
         "people": setting.people,
         "key": _key(painted),
         "fate": question.outcome if is_own else f"last {colour}" if setting.steps else colour,
-        "columns": films.grid_columns(len(rows)),
+        "columns": snapshots.grid_columns(len(rows)),
         "extent": extent,
         "places": len(places),
         "sizes": [each.size for each in arrays],
@@ -119,8 +121,8 @@ def person(twins: Twins, question: Question, progress: Progress) -> dict[str, An
     row = np.array([whole_number("row", question.row, 0, setting.people - 1)])
     own = [each for each in twins.system.visible if each.type.personal]
     live, last = ([each.name for each in own if (each.role == Role.OUTCOME) == final] for final in (False, True))
-    steps = films.spaced(setting.steps + 1, _MOST_POINTS)
-    worlds = twins.in_each(models, setting, lambda m, s: films.film(m, s, live, row, steps, last, progress))
+    steps = snapshots.spaced(setting.steps + 1, _MOST_POINTS)
+    worlds = twins.in_each(models, setting, lambda m, s: snapshots.take(m, s, live, row, steps, last, progress))
     variables = []
     for each in own:
         reels = [world[f"({each.name})" if each.name in last else each.name] for world in worlds]
@@ -130,7 +132,7 @@ def person(twins: Twins, question: Question, progress: Progress) -> dict[str, An
         if frames == 1:
             entry["words"] = [_word(reel) for reel in reels]
         elif all(reel.levels for reel in reels):
-            painted = films.painted(reels)
+            painted = snapshots.painted(reels)
             entry |= {"key": _key(painted), "values": [codes.ravel().tolist() for codes in painted.codes]}
         else:
             entry["values"] = [_numbers(reel.values.ravel()) for reel in reels]
@@ -183,7 +185,7 @@ def _places(worlds: list[list[np.ndarray]]) -> tuple[list[np.ndarray], list[floa
     """Each axis as 16 bits, once only if people move alike in both worlds; and the width and height."""
     if all(np.array_equal(a, b, equal_nan=True) for a, b in zip(*worlds, strict=True)):
         worlds = worlds[:1]
-    ends = [films.extent(axes) for axes in zip(*worlds, strict=True)]
+    ends = [snapshots.extent(axes) for axes in zip(*worlds, strict=True)]
     places = [
         np.where(np.isfinite(axis), (axis - low) * ((_NOWHERE - 1) / (high - low)), _NOWHERE).astype("<u2")
         for world in worlds
@@ -192,11 +194,11 @@ def _places(worlds: list[list[np.ndarray]]) -> tuple[list[np.ndarray], list[floa
     return places, [high - low for low, high in ends]
 
 
-def _key(painted: films.Painted) -> list[dict[str, str]]:
+def _key(painted: snapshots.Painted) -> list[dict[str, str]]:
     return [{"name": level, **look._asdict()} for level, look in zip(painted.levels, painted.looks, strict=True)]
 
 
-def _word(reel: films.Reel) -> str:
+def _word(reel: snapshots.Reel) -> str:
     value = float(reel.values[-1, 0])
     return "missing" if math.isnan(value) else reel.levels[int(value)] if reel.levels else f"{value:,.6g}"
 

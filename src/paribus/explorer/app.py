@@ -17,8 +17,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 
-from ..engine.runner import Progress
 from ..errors import ModelError, ParibusError
+from ..progress import Progress
 from . import answers
 from .twins import Question, Twins
 

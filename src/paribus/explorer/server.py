@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from typing import Self, Unpack
 
 from ..causal.worlds import require_model
-from ..engine.setting import Options, whole_number
+from ..engine.data.setting import Options
 from ..errors import ModelError, ParibusError
 from ..model import Model
+from ..validation import whole_number
 from .twins import Twins
 
 __all__ = ["Explorer", "explore"]

@@ -6,14 +6,14 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar, cast
 
 from ..causal.worlds import OUTCOME, measuring, unused_name
-from ..engine.setting import Options, Setting
-from ..engine.threads import run_together
+from ..engine.data.setting import Options, Setting
 from ..errors import ModelError, ParibusError, suggest
-from ..films import scene
 from ..language import Kind, Role
 from ..language.declarations import SETTINGS
 from ..language.overview import outcome_choices
 from ..model import Model, prepare
+from ..snapshots import scene
+from ..threads import run_together
 
 __all__ = ["Question", "Twins"]
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..distributions.operations import Value
-from ..engine.batch import Batch
-from ..engine.inputs import Input
-from ..engine.plan import Request, make_plan
-from ..engine.population import Population
-from ..engine.setting import Setting
+from ..engine.data.inputs import Input
+from ..engine.data.population import Population
+from ..engine.data.setting import Setting
+from ..engine.planner.plan import Request, make_plan
+from ..engine.runtime.batch import Batch
 from ..errors import DataError
 from ..language import Expr, Kind, Role, Type, Variable
 from ..language.syntax import Structure, walk

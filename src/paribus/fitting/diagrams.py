@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.runner import Progress
 from ..errors import DataError, ModelError, listing, suggest
 from ..graph import Dag
 from ..language.declarations import RESERVED
 from ..language.expressions import KEYWORDS
 from ..model import Model
+from ..progress import Progress
 from ..run import Run
 from ..tables import find_column, read_table, require_column
 from ..tables.targets import Spellings, read_targets

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.runner import Progress
 from ..errors import DataError, ModelError, listing, suggest
 from ..language import Expr, Kind, parse_expression
 from ..language.declarations import RESERVED
 from ..language.syntax import walk
 from ..model import Model
+from ..progress import Progress
 from .maximum import Maximum, maximise
 from .observed import Observed, is_random
 from .result import Block, Fit, parameter_names

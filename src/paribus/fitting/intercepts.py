@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.batch import Batch
-from ..engine.plan import Request
-from ..engine.runner import run_worlds
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
+from ..engine.planner.plan import Request
+from ..engine.runtime.batch import Batch
+from ..engine.runtime.runner import run_worlds
 from ..errors import ModelError, Span
 from ..language import Kind, Role
 from ..model import Model, prepare

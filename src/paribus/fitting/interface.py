@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from ..engine.limits import available_threads
-from ..engine.runner import Progress
-from ..engine.setting import whole_number
 from ..errors import ModelError
 from ..graph import Dag
+from ..limits import available_threads
 from ..model import Model
+from ..progress import Progress
+from ..validation import whole_number
 from .estimation import estimate
 from .result import Fit
 

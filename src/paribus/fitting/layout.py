@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import MAX_STEPS
 from ..errors import DataError
 from ..language.syntax import START
+from ..limits import MAX_STEPS
 from ..tables import find_column, row_name
 
 __all__ = ["NO_ROW", "Layout"]

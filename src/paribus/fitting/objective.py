@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..distributions.operations import Value
-from ..engine.limits import require_memory
+from ..limits import require_memory
 from .jets import differentiate
 from .program import Program
 from .symbols import Formula, Linear, compute

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.population import Population
+from ..engine.data.population import Population
 from ..errors import DataError, ModelError, Span, listing, suggest
 from ..language import Expr, Kind, Role, System, Type, Variable, check
 from ..language.syntax import reads, walk

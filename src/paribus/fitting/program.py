@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..distributions.operations import Value
-from ..kernels.alignment import aligned_rows
-from ..kernels.control import COUNT, TILE
-from ..kernels.lanes import LANE_KERNELS
-from ..kernels.programs import STEP_WIDTH, run_steps
+from ..kernels.compile.alignment import aligned_rows
+from ..kernels.maths.lanes import LANE_KERNELS
+from ..kernels.tape.control import COUNT, TILE
+from ..kernels.tape.programs import STEP_WIDTH, run_steps
 from .symbols import Formula, compute, in_postorder
 
 __all__ = ["Program"]

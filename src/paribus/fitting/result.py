@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import whole_number
 from ..errors import ModelError
+from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..plots.display import Displayed
+from ..validation import whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

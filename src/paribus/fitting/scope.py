@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..distributions.operations import Value
-from ..engine.operators import apply_operator
+from ..engine.lowering.operators import apply_operator
 from ..errors import DataError, ModelError
 from ..language import Expr, Kind, Role
 from ..language.equations import first_step

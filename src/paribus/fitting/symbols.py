@@ -12,7 +12,7 @@ import numpy as np
 
 from ..distributions import ARRAYS
 from ..distributions.operations import Value
-from ..kernels.lanes import LANE_KERNELS
+from ..kernels.maths.lanes import LANE_KERNELS
 
 __all__ = [
     "SPELT_OUT",

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import MAX_PEOPLE, require_memory
-from ..engine.setting import seed_or_fresh, whole_number
-from ..engine.space import EARTH_RADIUS_KM
+from ..engine.layers.space import EARTH_RADIUS_KM
 from ..errors import ModelError
+from ..limits import MAX_PEOPLE, require_memory
+from ..validation import seed_or_fresh, whole_number
 
 __all__ = ["SEXES", "county"]
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.keys import stream_key
+from ..engine.data.keys import stream_key
 from ..errors import DataError, ModelError
 from ..language import Expr, Kind, parse_expression
 from ..language.syntax import walk

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.limits import available_threads
-from ..engine.threads import run_together
+from ..limits import available_threads
+from ..threads import run_together
 
 __all__ = ["TOLERANCE", "Layout", "bounds", "copula_layout", "each_column", "matched_layout", "standardised"]
 

@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import MAX_PEOPLE, require_memory
-from ..engine.setting import seed_or_fresh, whole_number
 from ..errors import ModelError, suggest
 from ..graph import Dag
+from ..limits import MAX_PEOPLE, require_memory
 from ..tables import read_table, require_column, require_numbers
+from ..validation import seed_or_fresh, whole_number
 from .marginals import sorted_sample
 from .matching import TOLERANCE, bounds, copula_layout, each_column, matched_layout, standardised
 

@@ -7,12 +7,12 @@ from textwrap import shorten
 
 import numpy as np
 
-from .. import films
-from ..engine.runner import Progress
+from .. import snapshots
 from ..errors import DataError, ModelError, listing
 from ..files import replacing, require_writable
 from ..plots.animation import Stage, write_animation
 from ..plots.looks import Look
+from ..progress import Progress
 from ..run import Run
 
 __all__ = ["animate"]
@@ -51,27 +51,27 @@ def animate(
     replays = [run._again for run in runs]
     if len({(run.seed, run.n, run.steps, e.setting.replicates[0]) for run, e in zip(runs, replays, strict=True)}) > 1:
         raise ModelError("These runs are not of the same people.", hint="Give both one `seed`, `n` and `steps`.")
-    run, scene = runs[0], films.scene(replays[0].system, colour, position)
+    run, scene = runs[0], snapshots.scene(replays[0].system, colour, position)
     if not (colour := scene.colour) or not run.steps:
         raise ModelError("An animation needs steps, and a variable that each person has.", hint="Use `run.plot()`.")
-    films.scene(replays[-1].system, colour, scene.place)
-    steps = films.spaced(run.steps + 1, _MOST_FRAMES)
-    rows = films.cast(run.n, len(steps), bool(scene.place))
-    worlds = [films.film(each.model, each.setting, scene.names, rows, steps) for each in replays]
-    painted = films.painted([world[colour] for world in worlds])
-    down, across = np.divmod(np.arange(len(rows), dtype=float), films.grid_columns(len(rows)))
+    snapshots.scene(replays[-1].system, colour, scene.place)
+    steps = snapshots.spaced(run.steps + 1, _MOST_FRAMES)
+    rows = snapshots.cast(run.n, len(steps), bool(scene.place))
+    worlds = [snapshots.take(each.model, each.setting, scene.names, rows, steps) for each in replays]
+    painted = snapshots.painted([world[colour] for world in worlds])
+    down, across = np.divmod(np.arange(len(rows), dtype=float), snapshots.grid_columns(len(rows)))
     places = [axes or [across, -down] for axes in scene.places(worlds)]
     stages = [
         Stage(_title(each, len(runs)), *(np.broadcast_to(array, (len(steps), len(rows))) for array in (*axes, codes)))
         for each, axes, codes in zip(runs, places, painted.codes, strict=True)
     ]
     key = list(zip(painted.levels, painted.looks, strict=True))
-    if any((codes == films.MISSING).any() for codes in painted.codes):
+    if any((codes == snapshots.MISSING).any() for codes in painted.codes):
         stages = [each._replace(codes=np.minimum(each.codes, len(key))) for each in stages]
         key.append(("missing", Look("#DDDDDD", "#DDDDDD", "P")))
     who = f", {len(rows):,} of {run.n:,} people" * (len(rows) < run.n)
     captions = [f"{colour} at step {step:,} (seed {run.seed}{who})" for step in steps]
-    box = [films.extent(axes) for axes in zip(*places, strict=True)]
+    box = [snapshots.extent(axes) for axes in zip(*places, strict=True)]
     with replacing(path) as file:
         write_animation(file, kind, stages, key, captions, box, fps, progress)
 

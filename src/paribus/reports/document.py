@@ -16,13 +16,13 @@ from ..causal import Effect
 from ..causal.effect import effects_on
 from ..causal.results import Scale, shown, world_words
 from ..causal.worlds import require_model
-from ..engine.runner import Progress, part_of
-from ..engine.setting import Options, Setting
+from ..engine.data.setting import Options, Setting
 from ..errors import ModelError
 from ..files import replacing
 from ..language import Kind, Role, System
 from ..language.overview import outcome_choices
 from ..model import Model, prepare
+from ..progress import Progress, part_of
 from ..run import Run
 from . import figures
 from .recipe import recipe

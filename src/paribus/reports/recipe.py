@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.setting import Options
+from ..engine.data.setting import Options
 from ..model import Model
 
 __all__ = ["Recipe", "recipe"]

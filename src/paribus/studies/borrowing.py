@@ -6,9 +6,9 @@ The bias is that of Murray and colleagues (2017).
 from itertools import product
 
 from ..causal import Effects, effect
-from ..engine.runner import Progress
 from ..errors import ModelError
 from ..model import Model
+from ..progress import Progress
 
 __all__ = ["POPULATION", "run"]
 

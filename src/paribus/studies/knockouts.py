@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..discovery import LearnedGraph, learn
-from ..engine.setting import seed_or_fresh, whole_number
 from ..model import example
 from ..plots.display import Displayed
+from ..validation import seed_or_fresh, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..engine.runner import Progress, part_of
-from ..engine.setting import seed_or_fresh, whole_number
 from ..experiments import Comparison, compare, parallel_map
 from ..model import example
 from ..plots.display import Displayed
 from ..plots.text import tabulated
+from ..progress import Progress, part_of
+from ..validation import seed_or_fresh, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..engine.runner import Progress, part_of
-from ..engine.setting import seed_or_fresh, whole_number
 from ..model import Model
 from ..plots.display import Displayed
+from ..progress import Progress, part_of
+from ..validation import seed_or_fresh, whole_number
 from ..verification import Explanation, Stress, Sweep, explain, stress, sweep
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ..causal import Estimator, effect, spillover
-from ..engine.runner import Progress
 from ..errors import ModelError
 from ..fitting import fit
 from ..model import Model
 from ..plots.display import Displayed
 from ..plots.text import aligned
+from ..progress import Progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 
 from ..causal import Effect, Effects, effect, spillover
-from ..engine.runner import Progress
-from ..engine.setting import Options
+from ..engine.data.setting import Options
 from ..model import example
+from ..progress import Progress
 
 __all__ = ["run"]
 

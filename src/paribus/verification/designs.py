@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..engine.setting import whole_number
 from ..errors import DataError, ModelError, suggest
 from ..experiments.priors import Priors
 from ..tables import read_table
+from ..validation import whole_number
 
 __all__ = ["MAX_RUNS", "DesignMethod", "design", "read_factors", "unit_points"]
 

@@ -7,8 +7,7 @@ from typing import Any, Unpack, cast
 
 import numpy as np
 
-from ..engine.limits import MAX_STEPS
-from ..engine.setting import Options
+from ..engine.data.setting import Options
 from ..errors import DataError, ModelError, listing
 from ..experiments import Runner, RunnerOptions, Simulator
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
@@ -17,6 +16,7 @@ from ..experiments.whole_numbers import whole_parameters
 from ..language import Role
 from ..language.declarations import SETTINGS
 from ..language.syntax import walk
+from ..limits import MAX_STEPS
 from ..model import Model, prepare
 from ..tables import find_column, read_table, require_numbers, row_name
 from .equivalence import Docking, Side, judge

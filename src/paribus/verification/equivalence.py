@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import MAX_REPLICATES
-from ..engine.setting import require_number, whole_number
 from ..errors import DataError, ModelError
 from ..experiments import Runner
+from ..limits import MAX_REPLICATES
 from ..plots.display import Displayed
+from ..validation import require_number, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.setting import whole_number
 from ..errors import DataError, ModelError, listing
 from ..experiments import Runner, RunnerOptions, Simulator, describe_failures
 from ..experiments.priors import PriorSpecs, priors_of
 from ..plots.display import Displayed
+from ..validation import whole_number
 from .designs import MAX_RUNS, unit_points
 
 if TYPE_CHECKING:

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import require_memory
-from ..engine.setting import whole_number
 from ..errors import ModelError, listing, suggest
 from ..experiments import Runner, RunnerOptions, Runs, Simulator, describe_failures
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
 from ..experiments.priors import Priors, PriorSpecs, priors_of
 from ..experiments.simulators import fixed_params
+from ..limits import require_memory
 from ..model import Model
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
+from ..validation import whole_number
 from .designs import MAX_RUNS, DesignMethod, design, read_factors
 
 if TYPE_CHECKING:

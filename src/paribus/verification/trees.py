@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..engine.limits import available_threads
-from ..engine.setting import seed_or_fresh, whole_number
 from ..errors import DataError, ModelError, listing
 from ..experiments.outputs import names_in, run_numbers, swept_columns
+from ..limits import available_threads
 from ..plots.display import Displayed
 from ..tables import find_column, read_table, require_column
 from ..tables.columns import name_key
+from ..validation import seed_or_fresh, whole_number
 from .behaviorspace import Experiment, is_behaviorspace, read_behaviorspace
 from .claims import parse_claim
 from .rules import MOST_LEVELS, features_of, nodes_of

@@ -11,12 +11,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ...engine.keys import stream_key
-from ...engine.limits import MAX_PEOPLE, available_threads
-from ...engine.setting import seed_or_fresh, whole_number
-from ...engine.threads import run_together
+from ...engine.data.keys import stream_key
 from ...graph import Dag
+from ...limits import MAX_PEOPLE, available_threads
 from ...model import Model
+from ...threads import run_together
+from ...validation import seed_or_fresh, whole_number
 from .design import MODELS, Design, Variant
 from .results import LeedsStudy
 

@@ -1,0 +1,1 @@
+"""What a run is given: its people, contacts, look-up tables and options."""

@@ -1,0 +1,198 @@
+"""The people of a run: their ids, their noise keys, and the columns that the model is given."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...errors import DataError
+from ...language import Kind, System, Type
+from ...language.syntax import walk
+from ...tables import find_column, require_column, require_numbers, row_name
+from .keys import label_key
+
+__all__ = ["Population"]
+
+_EXACT = 2**53  # a float holds every integer up to this
+_ARITHMETIC = frozenset(
+    {"chain", "neg", "**", "<", "<=", ">", ">=", "and", "or", "not", "holds", "function", "draw", "aggregate"}
+    | {"regression", "when", "probability", "rate", "after"}
+)
+
+
+class Population:
+    """`size` people numbered from 0, or the rows of a table, of which only `id` and `given` are read.
+
+    How `system` uses a column tells numbers with a stray word among them from labels that look like numbers.
+    """
+
+    def __init__(
+        self, size: int, table: pd.DataFrame | None = None, given: Sequence[str] = (), system: System | None = None
+    ) -> None:
+        self.size = size
+        self.types: dict[str, Type] = {"id": Type(Kind.INTEGER, personal=True)}
+        self._values: dict[str, np.ndarray] = {}
+        ids = None if table is None else find_column(table, "id", "population")
+        self.has_table, self.has_ids = table is not None, ids is not None
+        self.ids: pd.Index[Any] = pd.RangeIndex(size) if ids is None else _checked_ids(ids)
+        if self.has_ids:
+            self.types["id"], self._values["id"] = _typed(pd.Series(self.ids, name="id"))
+        if table is not None:
+            is_number = _uses(system) if system and given else {}
+            for name in given:
+                self.types[name], self._values[name] = _typed(_column(table, name, is_number.get(name)))
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """Each person's part of a noise key."""
+        if self.ids.dtype.kind == "i":
+            return self.ids.to_numpy(np.int64)
+        return np.fromiter(map(label_key, self.ids.astype(str).tolist()), np.int64, self.size)
+
+    @cached_property
+    def by_key(self) -> np.ndarray:
+        """The rows in order of key, so that what is drawn for them does not depend on the table's order."""
+        return np.argsort(self.keys, kind="stable")
+
+    def values(self, name: str, codes: Sequence[int], dtype: Any) -> np.ndarray:
+        """A column as the engine stores it. `codes` are the plan's, for a category's levels."""
+        if name == "person key":
+            return self.keys.view(np.float64)
+        values = self._values[name]
+        if self.types[name].kind == Kind.CATEGORY:
+            return np.array([*codes, -1], dtype)[values]
+        return values if dtype == np.float64 else np.nan_to_num(values, nan=-1)
+
+    def rows_of(self, ids: "pd.Series[Any]") -> np.ndarray:
+        """Each id's row, or -1. An id matches whether it is written as a number or as text."""
+        ids = _plain(ids)
+        if isinstance(ids.dtype, np.dtype) and ids.dtype.kind == "i" and self.ids.dtype.kind == "i":
+            return self._rows_of_numbers(ids.to_numpy())
+        if ids.dtype.kind in "iuf" or ids.dtype == object:
+            codes, distinct = pd.factorize(ids)
+            return np.append(self._rows_of_labels(_labels(distinct)), -1)[codes]
+        return self._rows_of_labels(ids)
+
+    def _rows_of_numbers(self, ids: np.ndarray) -> np.ndarray:
+        low, high = int(self.ids.min()), int(self.ids.max())
+        offsets = np.subtract(ids, low, dtype=np.int64) if low or ids.itemsize < 4 else ids
+        farthest = offsets.view(f"u{offsets.itemsize}").max(initial=0)  # unsigned, so one below the least is far above
+        if high - low > 8 * self.size or farthest > min(high - low, 2**31 - 1):
+            return self.ids.get_indexer(pd.Index(ids))
+        if high - low < self.size and self.ids.is_monotonic_increasing:
+            return offsets
+        rows = np.full(high - low + 1, -1, np.int32)  # several times faster than hashing
+        rows[self.keys - low] = np.arange(self.size)
+        return rows[offsets]
+
+    def _rows_of_labels(self, ids: "pd.Series[Any] | pd.Index[Any]") -> np.ndarray:
+        asked, known = (pa.array(each.astype("string"), pa.large_string()) for each in (ids, _labels(self.ids)))
+        return np.asarray(pc.index_in(asked, known).fill_null(-1))
+
+
+def _checked_ids(column: "pd.Series[Any]") -> "pd.Index[Any]":
+    if column.hasnans:
+        place = row_name(column, int(column.isna().argmax()))
+        raise DataError(f"{place} of the population has no id.", hint="Give everyone an id, or drop the column.")
+    ids = _whole_if_possible(pd.Index(_plain(column)).rename(None))
+    if ids.dtype.kind == "f" and (rounded := np.abs(ids) >= _EXACT).any():
+        row = int(rounded.argmax())
+        raise DataError(
+            f"{row_name(column, row)} of the population has the id {ids[row]:g}, which has lost its last digits.",
+            hint="Keep long ids as text or as whole numbers, from their source on.",
+        )
+    if ids.dtype.kind not in "if":
+        ids = _labels(ids)
+    if _has_repeats(ids):
+        second = int(ids.duplicated().argmax())
+        first = int((ids == ids[second]).argmax())
+        raise DataError(
+            f"{row_name(column, first)} and {row_name(column, second).lower()} of the population "
+            f"have the same id, {ids[second]}.",
+            hint="Give each person one row, and an id of their own.",
+        )
+    return ids
+
+
+def _has_repeats(ids: "pd.Index[Any]") -> bool:
+    if ids.dtype.kind not in "if":
+        return ids.has_duplicates
+    ordered = np.sort(ids.to_numpy())  # faster than hashing
+    return bool((ordered[1:] == ordered[:-1]).any())
+
+
+def _plain(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A column of numbers in NumPy's types where they can hold it, however it was stored."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object if column.hasnans else column.cat.categories.dtype)
+    if column.dtype == object:
+        column = column.infer_objects()
+    if column.dtype in (np.int32, np.int64) or column.dtype.kind not in "iuf" or column.hasnans:
+        return column
+    values = column.to_numpy()
+    fits = values.dtype.kind == "u" and values.max(initial=0) < 2**63
+    return pd.Series(values.astype(np.int64) if fits else values, copy=False)
+
+
+def _labels(ids: "pd.Index[Any]") -> "pd.Index[Any]":
+    """Ids as text, in which 7.0 is 7."""
+    if ids.dtype.kind == "f" or ids.dtype == object:
+        return pd.Index(
+            [str(int(x) if isinstance(x, float) and x.is_integer() and abs(x) < _EXACT else x) for x in ids]
+        )
+    return ids.astype(str)
+
+
+def _uses(system: System) -> dict[str, bool]:
+    """For each name that is read directly as a number, true; for each that is read as a label, false."""
+    uses: dict[str, bool] = {}
+    for node in (node for each in system.variables.values() for tree in each.equations for node in walk(tree)):
+        if node.op in ("==", "!=") and (literal := {each.op for each in node.args} & {"number", "truth", "level"}):
+            operands = [(each, literal != {"level"}) for each in node.args]
+        elif node.op == "structure":
+            operands = [(each, name != "by") for name, each in zip(node.value.arguments, node.args, strict=True)]
+        else:
+            operands = [(each, True) for each in node.args if node.op in _ARITHMETIC and node.value != "is_missing"]
+        for operand, is_number in operands:
+            if operand.op == "read":
+                uses[operand.value.name] = is_number or uses.get(operand.value.name, False)
+    return uses
+
+
+def _column(table: pd.DataFrame, name: str, is_number: bool | None) -> "pd.Series[Any]":
+    column = require_column(table, name, "population", labels=is_number is not None)
+    is_text = column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype)
+    if is_number and is_text and column.astype("string").str.match(r"\W*[0-9]").any():
+        return require_numbers(table, name, "population")
+    return column  # if it is all words, the model's own check says how to compare it
+
+
+def _whole_if_possible(values: "pd.Index[Any]") -> "pd.Index[Any]":
+    if values.dtype.kind == "f" and (np.abs(values) < _EXACT).all() and (values == np.floor(values)).all():
+        return values.astype(np.int64)
+    return values
+
+
+def _typed(column: "pd.Series[Any]") -> tuple[Type, np.ndarray]:
+    """A column's type, and its values as floats or as positions among its levels."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "biuf":
+        column = column.astype(object)
+    if column.dtype == object:
+        column = column.convert_dtypes()
+    kind, missing = column.dtype.kind, bool(column.hasnans)
+    if kind in "mM":
+        hint = "Convert it to a number, such as days since the start."
+        raise DataError(f"The population's column `{column.name}` holds dates or times.", hint=hint)
+    if column.isna().all() and not isinstance(column.dtype, pd.CategoricalDtype):
+        return Type(Kind.UNKNOWN, True, True), np.full(len(column), np.nan)
+    is_label = kind in "iu" and not (column.min() > -_EXACT and column.max() < _EXACT)  # such as a long id
+    if kind in "biuf" and not is_label:
+        result = {"b": Kind.TRUTH, "f": Kind.REAL}.get(kind, Kind.INTEGER)
+        return Type(result, True, missing), column.to_numpy(np.float64, na_value=np.nan)
+    categories = column.astype("category").cat
+    positions, levels = pd.factorize(categories.categories.astype(str))
+    return Type(Kind.CATEGORY, True, missing, tuple(levels)), np.append(positions, -1)[categories.codes.to_numpy()]

@@ -1,0 +1,246 @@
+"""Everything about a run but its equations: size, seed, parameters, people and networks."""
+
+import math
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from ...errors import DataError, ModelError, listing, suggest
+from ...language import Kind, System, Type
+from ...language.declarations import SETTINGS
+from ...limits import MAX_PEOPLE, MAX_STEPS, available_threads
+from ...tables import read_table
+from ...validation import replicate_numbers, seed_or_fresh, whole_number
+from .contacts import Contacts, read_network
+from .inputs import Input
+from .population import Population
+
+__all__ = ["Basis", "Options", "Setting", "make_setting"]
+
+DEFAULT_PEOPLE = 1_000
+
+
+class Options(TypedDict, total=False):
+    """The keywords of everything that simulates. `Model.simulate` describes them."""
+
+    n: int | None
+    steps: int | None
+    seed: int | None
+    replicates: int | Sequence[int] | None
+    params: Any
+    population: Any
+    contacts: Mapping[str, Any] | None
+    inputs: Mapping[str, Any] | None
+    threads: int | None
+
+
+class Basis(NamedTuple):
+    """All of a setting that a plan depends on."""
+
+    dt: float
+    horizon: int  # the most steps that fit, with one more for "never", in the least integer that holds the run's
+    has_ids: bool
+    columns: tuple[tuple[str, Type], ...]
+
+
+@dataclass(frozen=True)
+class Setting:
+    population: Population
+    steps: int
+    dt: float
+    seed: int
+    replicates: np.ndarray  # their numbers, which key their noise
+    params: Mapping[str, float | np.ndarray]  # one value, or one for each replicate
+    contacts: Mapping[str, Any]
+    inputs: Mapping[str, Input]
+    functions: Mapping[str, Callable[..., Any]]
+    threads: int
+    scenario: int = 0  # which of a joint plan's scenarios this is
+    shared_steps: int = 0  # up to this step, it is the same as the others
+    _networks: dict[tuple[str, bool], Contacts] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def people(self) -> int:
+        return self.population.size
+
+    @property
+    def basis(self) -> Basis:
+        horizon = next(most for most in (0, 2**7 - 2, 2**15 - 2, 2**31 - 2) if self.steps <= most)
+        return Basis(self.dt, horizon, self.population.has_ids, tuple(self.population.types.items()))
+
+    @property
+    def params_vary(self) -> bool:
+        return any(isinstance(value, np.ndarray) for value in self.params.values())
+
+    def value(self, name: str, replicates: slice) -> float | np.ndarray:
+        """A parameter or a reserved number, for some of the replicates."""
+        if name in ("replicate", "noise replicate"):
+            return self.replicates[replicates]
+        value = {"n": self.people, "steps": self.steps, "the scenario": self.scenario}.get(
+            name, self.params.get(name, math.nan)
+        )
+        return value[replicates] if isinstance(value, np.ndarray) else value
+
+    def network(self, layer: str, directed: bool) -> Contacts:
+        """A given layer's contact lists, which every replicate and world shares."""
+        with self._lock:
+            if (layer, directed) not in self._networks:
+                self._networks[layer, directed] = read_network(
+                    self.contacts[layer], layer, directed, self.population, self.threads
+                )
+            return self._networks[layer, directed]
+
+    def tables(self) -> Options:
+        """The caller's tables, to pass to later runs of the same model, which need not read them again."""
+        read = {layer: contacts for (layer, _), contacts in self._networks.items()}
+        tables = Options(contacts={**self.contacts, **read}, inputs=self.inputs)
+        return tables | Options(population=self.population) if self.population.has_table else tables
+
+    def with_replicates(self, first: int, end: int) -> "Setting":
+        """The same, for the replicates numbered `first` to `end - 1`."""
+        return replace(self, replicates=np.arange(first, end))
+
+
+def make_setting(systems: Sequence[System], functions: Mapping[str, Callable[..., Any]], options: Options) -> Setting:
+    """Check the caller's keywords against the worlds that will share them, and fill in the defaults."""
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"Unknown keyword `{name}`. {_keyword_hint(name, systems[0])}")
+    system = systems[0]
+    given = _params(systems, options.get("params"))
+    params = {name: value for each in systems for name, value in each.defaults.items()} | given
+    seed, threads = options.get("seed"), options.get("threads")
+    return Setting(
+        _population(system, _first(options.get("n"), given.get("n")), options.get("population")),
+        _steps(systems, _first(options.get("steps"), params.get("steps"))),
+        _dt(params.get("dt", 1.0)),
+        seed_or_fresh(seed),
+        _replicates(options.get("replicates"), given),
+        params,
+        _contacts(systems, options.get("contacts")),
+        _inputs(systems, options.get("inputs")),
+        functions,
+        available_threads() if threads is None else whole_number("threads", threads, 1, 1024),
+    )
+
+
+def _keyword_hint(name: str, system: System) -> str:
+    if name in system.defaults:
+        return f'It is a parameter: write `params={{"{name}": ...}}`.'
+    if name == "do" or name in system.variables:
+        return "To intervene, use `model.do(text)` in place of the model."
+    close = get_close_matches(name, Options.__annotations__, 1, cutoff=0.8)
+    others = f"Beside the function's own, the keywords are {listing(Options.__annotations__)}."
+    return f"Did you mean `{close[0]}`?" if close else others
+
+
+def _first(*choices: Any) -> Any:
+    return next((choice for choice in choices if choice is not None), None)
+
+
+def _params(systems: Sequence[System], given: Any) -> dict[str, Any]:
+    if given is None:
+        return {}
+    known = {name: system for system in systems for name in (*system.defaults, *SETTINGS)}
+    table = given if hasattr(given, "items") else read_table(given, "table of parameters")
+    params: dict[str, Any] = {}
+    for name, value in table.items():
+        if name not in known:
+            hint = suggest(str(name), [each for each in known if each not in SETTINGS], "parameters")
+            if name in systems[0].variables:
+                hint = f"It is a variable. Set it with an intervention (`do`), or declare it as `param {name}`."
+            raise ModelError(f"The model has no parameter `{name}`.", hint=hint)
+        values = np.asarray(value)
+        if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size or not np.isfinite(values).all():
+            raise ModelError(f"The parameter `{name}` must be a finite number, or one for each replicate.")
+        if name in SETTINGS and values.ndim:
+            if np.ptp(values):
+                raise ModelError(f"`{name}` cannot differ between replicates.", hint="Make a run for each value.")
+            values = values[0]
+        if (
+            name not in SETTINGS
+            and known[name].variables[name].type.kind == Kind.TRUTH
+            and not np.isin(values, (0, 1)).all()
+        ):
+            raise ModelError(f"The parameter `{name}` is true or false.", hint="Pass True, False, 1 or 0.")
+        params[name] = values.astype(np.float64) if values.ndim else float(values)
+    return params
+
+
+def _population(system: System, n: Any, source: Any) -> Population:
+    if isinstance(source, Population):
+        return source
+    if source is None:
+        if system.given:
+            hint = f"Pass a population table with the column{'s' * (len(system.given) > 1)} {listing(system.given)}."
+            raise DataError("The model has `given` columns, but there is no population.", hint=hint)
+        return Population(whole_number("n", _first(n, system.defaults.get("n"), DEFAULT_PEOPLE), 1, MAX_PEOPLE))
+    table = read_table(source, "population", ["id", *system.given])
+    if not len(table):
+        raise DataError("The population has no rows.", hint="Give it a row for each person.")
+    if n is not None and n != len(table):
+        raise DataError(f"`n` is {n}, but the population has {len(table):,} rows.", hint="Leave `n` out.")
+    return Population(len(table), table, system.given, system)
+
+
+def _steps(systems: Sequence[System], steps: Any) -> int:
+    dynamic = any(system.dynamic for system in systems)
+    if steps is None and dynamic:
+        hint = "Add a line such as `param steps = 100`, or pass `steps`."
+        raise ModelError("The model varies in time, but nothing says for how many steps.", hint=hint)
+    return whole_number("steps", _first(steps, 0), 0, MAX_STEPS)
+
+
+def _dt(dt: float) -> float:
+    if dt <= 0:
+        raise ModelError(f"`dt` must be more than zero, but it is {dt:g}.")
+    return dt
+
+
+def _replicates(asked: Any, params: Mapping[str, Any]) -> np.ndarray:
+    lengths = {name: len(value) for name, value in params.items() if isinstance(value, np.ndarray)}
+    chosen = replicate_numbers(max(lengths.values(), default=1) if asked is None else asked)
+    for name, length in lengths.items():
+        if length != len(chosen):
+            hint = "Give each parameter one value, or one for each replicate."
+            raise ModelError(f"`{name}` has {length:,} values, for {len(chosen):,} replicates.", hint=hint)
+    return chosen
+
+
+def _contacts(systems: Sequence[System], contacts: Any) -> Mapping[str, Any]:
+    wanted = {
+        name: structure
+        for system in systems
+        for name, layer in system.layers.items()
+        for structure in layer.args[1::2]
+        if structure.value.kind == "Given"
+    }
+    if contacts is not None and not isinstance(contacts, Mapping):
+        raise ModelError("`contacts` must name each table's layer.", hint='Write `contacts={"friends": edges}`.')
+    for name, structure in wanted.items():
+        if name not in (contacts or ()):
+            hint = "Pass its edges as contacts: a table with the columns `source` and `target`."
+            raise DataError(f"The layer `{name}` is `Given`, but no contacts were passed.", structure.span, hint=hint)
+    return contacts or {}
+
+
+def _inputs(systems: Sequence[System], inputs: Any) -> dict[str, Input]:
+    wanted = {name: keys for system in systems for name, keys in system.tables.items()}
+    if inputs is not None and not isinstance(inputs, Mapping):
+        raise ModelError("`inputs` must name each table.", hint='Write `inputs={"temperature": table}`.')
+    inputs = inputs or {}
+    for name in inputs:
+        if name not in wanted:
+            raise ModelError(f"The model has no look-up table `{name}`.", hint=suggest(str(name), wanted, "tables"))
+    for name, keys in wanted.items():
+        if name not in inputs:
+            hint = f"Pass it as an input: a table with the columns {listing([*keys, name])}."
+            raise DataError(f"The look-up table `{name}` is `given`, but was not passed.", hint=hint)
+    return {
+        name: inputs[name] if isinstance(inputs[name], Input) else Input(name, keys, inputs[name])
+        for name, keys in wanted.items()
+    }

@@ -1,0 +1,1 @@
+"""Contact layers: who meets whom, and aggregates over those contacts."""

@@ -1,0 +1,178 @@
+"""`Nearby`: everyone within a distance, in the plane, on a torus or on the Earth."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...distributions import Range
+from ...errors import ModelError
+from ...kernels.contacts import space as kernels
+from ...kernels.contacts.adjacency import SPARE
+from ...kernels.tape import masks
+from ...kernels.tape.reductions import SUM, identity
+from ...language import Expr
+from ...language.syntax import ACROSS_PEOPLE, walk
+from ...limits import require_memory
+from ..ir.memory import Column, Resource, Scratch, Shape, Slot, new_mask
+from ..ir.nodes import Node
+from ..ir.stages import Arg, Reach
+from ..lowering.lowering import Lowering
+from .structure import ContactLists, Structure, checked_column, is_count
+
+if TYPE_CHECKING:
+    from ..runtime.batch import Batch
+
+__all__ = ["EARTH_RADIUS_KM", "nearby"]
+
+EARTH_RADIUS_KM = 6371.0088  # the mean radius
+
+_DISTANCE = Range(0, math.inf, "zero or more")
+_WRAP = Range(1e-100, 1e100, "more than zero, and finite", "It is the length of the torus's side.")
+_ORDER_HINT = "Write `Nearby(latitude, longitude, km=...)`, in degrees, with south and west negative."
+_LATITUDE = Range(-90, 90, "between -90 and 90", _ORDER_HINT)
+_LONGITUDE = Range(-180, 180, "between -180 and 180", f"{_ORDER_HINT} `(x + 180) % 360 - 180` brings one into range.")
+_SAME_PLACE = 1e-15  # of the Earth's radius: rounding must not part two spellings of a pole or of the date line
+_MOST_PEOPLE = 500_000_000  # entries are numbered in 32 bits
+_READ_ON_EXIT = ("when", "probability", "rate")
+
+_Audience = frozenset[tuple[str, str]] | None  # those in these machines' states a step ago, or everyone
+
+
+def nearby(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+    """Someone with a missing coordinate is nowhere, and has no contacts."""
+    m, written = plan.m, dict(zip(expr.value.arguments, expr.args, strict=True))
+    among = arguments.get("among", m.true)
+    _require_one_distance(expr, written)
+
+    def checked(name: str, allowed: Range, what: str = "", exempt: Node = m.false) -> Node:
+        value = m.select(exempt, 0, arguments[name])
+        column = partial(checked_column, plan, value, allowed, written[name], what or f"`{name}`")
+        return m.select(exempt, m.nan, m.load(plan.builder.once(("checked", value, allowed), value.varying, column)))
+
+    def degrees(name: str, allowed: Range, what: str) -> Node:
+        return checked(name, allowed, what, m.either(m.is_missing(arguments[name]), m.negation(among)))
+
+    if "km" in arguments:
+        point = _on_sphere(plan, degrees("x", _LATITUDE, "A latitude"), degrees("y", _LONGITUDE, "A longitude"))
+        angle = checked("km", _DISTANCE) / EARTH_RADIUS_KM
+        radius = m.select(m.less(angle, math.pi), 2 * m.sin(angle / 2) + _SAME_PLACE, math.inf)  # the chord
+    else:
+        point, radius = (arguments["x"], arguments["y"]), checked("radius", _DISTANCE)
+    wrap = checked("wrap", _WRAP) if "wrap" in arguments else m.constant(math.inf)
+    return _Nearby(plan, point, radius, wrap, among, _audience(plan, expr))
+
+
+class _Nearby(Structure):
+    def __init__(
+        self, plan: Lowering, point: Sequence[Node], radius: Node, wrap: Node, among: Node, audience: _Audience
+    ) -> None:
+        geometry = *point, radius, wrap
+        super().__init__(plan, ("nearby", *geometry, audience), any(each.varying for each in geometry), among)
+        self._point, self._radius, self._wrap, self._audience = point, radius, wrap, audience
+
+    def reduce(self, how: int, value: Node, with_self: bool) -> Column:
+        m, builder = self.plan.m, self.plan.builder
+        if counting := is_count(how, value):
+            out = values = Column("nearby count", np.int32, True, True)
+            sources = builder.mask(value)
+        else:
+            out = Column("nearby aggregate", np.float64, True, True, missing=True)
+            values = builder.column(value, True, np.float64)
+            sources = builder.mask(m.negation(m.holds(m.equal(m.load(values), identity(how)))))
+        search = out, self._asked(), *self._binned(sources, with_rows=not counting), values, how
+        builder.call(kernels.search.of(out.dtype), Arg.PART, *search, writes=[out], reach=Reach.SHARED)
+        return out
+
+    def lists(self) -> ContactLists:
+        builder, starts, contacts = self.plan.builder, Slot("starts"), Slot("neighbours")
+        counts = Scratch("neighbour counts", np.int32, lambda shape: shape.rows)
+
+        def allocate(batch: "Batch") -> None:
+            ends = np.cumsum(np.r_[0, batch.arrays[counts]])
+            what, hint = f"The {ends[-1]:,} pairs of neighbours", "Lower the distance, or do without `self`."
+            require_memory(4.0 * ends[-1], what, hint)
+            if ends[-1] >= 2**31:
+                raise ModelError(f"{what} are over the limit of {2**31 - 1:,}.", hint=hint)
+            batch.fill_all([starts, contacts], [ends.astype(np.int32), np.empty(ends[-1] + SPARE, np.int32)])
+
+        def make() -> ContactLists:
+            ones, everyone = builder.column(self.plan.m.true, True, np.int8), new_mask("everyone")
+            search = partial(builder.call, kernels.search.of(np.int32), Arg.PART, reach=Reach.SHARED)
+            with self.plan.builder.indexing(self.varying):
+                builder.call(masks.mark_equal.of(np.int8), Arg.PART, everyone, ones, 1, writes=[everyone])
+                index = everyone, *self._binned(everyone, with_rows=True)
+                search(counts, *index, counts, SUM, writes=[counts])
+                builder.host(allocate, [counts], [starts, contacts])
+                search(contacts, *index, starts, kernels.LIST, writes=[contacts])
+            return ContactLists((starts, contacts, Arg.ROWS), (starts, contacts, Arg.ROWS))
+
+        return builder.once(("lists", self.identity), self.varying, make)
+
+    def _binned(self, sources: Scratch, with_rows: bool) -> tuple[Resource, ...]:
+        """Add the stage that bins the sources, and return what a search needs of them."""
+        builder, axes = self.plan.builder, len(self._point)
+        point = [builder.column(self._point[min(axis, axes - 1)], True, np.float64) for axis in range(3)]
+        radius, wrap = (builder.column(each, False, np.float64) for each in (self._radius, self._wrap))
+        index = (
+            Scratch("grids", np.float64, lambda shape: shape.replicates * kernels.GRID_SIZE),
+            Scratch("buckets", np.int32, _buckets),
+            Scratch("sources", np.float64, lambda shape: (axes + with_rows) * kernels.stride_for(shape.rows)),
+        )
+        arguments = *index, sources, *point, radius, wrap, axes, axes + with_rows, Arg.REPLICATES
+        builder.call(kernels.bin_sources, Arg.PART, *arguments, writes=index, reach=Reach.SERIAL)
+        return *index, *point, sources
+
+    def _asked(self) -> Scratch:
+        plan, builder = self.plan, self.plan.builder
+        if self._audience is None or plan.at_start:
+            return builder.mask(plan.m.true)
+        states = sorted(self._audience)
+        return builder.union(*(builder.where_equal(plan.lagged(name), *plan.codes([level])) for name, level in states))
+
+
+def _buckets(shape: Shape) -> int:
+    if shape.rows > _MOST_PEOPLE:
+        raise ModelError(f"`Nearby` takes at most {_MOST_PEOPLE:,} people at once.", hint="Simulate fewer.")
+    return kernels.COPIES * shape.rows + kernels.SPARE_BUCKETS * shape.replicates
+
+
+def _require_one_distance(expr: Expr, written: dict[str, Expr]) -> None:
+    if ("radius" in written) == ("km" in written):
+        hint = "Write `Nearby(x, y, radius=1)` for a plane, or `Nearby(latitude, longitude, km=2)` for the Earth."
+        raise ModelError("`Nearby` needs exactly one of `radius` and `km`.", expr.span, hint=hint)
+    if "km" in written and "wrap" in written:
+        raise ModelError("`wrap` does not go with `km`.", written["wrap"].span, hint="The Earth wraps by itself.")
+
+
+def _on_sphere(plan: Lowering, latitude: Node, longitude: Node) -> tuple[Node, ...]:
+    m, north, east = plan.m, latitude * (math.pi / 180), longitude * (math.pi / 180)
+    return m.cos(north) * m.cos(east), m.cos(north) * m.sin(east), m.sin(north)
+
+
+def _audience(plan: Lowering, structure: Expr) -> _Audience:
+    """Whose contacts are ever looked at. If only transitions look, it is just those in their origins."""
+    states, uses = set(), 0
+    for name in plan.needed:
+        variable = plan.system.variables[name]
+        uses += sum(node == structure for equation in variable.equations for node in walk(equation))
+        for exit in variable.step.args if variable.step and variable.step.op == "transitions" else ():
+            read = [arm.args[1] for arm in exit.args if arm.op in _READ_ON_EXIT]
+            if own := sum(each == structure for expr in read for each in _own_structures(expr)):
+                assert variable.step
+                states.add((variable.step.value, exit.value.origin))
+                uses -= own
+    return frozenset(states) if states and not uses else None
+
+
+def _own_structures(root: Expr) -> Iterator[Expr]:
+    """The structures in which an expression looks at a person's own contacts, not at other people's."""
+    stack = [root]
+    while stack:
+        expr = stack.pop()
+        if expr.op == "aggregate" and expr.value.scope == "over":
+            yield from expr.args[3].args[1::2]
+        elif expr.op not in (*ACROSS_PEOPLE, "formula", "draw"):
+            stack += expr.args

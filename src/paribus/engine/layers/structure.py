@@ -1,0 +1,107 @@
+"""What each kind of contact layer gives the planner."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...distributions import Range
+from ...kernels.contacts import pairs
+from ...kernels.tape.reductions import SUM
+from ...language import Expr
+from ..ir.memory import Column, Scratch, Slot
+from ..ir.nodes import Node, in_postorder
+from ..ir.stages import Arg, Check, Reach, Stream
+from ..lowering.lowering import Lowering
+
+__all__ = ["ContactLists", "Structure", "checked_column", "is_count", "lasting_noise", "layer_noise"]
+
+
+class ContactLists(NamedTuple):
+    """Each way's `starts`, `contacts` and size, as the kernels take them. With `group`, lists are by group."""
+
+    outgoing: tuple[Any, ...]
+    incoming: tuple[Any, ...]
+    group: Scratch | None = None
+
+
+class Structure(ABC):
+    """Who meets whom. Only those for whom `among` holds take part, which the caller sees to."""
+
+    def __init__(self, plan: Lowering, identity: object, varying: bool, among: Node) -> None:
+        self.plan, self.identity, self.varying, self.among = plan, identity, varying, among
+
+    def aggregate(self, how: int, value: Node, with_self: bool) -> Node:
+        """The sum, least or greatest of the values of each person's contacts."""
+        varying = self.varying or value.varying
+
+        def make() -> Column:
+            out = self._over_pairs(how, value) if value.pairwise else self.reduce(how, value, with_self)
+            out.varying, out.restless, out.sparse = varying, self.varying or value.restless, True
+            return out
+
+        return self.plan.m.load(self.plan.builder.once((self.identity, how, value, with_self), varying, make))
+
+    @abstractmethod
+    def reduce(self, how: int, value: Node, with_self: bool) -> Column:
+        """Add the stages that compute `aggregate` into a new column."""
+
+    @abstractmethod
+    def lists(self) -> ContactLists:
+        """Everyone's contacts, one by one."""
+
+    def weights(self) -> Slot | None:
+        """The weight of each of the incoming lists' edges, unless all are 1."""
+        return None
+
+    def affected(self, changed: Scratch | None) -> Scratch:
+        """The contacts of those who changed; everyone if that is None, or if the contacts change too."""
+        builder, lists = self.plan.builder, self.lists()
+        if changed is None or self.varying:
+            return builder.mask(self.plan.m.true)
+        grouping = lists.group or 0, bool(lists.group)
+        return builder.scan(pairs.mark_contacts, changed, *lists.outgoing, *grouping, Arg.ROWS, reach=Reach.SERIAL)
+
+    def _over_pairs(self, how: int, value: Node) -> Column:
+        builder, lists = self.plan.builder, self.lists()
+        changed = builder.changes_of(value)
+        people = builder.union(self.affected(changed), *([changed] if changed else []))
+        nodes: set[Node] = set()
+        for node in in_postorder(value, nodes):
+            nodes.add(node)
+        weights = self.weights() if self.plan.m.weight() in nodes else None
+        out = Column("pair aggregate", np.float64, True, True, missing=True)
+        arguments = *lists.incoming, lists.group or 0, bool(lists.group), weights or 0, bool(weights)
+        builder.fold(out, how, value, people, arguments)
+        return out
+
+    def label(self) -> Node:
+        """A number for each person's group, the same in every plan; missing for none."""
+        raise TypeError("Only groups have labels.")
+
+    def group_key(self) -> tuple[Node, Node]:
+        """The noise key of each person's group, and whether they have one."""
+        raise TypeError("Only groups have keys.")
+
+
+def is_count(how: int, value: Node) -> bool:
+    """Whether an aggregate only counts people, and so can be kept in whole numbers."""
+    return how == SUM and value.truth and not value.missing
+
+
+def lasting_noise(plan: Lowering, stream: str) -> Node:
+    """A uniform for each person, the same at every step. A copy that diverges keeps it."""
+    return plan.m.make("uniform", plan.person_key, 0, plan.provided("replicate"), extra=Stream(stream))
+
+
+def layer_noise(plan: Lowering, layer: str, use: str) -> Node:
+    """The noise from which a layer is drawn."""
+    return lasting_noise(plan, f"contacts {layer} {use}")
+
+
+def checked_column(plan: Lowering, value: Node, allowed: Range, written: Expr | None, what: str) -> Column:
+    """A column of a layer's setting, which can be read only once it is known to be in range."""
+    column = Column(what, np.float64, value.personal, value.varying)
+    message, valid = f"{what} must be {allowed}, but it is {{}}.", allowed.holds(plan.m, value)
+    plan.builder.assign(column, value, [Check(valid, written.span, message, (value,), allowed.hint)] if written else [])
+    return column

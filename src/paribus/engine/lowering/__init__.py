@@ -1,0 +1,1 @@
+"""From checked expressions to nodes and stages: variables, lags and operators."""

@@ -1,0 +1,239 @@
+"""Collects a plan's stages, and decides when and for whom each value is computed.
+
+What is constant in time is computed once, and what is common to a replicate once for it. What depends
+only on things that seldom change is recomputed only in the rows where they did.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum, auto
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ...kernels.compile.jit import Kernel
+from ...kernels.tape import masks
+from ...kernels.tape.reductions import identity
+from ..ir.memory import Column, Resource, Scratch, Slot, new_mask
+from ..ir.nodes import Node, Nodes, in_postorder
+from ..ir.stages import Arg, Call, Check, Host, Loop, Reach, Stage, Store
+
+__all__ = ["Builder", "Phase"]
+
+
+class Phase(Enum):
+    START = auto()  # step 0, and all that is constant in time
+    STEP = auto()
+    END = auto()
+    REBUILD = auto()  # the scratch space that a copy needs, such as networks
+    RENEW = auto()  # fresh thresholds and dwell times, for a copy that is to diverge
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.m = Nodes()
+        self.phase = Phase.START
+        self.stages: dict[Phase, list[Stage]] = {phase: [] for phase in Phase}
+        self._memo: dict[object, Any] = {}
+        self._localised: dict[tuple[Phase, bool], dict[Node, Node]] = {}
+
+    @contextmanager
+    def during(self, phase: Phase) -> Iterator[None]:
+        self.phase, outer = phase, self.phase
+        try:
+            yield
+        finally:
+            self.phase = outer
+
+    @contextmanager
+    def indexing(self, varying: bool) -> Iterator[None]:
+        """The stages added within turn columns into scratch space, so a copy of the run must repeat them."""
+        stages = self.stages[self.phase]
+        first = len(stages)
+        yield
+        if not varying:
+            self.stages[Phase.REBUILD] += stages[first:]
+
+    def once(self, key: object, varying: bool, make: Callable[[], Any]) -> Any:
+        """The result of `make`, whose stages are added once: to this phase, or if not `varying` to the start."""
+        phase = self.phase if varying else Phase.START
+        if phase == Phase.END and isinstance(last := self._memo.get((Phase.STEP, key)), Column):
+            return last
+        if (phase, key) not in self._memo:
+            with self.during(phase):
+                self._memo[phase, key] = make()
+        return self._memo[phase, key]
+
+    def add(self, stage: Stage) -> Stage:
+        self.stages[self.phase].append(stage)
+        return stage
+
+    def call(self, kernel: Kernel, *arguments: Any, writes: Iterable[Resource], reach: Reach = Reach.OWN) -> Stage:
+        used = {each for each in arguments if isinstance(each, Resource)}
+        return self.add(Call(kernel, arguments, used, set(writes), reach))
+
+    def host(self, function: Callable[[Any], None], reads: Iterable[Resource], writes: Iterable[Resource]) -> Stage:
+        return self.add(Host(function, set(reads), set(writes)))
+
+    def loop(self, actions: Sequence[Store | Check], rows: Scratch | None = None, personal: bool = True) -> None:
+        """Run stores and checks, in order, over `rows` or else over all."""
+        local: list[Store | Check] = []
+        roots: list[Node] = []
+        for action in actions:
+            if isinstance(action, Store):
+                value, where = self._localise(action.value, personal), action.where
+                where = where and self._localise(where, personal)
+                local.append(action._replace(value=value, where=where))
+                roots += [value, where] if where else [value]
+            elif personal and rows is None and not action.condition.personal:
+                self.loop([action], personal=False)
+            elif action.condition is not self.m.true:
+                condition = self._localise(action.condition, personal)
+                local.append(action._replace(condition=condition))
+                roots += [condition, *action.shown]
+        stores = [action for action in local if isinstance(action, Store)]
+        if rows and len(stores) == len(local) == 1 and _is_fill(*stores):
+            column, number = stores[0].column, int(stores[0].value.extra)
+            self.call(masks.fill_marked, Arg.PART, column, rows, number, writes=[column])
+        elif local:
+            writes: set[Resource] = {each for store in stores for each in (store.column, store.passed) if each}
+            self.add(Loop(personal, rows, local, _loaded(roots) | ({rows} if rows else set()), writes))
+
+    def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: tuple[Any, ...]) -> None:
+        """For each of `people`, combine the values of their pairs with their contacts."""
+        value = self._localise(value, True)
+        self.loop([Store(column, self.m.constant(identity(how)))], people)
+        reads = _loaded([value])
+        reads.update([people, column], (each for each in pairs if isinstance(each, Resource)))
+        self.add(Loop(True, people, [Store(column, value, fold=how)], reads, {column}, pairs))
+
+    def seldom_changes(self, value: Node) -> bool:
+        return self.phase == Phase.STEP and not self._localise(value, True).restless
+
+    def changes_of(self, *values: Node) -> Scratch | None:
+        """The rows in which something that the nodes read has changed; None if that may be any, at any step."""
+        if not all(map(self.seldom_changes, values)):
+            return None
+        return self._changed_in_any(frozenset().union(*(self._localise(each, True).sources for each in values)))
+
+    def assign(self, column: Column, value: Node, checks: Sequence[Check] = (), wakes: Node | None = None) -> None:
+        """Keep `column` equal to `value`, which can change only when `wakes` does (by default, itself)."""
+        rows = None
+        if self.phase == Phase.STEP and column.personal:
+            causes = [self._localise(each, True) for each in (wakes or value, *(c.condition for c in checks))]
+            column.restless = any(each.restless for each in causes)
+            if not column.restless:
+                column.sources = frozenset().union(*(each.sources for each in causes))
+                rows = self._changed_in_any(column.sources)
+        elif self.phase == Phase.STEP:
+            column.restless = value.restless and not column.truth
+        self.loop([*checks, Store(column, value)], rows, column.personal)
+
+    def column(self, node: Node, personal: bool | None = None, dtype: Any = None) -> Column:
+        """A column that holds the node's values: its own if it is a load, or else a new one."""
+        personal = node.personal if personal is None else personal
+        if node.op == "load" and node.personal == personal and dtype in (None, node.extra.dtype):
+            return node.extra
+        dtype = dtype or (np.int8 if node.truth and personal else np.float64)
+
+        def make() -> Column:
+            column = Column(node.op, dtype, personal, node.varying, node.missing, node.truth)
+            self.assign(column, node)
+            return column
+
+        return self.once((node, personal, dtype), node.varying, make)
+
+    def mask(self, condition: Node) -> Scratch:
+        """The rows in which a condition holds."""
+        test = condition.args[0] if condition.op == "holds" else condition
+        if test.op == "equal":
+            cell, value = test.args
+            whole = cell.op == "load" and cell.personal and cell.extra.dtype != np.float64
+            if whole and value.op == "constant" and value.extra in range(np.iinfo(cell.extra.dtype).max):
+                return self.where_equal(cell.extra, int(value.extra))
+        return self.where_equal(self.column(self.m.holds(condition), personal=True, dtype=np.int8), 1)
+
+    def where_equal(self, column: Column, value: int) -> Scratch:
+        kernel = masks.mark_equal.of(column.dtype)
+        if column.varying or self.phase != Phase.STEP:
+            return self.scan(kernel, column, value)
+
+        def make() -> Scratch:
+            with self.indexing(varying=False):
+                return self._scanned(kernel, (column, value), Reach.OWN)
+
+        return self.once(("lasting mask", column, value), False, make)
+
+    def intersection(self, *sets: Scratch) -> Scratch:
+        return reduce(lambda a, b: self.scan(masks.intersect, a, b), sets)
+
+    def union(self, *sets: Scratch) -> Scratch:
+        return reduce(lambda a, b: self.scan(masks.unite, a, b), sets)
+
+    def scan(self, kernel: Kernel, *arguments: Any, reach: Reach = Reach.OWN) -> Scratch:
+        """The mask that a kernel writes. What it reads must be final for this step."""
+        return self.once((kernel, *arguments), True, lambda: self._scanned(kernel, arguments, reach))
+
+    def follow(self, past: Column, now: Column) -> None:
+        """Copy a person's column into `past`, which shows for free where that changed."""
+        mask = self.once(("changed", past), True, lambda: new_mask("changed"))
+        self.call(masks.mark_changed.of(now.dtype), Arg.PART, mask, now, past, writes=[mask, past])
+
+    def changed(self, column: Column) -> Scratch:
+        """The rows in which a column differs from a step ago: all of them, on a fresh start."""
+        return self.once(("changed", column), True, lambda: self._watch(column))
+
+    def _scanned(self, kernel: Kernel, arguments: Sequence[Any], reach: Reach) -> Scratch:
+        mask = new_mask(kernel.name)
+        self.call(kernel, Arg.PART, mask, *arguments, writes=[mask], reach=reach)
+        return mask
+
+    def _watch(self, column: Column) -> Scratch:
+        seen = Scratch("seen", column.dtype, column.size)
+        if column.personal:
+            return self.scan(masks.mark_changed.of(column.dtype), column, seen)
+        kernel = masks.mark_changed_replicates.of(column.dtype)
+        return self.scan(kernel, column, seen, Arg.REPLICATES, reach=Reach.SERIAL)
+
+    def _changed_in_any(self, columns: frozenset[Column]) -> Scratch:
+        watched = sorted(columns, key=lambda column: column.serial) or [self.column(self.m.false)]
+        return self.union(*map(self.changed, watched))
+
+    def _localise(self, root: Node, personal: bool) -> Node:
+        """The node, with whatever can be computed less often replaced by a load, and with products fused."""
+        if not root.args:
+            return root
+        in_step = self.phase == Phase.STEP
+        done = self._localised.setdefault((self.phase, personal), {})
+
+        def is_coarser(node: Node) -> bool:
+            return (personal and not node.personal) or (in_step and not node.varying and not node.pairwise)
+
+        for node in in_postorder(root, done, is_coarser):
+            if not node.args:
+                done[node] = node
+            elif is_coarser(node):
+                done[node] = self.m.load(self.column(node))
+            else:
+                args = tuple([done[arg] for arg in node.args])
+                if node.op == "add" and "multiply" in (args[0].op, args[1].op):
+                    product, other = args if args[0].op == "multiply" else reversed(args)
+                    done[node] = self.m.multiply_add(*product.args, other)
+                else:
+                    done[node] = node if args == node.args else self.m.make(node.op, *args, extra=node.extra)
+        return done[root]
+
+
+def _is_fill(store: Store) -> bool:
+    return store.column.dtype == np.int8 and store.value.op == "constant" and not (store.where or store.value.missing)
+
+
+def _loaded(roots: list[Node]) -> set[Resource]:
+    seen = set(roots)
+    while roots:
+        for arg in roots.pop().args:
+            if arg not in seen:
+                seen.add(arg)
+                roots.append(arg)
+    return {node.extra for node in seen if isinstance(node.extra, Column | Slot)}

@@ -1,0 +1,304 @@
+"""Checked equations to nodes: variables, lags and operators."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...errors import ModelError, Span
+from ...kernels.tape import columns
+from ...language import Expr, Kind, Role, System, Type, Variable
+from ...language.equations import can_start
+from ...language.syntax import ACROSS_PEOPLE, START, reads, walk
+from ..data.setting import Basis
+from ..ir.memory import Column
+from ..ir.nodes import Node
+from ..ir.stages import Arg, Check, Reach
+from .builder import Builder, Phase
+from .operators import apply_operator
+
+__all__ = ["Lowering", "Rule"]
+
+Rule = Callable[["Lowering", Expr], Node]
+_Result = TypeVar("_Result")
+
+_NUMBER = Type(Kind.REAL)
+_MOST_INLINED = 16  # operations; a costlier variable is stored, not recomputed by each reader
+
+
+class Lowering:
+    """The state of one plan in the making. `rules` lowers the kinds of expression that need more."""
+
+    def __init__(
+        self,
+        system: System,
+        needed: Collection[str],
+        rules: dict[str, Rule],
+        basis: Basis,
+        resumable: bool,
+    ) -> None:
+        self.system, self.needed, self.rules, self.resumable = system, needed, rules, resumable
+        self.builder = Builder()
+        self.m = self.builder.m
+        self.dt, self.horizon = self.m.constant(basis.dt), basis.horizon
+        self.inputs: dict[str, tuple[Column, Type]] = {}  # filled by the batch
+        self._checks: list[Check] = []  # of the equation being lowered
+        self._guard = self.m.true  # whom the branch being lowered applies to
+        self.episodes: dict[str, Any] = {}
+        self._has_ids = ids = basis.has_ids
+        self._codes: dict[str, int] = {}
+        self._columns: dict[str, Column] = {}
+        self._at_start: dict[str, Node] = {}
+        self._at_step: dict[str, Node] = {}
+        self._lags: dict[tuple[str, int], Column] = {}
+        self._lag_readers = _lag_readers(system.variables[name] for name in system.variables if name in needed)
+        self._reads = Counter(read.value.name for name in needed for read in reads(system.variables[name].step))
+        self.noise_replicate = self.m.load(self._input("noise replicate", Type(Kind.REAL), varying=True))
+        self.person_key = self.m.load(self._input("person key", Type(Kind.REAL, True))) if ids else self.m.person()
+        for levels in sorted((system.variables[name].type.levels for name in sorted(needed)), key=len):
+            self.codes(levels)  # short lists first, so that their codes fit in a byte
+
+    @property
+    def at_start(self) -> bool:
+        return self.builder.phase == Phase.START
+
+    @property
+    def now(self) -> Node:
+        return self.m.false if self.at_start else self.m.step()
+
+    def codes(self, levels: Iterable[str]) -> list[int]:
+        """Each level has one code throughout a plan, so that categories compare and mix without recoding."""
+        return [self._codes.setdefault(level, len(self._codes)) for level in levels]
+
+    def dtype(self, of: Type) -> Any:
+        if of.kind == Kind.CATEGORY:
+            return np.int8 if max(self.codes(of.levels), default=0) < 127 else np.int32
+        return np.int8 if of.two_valued and of.personal else np.float64
+
+    def column(self, name: str) -> Column:
+        """The column in which a variable is stored."""
+        if name not in self._columns:
+            variable = self.system.variables[name]
+            kind, varying = variable.type, variable.role in (Role.VARYING, Role.OUTCOME)
+            missing = kind.missing or not variable.start
+            self._columns[name] = Column(name, self.dtype(kind), kind.personal, varying, missing, kind.two_valued)
+        return self._columns[name]
+
+    def value(self, name: str) -> Node:
+        """A variable's value in the current step."""
+        if not self.at_start and name in self._at_step:
+            return self._at_step[name]
+        return self._at_start.get(name, self.m.nan)
+
+    def stored(self, name: str) -> Column:
+        """A column that holds a variable's current value, in its own scope and type."""
+        kind = self.system.variables[name].type
+        return self.builder.column(self.value(name), kind.personal, self.dtype(kind))
+
+    def define(self, variable: Variable, equation: Expr, never_missing: bool = False) -> None:
+        """Add the stages that compute a variable in the current phase."""
+        name, column = variable.name, self.column(variable.name)
+        if self._updates_in_place(variable) and not self.at_start:
+            column.restless = True
+        value, checks = self.collecting(lambda: self.lower(equation))
+        if never_missing and equation.type.missing:
+            known = self.m.negation(self.m.is_missing(value))
+            checks.append(Check(known, equation.span, f"A state cannot be missing, but `{name}` is {{}}.", (value,)))
+        is_alias = value.op == "load" and not value.varying and value.personal == column.personal
+        used_once = value.restless and self._reads[name] <= 1  # and storing it would save no step's work
+        is_cheap = column.varying and (value.cost <= _MOST_INLINED or used_once) and not _is_random(equation)
+        if value is not self.m.load(column) and (checks or name in self._lag_readers or not (is_alias or is_cheap)):
+            self.builder.assign(column, value, checks)
+            value = self.m.load(column)
+        (self._at_start if self.at_start else self._at_step)[name] = value
+
+    def collecting(self, lower: Callable[[], _Result]) -> tuple[_Result, list[Check]]:
+        """The result of `lower`, and the checks that it requires."""
+        outer = self._checks, self._guard
+        self._checks, self._guard = [], self.m.true
+        result = lower(), self._checks
+        self._checks, self._guard = outer
+        return result
+
+    @contextmanager
+    def only_if(self, condition: Node) -> Iterator[None]:
+        """The checks that are required within apply only where a condition holds."""
+        outer, self._guard = self._guard, self.m.both(self._guard, condition)
+        yield
+        self._guard = outer
+
+    def require(
+        self,
+        condition: Node,
+        span: Span,
+        message: str,
+        shown: Iterable[Node] = (),
+        hint: str = "",
+        codes: Sequence[Mapping[str, int] | None] = (),
+    ) -> None:
+        condition = self.m.either(self.m.negation(self._guard), condition)
+        if condition is not self.m.true:
+            self._checks.append(Check(condition, span, message, tuple(shown), hint, codes))
+
+    def insist(self, check: Check) -> None:
+        """Require a check of everyone, whichever branch they take."""
+        self._checks.append(check)
+
+    def lower(self, expr: Expr) -> Node:
+        m, op = self.m, expr.op
+        match op:
+            case "number" | "truth":
+                return m.constant(expr.value)
+            case "read":
+                return self.read(*expr.value)
+            case "level":
+                return m.constant(*self.codes([expr.value]))
+            case "missing":
+                return m.nan
+            case "self":
+                own = self.lower(expr.args[0])
+                return m.own(self.builder.column(own)) if own.personal else own
+            case "edge":
+                return m.weight()
+            case "table":
+                return m.nan
+            case "unknown":
+                hint = "Estimate it from data with `fit`, or write a number in its place."
+                raise ModelError("A model with a `?` in it cannot be simulated.", expr.span, hint=hint)
+            case "builtin" | "param" | "given":
+                return self._provided(expr)
+            case "if":
+                return self.choice(expr, self.lower(expr.args[0]), self.lower)
+        if op in self.rules:
+            return self.rules[op](self, expr)
+        args = [self.lower(arg) for arg in expr.args]
+        if op != "binary":
+            return apply_operator(m, expr, args)
+        if not args[0].truth:
+            fits = m.holds(m.any_of([m.is_missing(*args), m.equal(*args, 0), m.equal(*args, 1)]))
+            message = f"`{expr.value}` is true or false, but the intervention makes it {{}}."
+            self.require(fits, expr.span, message, args, "Set it to 0 or 1.")
+        return args[0]
+
+    def choice(self, expr: Expr, condition: Node, lower: Callable[[Expr], Node]) -> Node:
+        """`a if condition else b`, in which each branch's checks apply only to those who take it."""
+        m, branches = self.m, []
+        for branch, taken in zip(expr.args[1:], (condition, m.negation(condition)), strict=True):
+            with self.only_if(m.holds(taken)):
+                branches.append(lower(branch))
+        return m.select(condition, *branches)
+
+    def guard_of(self, expr: Expr) -> Node:
+        """The `where` of a layer or transition, which is false at step 0 if it reads a lag."""
+        return self.lower(expr) if not self.at_start or can_start(expr, self.system.variables) else self.m.false
+
+    def read(self, name: str, lag: int = 0) -> Node:
+        if lag == 0 or self.at_start:
+            return self.value(name)
+        if lag == START:
+            return self.builder.once(("start", name), False, lambda: self._keep_start(name))
+        if self._updates_in_place(self.system.variables[name]):
+            return self.m.load(self.column(name))
+        return self.m.load(self._lags[name, lag])
+
+    def shift_lags(self) -> None:
+        """Open a step by moving each lagged variable's values into the past."""
+        for name, readers in self._lag_readers.items():
+            variable, now = self.system.variables[name], self.column(name)
+            if not variable.start:
+                with self.builder.during(Phase.START):
+                    self.builder.assign(now, self.m.nan)
+            if not self._updates_in_place(variable):
+                self._shift(now, sorted({lag for _, lag in readers}))
+
+    def lagged(self, name: str) -> Column:
+        return self._lags[name, 1]
+
+    def keep(self, history: Column, column: Column) -> None:
+        """Add the column's current values to a history."""
+        low, high, reach = _extent(column)
+        arguments = Arg.PART, history, column, low, high, history.layers, history.width
+        self.builder.call(columns.remember.of(column.dtype), *arguments, writes=[history], reach=reach)
+
+    def copy(self, target: Column, source: Column) -> None:
+        low, high, reach = _extent(source)
+        self.builder.call(columns.copy_rows.of(source.dtype), target, source, low, high, writes=[target], reach=reach)
+
+    def _shift(self, now: Column, lags: list[int]) -> None:
+        def like_now(depth: int = 1) -> Column:
+            restless = now.dtype == np.float64 and not now.truth
+            return Column(now.name, now.dtype, now.personal, True, now.missing, now.truth, restless, depth=depth)
+
+        ring = like_now(depth=lags[-1] + 1)
+        if lags[-1] > 1:  # slot t holds step t - 1, and slot 0 the start
+            with self.builder.during(Phase.START):
+                self.keep(ring, now)
+            self.keep(ring, now)
+        for lag in lags:
+            past = self._lags[now.name, lag] = like_now()
+            if lag == 1 and now.personal:
+                self.builder.follow(past, now)
+            elif lag == 1:
+                self.copy(past, now)
+            else:
+                low, high, reach = _extent(now)
+                arguments = Arg.PART, past, ring, low, high, ring.layers, ring.width, lag - 1
+                self.builder.call(columns.recall.of(now.dtype), *arguments, writes=[past], reach=reach)
+
+    def _updates_in_place(self, variable: Variable) -> bool:
+        """Whether its past is read only by its own equation, row by row, and so needs no copy."""
+        if not variable.step or self._lag_readers.get(variable.name) != {(variable.name, 1)}:
+            return False
+        return not any(node.op in ACROSS_PEOPLE or node.op == "layer" for node in walk(variable.step))
+
+    def _keep_start(self, name: str) -> Node:
+        like = self.column(name)
+        column = Column(f"{name}[0]", like.dtype, like.personal, False, like.missing, like.truth)
+        self.builder.assign(column, self.value(name))
+        return self.m.load(column)
+
+    def _provided(self, expr: Expr) -> Node:
+        if expr.op == "builtin" and expr.value in ("t", "dt"):
+            return self.now if expr.value == "t" else self.dt
+        if expr.op == "builtin" and expr.value in ("noise", "scenario"):
+            return self.noise_replicate if expr.value == "noise" else self.provided("the scenario", varying=True)
+        if expr.value == "id" and not self._has_ids:
+            return self.m.from_key(self.person_key)
+        return self.provided(expr.value, expr.type)
+
+    def provided(self, name: str, kind: Type = _NUMBER, varying: bool = False) -> Node:
+        """A parameter, a given column, or one of `n`, `steps` and `replicate`."""
+        return self.m.load(self.inputs[name][0] if name in self.inputs else self._input(name, kind, varying))
+
+    def _input(self, name: str, kind: Type, varying: bool = False) -> Column:
+        column = Column(name, self.dtype(kind), kind.personal, varying, kind.missing, kind.two_valued)
+        column.sources = frozenset()  # whatever changes it also asks for a fresh start
+        self.inputs[name] = column, kind
+        return column
+
+
+def _extent(column: Column) -> tuple[Any, Arg, Reach]:
+    return (Arg.LOW, Arg.HIGH, Reach.OWN) if column.personal else (0, Arg.REPLICATES, Reach.SERIAL)
+
+
+def _is_random(equation: Expr) -> bool:
+    return any(node.op == "draw" for node in walk(equation))
+
+
+def _lag_readers(variables: Iterable[Variable]) -> dict[str, set[tuple[str, int]]]:
+    """For each variable whose past is read: who reads it, and how far back."""
+    readers: dict[str, set[tuple[str, int]]] = {}
+    for variable in variables:
+        step = variable.step
+        for equation in variable.equations:
+            found = [read.value for read in reads(equation) if read.value.lag > 0]
+            found += [(node.args[0].value.name, 1) for node in walk(equation) if node.op == "episode"]
+            for name, lag in found:
+                readers.setdefault(name, set()).add((variable.name, lag))
+        if step and step.op == "transitions":
+            readers.setdefault(step.value, set()).add(("its machine", 1))
+        if step and step.op == "summary" and step.value.kind == "changed":
+            readers.setdefault(step.args[0].value.name, set()).add((variable.name, 1))
+    return readers

@@ -1,0 +1,1 @@
+"""From a system and a request to a `Plan`, which holds no data."""

@@ -1,0 +1,176 @@
+"""A loop's nodes as a list of kernel calls on registers."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...distributions import Rare
+from ...kernels.compile.jit import Kernel
+from ...kernels.contacts import pairs
+from ...kernels.maths.lanes import LANE_KERNELS
+from ...kernels.tape import columns, thresholds
+from ..ir.memory import Column, Resource, Scratch
+from ..ir.nodes import Node, in_postorder
+from ..ir.stages import Check, Loop, Store
+
+__all__ = ["TESTS", "Apply", "Constant", "Fail", "Instruction", "Register", "allocate", "assemble"]
+
+TESTS = columns.all_true, columns.all_within
+
+
+@dataclass(eq=False, slots=True)
+class Register:
+    """One value for each row of a tile. Values that are never needed together share a `number`."""
+
+    number: int = -1
+
+
+class Constant(NamedTuple):
+    """A register that always holds one value."""
+
+    value: float
+
+
+class Apply(NamedTuple):
+    """An elementwise function of arrays, which runs in Python."""
+
+    function: Any
+
+
+class Fail(NamedTuple):
+    """Raises a check's error. The last `tests` before it branch past it."""
+
+    check: Check
+    tests: int
+
+
+class Instruction(NamedTuple):
+    action: Kernel | Apply | Fail
+    operands: tuple[Any, ...]  # what is written comes first
+    stores: Column | None = None
+
+
+def assemble(loop: Loop) -> set[Resource]:
+    """Set the loop's program, and return the columns that it has to fetch from memory."""
+    assembler = _Assembler(loop.personal, loop.rows)
+    for action in loop.actions:
+        if isinstance(action, Store):
+            assembler.store(action)
+        else:
+            assembler.check(action)
+    loop.program = assembler.program
+    return assembler.fetched | {each for each in loop.pairs if isinstance(each, Column | Scratch)}
+
+
+def allocate(loop: Loop, needed: Container[Resource]) -> int:
+    """Drop stores that nothing reads, number the registers, and return how many there are."""
+    loop.program = [each for each in loop.program if not each.stores or each.stores in needed]
+    free: list[int] = []
+    count = 0
+    for action, operands, stores in reversed(loop.program):
+        for operand in operands:
+            if type(operand) is Register and operand.number < 0:
+                operand.number, count = (free.pop(), count) if free else (count, count + 1)
+        if not stores and not isinstance(action, Fail) and action not in TESTS:
+            free.append(operands[0].number)  # only now, since a kernel whose arrays overlap would not vectorise
+    return count
+
+
+class _Assembler:
+    def __init__(self, personal: bool, rows: Scratch | None) -> None:
+        self.personal, self.rows = personal, rows
+        self.program: list[Instruction] = []
+        self.fetched: set[Resource] = set()
+        self._values: dict[Node, Any] = {}
+        self._computed: dict[object, Any] = {}  # by action and operands; and by column, its current values
+
+    def store(self, store: Store) -> None:
+        column, value = store.column, self._value(store.value)
+        if store.fold is not None:
+            self.program.append(Instruction(pairs.fold, (column, value, store.fold), column))
+            return
+        if store.passed:
+            self.program.append(Instruction(thresholds.spend, (column, value, store.passed, self.rows), column))
+            self.fetched.add(column)
+            return
+        encoded = self._compute(columns.encode, value) if _is_encoded(column) else value
+        where = store.where and self._value(store.where)
+        if self._computed.pop(column, None):
+            self._values.clear()  # some of them were computed from the column's old values
+        if where:
+            self.program.append(Instruction(columns.store_where.of(column.dtype), (column, encoded, where), column))
+        else:
+            self.program.append(Instruction(columns.store.of(column.dtype), (column, encoded), column))
+            self._computed[column] = value
+
+    def check(self, check: Check) -> None:
+        """The likeliest way to pass is tested first, and branches past the rest."""
+        likely = check.condition
+        while likely.op == "either":
+            likely = likely.args[1]
+        is_fused = likely.op == "within" and likely not in self._values
+        has_shortcut = is_fused or likely is not check.condition
+        if is_fused:
+            self.program.append(Instruction(columns.all_within, tuple([self._value(each) for each in likely.args])))
+        else:
+            self.program.append(Instruction(columns.all_true, (self._value(likely),)))
+        tables: list[dict[Any, Any]] = [self._values, self._computed]
+        sizes = [len(table) for table in tables]
+        condition = self._value(check.condition)
+        if has_shortcut:
+            self.program.append(Instruction(columns.all_true, (condition,)))
+        fail = Fail(check, tests=2 if has_shortcut else 1)
+        self.program.append(Instruction(fail, (condition, *[self._value(each) for each in check.shown])))
+        for table, size in zip(tables, sizes, strict=True):
+            while len(table) > size:  # what only the message needs is not computed when the check passes
+                table.popitem()
+
+    def _value(self, root: Node) -> Any:
+        values = self._values
+        for node in in_postorder(root, values):
+            if node.op == "constant":
+                values[node] = Constant(node.extra)
+            elif node.op == "load":
+                values[node] = self._load(node.extra)
+            elif node.op == "own":
+                own = self._compute(pairs.load_own.of(node.extra.dtype), node.extra)
+                values[node] = self._compute(columns.decode, own) if _is_encoded(node.extra) else own
+                self.fetched.add(node.extra)
+            elif node.op == "weight":
+                values[node] = self._compute(pairs.weight)
+            elif node.op == "apply":
+                values[node] = self._compute(Apply(node.extra), *[values[arg] for arg in node.args])
+            else:
+                extra = () if node.extra is None else (node.extra,)
+                values[node] = self._compute(LANE_KERNELS[node.op], *[values[arg] for arg in node.args], *extra)
+        return values[root]
+
+    def _load(self, column: Column) -> Any:
+        if column not in self._computed:
+            kernel = columns.load if column.personal == self.personal else columns.spread
+            value = Register()
+            self.program.append(Instruction(kernel.of(column.dtype), (value, column)))
+            self._computed[column] = self._compute(columns.decode, value) if _is_encoded(column) else value
+            self.fetched.add(column)
+        return self._computed[column]
+
+    def _compute(self, action: Kernel | Apply, *operands: Any) -> Any:
+        key = action, *[_identity(each) for each in operands]
+        if key not in self._computed:
+            if isinstance(action, Apply) and isinstance(action.function, Rare):  # branch past it
+                self.program.append(Instruction(columns.all_true, operands[:1]))
+            self._computed[key] = Register()
+            self.program.append(Instruction(action, (self._computed[key], *operands)))
+        return self._computed[key]
+
+
+def _identity(operand: Any) -> object:
+    if type(operand) is Constant:
+        return operand.value.hex()
+    return id(operand) if type(operand) is np.ndarray else operand
+
+
+def _is_encoded(column: Column) -> bool:
+    return column.missing and column.dtype != np.float64

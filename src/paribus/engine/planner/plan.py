@@ -1,0 +1,182 @@
+"""A model and a request for results, as stages over columns. A plan holds no data, and suits any number of people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.tape.reductions import SUM
+from ...language import Expr, Kind, System, Type
+from ...language.syntax import walk
+from ..constructs.aggregates import over_population, population_mean
+from ..constructs.rules import RULES
+from ..data.setting import Basis
+from ..ir.memory import Column, Resource, Scratch
+from ..ir.nodes import Node
+from ..ir.stages import Loop, Stage
+from ..lowering.builder import Phase
+from ..lowering.lowering import Lowering
+from ..transitions.episodes import Episodes
+from ..transitions.machines import Machine
+from .loops import allocate, assemble
+from .schedule import schedule
+
+__all__ = ["Output", "Plan", "Request", "make_plan"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run must give, by variable. Nothing else is computed."""
+
+    final: tuple[str, ...] = ()  # values after the last step
+    means: tuple[str, ...] = ()  # their means over each replicate's people
+    series: tuple[str, ...] = ()  # at each step: a population's value, or a category's counts
+    panel: tuple[str, ...] = ()  # each person's value at each step
+    live: tuple[str, ...] = ()  # current values, for a run that is paused
+    resumable: bool = False  # whether a copy may diverge
+
+
+class Output(NamedTuple):
+    """Where a result lies, and how to read it. `codes` are those of the type's levels."""
+
+    column: Column
+    type: Type
+    codes: tuple[int, ...] = ()
+
+
+@dataclass
+class Plan:
+    horizon: int
+    stages: dict[Phase, list[Stage]] = field(default_factory=dict)
+    resources: list[Column | Scratch] = field(default_factory=list)
+    registers: int = 0
+    inputs: dict[str, Output] = field(default_factory=dict)
+    final: dict[str, Output] = field(default_factory=dict)
+    means: dict[str, Output] = field(default_factory=dict)
+    series: dict[str, Output] = field(default_factory=dict)
+    panel: dict[str, Output] = field(default_factory=dict)
+    live: dict[Phase, dict[str, Output]] = field(default_factory=dict)
+
+
+def make_plan(system: System, request: Request, basis: Basis) -> Plan:
+    return _Planner(system, request, basis).plan()
+
+
+class _Planner:
+    def __init__(self, system: System, request: Request, basis: Basis) -> None:
+        self.system, self.request, self.result = system, request, Plan(basis.horizon)
+        wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
+        self.needed = system.ancestors(wanted)
+        rules = RULES | {"transitions": self._move}
+        self.lowering = Lowering(system, self.needed, rules, basis, request.resumable)
+        self.builder = self.lowering.builder
+        self.machines: dict[str, Machine] = {}
+
+    def plan(self) -> Plan:
+        system, builder = self.system, self.builder
+        self._find_machines()
+        self._run_equations(system.start_order)
+        if self.lowering.horizon:
+            builder.phase = Phase.STEP
+            self.lowering.shift_lags()
+            self._run_equations(system.step_order)
+            for machine in self.machines.values():
+                machine.enter()
+                with builder.during(Phase.START):  # only now is it known which hazards are constant
+                    machine.enter()
+                if self.request.resumable:
+                    with builder.during(Phase.RENEW):
+                        machine.renew()
+            builder.phase = Phase.END
+        self._conclude()
+        return self._finish()
+
+    def _find_machines(self) -> None:
+        variables = [each for each in self.system.variables.values() if each.name in self.needed]
+        nodes = (node for each in variables if each.step for node in walk(each.step))
+        keyed = dict.fromkeys(node.args[0].value.name for node in nodes if node.op == "episode")
+        for variable in variables:
+            if variable.step and variable.step.op == "transitions":
+                self.machines[variable.step.value] = Machine(self.lowering, variable, variable.step.value in keyed)
+        for name in keyed:
+            if name not in self.machines:  # an intervention has replaced its transitions
+                levels = self.system.variables[name].type.levels
+                self.lowering.episodes[name] = Episodes(self.lowering, name, levels, keyed=True)
+
+    def _move(self, _: Lowering, expr: Expr) -> Node:
+        return self.machines[expr.value].move()
+
+    def _run_equations(self, order: tuple[str, ...]) -> None:
+        lowering = self.lowering
+        for name in order:
+            if name in self.needed:
+                variable = self.system.variables[name]
+                equation = variable.start if lowering.at_start else variable.step
+                assert equation
+                lowering.define(variable, equation, never_missing=name in self.machines)
+                if name in lowering.episodes:
+                    lowering.episodes[name].count()
+        self._record()
+
+    def _record(self) -> None:
+        lowering, m, result = self.lowering, self.lowering.m, self.result
+        for name in self.request.panel:
+            self._keep(result.panel, name, lowering.stored(name), self.system.variables[name].type)
+        for name in self.request.series:
+            kind = self.system.variables[name].type
+            if not kind.personal:
+                self._keep(result.series, name, lowering.stored(name), kind)
+                continue
+            state = m.load(lowering.stored(name))
+            for level, code in zip(kind.levels, lowering.codes(kind.levels), strict=True):
+                count = over_population(lowering, SUM, m.holds(m.equal(state, code)))
+                if lowering.at_start and not self.system.variables[name].start:
+                    count = m.nan
+                self._keep(result.series, f"{name}_{level}", self.builder.column(count), Type(Kind.INTEGER))
+        result.live[self.builder.phase] = {
+            name: self._output(lowering.stored(name), self.system.variables[name].type) for name in self.request.live
+        }
+
+    def _keep(self, histories: dict[str, Output], name: str, column: Column, kind: Type) -> None:
+        if name not in histories:
+            history = Column(f"history of {name}", column.dtype, column.personal, True, missing=True, depth=None)
+            histories[name] = self._output(history, kind)
+        self.lowering.keep(histories[name].column, column)
+
+    def _conclude(self) -> None:
+        lowering, variables = self.lowering, self.system.variables
+        for name in self.system.outcome_order:
+            if name in self.needed:
+                lowering.define(variables[name], variables[name].equations[0])
+        for name in self.request.final:
+            kind, value = variables[name].type, lowering.value(name)
+            whole = kind.personal and kind.kind in (Kind.BINARY, Kind.INTEGER) and not kind.missing
+            column = self.builder.column(value, True, np.int64) if whole and variables[name].start else None
+            self.result.final[name] = self._output(column or lowering.stored(name), kind)
+        for name in self.request.means:
+            mean = population_mean(lowering, lowering.value(name))
+            self.result.means[name] = Output(self.builder.column(mean), Type(Kind.REAL))
+
+    def _output(self, column: Column, kind: Type) -> Output:
+        return Output(column, kind, tuple(self.lowering.codes(kind.levels)))
+
+    def _finish(self) -> Plan:
+        plan = self.result
+        plan.stages = {phase: schedule(stages) for phase, stages in self.builder.stages.items()}
+        stages = [stage for each in plan.stages.values() for stage in each]
+        tables: list[Mapping[str, Output]] = [plan.final, plan.means, plan.series, plan.panel, *plan.live.values()]
+        needed: set[Resource] = {output.column for table in tables for output in table.values()}
+        for stage in stages:
+            if isinstance(stage, Loop):
+                needed |= assemble(stage) | ({stage.rows} if stage.rows else set())
+            else:
+                needed |= stage.reads | stage.writes
+        plan.registers = max((allocate(each, needed) for each in stages if isinstance(each, Loop)), default=0)
+        plan.resources = [each for each in needed if isinstance(each, Column | Scratch)]
+        plan.inputs = {
+            name: self._output(column, kind)
+            for name, (column, kind) in self.lowering.inputs.items()
+            if column in needed
+        }
+        return plan

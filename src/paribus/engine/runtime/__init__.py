@@ -1,0 +1,1 @@
+"""Plays a plan: batches in memory, the threads that advance them, and their results."""

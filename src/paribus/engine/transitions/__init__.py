@@ -1,0 +1,1 @@
+"""Variables that move between states, by conditions, hazards and dwell times."""

@@ -1,0 +1,1 @@
+"""Turning Python functions into machine code, and caching it."""

@@ -1,0 +1,1 @@
+"""Building networks, groups and neighbourhoods, and aggregating over them."""

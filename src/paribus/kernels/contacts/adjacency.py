@@ -1,0 +1,98 @@
+"""Listing each person's contacts, from edges in order.
+
+Person `i`'s contacts are `contacts[starts[i]:starts[i+1]]`. Edge `e` runs from `firsts[e * a]` to
+`seconds[e * b]`; packed, it is `first << 32 | second`. Edges are dealt to blocks of `2**bits` people, whose
+lists are then short enough to be filled within the processor's cache.
+"""
+
+from ..compile.jit import Floats, Ints, Kernel, Rows
+from ..simd.machine import prefetch_to_write
+
+SPARE = 16  # cells after the last of `contacts`, which is read 16 at a time; the first holds the greatest degree
+_SECOND = 0xFFFFFFFF
+
+
+@Kernel
+def pack(edges: Ints, firsts: Rows, a: int, seconds: Rows, b: int, count: int, directed: int) -> int:
+    """Pack the edges, undirected ones with the lesser end first. Leave out loops, and return how many are kept."""
+    kept = 0
+    for e in range(count):
+        first, second = firsts[e * a], seconds[e * b]
+        edges[kept] = first << 32 | second if directed or first < second else second << 32 | first
+        kept += first != second
+    return kept
+
+
+@Kernel
+def survey(
+    tally: Ints, firsts: Rows, a: int, seconds: Rows, b: int, low: int, high: int, directed: int, bits: int
+) -> int:
+    """Count the edges that end in each block. Return whether they are packed, sorted and distinct as they stand."""
+    before, in_order = firsts[(low - 1) * a] << 32 | seconds[(low - 1) * b] if low else -1, True
+    for e in range(low, high):
+        first, second = firsts[e * a], seconds[e * b]
+        tally[second >> bits] += 1
+        in_order &= (before < first << 32 | second) & (first != second if directed else first < second)
+        before = first << 32 | second
+    return in_order
+
+
+@Kernel
+def deal(
+    dealt: Ints, places: Ints, firsts: Rows, a: int, seconds: Rows, b: int, low: int, high: int, bits: int
+) -> None:
+    """Pack each edge into the next of the `places` of the block that it ends in."""
+    for e in range(low, high):
+        first, second = firsts[e * a], seconds[e * b]
+        at = places[second >> bits]
+        prefetch_to_write(dealt, at + 16)
+        dealt[at], places[second >> bits] = first << 32 | second, at + 1
+
+
+@Kernel
+def list_block(
+    starts: Rows,
+    contacts: Rows,
+    shifts: Rows,
+    person: int,
+    people: int,
+    at: int,
+    arriving: Ints,
+    arrivals: int,
+    firsts: Rows,
+    a: int,
+    seconds: Rows,
+    b: int,
+    departures: int,
+) -> int:
+    """List a block's contacts from `at` on, and return its greatest degree. `shifts` is scratch space."""
+    for each in range(people):
+        starts[person + each] = shifts[each] = 0
+    for e in range(arrivals):
+        starts[arriving[e] & _SECOND] += 1
+    for e in range(departures):
+        shifts[firsts[e * a] - person] = e + 1
+    most = before = 0
+    for each in range(people):  # arrivals come first in a list, and are filled from their end back to its start
+        end, arrived = max(shifts[each], before), starts[person + each]
+        starts[person + each], shifts[each] = at + arrived, at + arrived - before
+        most, at, before = max(most, arrived + end - before), at + arrived + end - before, end
+    for e in range(departures):
+        contacts[shifts[firsts[e * a] - person] + e] = seconds[e * b]
+    for e in range(arrivals - 1, -1, -1):
+        edge = arriving[e]
+        starts[edge & _SECOND] = place = starts[edge & _SECOND] - 1
+        contacts[place] = edge >> 32
+    return most
+
+
+@Kernel
+def list_weights(places: Rows, listed: Floats, weights: Floats, edges: Ints, count: int, forward: int) -> None:
+    """Put each packed edge's weight where its source is listed, and if `forward` its target too."""
+    for e in range(count):
+        prefetch_to_write(places, edges[min(e + 64, count - 1)] & _SECOND)
+        prefetch_to_write(listed, places[edges[min(e + 32, count - 1)] & _SECOND])
+        for end in range(1 + forward):
+            person = edges[e] >> 32 * end & _SECOND
+            listed[places[person]] = weights[e]
+            places[person] += 1

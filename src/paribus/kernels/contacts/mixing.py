@@ -1,0 +1,230 @@
+"""Fresh partners at each step, found for some people without drawing anyone else's.
+
+The meetings between two groups (or a group and itself) are numbered. Each side deals them round its members,
+and a keyed permutation matches the two sides. So meetings are mutual, and cost nothing until they matter.
+
+A group's members are `members[starts[g]:starts[g+1]]`, one replicate's groups after another's. `blocks` has the
+number of groups, a spare cell, and then the meetings and the key of each pair of groups.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from ..compile.jit import Floats, Ints, Kernel, Rows, scalar
+from ..maths.noise import uniform_pair
+from ..simd.emitting import I32, I64, instruction, load, spread, store
+from ..simd.machine import copy, offset, on_stack, shift_right, to_bits, wrapping_product
+from ..simd.words import at_most_64
+from ..tape.control import (
+    HIGH,
+    LOW,
+    PEOPLE,
+    THREAD,
+    THREADS,
+    TILE,
+    bits_between,
+    is_set,
+    list_ones,
+    tile_of_floats,
+    tile_of_ints,
+)
+from .networks import MOST_APART
+
+_WORD = 2**32 - 1
+_AT_ONCE = 32
+_tile_of_rows = on_stack("int32", TILE)
+
+
+@Kernel
+def deal_meetings(
+    blocks: Ints, expected: Floats, step: Floats, replicate: Floats, replicates: int, stream: int
+) -> None:
+    """For each replicate and pair of groups: round the expected meetings at random, and draw a key."""
+    groups = blocks[0]
+    for r in range(replicates):
+        for a in range(groups):
+            for b in range(groups):
+                rounding, key = uniform_pair(min(a, b) * groups + max(a, b), int(step[r]), int(replicate[r]), stream)
+                block = (r * groups + a) * groups + b
+                blocks[2 * block + 2], blocks[2 * block + 3] = int(expected[block] + rounding), to_bits(key)
+
+
+@Kernel
+def list_partners(
+    pairs: Ints, room: int, places: Rows, sources: Ints, blocks: Ints, starts: Rows, members: Rows, replicates: int
+) -> int:
+    """Write `source << 32 | partner` for each meeting of the marked people, and return how many there are.
+
+    If they do not fit in `room`, return -1. `places` is scratch space for one group.
+    """
+    return _meet(pairs, room, places, places, sources, blocks, starts, members, replicates, 0, 1)
+
+
+@Kernel
+def count_partners(
+    part: Ints, tallies: Rows, sources: Ints, blocks: Ints, starts: Rows, members: Rows, replicates: int
+) -> None:
+    """Count each person's meetings with this thread's share of the marked. It has two columns of `tallies`."""
+    rows, shares = replicates * part[PEOPLE], min(part[THREADS], MOST_APART)
+    if part[THREAD] < shares:
+        own = offset(tallies, 2 * rows * part[THREAD])
+        for row in range(rows):
+            own[row] = 0
+        _meet(blocks, 0, own, offset(own, rows), sources, blocks, starts, members, replicates, part[THREAD], shares)
+
+
+@Kernel
+def add_tallies(part: Ints, counts: Rows, tallies: Rows, rows: int) -> None:
+    copy(offset(counts, part[LOW]), offset(tallies, part[LOW]), part[HIGH] - part[LOW])
+    for share in range(1, min(part[THREADS], MOST_APART)):
+        theirs = offset(tallies, 2 * rows * share)
+        for row in range(part[LOW], part[HIGH]):
+            counts[row] += theirs[row]
+
+
+@scalar
+def _meet(
+    pairs: Ints,
+    room: int,
+    counts: Rows,
+    places: Rows,
+    sources: Ints,
+    blocks: Ints,
+    starts: Rows,
+    members: Rows,
+    replicates: int,
+    share: int,
+    shares: int,
+) -> int:
+    """List the meetings of a share of the marked or, given no room for that, add them to `counts`."""
+    groups, blocks, found = blocks[0], offset(blocks, 2), 0
+    stubs, givers, late = tile_of_floats(), tile_of_ints(), tile_of_ints()
+    for own in range(replicates * groups):
+        size, ours, marked = starts[own + 1] - starts[own], offset(members, starts[own]), 0
+        for place in range(size * share // shares, size * (share + 1) // shares):
+            places[marked] = place
+            marked += is_set(sources, ours[place])
+        for first in range(0, marked, TILE):
+            lanes, dealt = min(TILE, marked - first), offset(places, first)
+            for i in range(lanes):
+                givers[i] = ours[dealt[i]]
+            for way in range(2 * groups):
+                a, b, side = own % groups, way >> 1, way & 1
+                count, key = blocks[2 * (own * groups + b)], blocks[2 * (own * groups + b) + 1]
+                others, theirs = starts[own - a + b + 1] - starts[own - a + b], offset(members, starts[own - a + b])
+                for turn in range(0, count if a == b or side == (a > b) else 0, size):
+                    is_last = turn + size > count
+                    for i in range(lanes):
+                        stubs[i] = np.float64(dealt[i]) + (0.0 if is_last else float(turn))
+                    kept, who = lanes, givers
+                    if is_last:  # a partial round goes to members at random
+                        _shuffle(stubs, lanes, size, key + 1 + side, 0)
+                        kept, who = _list_lanes(late, stubs, lanes, count - turn, 0), late
+                        for i in range(kept):
+                            stubs[i], late[i] = turn + stubs[late[i]], givers[late[i]]
+                    if room and found + kept > room:
+                        return -1
+                    _shuffle(stubs, kept, count, key, side)
+                    _to_places(stubs, kept, count, others, key + 2 - side)
+                    found += _pair_up(offset(pairs, found), who, theirs, stubs, kept) if room else 0
+                    for i in range(0 if room else kept):
+                        partner = theirs[np.int32(stubs[i])]
+                        counts[partner] += who[i] != partner
+    return found
+
+
+@scalar
+def _pair_up(pairs: Ints, givers: Ints, members: Rows, places: Floats, lanes: int) -> int:
+    """Write the meetings, but for any with oneself, and return how many there are."""
+    alone = kept = 0
+    for i in range(lanes):
+        partner = members[np.int32(places[i])]
+        pairs[i], alone = givers[i] << 32 | partner, alone + (givers[i] == partner)
+    for i in range(lanes if alone else 0):
+        pairs[kept] = pairs[i]
+        kept += pairs[i] >> 32 != pairs[i] & _WORD
+    return lanes - alone
+
+
+@scalar
+def _to_places(stubs: Floats, lanes: int, count: int, size: int, key: int) -> None:
+    """Replace each meeting with the place of the member to whom it is dealt."""
+    late, where, found = tile_of_floats(), tile_of_ints(), 0
+    whole, turns, partial = float(count - count % max(size, 1)), tile_of_floats(), 0
+    for i in range(lanes):
+        turns[i] = np.floor(stubs[i] / size) * size
+        stubs[i] -= turns[i]
+        partial += turns[i] >= whole
+    for i in range(lanes if partial else 0):
+        late[found], where[found] = stubs[i], i
+        found += turns[i] >= whole
+    _shuffle(late, found, size, key, 1)
+    for j in range(found):
+        stubs[where[j]] = late[j]
+
+
+@scalar
+def _shuffle(values: Floats, lanes: int, count: int, key: int, backwards: int) -> None:
+    """A keyed permutation of 0 to `count`, or its inverse: a Feistel network on a square, walking off the excess."""
+    width = math.floor(math.sqrt(max(count - 1, 0))) + 1
+    walking, where = tile_of_floats(), tile_of_ints()
+    _mix(values, lanes, width, key, backwards)
+    beyond = _list_lanes(where, values, lanes, count, -1)
+    for i in range(beyond):
+        walking[i] = values[where[i]]
+    while beyond:
+        _mix(walking, beyond, width, key, backwards)
+        open_lanes, beyond = beyond, 0
+        for i in range(open_lanes):
+            values[where[i]] = walking[beyond] = walking[i]
+            where[beyond] = where[i]
+            beyond += walking[i] >= count
+
+
+@scalar
+def _list_lanes(listed: Ints, values: Floats, lanes: int, bound: int, others: int) -> int:
+    """List the lanes below a bound or, if `others` is -1, the rest. Floats from 0 up are in the order of their bits."""
+    found = 0
+    for word in range((lanes + 63) >> 6):
+        chosen = at_most_64(offset(values, word << 6), to_bits(bound - 0.5)) ^ others
+        found += list_ones(offset(listed, found), chosen & bits_between(word, 0, lanes), word << 6)
+    return found
+
+
+@scalar
+def _mix(values: Floats, lanes: int, width: int, key: int, backwards: int) -> None:
+    """Permute the cells of a square."""
+    rounds = 4 if width > 32 else 24  # small squares mix slowly
+    highs, lows = _tile_of_rows(), _tile_of_rows()
+    for i in range(lanes):
+        high = np.floor(values[i] / width)
+        highs[i], lows[i] = np.int32(high), np.int32(values[i] - high * width)
+    for turn in range(rounds):
+        r = rounds - 1 - turn if backwards else turn
+        moved, fixed = (lows, highs) if r & 1 else (highs, lows)
+        salt = shift_right(wrapping_product(wrapping_product(key, 0x2545F4914F6CDD1D) + r, 0x5851F42D4C957F2D), 32)
+        for i in range(0, lanes, _AT_ONCE):
+            _turn(offset(moved, i), offset(fixed, i), salt, width, backwards)
+    for i in range(lanes):
+        values[i] = float(highs[i]) * width + lows[i]
+
+
+@instruction
+def _turn(_: Any, moved: Any, fixed: Any, salt: Any, width: Any, backwards: Any) -> Any:
+    """One round for some lanes: move each round its row of the square, by a scramble of which row that is."""
+
+    def emit(_: Any, b: Any, __: Any, args: Any) -> None:
+        narrow, wide = ir.VectorType(I32, _AT_ONCE), ir.VectorType(I64, _AT_ONCE)
+        salt, width = (spread(b, b.trunc(each, I32), _AT_ONCE) for each in args[2:4])
+        word = b.mul(b.xor(load(b, args[1], _AT_ONCE), salt), narrow(0x9E3779B1))
+        for shift, factor in ((15, 0x85EBCA6B), (13, 0xC2B2AE35)):
+            word = b.mul(b.xor(word, b.lshr(word, narrow(shift))), narrow(factor))
+        by = b.trunc(b.lshr(b.mul(b.zext(word, wide), b.zext(width, wide)), wide(32)), narrow)
+        place = b.sub(load(b, args[0], _AT_ONCE), b.select(b.trunc(args[4], ir.IntType(1)), by, b.sub(width, by)))
+        store(b, b.add(place, b.and_(width, b.ashr(place, narrow(31)))), args[0])
+
+    return types.void(moved, fixed, types.int64, types.int64, types.int64), emit

@@ -1,0 +1,134 @@
+"""Tiles of (person, contact) pairs, for aggregates that read `self` or `edge`.
+
+In such a tile the rows are the contacts, so ordinary loads read the contact's values.
+"""
+
+from ..compile.jit import Cells, Floats, Ints, Kernel, Rows, scalar
+from ..simd.machine import copy, from_bits, lowest_one, offset, prefetch, shift_right, to_bits
+from ..simd.words import copy_shifted_16, fill_16
+from ..tape.control import (
+    ABSENT,
+    COUNT,
+    CURSOR,
+    FRESH,
+    HIGH,
+    LOW,
+    PAIR_CURSOR,
+    PEOPLE,
+    ROWS,
+    SELVES,
+    TILE,
+    WEIGHTS,
+    bits_between,
+    describe_tile,
+    list_ones,
+    tile_of_ints,
+)
+from ..tape.reductions import combine, identity
+
+_AHEAD = 16
+
+
+@Kernel
+def next_pair_tile(
+    part: Ints,
+    people: Ints,
+    starts: Rows,
+    contacts: Rows,
+    size: int,
+    group: Rows,
+    grouped: int,
+    weights: Floats,
+    weighted: int,
+) -> bool:
+    """Move to the next pairs of the people in a mask, or branch if there are none."""
+    row, done, count, high = part[LOW] + part[CURSOR], part[PAIR_CURSOR], 0, part[HIGH]
+    while row < high and count <= TILE - 16:
+        ahead = shift_right(people[row >> 6], row & 63)
+        row += lowest_one(ahead) if ahead else 64 - (row & 63)
+        if not ahead or row >= high:
+            continue
+        base, first, end = extent(row, starts, size, group, grouped)
+        taken = min(end - first - done, 16)
+        copy_shifted_16(offset(part, ROWS + count), offset(contacts, first + done), base)
+        fill_16(offset(part, SELVES + count), row)
+        if weighted:
+            copy(offset(part, WEIGHTS + count), offset(weights, first + done), 16)
+        else:
+            fill_16(offset(part, WEIGHTS + count), to_bits(1.0))
+        kept = taken
+        for at in range(count, count + taken if grouped else 0):  # a group's list has the person in it too
+            kept -= part[ROWS + at] == row
+            part[ROWS + at] = part[ROWS + at + taken - kept]
+        count += kept
+        row, done = (row + 1, 0) if first + done + taken == end else (row, done + taken)
+    part[CURSOR], part[PAIR_CURSOR], part[ABSENT] = row - part[LOW] if count else 0, done, 0
+    if count:
+        describe_tile(part, -1, count, part[PEOPLE])
+    return count == 0
+
+
+@Kernel
+def load_own(part: Ints, out: Floats, column: Cells) -> None:
+    for i in range(part[COUNT]):
+        out[i] = column[part[SELVES + i]]
+
+
+@Kernel
+def weight(part: Ints, out: Floats) -> None:
+    for i in range(part[COUNT]):
+        out[i] = from_bits(part[WEIGHTS + i])
+
+
+@Kernel
+def fold(part: Ints, column: Floats, values: Floats, how: int) -> None:
+    """Combine each pair's value into its person's cell."""
+    person, result = -1, 0.0
+    for i in range(part[COUNT]):  # carrying the result saves waiting for the store before
+        stored = column[part[SELVES + i]] if i == 0 else identity(how)
+        result = combine(how, result if part[SELVES + i] == person else stored, values[i])
+        person = part[SELVES + i]
+        column[person] = result
+
+
+@Kernel
+def mark_contacts(
+    part: Ints,
+    out: Ints,
+    changed: Ints,
+    starts: Rows,
+    contacts: Rows,
+    size: int,
+    group: Rows,
+    grouped: int,
+    rows: int,
+) -> None:
+    """Mark the contacts of those who changed."""
+    words, everyone = (rows + 63) >> 6, part[FRESH]
+    for word in range(words):
+        out[word] = bits_between(word, 0, rows) if everyone else 0
+    word, listed = words if everyone else 0, tile_of_ints()
+    while word < words:
+        found = 0
+        while word < words and found <= TILE - 64:
+            found, word = found + list_ones(offset(listed, found), changed[word], word << 6), word + 1
+        for i in range(found):
+            ahead = extent(listed[min(i + _AHEAD, found - 1)], starts, size, group, grouped)
+            prefetch(contacts, ahead[1])
+            prefetch(contacts, ahead[2] - 1)
+            base, first, end = extent(listed[i], starts, size, group, grouped)
+            for at in range(first, end):
+                out[(base + contacts[at]) >> 6] |= 1 << ((base + contacts[at]) & 63)
+
+
+@scalar
+def extent(row: int, starts: Rows, size: int, group: Rows, grouped: int) -> tuple[int, int, int]:
+    """The first row of the network that a row is in, and where its list begins and ends."""
+    base = first_row(row, size)
+    owner = group[row] if grouped else row - base
+    return (base, starts[owner], starts[owner + 1]) if owner >= 0 else (base, 0, 0)
+
+
+@scalar
+def first_row(row: int, size: int) -> int:
+    return 0 if row < size else row - row % size

@@ -1,0 +1,1 @@
+"""Scores of graphs, and searches through them."""

@@ -1,0 +1,1 @@
+"""Elementwise kernels: arithmetic, special functions, noise and quantiles."""

@@ -1,0 +1,1 @@
+"""Machine and vector instructions that Numba has no word for."""

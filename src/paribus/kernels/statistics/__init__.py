@@ -1,0 +1,1 @@
+"""Kernels for methods: regressions, particles' weights and sums of outcomes."""

@@ -1,0 +1,197 @@
+"""The player of tapes, and the kernels that steer it: over tiles of rows, over steps, and at barriers.
+
+A tape is a table with a row for each call: the kernel's address, where to go next, where to go if the
+kernel returns true, and the arguments. Each thread has its own tape, and its own `part`, an array
+that holds the current step and the current tile: up to `TILE` rows, whose values fit in fast memory.
+"""
+
+from ..compile.jit import Ints, Kernel, scalar
+from ..simd.machine import (
+    MAX_ARGUMENTS,
+    call,
+    count_ones,
+    load_acquire,
+    lowest_one,
+    offset,
+    on_stack,
+    shift_right,
+    store_release,
+    without_lowest_one,
+)
+
+TILE = 512
+HOST, JUMP = 0, 1  # in place of an address
+TAPE_WIDTH = 3 + MAX_ARGUMENTS
+
+# The cells of `part`.
+COUNT = 0  # rows in the tile
+FIRST = 1  # the first row, if they are consecutive; else -1, and they are listed at ROWS
+REPLICATE = 2  # their replicate, if they share one; else -1, and they are listed at REPLICATES
+CURSOR = 3  # how far the current loop has come
+STEP = 4
+STOP = 5  # the step at which to return
+FRESH = 6  # whether nothing may be assumed about earlier steps' scratch values
+LOW = 7  # this thread's rows; LOW is a multiple of 64
+HIGH = 8
+PEOPLE = 9  # rows per replicate
+ABSENT = 10  # how many of a consecutive tile's lanes are not in the loop's mask; they are listed at ROWS
+THREAD = 11
+THREADS = 12
+PAIR_CURSOR = 13  # in a loop over pairs, how many of the current person's contacts are done
+ROWS = 16
+REPLICATES = ROWS + TILE + 8
+SELVES = REPLICATES + TILE  # in a tile of pairs, whose contact each row is, and the bits of the edge's weight
+WEIGHTS = SELVES + TILE
+PART_SIZE = WEIGHTS + TILE
+
+SLOT_SPACING = 16  # barrier counters lie on cache lines of their own
+_CALLS_PER_TURN = 20_000
+_CROWDED = TILE * 3 // 4
+_SPINS = 300_000
+
+tile_of_floats, tile_of_ints = on_stack("float64", TILE + 8), on_stack("int64", TILE + 8)
+
+
+@Kernel
+def play(tape: Ints, at: int) -> int:
+    """Run until a row that needs Python, or long enough that it should check for Ctrl-C."""
+    for _ in range(_CALLS_PER_TURN):
+        row = offset(tape, at * TAPE_WIDTH)
+        if row[0] == HOST:
+            break
+        at = row[2] if row[0] != JUMP and call(row[0], offset(row, 3)) else row[1]
+    return at
+
+
+@Kernel
+def next_step(part: Ints) -> bool:
+    """Move to the next step, or branch if there is none."""
+    if part[STEP] >= part[STOP]:
+        return True
+    part[STEP] += 1
+    return False
+
+
+@Kernel
+def settle(part: Ints) -> None:
+    part[FRESH] = 0
+
+
+@Kernel
+def next_tile(part: Ints, low: int, high: int, people: int) -> bool:
+    """Move to the next consecutive rows, or branch if there are none."""
+    first = low + part[CURSOR]
+    if first >= high:
+        part[CURSOR] = 0
+        return True
+    count = min(TILE, high - first)
+    part[CURSOR] += count
+    describe_tile(part, first, count, people)
+    return False
+
+
+@Kernel
+def next_marked_tile(part: Ints, mask: Ints) -> bool:
+    """Move to the next rows whose bits are set, or branch if there are none.
+
+    Where most are set, it is quicker to compute them all, and to pass over the absent when storing.
+    """
+    word, end = first_word(part) + part[CURSOR], end_word(part)
+    first, count, absent = word << 6, 0, 0
+    stop = min(word + TILE // 64, end)
+    for ahead in range(word, stop):
+        count += count_ones(mask[ahead])
+    if count >= _CROWDED:
+        count = min(TILE, part[HIGH] - first)
+        while word < stop:
+            gaps = ~mask[word] & bits_between(word, first, first + count)
+            absent += list_ones(offset(part, ROWS + absent), gaps, (word << 6) - first)
+            word += 1
+    else:
+        first, count = -1, 0
+        while word < end and count <= TILE - 64:
+            if word + 4 <= end and not mask[word] | mask[word + 1] | mask[word + 2] | mask[word + 3]:
+                word += 4
+                continue
+            stop = min(word + 4, end)
+            while word < stop and count <= TILE - 64:
+                count += list_ones(offset(part, ROWS + count), mask[word], word << 6)
+                word += 1
+    part[ABSENT] = absent
+    if count == 0:
+        part[CURSOR] = 0
+        return True
+    part[CURSOR] = word - first_word(part)
+    describe_tile(part, first, count, part[PEOPLE])
+    return False
+
+
+@Kernel
+def arrive(part: Ints, slots: Ints) -> None:
+    mine = part[THREAD] * SLOT_SPACING
+    store_release(slots, mine, slots[mine] + 1)
+
+
+@Kernel
+def all_arrived(part: Ints, slots: Ints) -> bool:
+    """Branch once every thread has come as far as this one. Give up soon, so that Python can sleep."""
+    other = 0
+    for _ in range(_SPINS):
+        if load_acquire(slots, other * SLOT_SPACING) >= slots[part[THREAD] * SLOT_SPACING]:
+            other += 1
+            if other == part[THREADS]:
+                return True
+    return False
+
+
+@scalar
+def first_word(part: Ints) -> int:
+    return part[LOW] >> 6
+
+
+@scalar
+def end_word(part: Ints) -> int:
+    return (part[HIGH] + 63) >> 6
+
+
+@scalar
+def bits_between(word: int, low: int, high: int) -> int:
+    """The bits of a word that stand for rows `low` to `high`, where some do."""
+    return (-1 << max(low - (word << 6), 0)) & shift_right(-1, max(((word + 1) << 6) - high, 0))
+
+
+@scalar
+def list_ones(rows: Ints, word: int, base: int) -> int:
+    """Write the rows of a word's set bits, four at a time to spare branches, and return their number."""
+    count, at = count_ones(word), 0
+    while True:
+        for lane in range(4):
+            rows[at + lane] = base + lowest_one(word)
+            word = without_lowest_one(word)
+        at += 4
+        if at >= count:
+            return count
+
+
+@scalar
+def is_set(mask: Ints, row: int) -> int:
+    return mask[row >> 6] >> (row & 63) & 1
+
+
+@scalar
+def row_at(part: Ints, lane: int) -> int:
+    return part[FIRST] + lane if part[FIRST] >= 0 else part[ROWS + lane]
+
+
+@scalar
+def describe_tile(part: Ints, first: int, count: int, people: int) -> None:
+    part[FIRST], part[COUNT] = first, count
+    replicate = row_at(part, 0) // people
+    end = (replicate + 1) * people
+    part[REPLICATE] = replicate
+    if row_at(part, count - 1) >= end:
+        part[REPLICATE] = -1
+        for lane in range(count):
+            while row_at(part, lane) >= end:
+                replicate, end = replicate + 1, end + people
+            part[REPLICATES + lane] = replicate

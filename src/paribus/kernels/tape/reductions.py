@@ -1,0 +1,72 @@
+"""Aggregates over each replicate's whole population, in an order that depends on nothing else."""
+
+import math
+
+from ..compile.jit import Floats, Ints, Kernel, scalar
+from ..simd.machine import count_ones, offset
+from .control import PEOPLE, bits_between
+
+SUM, MIN, MAX = range(3)
+COMMON = 3  # only over a population: the value that all have, or else missing
+_CHUNK = 1024
+
+
+@Kernel
+def count_marked(part: Ints, out: Floats, mask: Ints, replicates: int) -> None:
+    for replicate in range(replicates):
+        low, high = replicate * part[PEOPLE], (replicate + 1) * part[PEOPLE]
+        first, last = low >> 6, (high - 1) >> 6
+        total = count_ones(mask[first] & bits_between(first, low, high))
+        for word in range(first + 1, last):
+            total += count_ones(mask[word])
+        if last > first:
+            total += count_ones(mask[last] & bits_between(last, low, high))
+        out[replicate] = total
+
+
+@Kernel
+def reduce_values(part: Ints, out: Floats, values: Floats, replicates: int, how: int) -> None:
+    people = part[PEOPLE]
+    for replicate in range(replicates):
+        if how == COMMON:
+            out[replicate] = _common(offset(values, replicate * people), people)
+            continue
+        result = identity(how)
+        for start in range(0, people, _CHUNK):
+            chunk, size = offset(values, replicate * people + start), min(_CHUNK, people - start)
+            if how == SUM:
+                result += _sum(chunk, size)
+            else:
+                for i in range(size):
+                    result = combine(how, result, chunk[i])
+        out[replicate] = result
+
+
+@scalar
+def identity(how: int) -> float:
+    return 0.0 if how == SUM else math.inf if how == MIN else -math.inf
+
+
+@scalar
+def combine(how: int, a: float, b: float) -> float:
+    if how == SUM:
+        return a + b
+    return a if (a != a) | (a < b if how == MIN else a > b) else b
+
+
+@scalar
+def _common(values: Floats, size: int) -> float:
+    for i in range(size):
+        if values[i] != values[0]:
+            return math.nan
+    return values[0]
+
+
+@scalar
+def _sum(values: Floats, size: int) -> float:
+    a = b = c = d = 0.0
+    for i in range(0, size - 3, 4):
+        a, b, c, d = a + values[i], b + values[i + 1], c + values[i + 2], d + values[i + 3]
+    for i in range(size & -4, size):
+        a += values[i]
+    return (a + b) + (c + d)
