@@ -28,11 +28,11 @@ __all__ = [
     "Snapshots",
     "cast",
     "extent",
-    "film",
     "grid_columns",
     "painted",
     "scene",
     "spaced",
+    "take",
 ]
 
 MISSING = 255  # the code of a missing value
