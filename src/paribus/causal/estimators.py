@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, ModelError, listing, suggest
+from ..numerics.intervals import margin
 from ..tables import read_table, require_column, require_numbers
 from .cohorts import Cohort, as_array
 from .regressions import Regression
@@ -96,8 +97,6 @@ class Estimator:
 
     def estimate(self, cohort: Cohort) -> dict[str, float]:
         """The same as calling it, from a cohort of its `columns`. Estimators with the same ones can share it."""
-        from scipy.special import stdtrit
-
         a, y, clusters = cohort.exposure, cohort.outcome, cohort.clusters
         if self.scale == "ratio" and (y.min() < 0 or not y[a == a.min()].any() or not y[a > a.min()].any()):
             hint = "It needs an outcome that is never negative, and above zero for someone in each arm."
@@ -109,7 +108,7 @@ class Estimator:
             raise DataError("There are too few rows or clusters for a standard error.", hint="Use more data.")
         sums = sums / (size := float(max(sums.max(), -sums.min())) or 1.0)  # or its squares might overflow
         se = size * math.sqrt(float(sums @ sums) * len(sums) / (len(sums) - 1) * (len(y) - 1) / (len(y) - terms))
-        half = se * float(stdtrit(freedom, (1 + self.level) / 2))
+        half = float(margin(se, freedom, self.level))
         low, high = estimate - half, estimate + half
         if self.scale == "ratio":
             estimate, low, high = (math.exp(min(each, 700)) for each in (estimate, low, high))

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError, listing
+from ..numerics.intervals import margin
 from ..plots.display import Displayed
 from ..plots.text import aligned
 from ..validation import require_number
@@ -63,10 +64,10 @@ class Effect(Displayed):
 
         For a share, and for a ratio of 0, it is Clopper and Pearson's.
         """
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import ndtri
 
         tail, share = (1 - require_level(level)) / 2, self.estimate
-        half = self.error * float(stdtrit(self.units - 1, 1 - tail))
+        half = float(margin(self.error, self.units - 1, level))
         if self.cases:
             most = _binomial_interval(0, self.cases, tail)[1]
             return (0.0, most) if self.scale == "ratio" else (1 - most, 1.0)

@@ -4,10 +4,10 @@ import math
 from typing import Any, Literal, NamedTuple, Unpack
 
 import numpy as np
-from scipy import special
 
 from ..errors import ModelError, suggest
 from ..limits import MAX_REPLICATES
+from ..numerics.intervals import margin
 from ..validation import require_number, whole_number
 from .algebra import one_thread
 from .allocation import level_widths, narrow_widest, outbreak_counts
@@ -210,8 +210,7 @@ class _Experiment:
 
     @property
     def _quantiles(self) -> np.ndarray:
-        sizes, places = np.unique(self.seen.size, return_inverse=True)
-        return special.stdtrit(sizes - 1, (1 + self._rule.level) / 2)[places]
+        return margin(1.0, self.seen.size - 1, self._rule.level)
 
     def _values(self, rows: np.ndarray) -> list[np.ndarray]:
         samples, baseline = self._samples, self._baseline

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ..errors import ModelError
 from ..limits import MAX_REPLICATES
+from ..numerics.intervals import margin
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
 from ..validation import require_number, whole_number
@@ -133,7 +133,7 @@ def optimize(
             surrogate = _Surrogate(points, values)
         winner = surrogate.optimum(box)
         check = moments(list(tried(winner[None], budget - runner.runs)))
-    half = float(special.stdtrit(check.size - 1, 0.975)[0] * check.error[0])
+    half = float(margin(check.error[0], check.size[0] - 1))
     limits = np.quantile(surrogate.sampled_optima(1000, box, rng), [0.025, 0.975], axis=0)
     plausible = box.levels(np.array([np.minimum(limits[0], winner), np.maximum(limits[1], winner)]))
     table = pd.DataFrame(box.levels(points))

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ..errors import ModelError, listing, suggest
 from ..limits import MAX_REPLICATES
+from ..numerics.intervals import margin, one_sided_margin
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
 from ..validation import require_number, whole_number
@@ -254,7 +254,7 @@ class _Race:
         """One-sided; infinite while an interval cannot be trusted. The looks' shares of the error sum to 1."""
         looks = self._looks[rows]
         chance = (1 - self._confidence) / max(claims, 1) * 3 / ((looks + 2) * (looks + 3))
-        margins = -special.stdtrit(np.maximum(seen.size - 1, 1), chance) * seen.error
+        margins = one_sided_margin(seen.error, np.maximum(seen.size - 1, 1), chance)
         trusted = seen.size >= trustworthy_count(seen, self._least)
         return np.where(trusted, margins, np.inf)
 
@@ -270,7 +270,7 @@ class _Race:
     ) -> Selection:
         samples, conditions = self.samples, self._conditions
         seen, is_chosen = moments(samples.values), np.arange(len(conditions)) == chosen
-        half = special.stdtrit(np.maximum(seen.size - 1, 1), 0.975) * seen.error
+        half = margin(seen.error, np.maximum(seen.size - 1, 1))
         columns |= {"estimate": seen.mean, "low": seen.mean - half, "high": seen.mean + half, "mcse": seen.error}
         columns |= {"runs": samples.counts, "failed": samples.failed, "chosen": is_chosen}
         return Selection(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..errors import ModelError
 from ..experiments import Runner, Runs, describe_failures
+from ..numerics.intervals import one_sided_margin
 from .claims import Claim
 
 __all__ = ["MORE_TO_CONFIRM", "Mean", "Search", "Verdict"]
@@ -63,9 +64,7 @@ class Search:
         return Mean(float(results.mean()), float(results.std(ddof=1) / math.sqrt(count)))
 
     def surely(self, mean: Mean, holds: bool) -> bool:
-        from scipy.special import stdtrit
-
-        reach = stdtrit(self._replicates * MORE_TO_CONFIRM - 1, 1 - _FALSE_BREAKS / _MOST_CONFIRMED) * mean.mcse
+        reach = one_sided_margin(mean.mcse, self._replicates * MORE_TO_CONFIRM - 1, _FALSE_BREAKS / _MOST_CONFIRMED)
         ends = np.array([mean.estimate - reach, mean.estimate + reach])
         return bool(np.isfinite(ends).all() and (self._claim.holds(ends) == holds).all())
 

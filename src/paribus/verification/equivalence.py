@@ -11,6 +11,7 @@ import pandas as pd
 from ..errors import DataError, ModelError
 from ..experiments import Runner
 from ..limits import MAX_REPLICATES
+from ..numerics.intervals import one_sided_margin
 from ..plots.display import Displayed
 from ..validation import require_number, whole_number
 
@@ -116,8 +117,6 @@ class Side:
 def judge(
     first: Side, second: Side | Callable[[int], Mapping[str, np.ndarray]], tolerance: Any, replicates: Any
 ) -> Docking:
-    from scipy.special import stdtrit
-
     for each in tolerance.values() if isinstance(tolerance, Mapping) else [tolerance]:
         require_number("tolerance", each, 0, hint="Write 5% as 0.05.")
     looks = _ROUNDS if replicates is None else (whole_number("replicates", replicates, 2, MAX_REPLICATES),)
@@ -135,7 +134,8 @@ def judge(
         table = _gaps(first.moments, theirs, tolerance, exact=not isinstance(second, Side))
         error, size = table.pop("error"), table["gap"].abs()
         # One gap outside is enough to differ, so that verdict pays for their number. To dock, all must be inside.
-        wide, narrow = (stdtrit(count - 1, 1 - _FALSE_VERDICTS / len(looks) / k) * error for k in (2 * len(table), 1))
+        chance = _FALSE_VERDICTS / len(looks)
+        wide, narrow = (one_sided_margin(error, count - 1, chance / k) for k in (2 * len(table), 1))
         differs, docked = (size - wide > table["allowed"]).any(), (size + narrow <= table["allowed"]).all()
         if differs or docked:
             break

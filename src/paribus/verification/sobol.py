@@ -9,6 +9,7 @@ import pandas as pd
 from ..errors import DataError, ModelError, listing
 from ..experiments import Runner, RunnerOptions, Simulator, describe_failures
 from ..experiments.priors import PriorSpecs, priors_of
+from ..numerics.intervals import margin
 from ..plots.display import Displayed
 from ..validation import whole_number
 from .designs import MAX_RUNS, unit_points
@@ -119,10 +120,8 @@ def _share(terms: np.ndarray, squares: np.ndarray) -> tuple[float, float, float]
 
     That takes the blocks as independent. Sobol points are more even than that, so the interval errs wide.
     """
-    from scipy.special import stdtrit
-
     share = terms.mean()
-    half = stdtrit(len(terms) - 1, 0.975) * (terms - share * squares).std(ddof=1) / np.sqrt(len(terms))
+    half = margin((terms - share * squares).std(ddof=1) / np.sqrt(len(terms)), len(terms) - 1)
     estimate, low, high = np.clip([share, share - half, share + half], 0, 1).tolist()
     return estimate, low, high
 
