@@ -7,9 +7,9 @@ import numpy as np
 
 from ..distributions.operations import Value
 from ..errors import DataError, ModelError
+from ..numerics.newton import Climb, Ending, Point
 from .likelihood import bare
-from .newton import Climb, Ending
-from .objective import Objective, Part, Point
+from .objective import Objective, Part
 from .symbols import Formula
 
 __all__ = ["closed_form"]

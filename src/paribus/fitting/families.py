@@ -13,8 +13,8 @@ import pandas as pd
 from ..errors import DataError
 from ..language import Kind, Type
 from ..model import Model
+from ..numerics.newton import FLAT, spectrum
 from .estimation import estimate
-from .newton import FLAT, spectrum
 
 __all__ = ["ROWS_TO_CHOOSE", "Column", "choose_equation", "describe_column", "exact_equation"]
 

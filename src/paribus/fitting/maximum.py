@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import DataError, listing
+from ..numerics.newton import FLAT, Climb, Ending, Space, climb, spectrum
 from .closed_forms import closed_form
-from .newton import FLAT, Climb, Ending, Space, climb, spectrum
 from .objective import Objective, Part
 from .observed import Observed
 from .starts import find_start
@@ -36,39 +36,50 @@ def maximise(observed: Observed, terms: Sequence[Term], unknowns: Mapping[int, U
     positions = {key: position for position, key in enumerate(keys)}
     whole = Objective([Part(term, positions) for term in terms], threads)
     trouble = _Trouble(observed, terms, [unknowns[key] for key in keys])
-    free = (space := _space(terms, keys)).free
+    origin, free = _constraints(terms, keys)
+    space = _space(terms, keys, free)
     held = np.array([unknowns[key].variable.partition("[")[0] in observed.system.latent for key in keys])
     least = trouble.require_independent(_gram(whole, len(keys)), free, FLAT)[0][0]
-    result = closed_form(whole, keys) or _search(whole, terms, space, held)
+    result = closed_form(whole, keys) or _search(whole, terms, space, origin, held)
     if result.ending != Ending.MAXIMUM:
         if _is_logistic(terms):  # a term in every level's score is flat everywhere, which is not separation
-            trouble.require_independent(whole.at(space.origin).information, free, max(FLAT, 1e-7 * least))
+            trouble.require_independent(whole.at(origin).information, free, max(FLAT, 1e-7 * least))
         raise trouble.explain(whole, result)
     information = result.point.information
     values, vectors, scale = trouble.require_independent(information, free, max(FLAT, 1e-7 * least))
     root = free @ (vectors / np.sqrt(values) / scale[:, None])
     precision = np.abs(np.diag(information)) ** -0.5 if free.shape[1] == len(keys) else np.full(len(keys), 1e-5)
-    return Maximum(keys, result.coefficients, root @ root.T, precision, result.point.value, free.shape[1])
+    return Maximum(keys, result.at, root @ root.T, precision, result.point.value, free.shape[1])
 
 
-def _search(whole: Objective, terms: Sequence[Term], space: Space, held: np.ndarray) -> Climb:
+def _search(whole: Objective, terms: Sequence[Term], space: Space, origin: np.ndarray, held: np.ndarray) -> Climb:
     """Climb on a sample first, to spare passes over all rows. A mixture has several maxima, so try several starts."""
     is_mixture = any(len(each.equations) > 1 for each in terms)
     if _is_logistic(terms):
-        starts = [space.origin]
+        starts = [origin]
     else:
         few = whole.sample(_ROWS_TO_START)
-        starts = [find_start(few, space, held, attempt) for attempt in range(_ATTEMPTS if is_mixture else 1)]
+        starts = [find_start(few, space, origin, held, attempt) for attempt in range(_ATTEMPTS if is_mixture else 1)]
     most = min(max(whole.size // len(terms) // 10, _LEAST_TO_APPROACH, 100 * len(held)), _MOST_TO_APPROACH)
     if is_mixture or whole.size > 4 * most * len(terms):
         sample = whole.sample(_ROWS_OF_A_MIXTURE if is_mixture else most)
-        found = [climb(sample, each, space, most_steps=60) for each in starts]
+        found = [_climb(sample, each, space, most_steps=60) for each in starts]
         if maxima := [each for each in found if each.ending == Ending.MAXIMUM]:
             best = max(maxima, key=lambda each: round(each.point.value, 6))
-            if (result := climb(whole, best.coefficients, space)).ending == Ending.MAXIMUM:
+            if (result := _climb(whole, best.at, space)).ending == Ending.MAXIMUM:
                 return result
-    result = climb(whole, starts[0], space)
-    return climb(whole, find_start(whole, space, held), space) if result.ending == Ending.IMPOSSIBLE else result
+    result = _climb(whole, starts[0], space)
+    return (
+        _climb(whole, find_start(whole, space, origin, held), space) if result.ending == Ending.IMPOSSIBLE else result
+    )
+
+
+def _climb(objective: Objective, start: np.ndarray, space: Space, most_steps: int = 200) -> Climb:
+    blocks = np.eye(len(start))
+    for part in objective.parts:
+        for predictor in part.predictors:
+            blocks[np.ix_(predictor.places, predictor.places)] = 1
+    return climb(objective.at, start, space, terms=objective.size, most_steps=most_steps, blocks=blocks)
 
 
 def _is_logistic(terms: Sequence[Term]) -> bool:
@@ -79,12 +90,11 @@ def _is_logistic(terms: Sequence[Term]) -> bool:
     return all(not isinstance(x, Formula) or (x.linear and not np.any(x.linear.offset)) for x in root.args)
 
 
-def _space(terms: Sequence[Term], keys: list[int]) -> Space:
-    origin, free = _constraints(terms, keys)
+def _space(terms: Sequence[Term], keys: list[int], free: np.ndarray) -> Space:
     limits = {key: ends for term in terms for key, ends in term.density.limits.items()}
     low, high = np.array([limits.get(key, (-np.inf, np.inf)) for key in keys]).T
     bounded = (low >= 0) & (free.shape[1] == len(keys))
-    return Space(origin, free, bounded & (high != 1), bounded & (high == 1))
+    return Space(free, bounded & (high != 1), bounded & (high == 1))
 
 
 def _gram(objective: Objective, size: int) -> np.ndarray:
@@ -141,7 +151,7 @@ class _Trouble:
     def explain(self, objective: Objective, result: Climb) -> DataError:
         if result.ending == Ending.IMPOSSIBLE:
             for part, rows in objective.chunks:
-                if (wrong := ~np.isfinite(part.log_densities(result.coefficients, rows))).any():
+                if (wrong := ~np.isfinite(part.log_densities(result.at, rows))).any():
                     place = self.observed.layout.describe(part.rows[rows][wrong.argmax()])
                     hint = "Check that value against the distribution's range, or that step against the transitions."
                     message = f"No coefficients were found under which `{part.term.label}` can be as it is in {place}."

@@ -9,12 +9,13 @@ import numpy as np
 
 from ..distributions.operations import Value
 from ..limits import require_memory
+from ..numerics.newton import Point
 from .jets import differentiate
 from .program import Program
 from .symbols import Formula, Linear, compute
 from .terms import Term
 
-__all__ = ["Objective", "Part", "Point", "Predictor"]
+__all__ = ["Objective", "Part", "Predictor"]
 
 _ROWS_FOR_THREADS = 50_000
 _ONE = np.ones((1, 1))
@@ -26,12 +27,6 @@ class Predictor(NamedTuple):
     places: np.ndarray
     design: np.ndarray
     offset: Value
-
-
-class Point(NamedTuple):
-    value: float
-    gradient: np.ndarray
-    information: np.ndarray  # minus the second derivatives
 
 
 class _Derivatives:

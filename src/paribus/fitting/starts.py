@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .newton import Space
+from ..numerics.newton import Space
 from .objective import Objective, Predictor
 
 __all__ = ["find_start"]
@@ -13,7 +13,9 @@ _FIRST_SCALES = np.array([1.0, 0.1, 0.01, 10.0, 100.0])
 _MOST_SWEEPS, _ROWS_AT_ONCE = 4, 512
 
 
-def find_start(objective: Objective, space: Space, held: np.ndarray, attempt: int = 0) -> np.ndarray:
+def find_start(
+    objective: Objective, space: Space, origin: np.ndarray, held: np.ndarray, attempt: int = 0
+) -> np.ndarray:
     """The best that it finds, which may still leave some rows impossible. Each `attempt` but 0 is a random one.
 
     The `held` coefficients are those of a mixture's weights, which a greedy search would all give to one class.
@@ -25,7 +27,7 @@ def find_start(objective: Objective, space: Space, held: np.ndarray, attempt: in
     for level, (places, base, direction) in zip(rng.permutation(levels) if attempt else levels, aims, strict=True):
         scales = np.full(len(_FIRST_SCALES), 0.4) if held[places].all() else _FIRST_SCALES * level
         candidates[:, places] = base + np.outer(scales, direction)
-    start, score = _best(objective, space.nearest(candidates))
+    start, score = _best(objective, _nearest(space, origin, candidates))
     aims = [aims[each] for each in rng.permutation(len(aims))] if attempt else aims
     for _ in range(_MOST_SWEEPS):
         before = score
@@ -33,10 +35,17 @@ def find_start(objective: Objective, space: Space, held: np.ndarray, attempt: in
             tried = grid[rng.random(len(grid)) < 0.5] if attempt else grid
             candidates = np.tile(start, (len(tried) + 1, 1))
             candidates[:-1, places] = base + np.outer(tried, direction)
-            start, score = _best(objective, space.nearest(candidates))
+            start, score = _best(objective, _nearest(space, origin, candidates))
         if len(aims) == 1 or (score[0] == before[0] and score[1] < before[1] + 0.3 * objective.size):
             break
     return start
+
+
+def _nearest(space: Space, origin: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    assert space.free is not None
+    inside = origin + coefficients @ space.free @ space.free.T
+    inside = np.where(space.shares & (inside >= 1), np.nan, inside)
+    return np.where(space.bounded & (inside <= 0), np.nan, inside)
 
 
 def _grid(objective: Objective) -> np.ndarray:
