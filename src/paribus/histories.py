@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .engine.data.setting import Options, Setting
-from .engine.lowering.builder import Phase
+from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
 from .engine.runtime.recording import presented
 from .engine.runtime.runner import World

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .engine.data.setting import Options, Setting
-from .engine.lowering.builder import Phase
+from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
 from .engine.runtime.batch import Batch
 from .engine.runtime.recording import Harvest, frame, harvest, join, request_for, require_room, wide_frame

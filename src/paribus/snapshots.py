@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .engine.data.setting import Setting
-from .engine.lowering.builder import Phase
+from .engine.ir.stages import Phase
 from .engine.planner.plan import Output, Request
 from .engine.runtime.batch import Batch
 from .engine.runtime.recording import presented

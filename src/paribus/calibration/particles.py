@@ -12,7 +12,7 @@ import numpy as np
 
 from ..engine.data.keys import digest
 from ..engine.data.setting import Options
-from ..engine.lowering.builder import Phase
+from ..engine.ir.stages import Phase
 from ..engine.planner.plan import Plan, Request, make_plan
 from ..engine.runtime.batch import Batch
 from ..kernels.statistics.weights import LOST, UNEVEN, resample, take_evenly, weigh

@@ -11,10 +11,12 @@ from ..distributions.operations import Value
 from ..engine.data.inputs import Input
 from ..engine.data.population import Population
 from ..engine.data.setting import Setting
+from ..engine.data.supplied import Supplied
 from ..engine.planner.plan import Request, make_plan
 from ..engine.runtime.batch import Batch
 from ..errors import DataError
 from ..language import Expr, Kind, Role, Type, Variable
+from ..language.domains import PERSON
 from ..language.syntax import Structure, walk
 from ..tables import find_column
 from .symbols import TRACE
@@ -76,8 +78,8 @@ def across_people(scope: "Scope", expr: Expr) -> np.ndarray:
 class _Seats(Population):
     """People whose columns are written straight into the batch."""
 
-    def values(self, name: str, codes: Any, dtype: Any) -> np.ndarray:
-        return super().values(name, codes, dtype) if name == "person key" else np.zeros(self.size, dtype)
+    def values(self, name: str | Supplied, codes: Any, dtype: Any) -> np.ndarray:
+        return super().values(name, codes, dtype) if name == Supplied.PERSON_KEY else np.zeros(self.size, dtype)
 
 
 class _Engine:
@@ -110,7 +112,7 @@ class _Engine:
                 values = theirs.reindex(values).to_numpy()
             blank = np.nan if column.dtype == np.float64 else -1
             values = np.where(np.isnan(values), blank, values)
-            if column.personal:
+            if column.domain == PERSON:
                 batch.view(column)[0] = blank
                 batch.view(column)[0, seats] = values
             else:

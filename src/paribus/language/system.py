@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import Span
+from .domains import PERSON, POPULATION, Domain
 from .syntax import Expr, reads, rewrite
 
 __all__ = ["Kind", "Role", "System", "Type", "Variable", "reachable"]
@@ -28,6 +29,10 @@ class Type(NamedTuple):
     personal: bool = False  # a value for each person, not one for the population
     missing: bool = False  # whether it might be missing
     levels: tuple[str, ...] = ()
+
+    @property
+    def domain(self) -> Domain:
+        return PERSON if self.personal else POPULATION
 
     @property
     def two_valued(self) -> bool:

@@ -26,18 +26,18 @@ _LOG_WIDTH = -200.0
 _NUMBER = Type(Kind.REAL, personal=True, missing=True)
 
 
-def log_likelihood(plan: Lowering, expr: Expr) -> Node:
+def log_likelihood(lowering: Lowering, expr: Expr) -> Node:
     """Of the observed value, or 0 where there is none. But if the equation says `missing`, a blank is that value."""
-    m, x = plan.m, plan.lower(expr.args[-1])
-    result, blank, ways = m.constant(-math.inf), m.constant(0), list(_branches(plan, expr.args[-2], m.true))
+    m, x = lowering.m, lowering.lower(expr.args[-1])
+    result, blank, ways = m.constant(-math.inf), m.constant(0), list(_branches(lowering, expr.args[-2], m.true))
     has_gaps = any(branch.op == "missing" for _, branch in ways)
     for applies, branch in ways:
-        with plan.only_if(applies):
-            value = plan.lower(branch)
+        with lowering.only_if(applies):
+            value = lowering.lower(branch)
             size = m.minimum(m.absolute(value), m.absolute(x))
             close = m.either(m.equal(value, x), m.at_most(m.absolute(value - x), _TOLERANCE * size + 1e-12))
             exact = m.select(m.holds(close), 0, -math.inf)
-            drawn = _observation(plan, branch, x, applies).log_likelihood() if branch.op == "draw" else m.nan
+            drawn = _observation(lowering, branch, x, applies).log_likelihood() if branch.op == "draw" else m.nan
         # A draw with no spread has no density, and is as good as a fixed value.
         own = drawn if _has_spread(branch) else m.select(m.holds(m.less(drawn, math.inf)), drawn, exact)
         result = m.select(applies, own, result)
@@ -46,30 +46,30 @@ def log_likelihood(plan: Lowering, expr: Expr) -> Node:
     return m.select(m.is_missing(x), blank, result)
 
 
-def redrawn(plan: Lowering, expr: Expr) -> Node:
+def redrawn(lowering: Lowering, expr: Expr) -> Node:
     """The draw that is the first argument, on noise that would have given the observed value."""
-    m, (new, equation, evidence) = plan.m, expr.args
-    result, x = plan.lower(new), plan.lower(evidence)
-    for applies, old in _branches(plan, equation, m.true):
+    m, (new, equation, evidence) = lowering.m, expr.args
+    result, x = lowering.lower(new), lowering.lower(evidence)
+    for applies, old in _branches(lowering, equation, m.true):
         if old.op == "draw" and _noise_of(old) == _noise_of(new):
-            with plan.only_if(applies):
-                value = _observation(plan, old, x, applies).under(new)
+            with lowering.only_if(applies):
+                value = _observation(lowering, old, x, applies).under(new)
             result = m.select(m.both(applies, m.negation(m.is_missing(value))), value, result)
     return result
 
 
-def unless_unchanged(plan: Lowering, expr: Expr) -> Node:
+def unless_unchanged(lowering: Lowering, expr: Expr) -> Node:
     """The first argument; but where it equals the equation, the observed value to its last digit."""
-    m, (new, old, seen) = plan.m, map(plan.lower, expr.args)
+    m, (new, old, seen) = lowering.m, map(lowering.lower, expr.args)
     return m.select(m.both(m.holds(m.equal(new, old)), m.negation(m.is_missing(seen))), seen, new)
 
 
 class _Observation(ABC):
     """The value `x` of a draw, for those to whom it applies."""
 
-    def __init__(self, plan: Lowering, draw: Expr, x: Node, applies: Node) -> None:
-        self.plan, self.m, self.draw, self.x = plan, plan.m, draw, x
-        self.arguments = _arguments(plan, draw)
+    def __init__(self, lowering: Lowering, draw: Expr, x: Node, applies: Node) -> None:
+        self.lowering, self.m, self.draw, self.x = lowering, lowering.m, draw, x
+        self.arguments = _arguments(lowering, draw)
         self.is_shared = draw.value.per != "person"
         self._seen = self.m.both(applies, self.m.negation(self.m.is_missing(x)))
 
@@ -81,7 +81,7 @@ class _Observation(ABC):
         """What the same noise gives in another draw; missing where it says nothing."""
 
     def _unchanged(self, new: Expr, x: Node, otherwise: Node) -> Node:
-        m, arguments = self.m, _arguments(self.plan, new)
+        m, arguments = self.m, _arguments(self.lowering, new)
         if new.value.distribution != self.draw.value.distribution or arguments.keys() != self.arguments.keys():
             return otherwise
         same = m.all_of(m.equal(arguments[label], value) for label, value in self.arguments.items())
@@ -93,7 +93,7 @@ class _Observation(ABC):
             distribution="Uniform", arguments=("low", "high"), stream=draw.value.stream + suffix
         )
         args = self._held(m.false), self._held(m.true), *draw.args[len(draw.value.arguments) :]
-        return self.plan.lower(replace(draw, args=args, value=value, type=_NUMBER))
+        return self.lowering.lower(replace(draw, args=args, value=value, type=_NUMBER))
 
     def _pooled(self, kind: str, value: Node) -> Node:
         """The max or min of a value, over those who share the draw and were observed."""
@@ -112,7 +112,7 @@ class _Observation(ABC):
         layer = self.draw.args[len(self.draw.value.arguments) :]
         args = self._held(value), self._held(self._seen), self._held(default), *layer
         how = Aggregate(kind, "per" if layer else "population")
-        return self.plan.lower(Expr("aggregate", self.draw.span, args, how, _NUMBER))
+        return self.lowering.lower(Expr("aggregate", self.draw.span, args, how, _NUMBER))
 
     def _held(self, node: Node) -> Expr:
         return Expr("formula", self.draw.span, value=lambda *_: node, type=_NUMBER)
@@ -121,8 +121,8 @@ class _Observation(ABC):
 class _Quantile(_Observation):
     """The noise is a uniform, between the probability below the value and that up to it."""
 
-    def __init__(self, plan: Lowering, draw: Expr, x: Node, applies: Node) -> None:
-        super().__init__(plan, draw, x, applies)
+    def __init__(self, lowering: Lowering, draw: Expr, x: Node, applies: Node) -> None:
+        super().__init__(lowering, draw, x, applies)
         m, family = self.m, DISTRIBUTIONS[draw.value.distribution]
         arguments, (lower, upper) = family.bind(self.arguments), _bounds(self.arguments)
         self._has_atoms, self._log_density = family.has_atoms, family.log_density(m, x, *arguments)
@@ -149,7 +149,7 @@ class _Quantile(_Observation):
         return self._once(result)
 
     def under(self, new: Expr) -> Node:
-        m, family, labelled = self.m, DISTRIBUTIONS[new.value.distribution], _arguments(self.plan, new)
+        m, family, labelled = self.m, DISTRIBUTIONS[new.value.distribution], _arguments(self.lowering, new)
         is_normal = new.value.distribution == self.draw.value.distribution == "Normal"
         if is_normal and len(labelled | self.arguments) == 2:  # exact, however far out the value lies
             (mean, sd), (old_mean, old_sd) = labelled.values(), self.arguments.values()
@@ -174,15 +174,15 @@ class _Quantile(_Observation):
 class _Race(_Observation):
     """The noise is an exponential for each level. The one observed came first, and the rest at any time after."""
 
-    def __init__(self, plan: Lowering, draw: Expr, x: Node, applies: Node) -> None:
-        super().__init__(plan, draw, x, applies)
+    def __init__(self, lowering: Lowering, draw: Expr, x: Node, applies: Node) -> None:
+        super().__init__(lowering, draw, x, applies)
         m, family = self.m, CATEGORICALS[draw.value.distribution]
         self._chances = dict(zip(self.arguments, family.probabilities(m, list(self.arguments.values())), strict=True))
         self._winner = self._pooled("max", x)
         for chance in self._chances.values() if self.is_shared else ():
             alike = m.negation(m.holds(m.less(self._pooled("min", chance), self._pooled("max", chance))))
             message = "The noise of a shared category can be inferred only if all who share it have the same chances."
-            plan.require(alike, draw.span, message, hint="Leave its column out of the observed table.")
+            lowering.require(alike, draw.span, message, hint="Leave its column out of the observed table.")
 
     def log_likelihood(self) -> Node:
         m = self.m
@@ -190,7 +190,7 @@ class _Race(_Observation):
         return self._once(m.log(m.select(m.equal(self.x, self._winner), chance, 0)))
 
     def under(self, new: Expr) -> Node:
-        m, weights = self.m, _arguments(self.plan, new)
+        m, weights = self.m, _arguments(self.lowering, new)
         fresh = {level: -m.log(1 - self._uniform(f" = {level}")) for level in self.arguments | weights}
         finish = reduce(m.add, [m.select(self._won(level), fresh[level], 0) for level in self._chances])
         times = [
@@ -204,22 +204,22 @@ class _Race(_Observation):
         return self.m.holds(self.m.equal(self._winner, self._code(level)))
 
     def _code(self, level: Any) -> Node:
-        return self.m.constant(self.plan.codes([level])[0] if isinstance(level, str) else level)
+        return self.m.constant(self.lowering.codes([level])[0] if isinstance(level, str) else level)
 
 
-def _observation(plan: Lowering, draw: Expr, x: Node, applies: Node) -> _Observation:
-    return (_Race if draw.value.distribution in CATEGORICALS else _Quantile)(plan, draw, x, applies)
+def _observation(lowering: Lowering, draw: Expr, x: Node, applies: Node) -> _Observation:
+    return (_Race if draw.value.distribution in CATEGORICALS else _Quantile)(lowering, draw, x, applies)
 
 
-def _branches(plan: Lowering, expr: Expr, applies: Node) -> Iterator[tuple[Node, Expr]]:
+def _branches(lowering: Lowering, expr: Expr, applies: Node) -> Iterator[tuple[Node, Expr]]:
     """The alternatives of an equation, each with the condition under which it is taken."""
-    m = plan.m
+    m = lowering.m
     if expr.op == "binary":
-        yield from _branches(plan, expr.args[0], applies)
+        yield from _branches(lowering, expr.args[0], applies)
     elif expr.op == "if":
-        condition = plan.lower(expr.args[0])
+        condition = lowering.lower(expr.args[0])
         for branch, taken in zip(expr.args[1:], (condition, m.negation(condition)), strict=True):
-            yield from _branches(plan, branch, m.both(applies, m.holds(taken)))
+            yield from _branches(lowering, branch, m.both(applies, m.holds(taken)))
     else:
         yield applies, expr
 
@@ -240,8 +240,8 @@ def _noise_of(draw: Expr) -> tuple[object, ...]:
     return draw.value.stream, draw.value.per, draw.value.distribution in CATEGORICALS
 
 
-def _arguments(plan: Lowering, draw: Expr) -> dict[Any, Node]:
-    return {label: plan.lower(arg) for label, arg in zip(draw.value.arguments, draw.args, strict=False)}
+def _arguments(lowering: Lowering, draw: Expr) -> dict[Any, Node]:
+    return {label: lowering.lower(arg) for label, arg in zip(draw.value.arguments, draw.args, strict=False)}
 
 
 def _bounds(arguments: dict[Any, Node]) -> tuple[Node | None, Node | None]:

@@ -1,22 +1,18 @@
 """Draws: keyed noise, the checks of a distribution's arguments, and its quantile."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS, Range
 from ...language import Expr
 from ...language.constants import literal
-from ..data.keys import stream_key
-from ..ir.memory import Slot
+from ..ir.arguments import Stream
 from ..ir.nodes import Node
-from ..ir.stages import Stream, escaped
+from ..ir.stages import escaped
 from ..layers.membership import group_key
 from ..lowering.lowering import Lowering
-
-if TYPE_CHECKING:
-    from ..runtime.batch import Batch
 
 __all__ = ["Noise", "draw", "lower_draw", "person_noise", "require_range"]
 
@@ -28,62 +24,58 @@ _MOST_EXACT_LABEL = 2**24  # in single precision
 class Noise(NamedTuple):
     """Everything in a draw's key but its stream."""
 
-    plan: Lowering
+    lowering: Lowering
     who: Node
     when: Node
     replicate: Node
     suffix: str = ""
 
     def uniform(self, stream: str) -> Node:
-        return self.plan.m.make("uniform", self.who, self.when, self.replicate, extra=Stream(stream + self.suffix))
+        return self.lowering.m.make("uniform", self.who, self.when, self.replicate, extra=Stream(stream + self.suffix))
 
     def race(self, streams: Sequence[str], slowness: Sequence[float], labels: Sequence[float]) -> Node:
         """What `Categorical.draw` gives for constant weights, in one kernel."""
-        builder, names = self.plan.builder, [stream + self.suffix for stream in streams]
-        slot, numbers = Slot("race"), np.array([slowness, labels], np.float64).view(np.int64)
-
-        def fill(batch: "Batch") -> None:
-            keys = [stream_key(batch.setting.seed, name) for name in names]
-            batch.fill(slot, np.append(len(keys), np.vstack([keys, numbers]).T))
-
-        def make() -> Slot:
-            with builder.indexing(varying=False):
-                builder.host(fill, [], [slot])
-            return slot
-
-        table = builder.once(("race", *names, numbers.tobytes()), False, make)
-        return self.plan.m.make("race", self.who, self.when, self.replicate, extra=table)
+        keys, numbers = [Stream(stream + self.suffix) for stream in streams], np.array([slowness, labels], np.float64)
+        (table,) = self.lowering.builder.tables(
+            ("race", *keys, numbers.tobytes()), ["race"], _race_table, keys, numbers
+        )
+        return self.lowering.m.make("race", self.who, self.when, self.replicate, extra=table)
 
 
-def person_noise(plan: Lowering, when: Node, suffix: str = "") -> Noise:
-    return Noise(plan, plan.person_key, when, plan.noise_replicate, suffix)
+def _race_table(keys: list[int], numbers: np.ndarray) -> list[np.ndarray]:
+    """The number of levels, and then each one's key, slowness and label."""
+    return [np.append(len(keys), np.vstack([keys, numbers.view(np.int64)]).T)]
 
 
-def lower_draw(plan: Lowering, expr: Expr) -> Node:
-    return draw(plan, expr, person_noise(plan, plan.now if expr.value.each_step else plan.m.false))
+def person_noise(lowering: Lowering, when: Node, suffix: str = "") -> Noise:
+    return Noise(lowering, lowering.person_key, when, lowering.noise_replicate, suffix)
+
+
+def lower_draw(lowering: Lowering, expr: Expr) -> Node:
+    return draw(lowering, expr, person_noise(lowering, lowering.now if expr.value.each_step else lowering.m.false))
 
 
 def draw(
-    plan: Lowering,
+    lowering: Lowering,
     expr: Expr,
     noise: Noise,
     argument: Callable[[Expr], Node] | None = None,
     at_least: Node | None = None,
 ) -> Node:
     """A draw on `noise`, or on its group's. `argument` lowers each argument, if not as usual."""
-    m, name = plan.m, expr.value.distribution
-    on_noise = _source(plan, expr, noise)
+    m, name = lowering.m, expr.value.distribution
+    on_noise = _source(lowering, expr, noise)
 
     def uniform(stream: str) -> Node:
         return on_noise(lambda own: own.uniform(stream))
 
     exprs = dict(zip(expr.value.arguments, expr.args, strict=False))
-    values = {label: _argument(plan, each, argument or plan.lower) for label, each in exprs.items()}
+    values = {label: _argument(lowering, each, argument or lowering.lower) for label, each in exprs.items()}
     if categorical := CATEGORICALS.get(name):
         for level, weight in values.items():
-            require_range(plan, weight, categorical.weight, exprs[level], f"The weight of `{level}`")
-        _require_relations(plan, expr, categorical.relations(m, *values.values()), values)
-        levels = [plan.codes([level])[0] if isinstance(level, str) else level for level in values]
+            require_range(lowering, weight, categorical.weight, exprs[level], f"The weight of `{level}`")
+        _require_relations(lowering, expr, categorical.relations(m, *values.values()), values)
+        levels = [lowering.codes([level])[0] if isinstance(level, str) else level for level in values]
         streams, fixed = [f"{expr.value.stream} = {level}" for level in values], [*map(m.literal, values.values())]
         if None not in fixed and all(abs(level) <= _MOST_EXACT_LABEL and level % 1 == 0 for level in levels):
             with np.errstate(all="ignore"):
@@ -94,7 +86,7 @@ def draw(
     arguments = distribution.bind(values)
     for label, value in values.items():
         allowed = distribution.ranges.get(label.partition("[")[0], _BOUND)
-        require_range(plan, value, allowed, exprs[label], f"`{label}` of `{name}`")
+        require_range(lowering, value, allowed, exprs[label], f"`{label}` of `{name}`")
     relations = distribution.relations(m, *arguments)
     u, lower, upper = uniform(expr.value.stream), values.get("lower"), values.get("upper")
     if at_least:
@@ -102,42 +94,42 @@ def draw(
     if lower or upper:
         inside = distribution.tails(m, arguments, lower, upper)[1]
         relations["the bounds must leave some values possible"] = m.less(0, inside)
-    _require_relations(plan, expr, relations, values)
+    _require_relations(lowering, expr, relations, values)
     if lower or upper:
         return distribution.truncated_draw(m, u, arguments, lower, upper)
     return distribution.draw(m, u, *arguments)
 
 
-def require_range(plan: Lowering, value: Node, allowed: Range, expr: Expr, what: str) -> None:
+def require_range(lowering: Lowering, value: Node, allowed: Range, expr: Expr, what: str) -> None:
     message = f"{escaped(what)} must be {allowed}, but it is {{}}."
-    plan.require(allowed.holds(plan.m, value), expr.span, message, [value], allowed.hint)
+    lowering.require(allowed.holds(lowering.m, value), expr.span, message, [value], allowed.hint)
 
 
-def _argument(plan: Lowering, expr: Expr, lower: Callable[[Expr], Node]) -> Node:
-    node = plan.lower(expr) if expr.op == "sample" else lower(expr)
+def _argument(lowering: Lowering, expr: Expr, lower: Callable[[Expr], Node]) -> Node:
+    node = lowering.lower(expr) if expr.op == "sample" else lower(expr)
     if node.op == "constant" and literal(expr) is None:  # an intervention could make it vary
-        return plan.m.load(plan.builder.column(node))
+        return lowering.m.load(lowering.builder.column(node))
     return node
 
 
-def _require_relations(plan: Lowering, expr: Expr, relations: dict[str, Node], values: dict[str, Node]) -> None:
+def _require_relations(lowering: Lowering, expr: Expr, relations: dict[str, Node], values: dict[str, Node]) -> None:
     shown = dict(list(values.items())[:_MOST_SHOWN])
     listed = ", ".join([*(f"{escaped(str(label))}={{}}" for label in shown), *["and more"] * (shown != values)])
     for words, condition in relations.items():
         message = f"In `{expr.value.distribution}`, {words}, but the arguments are {listed}."
-        plan.require(condition, expr.span, message, shown.values(), "Change the arguments.")
+        lowering.require(condition, expr.span, message, shown.values(), "Change the arguments.")
 
 
-def _source(plan: Lowering, expr: Expr, noise: Noise) -> Callable[[Callable[[Noise], Node]], Node]:
+def _source(lowering: Lowering, expr: Expr, noise: Noise) -> Callable[[Callable[[Noise], Node]], Node]:
     """Applies a function to the noise that the draw's `per` calls for."""
-    m, per = plan.m, expr.value.per
+    m, per = lowering.m, expr.value.per
     if per == "group":
-        key, has_group = group_key(plan, expr.args[-1])
+        key, has_group = group_key(lowering, expr.args[-1])
         shared = noise._replace(who=key, suffix=f"{noise.suffix} per group")
         return lambda use: m.select(has_group, use(shared), use(noise))
     if per == "population":
         noise = noise._replace(who=m.false, suffix=f"{noise.suffix} per population")
     elif per == "episode":
-        episodes = plan.episodes[expr.args[-1].args[0].value.name]
+        episodes = lowering.episodes[expr.args[-1].args[0].value.name]
         noise = noise._replace(when=episodes.key, replicate=episodes.replicate, suffix=" per episode")
     return lambda use: use(noise)

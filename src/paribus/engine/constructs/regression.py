@@ -5,9 +5,12 @@ import numpy as np
 from ...distributions import REAL, Range
 from ...kernels.statistics import regression as kernels
 from ...language import Expr
+from ...language.domains import PERSON
+from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
-from ..ir.stages import Arg, Check, Reach
+from ..ir.sizes import PEOPLE, REPLICATES, ROWS, Formula
+from ..ir.stages import Check, Reach
 from ..lowering.lowering import Lowering
 
 __all__ = ["lower_regression"]
@@ -15,40 +18,40 @@ __all__ = ["lower_regression"]
 _RESPONSE = Range(0, 1, "true or false, or between 0 and 1", "It comes first: `logistic_fit(y, x1, x2)`.")
 
 
-def lower_regression(plan: Lowering, expr: Expr) -> Node:
+def lower_regression(lowering: Lowering, expr: Expr) -> Node:
     """Each person's fitted probability. Those with a missing value are left out of the fit."""
-    m, builder = plan.m, plan.builder
-    response, *predictors = values = [plan.lower(arg) for arg in expr.args]
+    m, builder = lowering.m, lowering.builder
+    response, *predictors = values = [lowering.lower(arg) for arg in expr.args]
     incomplete = m.any_of(m.is_missing(each) for each in predictors if each.missing)
     varying = any(each.varying for each in values)
 
     def fit() -> Column:
-        design, columns = _design(plan, expr, predictors)
-        observed = _checked(plan, m.select(incomplete, m.nan, response), _RESPONSE, expr.args[0], "The response")
+        design, columns = _design(lowering, expr, predictors)
+        observed = _checked(lowering, m.select(incomplete, m.nan, response), _RESPONSE, expr.args[0], "The response")
         changed = builder.union(builder.changed(observed), *(builder.changed(each) for each in columns if each.varying))
-        out = Column("fitted", np.float64, True, varying, missing=True, restless=varying)
-        work = Scratch("coefficients", np.float64, lambda _: kernels.work_size(len(values)))
-        arguments = out, work, design, observed, changed, len(predictors), Arg.ROWS
+        out = Column("fitted", np.float64, PERSON, varying=varying, missing=True, volatile=varying)
+        work = Scratch("coefficients", np.float64, Formula(kernels.work_size, len(values)))
+        arguments = out, work, design, observed, changed, len(predictors), ROWS
         builder.call(kernels.fit_logistic, Arg.PART, *arguments, writes=[out, work], reach=Reach.SERIAL)
         return out
 
     return m.select(incomplete, m.nan, m.load(builder.once(("regression", *values), varying, fit)))
 
 
-def _design(plan: Lowering, expr: Expr, predictors: list[Node]) -> tuple[Scratch, list[Column]]:
+def _design(lowering: Lowering, expr: Expr, predictors: list[Node]) -> tuple[Scratch, list[Column]]:
     """The standardised predictors, and the columns that they come from."""
-    builder, count = plan.builder, len(predictors)
+    builder, count = lowering.builder, len(predictors)
     design = builder.once(
         ("design", *predictors),
         False,
-        lambda: Scratch("design", np.float64, lambda shape: shape.replicates * count * kernels.padded(shape.people)),
+        lambda: Scratch("design", np.float64, REPLICATES * count * Formula(kernels.padded, PEOPLE)),
     )
 
     def place(position: int, value: Node) -> Column:
         def make() -> Column:
-            column = _checked(plan, value, REAL, expr.args[1 + position], "A predictor")
-            with plan.builder.indexing(value.varying):
-                arguments = Arg.PART, design, column, position, count, Arg.REPLICATES
+            column = _checked(lowering, value, REAL, expr.args[1 + position], "A predictor")
+            with lowering.builder.repeated_in_copies(value.varying):
+                arguments = Arg.PART, design, column, position, count, REPLICATES
                 builder.call(kernels.standardise, *arguments, writes=[design], reach=Reach.SERIAL)
             return column
 
@@ -58,9 +61,9 @@ def _design(plan: Lowering, expr: Expr, predictors: list[Node]) -> tuple[Scratch
     return design, [place(*each) for each in enumerate(predictors)]
 
 
-def _checked(plan: Lowering, value: Node, allowed: Range, expr: Expr, what: str) -> Column:
-    m, column = plan.m, Column(what, np.float64, True, value.varying, missing=True)
+def _checked(lowering: Lowering, value: Node, allowed: Range, expr: Expr, what: str) -> Column:
+    m, column = lowering.m, Column(what, np.float64, PERSON, varying=value.varying, missing=True)
     message = f"{what} of `logistic_fit` must be {allowed}, but it is {{}}."
     fits = m.true if value.truth else m.either(m.is_missing(value), allowed.holds(m, value))
-    plan.builder.assign(column, value, [Check(fits, expr.span, message, (value,), allowed.hint)])
+    lowering.builder.assign(column, value, [Check(fits, expr.span, message, (value,), allowed.hint)])
     return column

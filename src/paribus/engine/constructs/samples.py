@@ -1,8 +1,6 @@
 """A caller's table as the values of a draw: `given incomes[row]`, then `income ~ Empirical(incomes)`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,45 +9,36 @@ from ...errors import DataError
 from ...language import Expr
 from ..data.inputs import Input
 from ..data.keys import digest
+from ..ir.arguments import GivenTable
 from ..ir.memory import Slot
 from ..ir.nodes import Node
 from ..lowering.lowering import Lowering
 
-if TYPE_CHECKING:
-    from ..runtime.batch import Batch
-
 __all__ = ["lower_sample"]
 
 
-def lower_sample(plan: Lowering, expr: Expr) -> Node:
+def lower_sample(lowering: Lowering, expr: Expr) -> Node:
     """A node that leads `Empirical` to the tables. Its own value only tells one sample from another."""
-    return plan.m.apply(_Sample(plan, tuple(table.name for table in expr.value)), 0)
+    return lowering.m.apply(_Sample(lowering, tuple(table.name for table in expr.value)), 0)
 
 
 @dataclass(frozen=True)
 class _Sample:
-    plan: Lowering
+    lowering: Lowering
     names: tuple[str, ...]  # of the input of values, and of any of weights
 
     def __call__(self, _: np.ndarray) -> float:
         return float(digest(" ".join(self.names)))
 
     def table(self, tabulate: Tabulate) -> Slot:
-        slot, tables = Slot(self.names[0]), WeakKeyDictionary[Input, np.ndarray]()
+        inputs = [GivenTable(name) for name in self.names]
+        return self.lowering.builder.tables((self, tabulate), self.names[:1], _tabulated, tabulate, inputs, self.names)[
+            0
+        ]
 
-        def fill(batch: "Batch") -> None:
-            inputs = [batch.setting.inputs[name] for name in self.names]
-            if inputs[0] not in tables:
-                tables[inputs[0]] = tabulate(*_values_and_weights(inputs, self.names))
-            batch.fill(slot, tables[inputs[0]])
 
-        def make() -> Slot:
-            with self.plan.builder.indexing(varying=False):
-                self.plan.builder.host(fill, [], [slot])
-            return slot
-
-        found: Slot = self.plan.builder.once((self, tabulate), False, make)
-        return found
+def _tabulated(tabulate: Tabulate, inputs: list[Input], names: tuple[str, ...]) -> list[np.ndarray]:
+    return inputs[0].remembered((tabulate, *inputs[1:]), lambda: [tabulate(*_values_and_weights(inputs, names))])
 
 
 def _values_and_weights(inputs: list[Input], names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:

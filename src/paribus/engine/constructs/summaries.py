@@ -3,6 +3,7 @@
 import math
 
 from ...language import Expr
+from ...language.domains import POPULATION
 from ...language.equations import first_step
 from ..ir.nodes import Node
 from ..ir.stages import Store
@@ -11,40 +12,47 @@ from ..lowering.lowering import Lowering
 __all__ = ["lower_summary"]
 
 
-def lower_summary(plan: Lowering, expr: Expr) -> Node:
-    m, (argument,), (kind, name) = plan.m, expr.args, expr.value
-    column = plan.column(name)
-    first = first_step(argument, plan.system.variables)
+def lower_summary(lowering: Lowering, expr: Expr) -> Node:
+    m, (argument,), (kind, name) = lowering.m, expr.args, expr.value
+    column = lowering.column(name)
+    first = first_step(argument, lowering.system.variables)
     empty = m.nan if kind in ("peak", "first") else m.false
-    if plan.at_start and first > 0:
-        plan.builder.assign(column, m.constant(first) if kind == "changed" else empty)
+    if lowering.at_start and first > 0:
+        lowering.builder.assign(column, m.constant(first) if kind == "changed" else empty)
         return m.load(column)
-    so_far = empty if plan.at_start else m.load(column)
-    counts = m.at_most(first, plan.now) if first > 1 else m.true
-    x, checks = plan.collecting(lambda: plan.lower(argument))
+    so_far = empty if lowering.at_start else m.load(column)
+    counts = m.at_most(first, lowering.now) if first > 1 else m.true
+    x, checks = lowering.collecting(lambda: lowering.lower(argument))
     if kind == "ever":
         updated = m.either(so_far, x)
     elif kind == "total":
         updated = so_far + x
     elif kind == "peak":
-        updated = m.select(m.equal(plan.now, first), x, m.maximum(so_far, x))
+        updated = m.select(m.equal(lowering.now, first), x, m.maximum(so_far, x))
     elif kind == "first":
-        updated = m.select(m.both(m.is_missing(so_far), m.holds(x)), plan.now * plan.dt, so_far)
+        updated = m.select(m.both(m.is_missing(so_far), m.holds(x)), lowering.now * lowering.dt, so_far)
     else:
-        before = plan.read(argument.value.name, 1)
+        before = lowering.read(argument.value.name, 1)
         same = m.either(m.holds(m.equal(x, before)), m.both(m.is_missing(x), m.is_missing(before)))
-        updated = m.select(same, so_far, plan.now)
-    if kind == "ever" and not plan.at_start and not checks and first <= 1 and x.personal and not column.missing:
-        plan.builder.loop([Store(column, m.true)], plan.builder.mask(x))
+        updated = m.select(same, so_far, lowering.now)
+    if (
+        kind == "ever"
+        and not lowering.at_start
+        and not checks
+        and first <= 1
+        and x.domain != POPULATION
+        and not column.missing
+    ):
+        lowering.builder.loop([Store(column, m.true)], lowering.builder.mask(x))
         return m.load(column)
-    if kind == "total" and not plan.at_start and not checks and (gate := _necessary(x)):
-        column.restless = True
-        plan.builder.loop([Store(column, m.select(counts, updated, so_far))], plan.builder.mask(gate))
+    if kind == "total" and not lowering.at_start and not checks and (gate := _necessary(x)):
+        column.volatile = True
+        lowering.builder.loop([Store(column, m.select(counts, updated, so_far))], lowering.builder.mask(gate))
         return m.load(column)
     # A total grows while its argument stands still. The others stay as they are.
     wakes = m.step() if kind == "total" else m.select(counts, x, math.nan)
-    plan.builder.assign(column, m.select(counts, updated, so_far), checks, wakes)
-    column.restless |= not column.personal and not column.truth
+    lowering.builder.assign(column, m.select(counts, updated, so_far), checks, wakes)
+    column.volatile |= column.domain == POPULATION and not column.truth
     return m.load(column)
 
 
@@ -53,7 +61,7 @@ def _necessary(condition: Node) -> Node | None:
     pending = [condition]
     while pending:
         node = pending.pop()
-        if node.truth and node.personal and not node.missing and not node.restless:
+        if node.truth and node.domain != POPULATION and not node.missing and not node.volatile:
             return node
         pending += node.args if node.op == "both" else ()
     return None

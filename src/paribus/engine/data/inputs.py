@@ -1,7 +1,7 @@
 """The caller's look-up tables, checked and laid out for the kernels."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,13 +47,13 @@ class Input:
         `codes` has the plan's codes for each key that the model reads as a category.
         """
         identity = tuple(None if each is None else tuple(each.items()) for each in codes)
-        if identity not in self._arrays:
-            keys = [
-                self._numbers(key) if each is None else self._labels(key).map(each).to_numpy(np.float64)
-                for key, each in zip(self._keys, codes, strict=True)
-            ]
-            self._arrays[identity] = self._laid_out(keys)
-        return self._arrays[identity]
+        return self.remembered(identity, lambda: self._laid_out(codes))
+
+    def remembered(self, key: object, make: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:
+        """Arrays that are made from it once, for every batch that needs them."""
+        if key not in self._arrays:
+            self._arrays[key] = make()
+        return self._arrays[key]
 
     def series(self) -> "pd.Series[float]":
         """Its values by its one key."""
@@ -76,7 +76,11 @@ class Input:
             )
         return list(names), matrix
 
-    def _laid_out(self, keys: list[np.ndarray]) -> list[np.ndarray]:
+    def _laid_out(self, codes: Sequence[Mapping[str, int] | None]) -> list[np.ndarray]:
+        keys = [
+            self._numbers(key) if each is None else self._labels(key).map(each).to_numpy(np.float64)
+            for key, each in zip(self._keys, codes, strict=True)
+        ]
         usable = ~np.isnan(keys).any(axis=0)  # a level that the model lacks is never asked for
         axes, cells, size = [], np.ones(usable.sum(), np.int64), 1
         for key in keys:

@@ -14,6 +14,7 @@ from ...language import Kind, System, Type
 from ...language.syntax import walk
 from ...tables import find_column, require_column, require_numbers, row_name
 from .keys import label_key
+from .supplied import Supplied
 
 __all__ = ["Population"]
 
@@ -58,9 +59,9 @@ class Population:
         """The rows in order of key, so that what is drawn for them does not depend on the table's order."""
         return np.argsort(self.keys, kind="stable")
 
-    def values(self, name: str, codes: Sequence[int], dtype: Any) -> np.ndarray:
+    def values(self, name: str | Supplied, codes: Sequence[int], dtype: Any) -> np.ndarray:
         """A column as the engine stores it. `codes` are the plan's, for a category's levels."""
-        if name == "person key":
+        if isinstance(name, Supplied):
             return self.keys.view(np.float64)
         values = self._values[name]
         if self.types[name].kind == Kind.CATEGORY:

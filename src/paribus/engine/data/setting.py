@@ -18,6 +18,7 @@ from ...validation import replicate_numbers, seed_or_fresh, whole_number
 from .contacts import Contacts, read_network
 from .inputs import Input
 from .population import Population
+from .supplied import Supplied
 
 __all__ = ["Basis", "Options", "Setting", "make_setting"]
 
@@ -77,13 +78,13 @@ class Setting:
     def params_vary(self) -> bool:
         return any(isinstance(value, np.ndarray) for value in self.params.values())
 
-    def value(self, name: str, replicates: slice) -> float | np.ndarray:
+    def value(self, name: str | Supplied, replicates: slice) -> float | np.ndarray:
         """A parameter or a reserved number, for some of the replicates."""
-        if name in ("replicate", "noise replicate"):
+        if name in ("replicate", Supplied.NOISE_REPLICATE):
             return self.replicates[replicates]
-        value = {"n": self.people, "steps": self.steps, "the scenario": self.scenario}.get(
-            name, self.params.get(name, math.nan)
-        )
+        if isinstance(name, Supplied):
+            return self.scenario if name == Supplied.SCENARIO else math.nan
+        value = {"n": self.people, "steps": self.steps}.get(name, self.params.get(name, math.nan))
         return value[replicates] if isinstance(value, np.ndarray) else value
 
     def network(self, layer: str, directed: bool) -> Contacts:

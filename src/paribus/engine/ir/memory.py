@@ -1,59 +1,58 @@
 """The arrays that a plan needs, described before their sizes are known."""
 
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-__all__ = ["Column", "Resource", "Scratch", "Shape", "Slot", "new_mask"]
+from ...language.domains import PERSON, Domain
+from .sizes import STEPS, Formula, Size, rows_of, words_of
+
+__all__ = ["Column", "Resource", "Scratch", "Slot", "new_mask"]
 
 _serial_numbers = itertools.count()
 
 
-class Shape(NamedTuple):
-    """The size of a batch. Its rows are each replicate's people, one replicate after another."""
-
-    people: int
-    replicates: int
-    steps: int
-    threads: int = 1
-
-    @property
-    def rows(self) -> int:
-        return self.people * self.replicates
-
-    @property
-    def words(self) -> int:
-        """The length of a mask."""
-        return (self.rows + 63) // 64
-
-
 @dataclass(eq=False)
 class Column:
-    """A value for each row, or for each replicate. A batch's columns are its whole state."""
+    """A value for each row of a domain. A batch's columns are its whole state."""
 
     name: str
     dtype: Any
-    personal: bool
+    domain: Domain
+    _: KW_ONLY
     varying: bool
     missing: bool = False  # whether it may be; integers then use -1
     truth: bool = False  # holds only 0 and 1
-    restless: bool = False  # changes in most rows at most steps, so that looking for changes is a waste
+    volatile: bool = False  # changes in most rows at most steps, so that looking for changes is a waste
     sources: "frozenset[Column] | None" = None  # it changes only where one of these does
     sparse: bool = False  # zero for most people, as a count of ill contacts is
     depth: int | None = 1  # steps kept; None for all
     serial: int = field(default_factory=lambda: next(_serial_numbers))
 
-    def width(self, shape: Shape) -> int:
-        return shape.rows if self.personal else shape.replicates
+    def alike(self, name: str, *, varying: bool, volatile: bool = False, depth: int | None = 1) -> "Column":
+        """A new column that can hold the same values."""
+        return Column(
+            name,
+            self.dtype,
+            self.domain,
+            varying=varying,
+            missing=self.missing,
+            truth=self.truth,
+            volatile=volatile,
+            depth=depth,
+        )
 
-    def layers(self, shape: Shape) -> int:
-        return min(self.depth or shape.steps + 1, shape.steps + 1)
+    @property
+    def layers(self) -> Size:
+        """How many steps it holds, one after another."""
+        return _layers(self.depth)
 
-    def size(self, shape: Shape) -> int:
-        return self.layers(shape) * self.width(shape) + 64  # scans read whole words
+    @property
+    def size(self) -> Size:
+        return _cells(self.domain, self.depth)
 
 
 @dataclass(eq=False)
@@ -62,7 +61,7 @@ class Scratch:
 
     name: str
     dtype: Any
-    size: Callable[[Shape], int]
+    size: Size
 
 
 @dataclass(eq=False)
@@ -75,6 +74,17 @@ class Slot:
 Resource = Column | Scratch | Slot
 
 
-def new_mask(name: str) -> Scratch:
+def new_mask(name: str, domain: Domain = PERSON) -> Scratch:
     """A bit for each row."""
-    return Scratch(name, np.int64, lambda shape: shape.words)
+    return Scratch(name, np.int64, words_of(domain))
+
+
+@cache
+def _layers(depth: int | None) -> Size:
+    return STEPS + 1 if depth is None else Formula(min, depth, STEPS + 1)
+
+
+@cache
+def _cells(domain: Domain, depth: int | None) -> Size:
+    held = rows_of(domain) if depth == 1 else _layers(depth) * rows_of(domain)
+    return held + 64  # scans read whole words

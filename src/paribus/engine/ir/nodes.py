@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.maths.lanes import LANE_KERNELS
+from ...language.domains import PERSON, POPULATION
 from .memory import Column
 
 __all__ = ["Node", "Nodes", "in_postorder"]
@@ -30,30 +31,30 @@ class Node:
     __slots__ = (
         "args",
         "cost",
+        "domain",
         "extra",
         "missing",
         "op",
         "pairwise",
-        "personal",
         "pool",
-        "restless",
         "sources",
         "truth",
         "varying",
+        "volatile",
     )
     __array_ufunc__ = None  # so that a NumPy number on the left defers to our operators
 
     def __init__(self, pool: "Nodes", op: str, args: tuple["Node", ...], extra: Any) -> None:
         self.pool, self.op, self.args, self.extra = pool, op, args, extra
-        self.personal, self.varying, self.restless = op == "person", op == "step", op == "step"
+        self.varying = self.volatile = op == "step"
         self.pairwise = op in ("own", "weight")
-        self.personal |= self.pairwise
+        self.domain = PERSON if op == "person" or self.pairwise else POPULATION
         self.truth, self.missing, self.cost, self.sources = op in _TESTS, False, 1, _NO_SOURCES
         for arg in args:
-            self.personal |= arg.personal
+            self.domain = self.domain.join(arg.domain)
             self.varying |= arg.varying
             self.pairwise |= arg.pairwise
-            self.restless |= arg.restless
+            self.volatile |= arg.volatile
             self.missing |= arg.missing
             self.cost += arg.cost
             if arg.sources:
@@ -61,7 +62,7 @@ class Node:
         if op == "constant":
             self.truth, self.missing, self.cost = extra in (0, 1), math.isnan(extra), 0
         elif op in ("load", "own"):
-            self.personal, self.varying, self.restless = extra.personal, extra.varying, extra.restless
+            self.domain, self.varying, self.volatile = extra.domain, extra.varying, extra.volatile
             self.truth, self.missing = extra.truth, extra.missing
             if extra.varying:
                 self.sources = frozenset([extra]) if extra.sources is None else extra.sources
@@ -69,8 +70,8 @@ class Node:
             self.truth = args[1].truth and args[2].truth
         elif op not in _TESTS or op in _NEVER_MISSING:
             self.missing = bool(args) and op not in _NEVER_MISSING
-        if self.truth and not self.personal:  # such as `t >= 30`, which seldom changes
-            self.restless = False
+        if self.truth and self.domain == POPULATION:  # such as `t >= 30`, which seldom changes
+            self.volatile = False
 
     def equals(self, value: float) -> bool:
         return self.op == "constant" and self.extra == value
@@ -124,7 +125,7 @@ class Nodes:
         return self._intern(float(value).hex(), "constant", (), float(value))
 
     def load(self, column: Column) -> Node:
-        return self._intern((column, column.restless, column.sources), "load", (), column)
+        return self._intern((column, column.volatile, column.sources), "load", (), column)
 
     def own(self, column: Column) -> Node:
         return self._intern(("own", column), "own", (), column)

@@ -1,19 +1,28 @@
-"""The steps of a plan: loops over rows, calls of kernels, and calls of Python."""
+"""The steps of a plan: loops over rows, calls of kernels, and calls of Python.
+
+Each is plain data, which names its function and arguments, and holds nothing of any run.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import Span
 from ...kernels.compile.jit import Kernel
-from .memory import Column, Resource, Scratch
+from ...language.domains import POPULATION, Domain
+from .memory import Column, Resource, Scratch, Slot
 from .nodes import Node
 
-if TYPE_CHECKING:
-    from ..runtime.batch import Batch
+__all__ = ["Call", "Check", "CheckError", "Host", "Loop", "Phase", "Reach", "Stage", "Store", "escaped"]
 
-__all__ = ["Arg", "Call", "Check", "Host", "Loop", "Reach", "Stage", "Store", "Stream", "escaped"]
+
+class Phase(Enum):
+    START = auto()  # step 0, and all that is constant in time
+    STEP = auto()
+    END = auto()
+    REBUILD = auto()  # the scratch space that a copy needs, such as networks
+    RENEW = auto()  # fresh thresholds and dwell times, for a copy that is to diverge
 
 
 class Reach(IntEnum):
@@ -22,23 +31,6 @@ class Reach(IntEnum):
     OWN = 0  # each thread reads and writes its own rows
     SERIAL = 1  # one thread does it all
     SHARED = 2  # each thread reads any row, and writes so as not to collide with the others
-
-
-class Arg(Enum):
-    """A kernel's argument that is known only once the batch is."""
-
-    PART = auto()
-    LOW = auto()  # this thread's rows
-    HIGH = auto()
-    PEOPLE = auto()
-    REPLICATES = auto()
-    ROWS = auto()
-
-
-class Stream(NamedTuple):
-    """The key of a noise stream, which comes from this name and the run's seed."""
-
-    name: str
 
 
 class Store(NamedTuple):
@@ -60,6 +52,14 @@ class Check(NamedTuple):
     codes: Sequence[Mapping[str, int] | None] = ()  # for each of `shown` that is a category, its levels' codes
 
 
+class CheckError(Exception):
+    """A check has failed in a row. The player turns this into an error that names the step and the person."""
+
+    def __init__(self, check: Check, domain: Domain, row: int, shown: Sequence[float]) -> None:
+        self.check, self.domain, self.row, self.shown = check, domain, row, shown
+        self.step = 0  # set by the thread that met it, which may be ahead of the others
+
+
 def escaped(text: str) -> str:
     """A user's text, made safe for a check's message."""
     return text.replace("{", "{{").replace("}", "}}")
@@ -67,9 +67,9 @@ def escaped(text: str) -> str:
 
 @dataclass(eq=False)
 class Loop:
-    """Stores and checks, in order, for each replicate, for each person, or for those in a mask."""
+    """Stores and checks, in order, for each of a domain's rows, or for those in a mask."""
 
-    personal: bool
+    domain: Domain
     rows: Scratch | None
     actions: list[Store | Check]
     reads: set[Resource]
@@ -79,12 +79,14 @@ class Loop:
 
     @property
     def reach(self) -> Reach:
-        return Reach.SHARED if self.pairs else Reach.OWN if self.personal else Reach.SERIAL
+        if self.pairs:
+            return Reach.SHARED
+        return Reach.SERIAL if self.domain == POPULATION else Reach.OWN
 
 
 @dataclass(eq=False)
 class Call:
-    """A kernel. Each argument is a resource, an `Arg`, a `Stream`, an int, or a function of the `Shape`."""
+    """A kernel. Each argument is a resource, a `Size`, an int, or one of those in `arguments.py`."""
 
     kernel: Kernel
     arguments: tuple[Any, ...]
@@ -95,7 +97,14 @@ class Call:
 
 @dataclass(eq=False)
 class Host:
-    function: Callable[["Batch"], None]
+    """A module's function, which returns an array for each slot that it `fills`.
+
+    Its arguments are a kernel's, lists of those, or constants. A column arrives with a row for each replicate.
+    """
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    fills: tuple[Slot, ...]
     reads: set[Resource]
     writes: set[Resource]
     reach: Reach = Reach.SERIAL

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,17 +11,15 @@ from ...errors import ModelError
 from ...kernels.contacts import graphs as kernels
 from ...language import Expr
 from ...limits import require_memory
-from ..data.adjacency import Adjacency, Edges, adjacency
-from ..data.keys import stream_key
+from ..data.adjacency import Edges, adjacency
 from ..data.sorting import stable_order
-from ..ir.memory import Column
+from ..ir.arguments import Arg, Stream
+from ..ir.memory import Slot
 from ..ir.nodes import Node
+from ..ir.sizes import ROWS
 from ..lowering.lowering import Lowering
 from .networks import Network
 from .structure import Structure, checked_column, layer_noise
-
-if TYPE_CHECKING:
-    from ..runtime.batch import Batch
 
 __all__ = ["random_graph", "scale_free", "small_world"]
 
@@ -36,76 +34,98 @@ class _Replicate(NamedTuple):
     stream: int
 
 
-def random_graph(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
-    """Each pair is joined independently, with the probability that gives the mean `degree`."""
+class _Recipe(NamedTuple):
+    """`draw(expr, replicate, *settings, *noise)` gives one replicate's edges. `degree` is the first setting."""
 
-    def draw(r: _Replicate, degree: np.ndarray) -> np.ndarray:
-        chance = np.minimum(degree / max(r.people - 1, 1), 1.0)
-        expected = chance[0] * r.people * (r.people - 1) / 2
-        edges, found = np.empty(0, np.int64), math.ceil(expected + 6 * math.sqrt(expected))
-        while found > len(edges):
-            edges = np.empty(found, np.int64)
-            found = kernels.join_at_random(edges, found, r.order, r.people, r.base, chance, r.number, r.stream)
-        return edges[:found]
-
-    return _drawn(plan, expr, arguments, {"degree": NON_NEGATIVE}, draw)
+    draw: Callable[..., np.ndarray]
+    ranges: dict[str, Range]  # of the settings
 
 
-def small_world(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
-    """A ring in order of id, on which each edge is rewired with probability `rewire`."""
-
-    def draw(r: _Replicate, degree: np.ndarray, rewire: np.ndarray) -> np.ndarray:
-        reach = _half(expr, degree[0], r.people)
-        edges = np.empty(r.people * reach, np.int64)
-        kernels.rewire_ring(edges, r.order, r.people, r.base, reach, rewire, r.number, r.stream)
-        return edges
-
-    arguments.setdefault("rewire", plan.m.constant(_DEFAULT_REWIRING))
-    return _drawn(plan, expr, arguments, {"degree": NON_NEGATIVE, "rewire": PROBABILITY}, draw)
+def random_graph(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+    return _Drawn(lowering, expr, arguments, _Recipe(_join_at_random, {"degree": NON_NEGATIVE}))
 
 
-def scale_free(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
-    """Preferential attachment. People arrive in a random order, so that an id says nothing about a degree."""
-
-    def draw(r: _Replicate, degree: np.ndarray, arrival: np.ndarray) -> np.ndarray:
-        links = _half(expr, degree[0], r.people)
-        edges = np.empty(r.people * links - links * (links + 1) // 2, np.int64)
-        kernels.attach_by_degree(edges, stable_order(arrival), r.people, r.base, links, r.number, r.stream)
-        return edges
-
-    return _drawn(plan, expr, arguments, {"degree": NON_NEGATIVE}, draw, layer_noise(plan, expr.value.layer, "order"))
+def small_world(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+    arguments.setdefault("rewire", lowering.m.constant(_DEFAULT_REWIRING))
+    return _Drawn(lowering, expr, arguments, _Recipe(_rewired_ring, {"degree": NON_NEGATIVE, "rewire": PROBABILITY}))
 
 
-def _drawn(
-    plan: Lowering,
-    expr: Expr,
-    arguments: dict[str, Node],
-    ranges: dict[str, Range],
-    draw: Callable[..., np.ndarray],
-    *noise: Node,
-) -> Structure:
-    """The network of `draw(replicate, *settings, *noise)`. `degree` is the first of the settings."""
-    layer, settings = expr.value.layer, [arguments[name] for name in ranges]
-    written = dict(zip(expr.value.arguments, expr.args, strict=True))
+def scale_free(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+    arrival = layer_noise(lowering, expr.value.layer, "order")
+    return _Drawn(lowering, expr, arguments, _Recipe(_attach_by_degree, {"degree": NON_NEGATIVE}), arrival)
 
-    def inputs() -> list[Column]:
-        checked = [checked_column(plan, arguments[n], each, written.get(n), f"`{n}`") for n, each in ranges.items()]
-        return [plan.builder.column(plan.provided("replicate")), *checked, *map(plan.builder.column, noise)]
 
-    def build(batch: "Batch", numbers: np.ndarray, *values: np.ndarray) -> Adjacency:
-        people, order = batch.shape.people, batch.setting.population.by_key
-        expected = float(np.minimum(values[0], people).sum()) * people / 2
-        require_memory(expected * 24, f"The {expected:,.0f} edges of `{layer}`", "Lower its `degree`, or `n`.")
-        stream = stream_key(batch.setting.seed, f"contacts {layer}")
-        parts = [
-            draw(_Replicate(order, people, r * people, int(numbers[r, 0]), stream), *own)
-            for r, own in enumerate(zip(*values, strict=True))
+class _Drawn(Network):
+    extent = ROWS
+
+    def __init__(
+        self, lowering: Lowering, expr: Expr, arguments: dict[str, Node], recipe: _Recipe, *noise: Node
+    ) -> None:
+        settings = [arguments[name] for name in recipe.ranges]
+        identity, varying = (expr.value.kind, expr.value.layer, *settings), any(each.varying for each in settings)
+        super().__init__(lowering, identity, varying, arguments.get("among", lowering.m.true))
+        self._expr, self._arguments, self._recipe, self._noise = expr, arguments, recipe, noise
+
+    def list_edges(self, slots: list[Slot]) -> None:
+        lowering, builder, expr = self.lowering, self.lowering.builder, self._expr
+        written = dict(zip(expr.value.arguments, expr.args, strict=True))
+        inputs = [
+            checked_column(lowering, self._arguments[name], allowed, written.get(name), f"`{name}`")
+            for name, allowed in self._recipe.ranges.items()
         ]
-        edges = Edges.of_packed(np.concatenate(parts) if len(parts) > 1 else parts[0])
-        return adjacency(edges, batch.shape.rows, False, batch.threads)
+        numbers = builder.column(lowering.provided("replicate"))
+        inputs += map(builder.column, self._noise)
+        run = numbers, Stream(f"contacts {expr.value.layer}"), Arg.PEOPLE_BY_KEY, Arg.THREADS_OFFERED
+        with builder.repeated_in_copies(self.varying):
+            builder.host(_drawn_lists, self._recipe.draw, expr, inputs, *run, fills=slots)
 
-    identity, varying = (expr.value.kind, layer, *settings), any(each.varying for each in settings)
-    return Network(plan, identity, varying, arguments.get("among"), build, inputs)
+
+def _drawn_lists(
+    draw: Callable[..., np.ndarray],
+    expr: Expr,
+    inputs: list[np.ndarray],
+    numbers: np.ndarray,
+    stream: int,
+    order: np.ndarray,
+    threads: int,
+) -> list[np.ndarray]:
+    people = len(order)
+    expected = float(np.minimum(inputs[0], people).sum()) * people / 2
+    require_memory(expected * 24, f"The {expected:,.0f} edges of `{expr.value.layer}`", "Lower its `degree`, or `n`.")
+    parts = [
+        draw(expr, _Replicate(order, people, position * people, int(numbers[position, 0]), stream), *own)
+        for position, own in enumerate(zip(*inputs, strict=True))
+    ]
+    edges = Edges.of_packed(np.concatenate(parts) if len(parts) > 1 else parts[0])
+    outgoing, incoming = adjacency(edges, people * len(numbers), False, threads)
+    return [*outgoing, *incoming]
+
+
+def _join_at_random(expr: Expr, r: _Replicate, degree: np.ndarray) -> np.ndarray:
+    """Each pair is joined independently, with the probability that gives the mean `degree`."""
+    chance = np.minimum(degree / max(r.people - 1, 1), 1.0)
+    expected = chance[0] * r.people * (r.people - 1) / 2
+    edges, found = np.empty(0, np.int64), math.ceil(expected + 6 * math.sqrt(expected))
+    while found > len(edges):
+        edges = np.empty(found, np.int64)
+        found = kernels.join_at_random(edges, found, r.order, r.people, r.base, chance, r.number, r.stream)
+    return edges[:found]
+
+
+def _rewired_ring(expr: Expr, r: _Replicate, degree: np.ndarray, rewire: np.ndarray) -> np.ndarray:
+    """A ring in order of id, on which each edge is rewired with probability `rewire`."""
+    reach = _half(expr, degree[0], r.people)
+    edges = np.empty(r.people * reach, np.int64)
+    kernels.rewire_ring(edges, r.order, r.people, r.base, reach, rewire, r.number, r.stream)
+    return edges
+
+
+def _attach_by_degree(expr: Expr, r: _Replicate, degree: np.ndarray, arrival: np.ndarray) -> np.ndarray:
+    """Preferential attachment. People arrive in a random order, so that an id says nothing about a degree."""
+    links = _half(expr, degree[0], r.people)
+    edges = np.empty(r.people * links - links * (links + 1) // 2, np.int64)
+    kernels.attach_by_degree(edges, stable_order(arrival), r.people, r.base, links, r.number, r.stream)
+    return edges
 
 
 def _half(expr: Expr, degree: float, people: int) -> int:

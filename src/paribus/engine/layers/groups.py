@@ -6,11 +6,14 @@ from ...kernels.contacts import groups as kernels
 from ...kernels.contacts.adjacency import SPARE
 from ...kernels.contacts.grouping import list_members, number_groups
 from ...language import Expr, Kind
+from ...language.domains import PERSON
 from ...language.layers import FOUNDERS
 from ..data.keys import label_key
-from ..ir.memory import Column, Scratch, Shape
+from ..ir.arguments import Arg
+from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node, Nodes
-from ..ir.stages import Arg, Reach
+from ..ir.sizes import PEOPLE, REPLICATES, ROWS, THREADS, WORDS, Formula
+from ..ir.stages import Reach
 from ..lowering.lowering import Lowering
 from .random_groups import random_labels
 from .structure import ContactLists, Structure, is_count
@@ -18,19 +21,19 @@ from .structure import ContactLists, Structure, is_count
 __all__ = ["Groups", "groups", "joined_labels"]
 
 
-def groups(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
-    m, among = plan.m, arguments.pop("among", plan.m.true)
+def groups(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+    m, among = lowering.m, arguments.pop("among", lowering.m.true)
     types = {name: arg.type for name, arg in zip(expr.value.arguments, expr.args, strict=True)}
     for name in ("by", "within", f"{FOUNDERS} within"):
         if name in arguments and types[name].kind == Kind.CATEGORY and "within" in arguments:
-            arguments[name] = _numbered(plan, arguments[name], types[name].levels)
-    label = arguments["by"] if "by" in arguments else random_labels(plan, expr, dict(arguments))
+            arguments[name] = _numbered(lowering, arguments[name], types[name].levels)
+    label = arguments["by"] if "by" in arguments else random_labels(lowering, expr, dict(arguments))
     if "within" in arguments:
         label = joined_labels(m, arguments["within"], label)
     if not among.varying:
         label, among = m.select(among, label, m.nan), m.true
     is_category = "by" in types and types["by"].kind == Kind.CATEGORY and "within" not in types
-    return Groups(plan, label, among, types["by"].levels if is_category else None)
+    return Groups(lowering, label, among, types["by"].levels if is_category else None)
 
 
 def joined_labels(m: Nodes, outer: Node, inner: Node) -> Node:
@@ -42,28 +45,31 @@ def joined_labels(m: Nodes, outer: Node, inner: Node) -> Node:
 class Groups(Structure):
     """The groups of equal `label`, which are the codes of `levels` if there are any."""
 
-    def __init__(self, plan: Lowering, label: Node, among: Node, levels: tuple[str, ...] | None = None) -> None:
-        super().__init__(plan, ("groups", label), label.varying, among)
+    def __init__(self, lowering: Lowering, label: Node, among: Node, levels: tuple[str, ...] | None = None) -> None:
+        super().__init__(lowering, ("groups", label), label.varying, among)
         self._label, self._levels = label, levels
 
     def label(self) -> Node:
-        number = self._label if self._levels is None else _numbered(self.plan, self._label, self._levels)
-        return self.plan.m.select(self.among, number, self.plan.m.nan)
+        number = self._label if self._levels is None else _numbered(self.lowering, self._label, self._levels)
+        return self.lowering.m.select(self.among, number, self.lowering.m.nan)
 
     def group_key(self) -> tuple[Node, Node]:
-        m = self.plan.m
+        m = self.lowering.m
         has_group = m.both(self.among, m.negation(m.is_missing(self._label)))
-        return m.to_key(self._label) if self._levels is None else _keys(self.plan, self._label, self._levels), has_group
+        return m.to_key(self._label) if self._levels is None else _keys(
+            self.lowering, self._label, self._levels
+        ), has_group
 
     def numbers(self) -> Scratch:
         """Each row's group, or -1."""
-        builder, group = self.plan.builder, _for_rows("group")
+        builder, group = self.lowering.builder, _for_rows("group")
 
         def make() -> Scratch:
-            labels = builder.column(self._label, personal=True, dtype=np.float64)
-            table = Scratch("labels seen", np.int32, lambda shape: 1 << _table_bits(shape))
-            with builder.indexing(self.varying):
-                arguments = Arg.PART, group, table, labels, Arg.REPLICATES, _table_bits
+            labels = builder.column(self._label, PERSON, np.float64)
+            bits = Formula(_table_bits, PEOPLE)
+            table = Scratch("labels seen", np.int32, Formula(pow, 2, bits))
+            with builder.repeated_in_copies(self.varying):
+                arguments = Arg.PART, group, table, labels, REPLICATES, bits
                 builder.call(number_groups, *arguments, writes=[group], reach=Reach.SERIAL)
             return group
 
@@ -72,63 +78,64 @@ class Groups(Structure):
 
     def lists(self) -> ContactLists:
         group, starts, members = self._index()
-        return ContactLists((starts, members, Arg.ROWS), (starts, members, Arg.ROWS), group)
+        return ContactLists((starts, members, ROWS), (starts, members, ROWS), group)
 
     def reduce(self, how: int, value: Node, with_self: bool) -> Column:
-        builder = self.plan.builder
+        builder = self.lowering.builder
         if is_count(how, value):
             return self._count(builder.mask(value), with_self)
-        values = builder.column(value, personal=True, dtype=np.float64)
-        out, stale = Column("group aggregate", np.float64, True, True, missing=True), _masks_for_threads()
-        arguments = values, builder.changed(values), *self._index(), Arg.ROWS, how, with_self, self.varying
+        values = builder.column(value, PERSON, np.float64)
+        out, stale = Column("group aggregate", np.float64, PERSON, varying=True, missing=True), _masks_for_threads()
+        arguments = values, builder.changed(values), *self._index(), ROWS, how, with_self, self.varying
         builder.call(kernels.aggregate_groups, Arg.PART, out, stale, *arguments, writes=[out], reach=Reach.SHARED)
         return out
 
     def _count(self, marked: Scratch, with_self: bool) -> Column:
-        builder, out = self.plan.builder, Column("group count", np.int32, True, True)
-        totals = Scratch("totals", np.int32, lambda shape: shape.rows + 64 * shape.threads)
+        builder, out = self.lowering.builder, Column("group count", np.int32, PERSON, varying=True)
+        totals = Scratch("totals", np.int32, ROWS + 64 * THREADS)
         if self.varying:
-            arguments = out, totals, marked, self.numbers(), Arg.ROWS, with_self
+            arguments = out, totals, marked, self.numbers(), ROWS, with_self
             builder.call(kernels.count_afresh, *arguments, writes=[out], reach=Reach.SERIAL)
         else:
-            counting = out, _masks_for_threads(), totals, marked, *self._index(), Arg.ROWS, with_self
+            counting = out, _masks_for_threads(), totals, marked, *self._index(), ROWS, with_self
             builder.call(kernels.count_in_groups, Arg.PART, *counting, writes=[out], reach=Reach.SHARED)
         return out
 
     def _index(self) -> tuple[Scratch, ...]:
-        builder, group, lists = self.plan.builder, self.numbers(), (_for_rows("starts"), _for_rows("members"))
+        builder, group, lists = self.lowering.builder, self.numbers(), (_for_rows("starts"), _for_rows("members"))
 
         def make() -> tuple[Scratch, ...]:
-            with builder.indexing(self.varying):
-                builder.call(list_members, *lists, group, Arg.ROWS, writes=lists, reach=Reach.SERIAL)
+            with builder.repeated_in_copies(self.varying):
+                builder.call(list_members, *lists, group, ROWS, writes=lists, reach=Reach.SERIAL)
             return lists
 
         return group, *builder.once(("members", self.identity), self.varying, make)
 
 
 def _for_rows(name: str) -> Scratch:
-    return Scratch(name, np.int32, lambda shape: shape.rows + SPARE)
+    return Scratch(name, np.int32, ROWS + SPARE)
 
 
 def _masks_for_threads() -> Scratch:
-    return Scratch("stale groups", np.int64, lambda shape: 2 * shape.words * shape.threads)
+    return Scratch("stale groups", np.int64, 2 * WORDS * THREADS)
 
 
-def _table_bits(shape: Shape) -> int:
-    return (shape.people * 3 // 2).bit_length()
+def _table_bits(people: int) -> int:
+    """Of a hash table that is at most two thirds full."""
+    return (people * 3 // 2).bit_length()
 
 
-def _keys(plan: Lowering, code: Node, levels: tuple[str, ...]) -> Node:
+def _keys(lowering: Lowering, code: Node, levels: tuple[str, ...]) -> Node:
     def table() -> np.ndarray:
-        codes = plan.codes(levels)
+        codes = lowering.codes(levels)
         keys = np.zeros(max(codes, default=0) + 2, np.int64)
         keys[np.array(codes, int) + 1] = [label_key(level) for level in levels]
         return keys.view(np.float64)
 
-    return plan.m.make("look_up", code, extra=plan.builder.once(("keys", levels), False, table))
+    return lowering.m.make("look_up", code, extra=lowering.builder.once(("keys", levels), False, table))
 
 
-def _numbered(plan: Lowering, code: Node, levels: tuple[str, ...]) -> Node:
+def _numbered(lowering: Lowering, code: Node, levels: tuple[str, ...]) -> Node:
     """A number for each level that does not depend on the plan, as its code does."""
-    m = plan.m
-    return m.select(m.is_missing(code), m.nan, m.join_keys(_keys(plan, code, levels), m.false))
+    m = lowering.m
+    return m.select(m.is_missing(code), m.nan, m.join_keys(_keys(lowering, code, levels), m.false))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ...kernels.tape.reductions import identity
 from ...language import Expr
+from ...language.domains import POPULATION
 from ..ir.nodes import Node
 from ..lowering.lowering import Lowering
 from .graphs import random_graph, scale_free, small_world
@@ -26,56 +27,56 @@ STRUCTURES: dict[str, Callable[[Lowering, Expr, dict[str, Node]], Structure]] = 
 }
 
 
-def over_layer(plan: Lowering, layer: Expr, with_self: bool, how: int, value: Node) -> Node:
+def over_layer(lowering: Lowering, layer: Expr, with_self: bool, how: int, value: Node) -> Node:
     """The sum, least or greatest of each person's contacts' values. People meet only within a structure."""
-    m = plan.m
+    m = lowering.m
     nobody = m.constant(identity(how))
     choices, eligible = [], m.true
-    for guard, structure in _arms(plan, layer):
-        own = guard if guard.personal else m.true  # a guard common to all need not filter contacts
+    for guard, structure in _arms(lowering, layer):
+        own = guard if guard.domain != POPULATION else m.true  # a guard common to all need not filter contacts
         result = nobody
         if structure:
             present = m.all_of([eligible, own, structure.among])
             passed = m.both(present, value) if is_count(how, value) else m.select(present, value, nobody)
             result = m.select(structure.among, structure.aggregate(how, passed, with_self), nobody)
         choices.append((guard, result))
-        eligible = m.both(eligible, m.negation(guard) if guard.personal else m.true)
+        eligible = m.both(eligible, m.negation(guard) if guard.domain != POPULATION else m.true)
     result = nobody
     for guard, choice in reversed(choices):
         result = m.select(guard, choice, result)
     return result
 
 
-def group_key(plan: Lowering, layer: Expr) -> tuple[Node, Node]:
+def group_key(lowering: Lowering, layer: Expr) -> tuple[Node, Node]:
     """The noise key of each person's group, and whether they have one."""
-    m = plan.m
+    m = lowering.m
     key = has_group = m.false
-    for guard, structure in reversed(list(_arms(plan, layer))):
+    for guard, structure in reversed(list(_arms(lowering, layer))):
         assert structure
         own_key, member = structure.group_key()
         key, has_group = m.select(guard, own_key, key), m.select(guard, member, has_group)
     return key, has_group
 
 
-def group_label(plan: Lowering, layer: Expr) -> Node:
+def group_label(lowering: Lowering, layer: Expr) -> Node:
     """A number for each person's group; missing if they have none. A replacement's groups get numbers of their own."""
-    m = plan.m
+    m = lowering.m
     label = m.nan
-    for number, (guard, structure) in enumerate(reversed(list(_arms(plan, layer)))):
+    for number, (guard, structure) in enumerate(reversed(list(_arms(lowering, layer)))):
         own = structure.label() if structure else m.nan
         label = m.select(guard, joined_labels(m, own, m.constant(number)) if number else own, label)
     return label
 
 
-def _arms(plan: Lowering, layer: Expr) -> Iterator[tuple[Node, Structure | None]]:
+def _arms(lowering: Lowering, layer: Expr) -> Iterator[tuple[Node, Structure | None]]:
     for condition, expr in zip(layer.args[::2], layer.args[1::2], strict=True):
-        guard = plan.guard_of(condition)
-        if guard is not plan.m.false:
-            yield guard, _structure(plan, expr) if expr.value.kind else None
-        if guard is plan.m.true:
+        guard = lowering.guard_of(condition)
+        if guard is not lowering.m.false:
+            yield guard, _structure(lowering, expr) if expr.value.kind else None
+        if guard is lowering.m.true:
             return
 
 
-def _structure(plan: Lowering, expr: Expr) -> Structure:
-    arguments = {name: plan.lower(arg) for name, arg in zip(expr.value.arguments, expr.args, strict=True)}
-    return STRUCTURES[expr.value.kind](plan, expr, arguments)
+def _structure(lowering: Lowering, expr: Expr) -> Structure:
+    arguments = {name: lowering.lower(arg) for name, arg in zip(expr.value.arguments, expr.args, strict=True)}
+    return STRUCTURES[expr.value.kind](lowering, expr, arguments)

@@ -5,13 +5,13 @@ to be in it joins one of their groups by key, so nobody else's group changes.
 """
 
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...distributions import PROBABILITY, Range
 from ...kernels.contacts.grouping import cut_groups
 from ...language import Expr
+from ...language.domains import PERSON, POPULATION
 from ...language.layers import FOUNDERS
 from ..data.sorting import stable_order
 from ..ir.memory import Column
@@ -20,43 +20,41 @@ from ..ir.stages import Check, Store
 from ..lowering.lowering import Lowering
 from .structure import layer_noise
 
-if TYPE_CHECKING:
-    from ..runtime.batch import Batch
-
 __all__ = ["random_labels"]
 
 _SIZE = Range(1, 2e9, "a whole number from 1 to 2e9", "Use `round` or `maximum`.", whole=True)
 
 
-def random_labels(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Node:
+def random_labels(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Node:
     """Each person's group, numbered from 0 in the population or in each group that it lies `within`."""
-    m, builder, layer = plan.m, plan.builder, expr.value.layer
+    m, builder, layer = lowering.m, lowering.builder, expr.value.layer
     outer = [arguments.pop(name) for name in (f"{FOUNDERS} within", "within") if name in arguments]
     founder, by_size = arguments.pop(FOUNDERS, m.true), "size" in arguments
     sizes = list(arguments.values())
     varying = any(each.varying for each in (*sizes, *outer))
 
     def make() -> Column:
-        settings = [Column("size", np.float64, False, varying) for _ in sizes]
+        settings = [Column("size", np.float64, POPULATION, varying=varying) for _ in sizes]
         stores = [Store(*each) for each in zip(settings, sizes, strict=True)]
-        builder.loop([*_size_checks(plan, expr, sizes, by_size), *stores], personal=False)
-        place, choice = layer_noise(plan, layer, "order"), layer_noise(plan, layer, "choice")
+        builder.loop([*_size_checks(lowering, expr, sizes, by_size), *stores], domain=POPULATION)
+        place, choice = layer_noise(lowering, layer, "order"), layer_noise(lowering, layer, "choice")
         inputs = [
-            builder.column(each, True, np.float64) for each in (m.select(founder, place, place + 1), choice, *outer)
+            builder.column(each, PERSON, np.float64) for each in (m.select(founder, place, place + 1), choice, *outer)
         ]
-        labels = Column(layer, np.float64, True, varying, restless=varying)
+        labels = Column(layer, np.float64, PERSON, varying=varying, volatile=varying)
 
-        def form(batch: "Batch") -> None:
-            numbers = np.hstack([batch.view(each) for each in settings])
-            shares = np.cumsum(numbers, axis=1)
-            shares[:, -1] = 1
-            for r, rows in enumerate(zip(*map(batch.view, (labels, *inputs)), strict=True)):
-                _form(shares[r], int(numbers[r, 0]) if by_size else 0, *rows)
-
-        builder.host(form, [*inputs, *settings], [labels])
+        builder.host(_form_all, labels, inputs, settings, by_size, writes=[labels])
         return labels
 
     return m.load(builder.once(("random groups", layer, founder, by_size, *sizes, *outer), varying, make))
+
+
+def _form_all(labels: np.ndarray, inputs: list[np.ndarray], settings: list[np.ndarray], by_size: bool) -> None:
+    numbers = np.hstack(settings)
+    shares = np.cumsum(numbers, axis=1)
+    shares[:, -1] = 1
+    for replicate, rows in enumerate(zip(labels, *inputs, strict=True)):
+        _form(shares[replicate], int(numbers[replicate, 0]) if by_size else 0, *rows)
 
 
 def _form(
@@ -82,8 +80,8 @@ def _form(
     out[joiners] = np.floor(choice[joiners] * np.where(founded, np.append(groups, 1)[line], 1))
 
 
-def _size_checks(plan: Lowering, expr: Expr, sizes: list[Node], by_size: bool) -> list[Check]:
-    m, allowed = plan.m, _SIZE if by_size else PROBABILITY
+def _size_checks(lowering: Lowering, expr: Expr, sizes: list[Node], by_size: bool) -> list[Check]:
+    m, allowed = lowering.m, _SIZE if by_size else PROBABILITY
     message = f"{'`size`' if by_size else 'A share of groups'} must be {allowed}, but it is {{}}."
     checks = [Check(allowed.holds(m, each), expr.span, message, (each,), allowed.hint) for each in sizes]
     if not by_size:

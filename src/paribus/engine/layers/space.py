@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,16 +13,16 @@ from ...kernels.contacts.adjacency import SPARE
 from ...kernels.tape import masks
 from ...kernels.tape.reductions import SUM, identity
 from ...language import Expr
+from ...language.domains import PERSON, POPULATION
 from ...language.syntax import ACROSS_PEOPLE, walk
 from ...limits import require_memory
-from ..ir.memory import Column, Resource, Scratch, Shape, Slot, new_mask
+from ..ir.arguments import Arg
+from ..ir.memory import Column, Resource, Scratch, Slot, new_mask
 from ..ir.nodes import Node
-from ..ir.stages import Arg, Reach
+from ..ir.sizes import REPLICATES, ROWS, Formula
+from ..ir.stages import Reach
 from ..lowering.lowering import Lowering
 from .structure import ContactLists, Structure, checked_column, is_count
-
-if TYPE_CHECKING:
-    from ..runtime.batch import Batch
 
 __all__ = ["EARTH_RADIUS_KM", "nearby"]
 
@@ -41,102 +40,107 @@ _READ_ON_EXIT = ("when", "probability", "rate")
 _Audience = frozenset[tuple[str, str]] | None  # those in these machines' states a step ago, or everyone
 
 
-def nearby(plan: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+def nearby(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
     """Someone with a missing coordinate is nowhere, and has no contacts."""
-    m, written = plan.m, dict(zip(expr.value.arguments, expr.args, strict=True))
+    m, written = lowering.m, dict(zip(expr.value.arguments, expr.args, strict=True))
     among = arguments.get("among", m.true)
     _require_one_distance(expr, written)
 
     def checked(name: str, allowed: Range, what: str = "", exempt: Node = m.false) -> Node:
         value = m.select(exempt, 0, arguments[name])
-        column = partial(checked_column, plan, value, allowed, written[name], what or f"`{name}`")
-        return m.select(exempt, m.nan, m.load(plan.builder.once(("checked", value, allowed), value.varying, column)))
+        column = partial(checked_column, lowering, value, allowed, written[name], what or f"`{name}`")
+        return m.select(
+            exempt, m.nan, m.load(lowering.builder.once(("checked", value, allowed), value.varying, column))
+        )
 
     def degrees(name: str, allowed: Range, what: str) -> Node:
         return checked(name, allowed, what, m.either(m.is_missing(arguments[name]), m.negation(among)))
 
     if "km" in arguments:
-        point = _on_sphere(plan, degrees("x", _LATITUDE, "A latitude"), degrees("y", _LONGITUDE, "A longitude"))
+        point = _on_sphere(lowering, degrees("x", _LATITUDE, "A latitude"), degrees("y", _LONGITUDE, "A longitude"))
         angle = checked("km", _DISTANCE) / EARTH_RADIUS_KM
         radius = m.select(m.less(angle, math.pi), 2 * m.sin(angle / 2) + _SAME_PLACE, math.inf)  # the chord
     else:
         point, radius = (arguments["x"], arguments["y"]), checked("radius", _DISTANCE)
     wrap = checked("wrap", _WRAP) if "wrap" in arguments else m.constant(math.inf)
-    return _Nearby(plan, point, radius, wrap, among, _audience(plan, expr))
+    return _Nearby(lowering, point, radius, wrap, among, _audience(lowering, expr))
 
 
 class _Nearby(Structure):
     def __init__(
-        self, plan: Lowering, point: Sequence[Node], radius: Node, wrap: Node, among: Node, audience: _Audience
+        self, lowering: Lowering, point: Sequence[Node], radius: Node, wrap: Node, among: Node, audience: _Audience
     ) -> None:
         geometry = *point, radius, wrap
-        super().__init__(plan, ("nearby", *geometry, audience), any(each.varying for each in geometry), among)
+        super().__init__(lowering, ("nearby", *geometry, audience), any(each.varying for each in geometry), among)
         self._point, self._radius, self._wrap, self._audience = point, radius, wrap, audience
 
     def reduce(self, how: int, value: Node, with_self: bool) -> Column:
-        m, builder = self.plan.m, self.plan.builder
+        m, builder = self.lowering.m, self.lowering.builder
         if counting := is_count(how, value):
-            out = values = Column("nearby count", np.int32, True, True)
+            out = values = Column("nearby count", np.int32, PERSON, varying=True)
             sources = builder.mask(value)
         else:
-            out = Column("nearby aggregate", np.float64, True, True, missing=True)
-            values = builder.column(value, True, np.float64)
+            out = Column("nearby aggregate", np.float64, PERSON, varying=True, missing=True)
+            values = builder.column(value, PERSON, np.float64)
             sources = builder.mask(m.negation(m.holds(m.equal(m.load(values), identity(how)))))
         search = out, self._asked(), *self._binned(sources, with_rows=not counting), values, how
         builder.call(kernels.search.of(out.dtype), Arg.PART, *search, writes=[out], reach=Reach.SHARED)
         return out
 
     def lists(self) -> ContactLists:
-        builder, starts, contacts = self.plan.builder, Slot("starts"), Slot("neighbours")
-        counts = Scratch("neighbour counts", np.int32, lambda shape: shape.rows)
-
-        def allocate(batch: "Batch") -> None:
-            ends = np.cumsum(np.r_[0, batch.arrays[counts]])
-            what, hint = f"The {ends[-1]:,} pairs of neighbours", "Lower the distance, or do without `self`."
-            require_memory(4.0 * ends[-1], what, hint)
-            if ends[-1] >= 2**31:
-                raise ModelError(f"{what} are over the limit of {2**31 - 1:,}.", hint=hint)
-            batch.fill_all([starts, contacts], [ends.astype(np.int32), np.empty(ends[-1] + SPARE, np.int32)])
+        builder, starts, contacts = self.lowering.builder, Slot("starts"), Slot("neighbours")
+        counts = Scratch("neighbour counts", np.int32, ROWS)
 
         def make() -> ContactLists:
-            ones, everyone = builder.column(self.plan.m.true, True, np.int8), new_mask("everyone")
+            ones, everyone = builder.column(self.lowering.m.true, PERSON, np.int8), new_mask("everyone")
             search = partial(builder.call, kernels.search.of(np.int32), Arg.PART, reach=Reach.SHARED)
-            with self.plan.builder.indexing(self.varying):
+            with self.lowering.builder.repeated_in_copies(self.varying):
                 builder.call(masks.mark_equal.of(np.int8), Arg.PART, everyone, ones, 1, writes=[everyone])
                 index = everyone, *self._binned(everyone, with_rows=True)
                 search(counts, *index, counts, SUM, writes=[counts])
-                builder.host(allocate, [counts], [starts, contacts])
+                builder.host(_room_for_lists, counts, fills=[starts, contacts])
                 search(contacts, *index, starts, kernels.LIST, writes=[contacts])
-            return ContactLists((starts, contacts, Arg.ROWS), (starts, contacts, Arg.ROWS))
+            return ContactLists((starts, contacts, ROWS), (starts, contacts, ROWS))
 
         return builder.once(("lists", self.identity), self.varying, make)
 
     def _binned(self, sources: Scratch, with_rows: bool) -> tuple[Resource, ...]:
         """Add the stage that bins the sources, and return what a search needs of them."""
-        builder, axes = self.plan.builder, len(self._point)
-        point = [builder.column(self._point[min(axis, axes - 1)], True, np.float64) for axis in range(3)]
-        radius, wrap = (builder.column(each, False, np.float64) for each in (self._radius, self._wrap))
+        builder, axes = self.lowering.builder, len(self._point)
+        point = [builder.column(self._point[min(axis, axes - 1)], PERSON, np.float64) for axis in range(3)]
+        radius, wrap = (builder.column(each, POPULATION, np.float64) for each in (self._radius, self._wrap))
         index = (
-            Scratch("grids", np.float64, lambda shape: shape.replicates * kernels.GRID_SIZE),
-            Scratch("buckets", np.int32, _buckets),
-            Scratch("sources", np.float64, lambda shape: (axes + with_rows) * kernels.stride_for(shape.rows)),
+            Scratch("grids", np.float64, REPLICATES * kernels.GRID_SIZE),
+            Scratch("buckets", np.int32, Formula(_buckets, ROWS, REPLICATES)),
+            Scratch("sources", np.float64, (axes + with_rows) * Formula(kernels.stride_for, ROWS)),
         )
-        arguments = *index, sources, *point, radius, wrap, axes, axes + with_rows, Arg.REPLICATES
+        arguments = *index, sources, *point, radius, wrap, axes, axes + with_rows, REPLICATES
         builder.call(kernels.bin_sources, Arg.PART, *arguments, writes=index, reach=Reach.SERIAL)
         return *index, *point, sources
 
     def _asked(self) -> Scratch:
-        plan, builder = self.plan, self.plan.builder
-        if self._audience is None or plan.at_start:
-            return builder.mask(plan.m.true)
+        lowering, builder = self.lowering, self.lowering.builder
+        if self._audience is None or lowering.at_start:
+            return builder.mask(lowering.m.true)
         states = sorted(self._audience)
-        return builder.union(*(builder.where_equal(plan.lagged(name), *plan.codes([level])) for name, level in states))
+        return builder.union(
+            *(builder.where_equal(lowering.lagged(name), *lowering.codes([level])) for name, level in states)
+        )
 
 
-def _buckets(shape: Shape) -> int:
-    if shape.rows > _MOST_PEOPLE:
+def _room_for_lists(counts: np.ndarray) -> list[np.ndarray]:
+    ends = np.cumsum(np.r_[0, counts])
+    what, hint = f"The {ends[-1]:,} pairs of neighbours", "Lower the distance, or do without `self`."
+    require_memory(4.0 * ends[-1], what, hint)
+    if ends[-1] >= 2**31:
+        raise ModelError(f"{what} are over the limit of {2**31 - 1:,}.", hint=hint)
+    return [ends.astype(np.int32), np.empty(ends[-1] + SPARE, np.int32)]
+
+
+def _buckets(rows: int, replicates: int) -> int:
+    if rows > _MOST_PEOPLE:
         raise ModelError(f"`Nearby` takes at most {_MOST_PEOPLE:,} people at once.", hint="Simulate fewer.")
-    return kernels.COPIES * shape.rows + kernels.SPARE_BUCKETS * shape.replicates
+    return kernels.COPIES * rows + kernels.SPARE_BUCKETS * replicates
 
 
 def _require_one_distance(expr: Expr, written: dict[str, Expr]) -> None:
@@ -147,16 +151,16 @@ def _require_one_distance(expr: Expr, written: dict[str, Expr]) -> None:
         raise ModelError("`wrap` does not go with `km`.", written["wrap"].span, hint="The Earth wraps by itself.")
 
 
-def _on_sphere(plan: Lowering, latitude: Node, longitude: Node) -> tuple[Node, ...]:
-    m, north, east = plan.m, latitude * (math.pi / 180), longitude * (math.pi / 180)
+def _on_sphere(lowering: Lowering, latitude: Node, longitude: Node) -> tuple[Node, ...]:
+    m, north, east = lowering.m, latitude * (math.pi / 180), longitude * (math.pi / 180)
     return m.cos(north) * m.cos(east), m.cos(north) * m.sin(east), m.sin(north)
 
 
-def _audience(plan: Lowering, structure: Expr) -> _Audience:
+def _audience(lowering: Lowering, structure: Expr) -> _Audience:
     """Whose contacts are ever looked at. If only transitions look, it is just those in their origins."""
     states, uses = set(), 0
-    for name in plan.needed:
-        variable = plan.system.variables[name]
+    for name in lowering.needed:
+        variable = lowering.system.variables[name]
         uses += sum(node == structure for equation in variable.equations for node in walk(equation))
         for exit in variable.step.args if variable.step and variable.step.op == "transitions" else ():
             read = [arm.args[1] for arm in exit.args if arm.op in _READ_ON_EXIT]

@@ -9,9 +9,12 @@ from ...distributions import Range
 from ...kernels.contacts import pairs
 from ...kernels.tape.reductions import SUM
 from ...language import Expr
+from ...language.domains import PERSON
+from ..ir.arguments import Stream
 from ..ir.memory import Column, Scratch, Slot
 from ..ir.nodes import Node, in_postorder
-from ..ir.stages import Arg, Check, Reach, Stream
+from ..ir.sizes import ROWS
+from ..ir.stages import Check, Reach
 from ..lowering.lowering import Lowering
 
 __all__ = ["ContactLists", "Structure", "checked_column", "is_count", "lasting_noise", "layer_noise"]
@@ -28,8 +31,8 @@ class ContactLists(NamedTuple):
 class Structure(ABC):
     """Who meets whom. Only those for whom `among` holds take part, which the caller sees to."""
 
-    def __init__(self, plan: Lowering, identity: object, varying: bool, among: Node) -> None:
-        self.plan, self.identity, self.varying, self.among = plan, identity, varying, among
+    def __init__(self, lowering: Lowering, identity: object, varying: bool, among: Node) -> None:
+        self.lowering, self.identity, self.varying, self.among = lowering, identity, varying, among
 
     def aggregate(self, how: int, value: Node, with_self: bool) -> Node:
         """The sum, least or greatest of the values of each person's contacts."""
@@ -37,10 +40,10 @@ class Structure(ABC):
 
         def make() -> Column:
             out = self._over_pairs(how, value) if value.pairwise else self.reduce(how, value, with_self)
-            out.varying, out.restless, out.sparse = varying, self.varying or value.restless, True
+            out.varying, out.volatile, out.sparse = varying, self.varying or value.volatile, True
             return out
 
-        return self.plan.m.load(self.plan.builder.once((self.identity, how, value, with_self), varying, make))
+        return self.lowering.m.load(self.lowering.builder.once((self.identity, how, value, with_self), varying, make))
 
     @abstractmethod
     def reduce(self, how: int, value: Node, with_self: bool) -> Column:
@@ -56,21 +59,21 @@ class Structure(ABC):
 
     def affected(self, changed: Scratch | None) -> Scratch:
         """The contacts of those who changed; everyone if that is None, or if the contacts change too."""
-        builder, lists = self.plan.builder, self.lists()
+        builder, lists = self.lowering.builder, self.lists()
         if changed is None or self.varying:
-            return builder.mask(self.plan.m.true)
+            return builder.mask(self.lowering.m.true)
         grouping = lists.group or 0, bool(lists.group)
-        return builder.scan(pairs.mark_contacts, changed, *lists.outgoing, *grouping, Arg.ROWS, reach=Reach.SERIAL)
+        return builder.scan(pairs.mark_contacts, changed, *lists.outgoing, *grouping, ROWS, reach=Reach.SERIAL)
 
     def _over_pairs(self, how: int, value: Node) -> Column:
-        builder, lists = self.plan.builder, self.lists()
+        builder, lists = self.lowering.builder, self.lists()
         changed = builder.changes_of(value)
         people = builder.union(self.affected(changed), *([changed] if changed else []))
         nodes: set[Node] = set()
         for node in in_postorder(value, nodes):
             nodes.add(node)
-        weights = self.weights() if self.plan.m.weight() in nodes else None
-        out = Column("pair aggregate", np.float64, True, True, missing=True)
+        weights = self.weights() if self.lowering.m.weight() in nodes else None
+        out = Column("pair aggregate", np.float64, PERSON, varying=True, missing=True)
         arguments = *lists.incoming, lists.group or 0, bool(lists.group), weights or 0, bool(weights)
         builder.fold(out, how, value, people, arguments)
         return out
@@ -89,19 +92,21 @@ def is_count(how: int, value: Node) -> bool:
     return how == SUM and value.truth and not value.missing
 
 
-def lasting_noise(plan: Lowering, stream: str) -> Node:
+def lasting_noise(lowering: Lowering, stream: str) -> Node:
     """A uniform for each person, the same at every step. A copy that diverges keeps it."""
-    return plan.m.make("uniform", plan.person_key, 0, plan.provided("replicate"), extra=Stream(stream))
+    return lowering.m.make("uniform", lowering.person_key, 0, lowering.provided("replicate"), extra=Stream(stream))
 
 
-def layer_noise(plan: Lowering, layer: str, use: str) -> Node:
+def layer_noise(lowering: Lowering, layer: str, use: str) -> Node:
     """The noise from which a layer is drawn."""
-    return lasting_noise(plan, f"contacts {layer} {use}")
+    return lasting_noise(lowering, f"contacts {layer} {use}")
 
 
-def checked_column(plan: Lowering, value: Node, allowed: Range, written: Expr | None, what: str) -> Column:
+def checked_column(lowering: Lowering, value: Node, allowed: Range, written: Expr | None, what: str) -> Column:
     """A column of a layer's setting, which can be read only once it is known to be in range."""
-    column = Column(what, np.float64, value.personal, value.varying)
-    message, valid = f"{what} must be {allowed}, but it is {{}}.", allowed.holds(plan.m, value)
-    plan.builder.assign(column, value, [Check(valid, written.span, message, (value,), allowed.hint)] if written else [])
+    column = Column(what, np.float64, value.domain, varying=value.varying)
+    message, valid = f"{what} must be {allowed}, but it is {{}}.", allowed.holds(lowering.m, value)
+    lowering.builder.assign(
+        column, value, [Check(valid, written.span, message, (value,), allowed.hint)] if written else []
+    )
     return column

@@ -6,7 +6,6 @@ only on things that seldom change is recomputed only in the rows where they did.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import Enum, auto
 from functools import reduce
 from typing import Any
 
@@ -15,19 +14,14 @@ import numpy as np
 from ...kernels.compile.jit import Kernel
 from ...kernels.tape import masks
 from ...kernels.tape.reductions import identity
+from ...language.domains import PERSON, POPULATION, Domain
+from ..ir.arguments import Arg
 from ..ir.memory import Column, Resource, Scratch, Slot, new_mask
 from ..ir.nodes import Node, Nodes, in_postorder
-from ..ir.stages import Arg, Call, Check, Host, Loop, Reach, Stage, Store
+from ..ir.sizes import REPLICATES
+from ..ir.stages import Call, Check, Host, Loop, Phase, Reach, Stage, Store
 
-__all__ = ["Builder", "Phase"]
-
-
-class Phase(Enum):
-    START = auto()  # step 0, and all that is constant in time
-    STEP = auto()
-    END = auto()
-    REBUILD = auto()  # the scratch space that a copy needs, such as networks
-    RENEW = auto()  # fresh thresholds and dwell times, for a copy that is to diverge
+__all__ = ["Builder"]
 
 
 class Builder:
@@ -36,7 +30,7 @@ class Builder:
         self.phase = Phase.START
         self.stages: dict[Phase, list[Stage]] = {phase: [] for phase in Phase}
         self._memo: dict[object, Any] = {}
-        self._localised: dict[tuple[Phase, bool], dict[Node, Node]] = {}
+        self._localised: dict[tuple[Phase, Domain], dict[Node, Node]] = {}
 
     @contextmanager
     def during(self, phase: Phase) -> Iterator[None]:
@@ -47,8 +41,8 @@ class Builder:
             self.phase = outer
 
     @contextmanager
-    def indexing(self, varying: bool) -> Iterator[None]:
-        """The stages added within turn columns into scratch space, so a copy of the run must repeat them."""
+    def repeated_in_copies(self, varying: bool) -> Iterator[None]:
+        """The stages added within turn columns into scratch space, which a copy lacks unless each step remakes it."""
         stages = self.stages[self.phase]
         first = len(stages)
         yield
@@ -73,23 +67,39 @@ class Builder:
         used = {each for each in arguments if isinstance(each, Resource)}
         return self.add(Call(kernel, arguments, used, set(writes), reach))
 
-    def host(self, function: Callable[[Any], None], reads: Iterable[Resource], writes: Iterable[Resource]) -> Stage:
-        return self.add(Host(function, set(reads), set(writes)))
+    def host(
+        self, function: Callable[..., Any], *arguments: Any, writes: Iterable[Resource] = (), fills: Sequence[Slot] = ()
+    ) -> Stage:
+        """Add a call of a module's function, which returns an array for each of `fills`."""
+        flat = [each for argument in arguments for each in (argument if type(argument) is list else [argument])]
+        used = {each for each in flat if isinstance(each, Resource)}
+        return self.add(Host(function, arguments, tuple(fills), used, {*writes, *fills}))
 
-    def loop(self, actions: Sequence[Store | Check], rows: Scratch | None = None, personal: bool = True) -> None:
+    def tables(self, key: object, names: Sequence[str], function: Callable[..., Any], *arguments: Any) -> list[Slot]:
+        """Slots for the arrays that a function makes of a run's inputs, before its first step."""
+
+        def make() -> list[Slot]:
+            slots = [Slot(name) for name in names]
+            with self.repeated_in_copies(varying=False):
+                self.host(function, *arguments, fills=slots)
+            return slots
+
+        return self.once(key, False, make)
+
+    def loop(self, actions: Sequence[Store | Check], rows: Scratch | None = None, domain: Domain = PERSON) -> None:
         """Run stores and checks, in order, over `rows` or else over all."""
         local: list[Store | Check] = []
         roots: list[Node] = []
         for action in actions:
             if isinstance(action, Store):
-                value, where = self._localise(action.value, personal), action.where
-                where = where and self._localise(where, personal)
+                value, where = self._localise(action.value, domain), action.where
+                where = where and self._localise(where, domain)
                 local.append(action._replace(value=value, where=where))
                 roots += [value, where] if where else [value]
-            elif personal and rows is None and not action.condition.personal:
-                self.loop([action], personal=False)
+            elif rows is None and domain != POPULATION and action.condition.domain == POPULATION:
+                self.loop([action], domain=POPULATION)
             elif action.condition is not self.m.true:
-                condition = self._localise(action.condition, personal)
+                condition = self._localise(action.condition, domain)
                 local.append(action._replace(condition=condition))
                 roots += [condition, *action.shown]
         stores = [action for action in local if isinstance(action, Store)]
@@ -98,61 +108,61 @@ class Builder:
             self.call(masks.fill_marked, Arg.PART, column, rows, number, writes=[column])
         elif local:
             writes: set[Resource] = {each for store in stores for each in (store.column, store.passed) if each}
-            self.add(Loop(personal, rows, local, _loaded(roots) | ({rows} if rows else set()), writes))
+            self.add(Loop(domain, rows, local, _loaded(roots) | ({rows} if rows else set()), writes))
 
     def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: tuple[Any, ...]) -> None:
         """For each of `people`, combine the values of their pairs with their contacts."""
-        value = self._localise(value, True)
+        value = self._localise(value, PERSON)
         self.loop([Store(column, self.m.constant(identity(how)))], people)
         reads = _loaded([value])
         reads.update([people, column], (each for each in pairs if isinstance(each, Resource)))
-        self.add(Loop(True, people, [Store(column, value, fold=how)], reads, {column}, pairs))
+        self.add(Loop(PERSON, people, [Store(column, value, fold=how)], reads, {column}, pairs))
 
     def seldom_changes(self, value: Node) -> bool:
-        return self.phase == Phase.STEP and not self._localise(value, True).restless
+        return self.phase == Phase.STEP and not self._localise(value, PERSON).volatile
 
     def changes_of(self, *values: Node) -> Scratch | None:
         """The rows in which something that the nodes read has changed; None if that may be any, at any step."""
         if not all(map(self.seldom_changes, values)):
             return None
-        return self._changed_in_any(frozenset().union(*(self._localise(each, True).sources for each in values)))
+        return self._changed_in_any(frozenset().union(*(self._localise(each, PERSON).sources for each in values)))
 
     def assign(self, column: Column, value: Node, checks: Sequence[Check] = (), wakes: Node | None = None) -> None:
         """Keep `column` equal to `value`, which can change only when `wakes` does (by default, itself)."""
         rows = None
-        if self.phase == Phase.STEP and column.personal:
-            causes = [self._localise(each, True) for each in (wakes or value, *(c.condition for c in checks))]
-            column.restless = any(each.restless for each in causes)
-            if not column.restless:
+        if self.phase == Phase.STEP and column.domain != POPULATION:
+            causes = [self._localise(each, column.domain) for each in (wakes or value, *(c.condition for c in checks))]
+            column.volatile = any(each.volatile for each in causes)
+            if not column.volatile:
                 column.sources = frozenset().union(*(each.sources for each in causes))
                 rows = self._changed_in_any(column.sources)
         elif self.phase == Phase.STEP:
-            column.restless = value.restless and not column.truth
-        self.loop([*checks, Store(column, value)], rows, column.personal)
+            column.volatile = value.volatile and not column.truth
+        self.loop([*checks, Store(column, value)], rows, column.domain)
 
-    def column(self, node: Node, personal: bool | None = None, dtype: Any = None) -> Column:
+    def column(self, node: Node, domain: Domain | None = None, dtype: Any = None) -> Column:
         """A column that holds the node's values: its own if it is a load, or else a new one."""
-        personal = node.personal if personal is None else personal
-        if node.op == "load" and node.personal == personal and dtype in (None, node.extra.dtype):
+        domain = domain or node.domain
+        if node.op == "load" and node.domain == domain and dtype in (None, node.extra.dtype):
             return node.extra
-        dtype = dtype or (np.int8 if node.truth and personal else np.float64)
+        dtype = dtype or (np.int8 if node.truth and domain != POPULATION else np.float64)
 
         def make() -> Column:
-            column = Column(node.op, dtype, personal, node.varying, node.missing, node.truth)
+            column = Column(node.op, dtype, domain, varying=node.varying, missing=node.missing, truth=node.truth)
             self.assign(column, node)
             return column
 
-        return self.once((node, personal, dtype), node.varying, make)
+        return self.once((node, domain, dtype), node.varying, make)
 
     def mask(self, condition: Node) -> Scratch:
         """The rows in which a condition holds."""
         test = condition.args[0] if condition.op == "holds" else condition
         if test.op == "equal":
             cell, value = test.args
-            whole = cell.op == "load" and cell.personal and cell.extra.dtype != np.float64
+            whole = cell.op == "load" and cell.domain != POPULATION and cell.extra.dtype != np.float64
             if whole and value.op == "constant" and value.extra in range(np.iinfo(cell.extra.dtype).max):
                 return self.where_equal(cell.extra, int(value.extra))
-        return self.where_equal(self.column(self.m.holds(condition), personal=True, dtype=np.int8), 1)
+        return self.where_equal(self.column(self.m.holds(condition), PERSON, np.int8), 1)
 
     def where_equal(self, column: Column, value: int) -> Scratch:
         kernel = masks.mark_equal.of(column.dtype)
@@ -160,7 +170,7 @@ class Builder:
             return self.scan(kernel, column, value)
 
         def make() -> Scratch:
-            with self.indexing(varying=False):
+            with self.repeated_in_copies(varying=False):
                 return self._scanned(kernel, (column, value), Reach.OWN)
 
         return self.once(("lasting mask", column, value), False, make)
@@ -191,24 +201,25 @@ class Builder:
 
     def _watch(self, column: Column) -> Scratch:
         seen = Scratch("seen", column.dtype, column.size)
-        if column.personal:
+        if column.domain != POPULATION:
             return self.scan(masks.mark_changed.of(column.dtype), column, seen)
         kernel = masks.mark_changed_replicates.of(column.dtype)
-        return self.scan(kernel, column, seen, Arg.REPLICATES, reach=Reach.SERIAL)
+        return self.scan(kernel, column, seen, REPLICATES, reach=Reach.SERIAL)
 
     def _changed_in_any(self, columns: frozenset[Column]) -> Scratch:
         watched = sorted(columns, key=lambda column: column.serial) or [self.column(self.m.false)]
         return self.union(*map(self.changed, watched))
 
-    def _localise(self, root: Node, personal: bool) -> Node:
+    def _localise(self, root: Node, domain: Domain) -> Node:
         """The node, with whatever can be computed less often replaced by a load, and with products fused."""
         if not root.args:
             return root
         in_step = self.phase == Phase.STEP
-        done = self._localised.setdefault((self.phase, personal), {})
+        done = self._localised.setdefault((self.phase, domain), {})
 
         def is_coarser(node: Node) -> bool:
-            return (personal and not node.personal) or (in_step and not node.varying and not node.pairwise)
+            is_common = node.domain == POPULATION and domain != POPULATION
+            return is_common or (in_step and not node.varying and not node.pairwise)
 
         for node in in_postorder(root, done, is_coarser):
             if not node.args:

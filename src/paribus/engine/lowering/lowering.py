@@ -10,13 +10,17 @@ import numpy as np
 from ...errors import ModelError, Span
 from ...kernels.tape import columns
 from ...language import Expr, Kind, Role, System, Type, Variable
+from ...language.domains import POPULATION
 from ...language.equations import can_start
 from ...language.syntax import ACROSS_PEOPLE, START, reads, walk
 from ..data.setting import Basis
+from ..data.supplied import Supplied
+from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
-from ..ir.stages import Arg, Check, Reach
-from .builder import Builder, Phase
+from ..ir.sizes import REPLICATES, rows_of
+from ..ir.stages import Check, Phase, Reach
+from .builder import Builder
 from .operators import apply_operator
 
 __all__ = ["Lowering", "Rule"]
@@ -43,11 +47,11 @@ class Lowering:
         self.builder = Builder()
         self.m = self.builder.m
         self.dt, self.horizon = self.m.constant(basis.dt), basis.horizon
-        self.inputs: dict[str, tuple[Column, Type]] = {}  # filled by the batch
+        self.inputs: dict[str | Supplied, tuple[Column, Type]] = {}  # filled by the batch
         self._checks: list[Check] = []  # of the equation being lowered
         self._guard = self.m.true  # whom the branch being lowered applies to
         self.episodes: dict[str, Any] = {}
-        self._has_ids = ids = basis.has_ids
+        self._has_ids = basis.has_ids
         self._codes: dict[str, int] = {}
         self._columns: dict[str, Column] = {}
         self._at_start: dict[str, Node] = {}
@@ -55,8 +59,10 @@ class Lowering:
         self._lags: dict[tuple[str, int], Column] = {}
         self._lag_readers = _lag_readers(system.variables[name] for name in system.variables if name in needed)
         self._reads = Counter(read.value.name for name in needed for read in reads(system.variables[name].step))
-        self.noise_replicate = self.m.load(self._input("noise replicate", Type(Kind.REAL), varying=True))
-        self.person_key = self.m.load(self._input("person key", Type(Kind.REAL, True))) if ids else self.m.person()
+        self.noise_replicate = self.provided(Supplied.NOISE_REPLICATE, varying=True)
+        self.person_key = (
+            self.provided(Supplied.PERSON_KEY, Type(Kind.REAL, True)) if self._has_ids else self.m.person()
+        )
         for levels in sorted((system.variables[name].type.levels for name in sorted(needed)), key=len):
             self.codes(levels)  # short lists first, so that their codes fit in a byte
 
@@ -75,7 +81,7 @@ class Lowering:
     def dtype(self, of: Type) -> Any:
         if of.kind == Kind.CATEGORY:
             return np.int8 if max(self.codes(of.levels), default=0) < 127 else np.int32
-        return np.int8 if of.two_valued and of.personal else np.float64
+        return np.int8 if of.two_valued and of.domain != POPULATION else np.float64
 
     def column(self, name: str) -> Column:
         """The column in which a variable is stored."""
@@ -83,7 +89,9 @@ class Lowering:
             variable = self.system.variables[name]
             kind, varying = variable.type, variable.role in (Role.VARYING, Role.OUTCOME)
             missing = kind.missing or not variable.start
-            self._columns[name] = Column(name, self.dtype(kind), kind.personal, varying, missing, kind.two_valued)
+            self._columns[name] = Column(
+                name, self.dtype(kind), kind.domain, varying=varying, missing=missing, truth=kind.two_valued
+            )
         return self._columns[name]
 
     def value(self, name: str) -> Node:
@@ -95,19 +103,19 @@ class Lowering:
     def stored(self, name: str) -> Column:
         """A column that holds a variable's current value, in its own scope and type."""
         kind = self.system.variables[name].type
-        return self.builder.column(self.value(name), kind.personal, self.dtype(kind))
+        return self.builder.column(self.value(name), kind.domain, self.dtype(kind))
 
     def define(self, variable: Variable, equation: Expr, never_missing: bool = False) -> None:
         """Add the stages that compute a variable in the current phase."""
         name, column = variable.name, self.column(variable.name)
         if self._updates_in_place(variable) and not self.at_start:
-            column.restless = True
+            column.volatile = True
         value, checks = self.collecting(lambda: self.lower(equation))
         if never_missing and equation.type.missing:
             known = self.m.negation(self.m.is_missing(value))
             checks.append(Check(known, equation.span, f"A state cannot be missing, but `{name}` is {{}}.", (value,)))
-        is_alias = value.op == "load" and not value.varying and value.personal == column.personal
-        used_once = value.restless and self._reads[name] <= 1  # and storing it would save no step's work
+        is_alias = value.op == "load" and not value.varying and value.domain == column.domain
+        used_once = value.volatile and self._reads[name] <= 1  # and storing it would save no step's work
         is_cheap = column.varying and (value.cost <= _MOST_INLINED or used_once) and not _is_random(equation)
         if value is not self.m.load(column) and (checks or name in self._lag_readers or not (is_alias or is_cheap)):
             self.builder.assign(column, value, checks)
@@ -159,7 +167,7 @@ class Lowering:
                 return m.nan
             case "self":
                 own = self.lower(expr.args[0])
-                return m.own(self.builder.column(own)) if own.personal else own
+                return m.own(self.builder.column(own)) if own.domain != POPULATION else own
             case "edge":
                 return m.weight()
             case "table":
@@ -219,7 +227,7 @@ class Lowering:
     def keep(self, history: Column, column: Column) -> None:
         """Add the column's current values to a history."""
         low, high, reach = _extent(column)
-        arguments = Arg.PART, history, column, low, high, history.layers, history.width
+        arguments = Arg.PART, history, column, low, high, history.layers, rows_of(column.domain)
         self.builder.call(columns.remember.of(column.dtype), *arguments, writes=[history], reach=reach)
 
     def copy(self, target: Column, source: Column) -> None:
@@ -228,8 +236,7 @@ class Lowering:
 
     def _shift(self, now: Column, lags: list[int]) -> None:
         def like_now(depth: int = 1) -> Column:
-            restless = now.dtype == np.float64 and not now.truth
-            return Column(now.name, now.dtype, now.personal, True, now.missing, now.truth, restless, depth=depth)
+            return now.alike(now.name, varying=True, volatile=now.dtype == np.float64 and not now.truth, depth=depth)
 
         ring = like_now(depth=lags[-1] + 1)
         if lags[-1] > 1:  # slot t holds step t - 1, and slot 0 the start
@@ -238,13 +245,13 @@ class Lowering:
             self.keep(ring, now)
         for lag in lags:
             past = self._lags[now.name, lag] = like_now()
-            if lag == 1 and now.personal:
+            if lag == 1 and now.domain != POPULATION:
                 self.builder.follow(past, now)
             elif lag == 1:
                 self.copy(past, now)
             else:
                 low, high, reach = _extent(now)
-                arguments = Arg.PART, past, ring, low, high, ring.layers, ring.width, lag - 1
+                arguments = Arg.PART, past, ring, low, high, ring.layers, rows_of(now.domain), lag - 1
                 self.builder.call(columns.recall.of(now.dtype), *arguments, writes=[past], reach=reach)
 
     def _updates_in_place(self, variable: Variable) -> bool:
@@ -254,8 +261,7 @@ class Lowering:
         return not any(node.op in ACROSS_PEOPLE or node.op == "layer" for node in walk(variable.step))
 
     def _keep_start(self, name: str) -> Node:
-        like = self.column(name)
-        column = Column(f"{name}[0]", like.dtype, like.personal, False, like.missing, like.truth)
+        column = self.column(name).alike(f"{name}[0]", varying=False)
         self.builder.assign(column, self.value(name))
         return self.m.load(column)
 
@@ -263,33 +269,35 @@ class Lowering:
         if expr.op == "builtin" and expr.value in ("t", "dt"):
             return self.now if expr.value == "t" else self.dt
         if expr.op == "builtin" and expr.value in ("noise", "scenario"):
-            return self.noise_replicate if expr.value == "noise" else self.provided("the scenario", varying=True)
+            return self.noise_replicate if expr.value == "noise" else self.provided(Supplied.SCENARIO, varying=True)
         if expr.value == "id" and not self._has_ids:
             return self.m.from_key(self.person_key)
         return self.provided(expr.value, expr.type)
 
-    def provided(self, name: str, kind: Type = _NUMBER, varying: bool = False) -> Node:
-        """A parameter, a given column, or one of `n`, `steps` and `replicate`."""
+    def provided(self, name: str | Supplied, kind: Type = _NUMBER, varying: bool = False) -> Node:
+        """A parameter, a given column, one of `n`, `steps` and `replicate`, or what the engine asks for itself."""
         return self.m.load(self.inputs[name][0] if name in self.inputs else self._input(name, kind, varying))
 
-    def _input(self, name: str, kind: Type, varying: bool = False) -> Column:
-        column = Column(name, self.dtype(kind), kind.personal, varying, kind.missing, kind.two_valued)
+    def _input(self, name: str | Supplied, kind: Type, varying: bool = False) -> Column:
+        column = Column(
+            str(name), self.dtype(kind), kind.domain, varying=varying, missing=kind.missing, truth=kind.two_valued
+        )
         column.sources = frozenset()  # whatever changes it also asks for a fresh start
         self.inputs[name] = column, kind
         return column
 
 
-def _extent(column: Column) -> tuple[Any, Arg, Reach]:
-    return (Arg.LOW, Arg.HIGH, Reach.OWN) if column.personal else (0, Arg.REPLICATES, Reach.SERIAL)
+def _extent(column: Column) -> tuple[Any, Any, Reach]:
+    return (Arg.LOW, Arg.HIGH, Reach.OWN) if column.domain != POPULATION else (0, REPLICATES, Reach.SERIAL)
 
 
 def _is_random(equation: Expr) -> bool:
     return any(node.op == "draw" for node in walk(equation))
 
 
-def _lag_readers(variables: Iterable[Variable]) -> dict[str, set[tuple[str, int]]]:
-    """For each variable whose past is read: who reads it, and how far back."""
-    readers: dict[str, set[tuple[str, int]]] = {}
+def _lag_readers(variables: Iterable[Variable]) -> dict[str, set[tuple[str | None, int]]]:
+    """For each variable whose past is read: who reads it (None for its own transitions), and how far back."""
+    readers: dict[str, set[tuple[str | None, int]]] = {}
     for variable in variables:
         step = variable.step
         for equation in variable.equations:
@@ -298,7 +306,7 @@ def _lag_readers(variables: Iterable[Variable]) -> dict[str, set[tuple[str, int]
             for name, lag in found:
                 readers.setdefault(name, set()).add((variable.name, lag))
         if step and step.op == "transitions":
-            readers.setdefault(step.value, set()).add(("its machine", 1))
+            readers.setdefault(step.value, set()).add((None, 1))
         if step and step.op == "summary" and step.value.kind == "changed":
             readers.setdefault(step.args[0].value.name, set()).add((variable.name, 1))
     return readers

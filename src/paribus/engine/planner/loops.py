@@ -11,6 +11,7 @@ from ...kernels.compile.jit import Kernel
 from ...kernels.contacts import pairs
 from ...kernels.maths.lanes import LANE_KERNELS
 from ...kernels.tape import columns, thresholds
+from ...language.domains import Domain
 from ..ir.memory import Column, Resource, Scratch
 from ..ir.nodes import Node, in_postorder
 from ..ir.stages import Check, Loop, Store
@@ -54,7 +55,7 @@ class Instruction(NamedTuple):
 
 def assemble(loop: Loop) -> set[Resource]:
     """Set the loop's program, and return the columns that it has to fetch from memory."""
-    assembler = _Assembler(loop.personal, loop.rows)
+    assembler = _Assembler(loop.domain, loop.rows)
     for action in loop.actions:
         if isinstance(action, Store):
             assembler.store(action)
@@ -79,8 +80,8 @@ def allocate(loop: Loop, needed: Container[Resource]) -> int:
 
 
 class _Assembler:
-    def __init__(self, personal: bool, rows: Scratch | None) -> None:
-        self.personal, self.rows = personal, rows
+    def __init__(self, domain: Domain, rows: Scratch | None) -> None:
+        self.domain, self.rows = domain, rows
         self.program: list[Instruction] = []
         self.fetched: set[Resource] = set()
         self._values: dict[Node, Any] = {}
@@ -149,7 +150,7 @@ class _Assembler:
 
     def _load(self, column: Column) -> Any:
         if column not in self._computed:
-            kernel = columns.load if column.personal == self.personal else columns.spread
+            kernel = columns.load if column.domain == self.domain else columns.spread
             value = Register()
             self.program.append(Instruction(kernel.of(column.dtype), (value, column)))
             self._computed[column] = self._compute(columns.decode, value) if _is_encoded(column) else value

@@ -8,14 +8,15 @@ import numpy as np
 
 from ...kernels.tape.reductions import SUM
 from ...language import Expr, Kind, System, Type
+from ...language.domains import PERSON, POPULATION
 from ...language.syntax import walk
 from ..constructs.aggregates import over_population, population_mean
 from ..constructs.rules import RULES
 from ..data.setting import Basis
+from ..data.supplied import Supplied
 from ..ir.memory import Column, Resource, Scratch
 from ..ir.nodes import Node
-from ..ir.stages import Loop, Stage
-from ..lowering.builder import Phase
+from ..ir.stages import Loop, Phase, Stage
 from ..lowering.lowering import Lowering
 from ..transitions.episodes import Episodes
 from ..transitions.machines import Machine
@@ -51,7 +52,7 @@ class Plan:
     stages: dict[Phase, list[Stage]] = field(default_factory=dict)
     resources: list[Column | Scratch] = field(default_factory=list)
     registers: int = 0
-    inputs: dict[str, Output] = field(default_factory=dict)
+    inputs: dict[str | Supplied, Output] = field(default_factory=dict)
     final: dict[str, Output] = field(default_factory=dict)
     means: dict[str, Output] = field(default_factory=dict)
     series: dict[str, Output] = field(default_factory=dict)
@@ -125,7 +126,7 @@ class _Planner:
             self._keep(result.panel, name, lowering.stored(name), self.system.variables[name].type)
         for name in self.request.series:
             kind = self.system.variables[name].type
-            if not kind.personal:
+            if kind.domain == POPULATION:
                 self._keep(result.series, name, lowering.stored(name), kind)
                 continue
             state = m.load(lowering.stored(name))
@@ -140,7 +141,7 @@ class _Planner:
 
     def _keep(self, histories: dict[str, Output], name: str, column: Column, kind: Type) -> None:
         if name not in histories:
-            history = Column(f"history of {name}", column.dtype, column.personal, True, missing=True, depth=None)
+            history = Column(f"history of {name}", column.dtype, column.domain, varying=True, missing=True, depth=None)
             histories[name] = self._output(history, kind)
         self.lowering.keep(histories[name].column, column)
 
@@ -151,8 +152,8 @@ class _Planner:
                 lowering.define(variables[name], variables[name].equations[0])
         for name in self.request.final:
             kind, value = variables[name].type, lowering.value(name)
-            whole = kind.personal and kind.kind in (Kind.BINARY, Kind.INTEGER) and not kind.missing
-            column = self.builder.column(value, True, np.int64) if whole and variables[name].start else None
+            whole = kind.domain != POPULATION and kind.kind in (Kind.BINARY, Kind.INTEGER) and not kind.missing
+            column = self.builder.column(value, PERSON, np.int64) if whole and variables[name].start else None
             self.result.final[name] = self._output(column or lowering.stored(name), kind)
         for name in self.request.means:
             mean = population_mean(lowering, lowering.value(name))

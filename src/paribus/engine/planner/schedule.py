@@ -14,7 +14,7 @@ def schedule(stages: Iterable[Stage]) -> list[Stage]:
     last_write: dict[Resource, dict[object, int]] = {}
     last_uses: dict[Resource, dict[object, int]] = {}
     for stage in stages:
-        kind = (stage.personal, stage.rows) if isinstance(stage, Loop) and not stage.pairs else stage
+        kind = (stage.domain, stage.rows) if isinstance(stage, Loop) and not stage.pairs else stage
         conflicts = [last_write.get(each, {}) for each in stage.reads]
         conflicts += [last_uses.get(each, {}) for each in stage.writes]
         wave = max((at + (other != kind) for users in conflicts for other, at in users.items()), default=0)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...errors import ModelError
 from ...language import Kind, Role, System
+from ...language.domains import PERSON, POPULATION, Domain
 from ...limits import require_memory
 from ..data.setting import Setting
 from ..planner.plan import Output, Plan, Request
@@ -37,9 +38,9 @@ def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
     visible = system.visible
     outcomes = [each for each in visible if each.role == Role.OUTCOME]
     varying = [each for each in visible if each.role == Role.VARYING]
-    series = [each for each in varying if not each.type.personal or each.type.kind == Kind.CATEGORY]
-    names = [each.name for each in series if not each.type.personal]
-    names += [f"{each.name}_{level}" for each in series if each.type.personal for level in each.type.levels]
+    series = [each for each in varying if each.type.domain == POPULATION or each.type.kind == Kind.CATEGORY]
+    names = [each.name for each in series if each.type.domain == POPULATION]
+    names += [f"{each.name}_{level}" for each in series if each.type.domain != POPULATION for level in each.type.levels]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ModelError(f"`{twice}` names both a count of a level and another series.", hint="Rename the variable.")
@@ -47,9 +48,9 @@ def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
         final=tuple(
             e.name
             for e in visible
-            if (people if e.type.personal or e.role == Role.BASELINE else e.role == Role.OUTCOME)
+            if (people if e.type.domain != POPULATION or e.role == Role.BASELINE else e.role == Role.OUTCOME)
         ),
-        means=tuple(e.name for e in outcomes if e.type.personal and e.type.kind != Kind.CATEGORY),
+        means=tuple(e.name for e in outcomes if e.type.domain != POPULATION and e.type.kind != Kind.CATEGORY),
         series=tuple(each.name for each in series),
         panel=tuple(record),
     )
@@ -57,7 +58,7 @@ def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
 
 def require_room(plan: Plan, setting: Setting) -> None:
     """Refuse results that could not fit, before any work is done."""
-    people = len(plan.final) * any(each.column.personal for each in plan.final.values())
+    people = len(plan.final) * any(each.column.domain == PERSON for each in plan.final.values())
     cells = (people and people + 1) * setting.people + len(plan.final) + len(plan.means)
     cells += (len(plan.series) + 2 + (len(plan.panel) + 2) * setting.people * bool(plan.panel)) * (setting.steps + 1)
     hint = "Ask for fewer people, steps or replicates. For a long history, see `Run.spells` and `Run.write`."
@@ -68,15 +69,13 @@ def require_room(plan: Plan, setting: Setting) -> None:
 def harvest(batch: Batch, copy: bool) -> Harvest:
     plan = batch.plan
 
-    def values(outputs: Mapping[str, Output], personal: bool | None = None) -> dict[str, np.ndarray]:
-        views = {name: batch.view(e.column) for name, e in outputs.items() if personal in (None, e.column.personal)}
+    def values(outputs: Mapping[str, Output], domain: Domain | None = None) -> dict[str, np.ndarray]:
+        views = {name: batch.view(e.column) for name, e in outputs.items() if domain in (None, e.column.domain)}
         arrays = {name: v[:, None] if v.ndim == 2 else v[: batch.step + 1].swapaxes(0, 1) for name, v in views.items()}
         return {name: array.copy() for name, array in arrays.items()} if copy else arrays
 
-    outcomes = values(plan.final, personal=False) | values(plan.means)
-    return Harvest(
-        batch.replicates, values(plan.final, personal=True), values(plan.series), outcomes, values(plan.panel)
-    )
+    outcomes = values(plan.final, POPULATION) | values(plan.means)
+    return Harvest(batch.replicates, values(plan.final, PERSON), values(plan.series), outcomes, values(plan.panel))
 
 
 def join(harvests: Sequence[Harvest]) -> Harvest:

@@ -1,17 +1,20 @@
 """Runs every replicate of one or more worlds, a batch at a time, on all threads."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
+from ...language.domains import PERSON
 from ...limits import memory_limit
 from ...progress import Progress
 from ...threads import run_together
 from ..data.setting import Setting
-from ..ir.memory import Shape
+from ..ir.sizes import Shape
 from ..planner.plan import Plan
-from .batch import Batch, memory_needed
+from .batch import Batch
+from .storage import memory_needed
 
 __all__ = ["World", "run_worlds"]
 
@@ -85,11 +88,12 @@ def _division(worlds: Sequence[World]) -> tuple[int, int]:
     """The replicates in a batch, and how many batches run at once. Spare threads share a batch's rows."""
     setting = worlds[0].setting
     total = len(setting.replicates)
-    batches = -(-total // max(1, ROWS_PER_BATCH // setting.people))
+    batches = math.ceil(total / max(1, ROWS_PER_BATCH // setting.people))
     worth_a_thread = total * setting.people * (setting.steps + 1) // _LEAST_ROW_STEPS_PER_THREAD
     workers = min(setting.threads, max(batches, min(total // _LEAST_REPLICATES_PER_THREAD, worth_a_thread)))
-    size = -(-total // (-(-batches // workers) * workers))
+    turns = math.ceil(batches / workers)
+    size = math.ceil(total / (turns * workers))
     if setting.people > ROWS_PER_BATCH and workers > 1:
-        each = sum(memory_needed(plan, Shape(setting.people, 1, setting.steps)) for plan, _ in worlds)
+        each = sum(memory_needed(plan, Shape({PERSON: setting.people}, 1, setting.steps)) for plan, _ in worlds)
         workers = max(1, int(min(workers, memory_limit() / 4 / (each + 1))))
     return size, workers

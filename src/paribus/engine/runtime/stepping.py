@@ -9,7 +9,7 @@ import pandas as pd
 from ...kernels.tape.logs import find_latest, order_by_row
 from ...limits import MAX_STEPS, require_memory
 from ...progress import Progress
-from ..lowering.builder import Phase
+from ..ir.stages import Phase
 from .batch import Batch
 from .recording import frame
 from .runner import ROWS_PER_BATCH, World

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from ...kernels.tape import masks
+from ...language.domains import PERSON
 from ..data.keys import digest
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
@@ -17,51 +18,53 @@ __all__ = ["Episodes"]
 class Episodes:
     """The episodes of one variable. Entries are counted only into the `recurring` levels."""
 
-    def __init__(self, plan: Lowering, name: str, recurring: Collection[str], keyed: bool) -> None:
-        self.plan, self.name = plan, name
+    def __init__(self, lowering: Lowering, name: str, recurring: Collection[str], keyed: bool) -> None:
+        self.lowering, self.name = lowering, name
         self.again: list[Scratch] = []  # those whose transition led back to its origin
-        self._counts = {level: Column(f"entries into {level}", np.int32, True, True) for level in recurring}
+        self._counts = {level: Column(f"entries into {level}", np.int32, PERSON, varying=True) for level in recurring}
         self._keyed = keyed  # whether any draw is `per=episode`
-        self._key, self._replicate = (Column(each, np.float64, True, True) for each in ("episode", "replicate"))
+        self._key, self._replicate = (
+            Column(each, np.float64, PERSON, varying=True) for each in ("episode", "replicate")
+        )
 
     @property
     def key(self) -> Node:
         """The `when` of a draw for the current episode."""
-        return self.plan.m.load(self._key)
+        return self.lowering.m.load(self._key)
 
     @property
     def replicate(self) -> Node:
         """The replicate whose noise the episode began with, which a copy that diverges must keep."""
-        return self.plan.m.load(self._replicate) if self.plan.resumable else self.plan.noise_replicate
+        return self.lowering.m.load(self._replicate) if self.lowering.resumable else self.lowering.noise_replicate
 
     def number(self, level: str) -> Node:
         """How often a person has entered a level, their current stay included."""
-        recurs = level in self._counts and not self.plan.at_start
-        return self.plan.m.load(self._counts[level]) if recurs else self.plan.m.true
+        recurs = level in self._counts and not self.lowering.at_start
+        return self.lowering.m.load(self._counts[level]) if recurs else self.lowering.m.true
 
     def now_in(self, level: str) -> Scratch:
-        return self.plan.builder.where_equal(self.plan.stored(self.name), *self.plan.codes([level]))
+        return self.lowering.builder.where_equal(self.lowering.stored(self.name), *self.lowering.codes([level]))
 
     def was_in(self, level: str) -> Scratch:
-        return self.plan.builder.where_equal(self.plan.lagged(self.name), *self.plan.codes([level]))
+        return self.lowering.builder.where_equal(self.lowering.lagged(self.name), *self.lowering.codes([level]))
 
     def entering(self, level: str) -> Scratch:
-        plan, builder = self.plan, self.plan.builder
-        if plan.at_start:
+        lowering, builder = self.lowering, self.lowering.builder
+        if lowering.at_start:
             return self.now_in(level)
         arrived = builder.scan(masks.leave_out, self.now_in(level), self.was_in(level))
         return builder.union(arrived, *(builder.intersection(each, self.now_in(level)) for each in self.again))
 
     def count(self) -> None:
         """Add the stages that count this step's entries, once the variable has its value."""
-        plan, m = self.plan, self.plan.m
-        if plan.at_start:
-            plan.builder.loop([Store(count, m.false) for count in self._counts.values()])
-        for level in plan.system.variables[self.name].type.levels:
+        lowering, m = self.lowering, self.lowering.m
+        if lowering.at_start:
+            lowering.builder.loop([Store(count, m.false) for count in self._counts.values()])
+        for level in lowering.system.variables[self.name].type.levels:
             count = self._counts.get(level)
             stores = [Store(count, m.load(count) + 1)] if count else []
             if self._keyed:
                 stores.append(Store(self._key, self.number(level) + digest(level) % 2**32))
-                stores.append(Store(self._replicate, plan.noise_replicate))
+                stores.append(Store(self._replicate, lowering.noise_replicate))
             if stores:
-                plan.builder.loop(stores, self.entering(level))
+                lowering.builder.loop(stores, self.entering(level))

@@ -8,7 +8,7 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +17,14 @@ from ...kernels.compile.jit import Kernel
 from ...kernels.tape import masks
 from ...kernels.tape.thresholds import count_down, spend_column
 from ...language import Expr
+from ...language.domains import POPULATION
 from ..constructs.draws import Noise
+from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch, new_mask
 from ..ir.nodes import Node
-from ..ir.stages import Arg, Check, Store
+from ..ir.stages import Check, Store
 from .hazards import CERTAIN, at_risk, per_contact, support
-
-if TYPE_CHECKING:
-    from .machines import Machine
+from .stays import Cause, Stays
 
 __all__ = ["Hazard", "Thresholds", "thresholds_for"]
 
@@ -36,19 +36,19 @@ class Hazard(NamedTuple):
     per_step: Node
 
 
-def thresholds_for(machine: "Machine", races: list[list[Hazard]], checks: list[Check]) -> "Thresholds":
+def thresholds_for(stays: Stays, races: list[list[Hazard]], checks: list[Check]) -> "Thresholds":
     """`races` are one origin's probabilities, then its rates. `checks` are what they require of residents."""
     hazards = [hazard.per_step for race in races for hazard in race]
     everything = *hazards, *(check.condition for check in checks)
     if not any(each.varying for each in hazards):
-        return _Scheduled(machine, races, checks)
-    if len(hazards) == 1 and not any(each.personal for each in everything):
-        return _Common(machine, races, checks)
-    if len(hazards) == len(checks) == 1 and (found := per_contact(machine.plan.m, *hazards)):
-        return _PerContact(machine, races, checks, *found)
-    if all(map(machine.plan.builder.seldom_changes, everything)) and not all(map(support, hazards)):
-        return _Remembered(machine, races, checks)
-    return Thresholds(machine, races, checks)
+        return _Scheduled(stays, races, checks)
+    if len(hazards) == 1 and all(each.domain == POPULATION for each in everything):
+        return _Common(stays, races, checks)
+    if len(hazards) == len(checks) == 1 and (found := per_contact(stays.lowering.m, *hazards)):
+        return _PerContact(stays, races, checks, *found)
+    if all(map(stays.lowering.builder.seldom_changes, everything)) and not all(map(support, hazards)):
+        return _Remembered(stays, races, checks)
+    return Thresholds(stays, races, checks)
 
 
 class Thresholds:
@@ -56,8 +56,8 @@ class Thresholds:
 
     checks_on_entry: Sequence[Check] = ()
 
-    def __init__(self, machine: "Machine", races: list[list[Hazard]], checks: list[Check]) -> None:
-        self.machine, self.builder, self.m = machine, machine.plan.builder, machine.plan.m
+    def __init__(self, stays: Stays, races: list[list[Hazard]], checks: list[Check]) -> None:
+        self.stays, self.builder, self.m = stays, stays.lowering.builder, stays.lowering.m
         self.races, self.checks = races, checks
         self.hazards = [hazard for race in races for hazard in race]
         self.exits = list({id(hazard.exit): hazard.exit for hazard in self.hazards}.values())
@@ -79,28 +79,28 @@ class Thresholds:
 
     def _threshold(self, noise: Noise, exit: Expr, hazard: Node | None = None) -> Node:
         """How much hazard an exit needs; or how many times this one."""
-        return self.m.race_time(noise.uniform(self.machine.stream(exit)), 1 / (hazard or self.m.true))
+        return self.m.race_time(noise.uniform(self.stays.stream(exit)), 1 / (hazard or self.m.true))
 
     def _left(self, exit: Expr, what: str = "threshold") -> Column:
         """What remains of an exit's threshold. Origins share these columns, as a person is in only one."""
-        return self.machine.column((what, [id(each) for each in self.exits].index(id(exit))))
+        return self.stays.column((what, [id(each) for each in self.exits].index(id(exit))))
 
     def _race(self, race: list[Hazard], time: Callable[[Expr, Node], Node]) -> tuple[Node, Node]:
         """How many steps the first of these exits needs at its present hazard, and which it is."""
         m = self.m
         times = [time(each.exit, m.minimum(m.absolute(each.per_step), CERTAIN)) for each in race]
-        return first_smallest(m, times, [self.machine.code(each.exit) for each in race])
+        return first_smallest(m, times, [self.stays.code(each.exit) for each in race])
 
     def _take_first(self, passed: Scratch) -> None:
         """Move those who have passed a threshold, by the exit that they passed first."""
-        m, natural = self.m, self.machine.natural
+        m, natural = self.m, self.stays.natural
 
         def time(exit: Expr, hazard: Node) -> Node:
             left = m.load(self._left(exit))
             return m.select(m.less(left, 0), -left / hazard, math.inf)
 
         if len(self.exits) == 1:
-            return self.builder.loop([Store(natural, self.machine.code(*self.exits))], passed)
+            return self.builder.loop([Store(natural, self.stays.code(*self.exits))], passed)
         (soonest, winner), *rates = (self._race(race, time) for race in self.races)
         for _, by_rate in rates:
             winner = m.select(m.less(soonest, math.inf), winner, by_rate)
@@ -115,40 +115,40 @@ class Thresholds:
 class _Scheduled(Thresholds):
     """Hazards that never change, so that the step of leaving is known on entry."""
 
-    def __init__(self, machine: "Machine", races: list[list[Hazard]], checks: list[Check]) -> None:
-        super().__init__(machine, races, checks)
+    def __init__(self, stays: Stays, races: list[list[Hazard]], checks: list[Check]) -> None:
+        super().__init__(stays, races, checks)
         self.checks_on_entry = checks
 
     def draw(self, noise: Noise) -> list[Store]:
         m = self.m
         times, winners = zip(*(self._race(race, partial(self._threshold, noise)) for race in self.races), strict=True)
         steps, winner = first_smallest(m, [m.ceil(time) for time in times], winners)
-        return self.machine.appoint("hazard", self.machine.plan.now + steps, winner, len(self.exits))
+        return self.stays.appoint(Cause.HAZARD, self.stays.lowering.now + steps, winner, len(self.exits))
 
     def leave(self, residents: Scratch) -> None:
-        self.machine.leave_when_due(residents, "hazard", self.exits)
+        self.stays.leave_when_due(residents, Cause.HAZARD, self.exits)
 
 
 class _Common(Thresholds):
     """One hazard that is common to everyone. It is summed once, and thresholds are set against that total."""
 
-    def __init__(self, machine: "Machine", races: list[list[Hazard]], checks: list[Check]) -> None:
-        super().__init__(machine, races, checks)
-        self._total = Column("hazard so far", np.float64, False, True)
+    def __init__(self, stays: Stays, races: list[list[Hazard]], checks: list[Check]) -> None:
+        super().__init__(stays, races, checks)
+        self._total = Column("hazard so far", np.float64, POPULATION, varying=True)
 
     def draw(self, noise: Noise) -> list[Store]:
-        if self.machine.plan.at_start:
-            self.builder.loop([Store(self._total, self.m.false)], personal=False)
+        if self.stays.lowering.at_start:
+            self.builder.loop([Store(self._total, self.m.false)], domain=POPULATION)
         return [store._replace(value=store.value + self.m.load(self._total)) for store in super().draw(noise)]
 
     def leave(self, residents: Scratch) -> None:
         m, builder, ((exit, hazard),) = self.m, self.builder, self.hazards
         valid = m.all_of(check.condition for check in self.checks)
         reached = m.load(self._total) + m.select(valid, m.minimum(hazard, _PAST_EVERY_THRESHOLD), 0)
-        bound = Column("hazard reached", np.float64, False, True)
-        builder.loop([Store(bound, m.select(valid, reached, math.inf)), Store(self._total, reached)], personal=False)
+        bound = Column("hazard reached", np.float64, POPULATION, varying=True)
+        builder.loop([Store(bound, m.select(valid, reached, math.inf)), Store(self._total, reached)], domain=POPULATION)
         passed = builder.scan(masks.mark_passed, residents, self._left(exit), bound)
-        builder.loop([*self.checks, Store(self.machine.natural, self.machine.code(exit))], passed)
+        builder.loop([*self.checks, Store(self.stays.natural, self.stays.code(exit))], passed)
 
 
 class _PerContact(Thresholds):
@@ -158,10 +158,10 @@ class _PerContact(Thresholds):
     """
 
     def __init__(
-        self, machine: "Machine", races: list[list[Hazard]], checks: list[Check], counts: Column, factor: Node
+        self, stays: Stays, races: list[list[Hazard]], checks: list[Check], counts: Column, factor: Node
     ) -> None:
-        super().__init__(machine, races, checks)
-        self._counts, self._factor, self._bearable = counts, factor, machine.column("bearable", np.int32)
+        super().__init__(stays, races, checks)
+        self._counts, self._factor, self._bearable = counts, factor, stays.column("bearable", np.int32)
         self._unusual = self.m.negation(self.m.within(factor, _PAST_EVERY_THRESHOLD / 2**31, sys.float_info.max))
 
     def draw(self, noise: Noise) -> list[Store]:
@@ -181,7 +181,7 @@ class _Remembered(Thresholds):
 
     def leave(self, residents: Scratch) -> None:
         builder, stores = self.builder, [Store(self._left(exit, "hazard"), self._of(exit)) for exit in self.exits]
-        state = self.m.load(self.machine.plan.lagged(self.machine.name))
+        state = self.m.load(self.stays.lowering.lagged(self.stays.name))
         stale = builder.changes_of(state, *(each.value for each in stores), *(c.condition for c in self.checks))
         assert stale
         builder.loop([*self.checks, *stores], builder.intersection(residents, stale))

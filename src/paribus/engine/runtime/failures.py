@@ -1,15 +1,16 @@
 """The error for a check that fails during a run: its line, step and person."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import starmap, zip_longest
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ...errors import ModelError
-from .stages import Check
-
-if TYPE_CHECKING:
-    from ..runtime.batch import Batch
+from ...language.domains import PERSON
+from ..data.setting import Setting
+from ..ir.sizes import Shape, members_of
+from ..ir.stages import CheckError
 
 __all__ = ["failure"]
 
@@ -19,13 +20,15 @@ _MISSING_HINT = (
 )
 
 
-def failure(batch: "Batch", check: Check, step: int, row: int, personal: bool, shown: Sequence[float]) -> ModelError:
-    replicate, person = divmod(row, batch.shape.people) if personal else (row, None)
-    places = [f"at step {step}"] if batch.shape.steps else []
-    if person is not None:
-        places.append(f"for the person with id {batch.setting.population.ids[person]}")
-    if len(batch.setting.replicates) > 1:
-        places.append(f"in replicate {batch.replicates[replicate]}")
+def failure(error: CheckError, setting: Setting, shape: Shape, replicates: np.ndarray) -> ModelError:
+    """`replicates` are the numbers of those in the batch."""
+    check, shown = error.check, error.shown
+    replicate, member = divmod(error.row, members_of(error.domain).given(shape))
+    places = [f"at step {error.step}"] if shape.steps else []
+    if error.domain == PERSON:
+        places.append(f"for the person with id {setting.population.ids[member]}")
+    if len(setting.replicates) > 1:
+        places.append(f"in replicate {replicates[replicate]}")
     message = check.message.format(*starmap(_shown, zip_longest(shown, check.codes)))
     if places:
         message = f"{message.removesuffix('.')} ({', '.join(places)})."

@@ -1,0 +1,82 @@
+"""The threads that share a batch: each one's rows and working space, and how they wait for each other."""
+
+import threading
+import time
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from ...kernels.compile.alignment import aligned_rows
+from ...kernels.tape import control
+from ...threads import Abandoned
+from ..ir.sizes import WORDS, Shape
+from ..planner.loops import Constant, Register
+
+__all__ = ["Crew", "Part"]
+
+_REGISTER_WIDTH = control.TILE + 24  # padded, which also keeps registers from sharing cache sets
+_SHORTEST_NAP, _LONGEST_NAP = 2e-5, 1e-3
+
+
+class Part:
+    """One thread's rows of a batch, and its working space."""
+
+    def __init__(self, number: int, shape: Shape, low: int, high: int, registers: int) -> None:
+        self.number, self.low, self.high = number, low, high
+        self.cells = np.zeros(control.PART_SIZE, np.int64)
+        self.cells[control.LOW], self.cells[control.HIGH], self.cells[control.PEOPLE] = low, high, shape.people
+        self.cells[control.THREAD], self.cells[control.THREADS] = number, shape.threads
+        self.address: int = self.cells.ctypes.data
+        self._registers = aligned_rows(registers, _REGISTER_WIDTH)
+        self._registers.fill(0)  # lanes past the end of a tile are read too, and stray bits can be slow
+        self._first_register: int = self._registers.ctypes.data
+        self._constants: dict[str, tuple[np.ndarray, int]] = {}
+
+    def address_of(self, operand: Register | Constant) -> int:
+        if isinstance(operand, Constant):
+            return self._constant(operand.value)[1]
+        return self._first_register + operand.number * _REGISTER_WIDTH * 8
+
+    def lanes(self, operand: Register | Constant) -> np.ndarray:
+        """An operand's values for the current tile."""
+        full = self._constant(operand.value)[0] if isinstance(operand, Constant) else self._registers[operand.number]
+        return full[: self.cells[control.COUNT]]
+
+    def _constant(self, value: float) -> tuple[np.ndarray, int]:
+        if value.hex() not in self._constants:  # held here, since the shared cache may drop it
+            self._constants[value.hex()] = _register_full_of(value.hex())
+        return self._constants[value.hex()]
+
+
+class Crew:
+    """A part for each thread. Their rows meet at the ends of a mask's words."""
+
+    def __init__(self, shape: Shape, registers: int, cancelled: threading.Event) -> None:
+        words = WORDS.given(shape)
+        edges = [min(words * each // shape.threads * 64, shape.rows) for each in range(shape.threads + 1)]
+        self.parts = [Part(number, shape, *rows, registers) for number, rows in enumerate(pairwise(edges))]
+        self.arrivals = np.zeros(shape.threads * control.SLOT_SPACING, np.int64)  # the barriers that each has reached
+        self.cancelled, self.failed = cancelled, False
+        self._waiting_since: dict[int, tuple[int, float]] = {}  # the last barrier at which each slept, and when
+
+    def tell(self, cell: int, value: int) -> None:
+        for part in self.parts:
+            part.cells[cell] = value
+
+    def nap(self, part: Part) -> None:
+        """Sleep at a barrier, for longer as the wait goes on, so that whoever is working gets the processor."""
+        if self.failed:
+            raise Abandoned
+        barrier, now = self.arrivals[part.number * control.SLOT_SPACING], time.perf_counter()
+        last_barrier, since = self._waiting_since.get(part.number, (None, now))
+        if barrier != last_barrier:
+            self._waiting_since[part.number], since = (barrier, now), now
+        time.sleep(min(_SHORTEST_NAP + (now - since) / 8, _LONGEST_NAP))
+
+
+@lru_cache(maxsize=1024)
+def _register_full_of(value: str) -> tuple[np.ndarray, int]:
+    register = aligned_rows(1, _REGISTER_WIDTH)[0]
+    register.fill(float.fromhex(value))
+    return register, register.ctypes.data

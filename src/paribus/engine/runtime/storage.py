@@ -1,0 +1,104 @@
+"""A plan's arrays in memory, and the values of its stages' arguments."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...limits import require_memory
+from ..data.keys import stream_key
+from ..data.setting import Setting
+from ..ir.arguments import Arg, GivenFunction, GivenNetwork, GivenTable, Stream
+from ..ir.memory import Column, Resource, Scratch, Slot
+from ..ir.sizes import Shape, Size, members_of
+from ..ir.stages import Host
+from ..planner.plan import Plan
+
+__all__ = ["Storage", "memory_needed"]
+
+_HUGE_PAGE = 2**21
+
+
+def memory_needed(plan: Plan, shape: Shape) -> int:
+    return sum(_bytes_for_each(plan, shape).values())
+
+
+class Storage:
+    """Room for everything that a plan reads and writes, in a batch of one shape."""
+
+    def __init__(self, plan: Plan, setting: Setting, shape: Shape, threads: int) -> None:
+        self.setting, self.shape, self._threads = setting, shape, threads
+        self.arrays = _allocate(plan, shape)
+        self.addresses = {each: array.ctypes.data for each, array in self.arrays.items()}
+        self._views: dict[Column, np.ndarray] = {}
+        self._pointers: dict[Slot, list[np.ndarray]] = {}
+
+    def view(self, column: Column) -> np.ndarray:
+        if column not in self._views:
+            layers, members = column.layers.given(self.shape), members_of(column.domain).given(self.shape)
+            values = self.arrays[column][: layers * self.shape.replicates * members]
+            steps = () if column.depth == 1 else (layers,)
+            self._views[column] = values.reshape(*steps, self.shape.replicates, members)
+        return self._views[column]
+
+    def keep_pointing(self, cell: np.ndarray, slot: Slot) -> None:
+        """Keep a tape's cell at the address of whichever array fills the slot."""
+        self._pointers.setdefault(slot, []).append(cell)
+        cell[0] = self.addresses.get(slot, 0)
+
+    def call(self, stage: Host, step: int) -> None:
+        arrays = stage.function(*self._value([*stage.arguments], step))
+        for slot, array in zip(stage.fills, arrays or (), strict=True):
+            self.arrays[slot], self.addresses[slot] = array, array.ctypes.data
+            for cell in self._pointers.get(slot, ()):
+                cell[0] = self.addresses[slot]
+
+    def _value(self, argument: Any, step: int) -> Any:
+        match argument:
+            case Column():
+                return self.view(argument)
+            case Scratch() | Slot():
+                return self.arrays[argument]
+            case Size():
+                return argument.given(self.shape)
+            case Stream(name):
+                return stream_key(self.setting.seed, name)
+            case GivenTable(name):
+                return self.setting.inputs[name]
+            case GivenNetwork(layer, directed):
+                return self.setting.network(layer, directed)
+            case GivenFunction(name):
+                return self.setting.functions[name]
+            case Arg() if argument is Arg.PEOPLE_BY_KEY:
+                return self.setting.population.by_key
+            case Arg():
+                return {Arg.STEP: step, Arg.THREADS_OFFERED: self._threads}[argument]
+            case list():
+                return [self._value(each, step) for each in argument]
+        return argument
+
+
+def _bytes_for_each(plan: Plan, shape: Shape) -> dict[Column | Scratch, int]:
+    cells = {size: size.given(shape) for size in {each.size for each in plan.resources}}
+    return {each: cells[each.size] * np.dtype(each.dtype).itemsize for each in plan.resources}
+
+
+def _allocate(plan: Plan, shape: Shape) -> dict[Resource, np.ndarray]:
+    """Results get arrays of their own, for frames to keep. All else shares one zeroed block."""
+    sizes = _bytes_for_each(plan, shape)
+    require_memory(sum(sizes.values()), "This run", "Simulate fewer people, or record less.")
+    kept = {each.column for table in (plan.final, plan.means, plan.series, plan.panel) for each in table.values()}
+    arrays: dict[Resource, np.ndarray] = {each: _aligned(sizes.pop(each), np.empty).view(each.dtype) for each in kept}
+    block, at = _aligned(sum(sizes.values()) + 64 * len(sizes), np.zeros), 0
+    for each, size in sizes.items():
+        arrays[each] = block[at : at + size].view(each.dtype)
+        at += size + -size % 64
+    return arrays
+
+
+def _aligned(size: int, make: Callable[..., np.ndarray]) -> np.ndarray:
+    """Memory that starts on a cache line or, if large, lies on whole huge pages, which are far quicker to touch."""
+    unit = _HUGE_PAGE if size >= 2 * _HUGE_PAGE else 64
+    space = make(size + -size % unit + unit, np.uint8)
+    first = -space.ctypes.data % unit
+    return space[first : first + size]
