@@ -22,7 +22,6 @@ PACKAGES = {
     "Errors": ("errors",),
 }
 _NOT_FOR_USERS = "for a method's own use"
-_TABLES = "read_table", "write_table"
 
 
 def on_page_markdown(markdown, **_):
@@ -36,7 +35,8 @@ def reference():
         names = dict(pair for package in packages for pair in _public(package))
         parts += [f"## {title}", *(_entry(*pair) for pair in sorted(names.items(), key=_order))]
     tables = import_module("paribus.tables")
-    parts += ["## Tables", *(_entry(f"paribus.tables.{name}", getattr(tables, name)) for name in _TABLES)]
+    parts += ["## Tables", _entry("pb.read_table", tables.read_table)]
+    parts.append(_entry("paribus.tables.write_table", tables.write_table))
     return "\n\n".join(parts)
 
 

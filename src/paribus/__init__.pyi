@@ -23,6 +23,7 @@ from .model import Model, example, load
 from .populations import correlation_report, county, read_census, synthesize
 from .reports import animate, report
 from .run import Run, Simulation
+from .tables import read_table
 from .verification import ODE, dock, explain, halve_dt, read_behaviorspace, sensitivity, stress, sweep
 
 __version__: str
@@ -69,6 +70,7 @@ __all__ = [
     "read_behaviorspace",
     "read_census",
     "read_store",
+    "read_table",
     "report",
     "scenarios",
     "sensitivity",

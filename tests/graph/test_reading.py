@@ -236,3 +236,21 @@ def test_plain_lines_are_read_as_tokens_would_be(monkeypatch):
     quickly = list(map(outcome, texts))
     monkeypatch.setattr("paribus.graph.reader._Reader.plain_lines", lambda *_: None)
     assert quickly == list(map(outcome, texts))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g <- 'dag {\n a -> b\n}'\n",
+        'library(dagitty)\ng = "dag{a -> b}"\nplot(dagitty(g))\nsets <- adjustmentSets(dagitty(g))[[1]]',
+        "g <- dagitty::dagitty('dag { a -> b }')",
+        'my.dag <- "\n  dag { \\"a\\" -> b }"',
+    ],
+)
+def test_dagitty_text_in_an_r_assignment(text):
+    assert list(Dag(text).edges) == [("a", "b")]
+
+
+def test_two_graphs_in_an_r_script_are_refused():
+    with pytest.raises(ModelError, match="second graph"):
+        Dag("g <- 'dag { a -> b }'\nh <- 'dag { b -> a }'")

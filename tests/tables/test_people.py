@@ -139,3 +139,23 @@ def test_a_level_matches_however_the_model_and_the_table_save_its_accent(tmp_pat
     (tmp_path / "a.csv").write_text("town\nZu\u0308rich\nLeeds\nZürich\n", "utf-8")
     run = pb.load(tmp_path / "a.model").simulate(population=tmp_path / "a.csv")
     assert run.people.swiss.tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("kind", [object, "str", "category"])
+@pytest.mark.parametrize("use", ['count(sex == "F")', "count(True, over=same)"])
+def test_levels_that_differ_only_by_case_are_refused(kind, use):
+    model = pb.Model(f"given sex\ncontacts same = Groups(by=sex)\nx = {use}")
+    with pytest.raises(pb.DataError, match=r"Row 3 .* `f` in the column `sex`, which differs from `F` above it"):
+        model.simulate(population=pd.DataFrame({"sex": ["F", "M", "f"]}, dtype=kind))
+
+
+@pytest.mark.parametrize("kind", [object, "str", "category"])
+def test_a_frames_padding_counts_no_more_than_a_files(kind):
+    table = pd.DataFrame({"sex": ["F", "F ", " M", " ", None], "note": ["a", "A", "", "", ""]}, dtype=kind)
+    people = pb.Model('given sex\nwoman = sex == "F"').simulate(population=table).people
+    assert people.woman.astype(float).fillna(-1).tolist() == [1, 1, 0, -1, -1]
+
+
+def test_a_model_that_names_both_spellings_means_both():
+    model = pb.Model('given genotype\ncopies = (genotype == "Aa") + 2*(genotype == "aa")')
+    assert model.simulate(population={"genotype": ["AA", "Aa", "aa"]}).people.copies.tolist() == [0, 1, 2]

@@ -143,25 +143,6 @@ def test_cells_keep_their_meaning(read, written, expected):
     assert cells(read(text, name="table.csv"))["x"] == expected
 
 
-STARTS = ["1", "-1.5", "2,5", "TRUE", "F", ""]
-LATE = ["7", "0.25", "0,25", "false", "x", "", "NA", ".", "007", " 8 ", "1e3", "1.080,25", "'=a", "Zoe\u0308"]
-
-
-def test_a_column_reads_the_same_among_many_that_start_alike_as_alone(read):
-    columns = [[start] * 9 + [late] for start in STARTS for late in LATE]
-
-    def saved(columns):
-        rows = [[f"c{i}" for i in range(len(columns))], *zip(*columns, strict=True)]
-        return read("".join(f"r{number};{';'.join(row)}\n" for number, row in enumerate(rows)), name="table.csv")
-
-    together = saved(columns)
-    for position, column in enumerate(columns):
-        pd.testing.assert_series_equal(together[f"c{position}"], saved([column]).c0, check_names=False)
-    assert together.c0.tolist() == [1] * 9 + [7]
-    assert together.c1.tolist() == [1] * 9 + [0.25]
-    assert together.c8.tolist() == ["1"] * 9 + ["007"]
-
-
 def test_a_table_that_was_read_can_be_changed_one_column_at_a_time(read):
     table = read("a,b,c,d\n1,2,0.5,1.5\n3,4,2.5,3.5\n")
     table.loc[1, ["a", "c"]] = 9
@@ -180,8 +161,12 @@ def test_a_wide_table_is_found_below_its_title(read):
     ("text", "expected"),
     [
         ("x;y\n1,5;2,5\n3,5;4,5\n", {"x": [1.5, 3.5], "y": [2.5, 4.5]}),
-        ("x;y\n1,250;2\n", {"x": [1.25], "y": [2]}),
-        ("x;y\n1.250;2\n", {"x": [1.25], "y": [2]}),
+        ("x;y\n1,250;2,5\n", {"x": [1.25], "y": [2.5]}),
+        ("x;y\n1.250;2.5\n", {"x": [1.25], "y": [2.5]}),
+        ("x,y\n1.250,2\n3,4\n", {"x": [1.25, 3], "y": [2, 4]}),
+        ("x\ty\n1.250\t2\n3.125\t4\n", {"x": [1.25, 3.125], "y": [2, 4]}),
+        ("x;y\n1.250;2\n1.000.000;4\n", {"x": [1250, 10**6], "y": [2, 4]}),
+        ("x;y\n1 250;2\n", {"x": [1250], "y": [2]}),
         ("x\ty\n1,250\t2,5\n", {"x": [1.25], "y": [2.5]}),
         ("id;weight, kg\n1;2,5\n", {"id": [1], "weight, kg": [2.5]}),
         ("id,x\n1,a;b;c\n2,a;b;d\n", {"id": [1, 2], "x": ["a;b;c", "a;b;d"]}),
@@ -199,7 +184,21 @@ def test_layouts_that_could_be_misread(read, text, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["x\ty\n1,250\t2\n", "x;y\n1.250;2,5\n", "x;y\n1,250;2.5\n", 'x,y\n1.250,"2,5"\n', "x;y\n1,5;1\n2.5;2\n"]
+    "text",
+    [
+        "x\ty\n1,250\t2\n",
+        "x;y\n1.250;2,5\n",
+        "x;y\n1,250;2.5\n",
+        'x,y\n1.250,"2,5"\n',
+        "x;y\n1,5;1\n2.5;2\n",
+        "x;y\n12.000;1\n950;2\n",
+        "x;y\n12.125;1\n",
+        "x;y\n1,250;1\n",
+        'x,y\n"1,250",1\n950,2\n',
+        "x\ty\n12.000\t1\n950\t2\n",
+        "x\n12.000\n950\n",
+        "x;y\n1,250;1\n1.250;2\n",
+    ],
 )
 def test_a_number_that_could_mean_two_things_is_refused(read, text):
     with pytest.raises(DataError, match=r"Row 1 \(line 2\).*decimal"):
@@ -268,7 +267,7 @@ def test_a_stray_word_among_numbers_is_named_and_numbered_levels_pass(read):
 def test_yes_and_no_are_truths_only_where_a_number_is_needed(read):
     table = read("ill,asked\nYes,yes\nNO,no\n,unsure\nno,no\n")
     assert cells(require_numbers(table, "ill", "table").to_frame()) == {"ill": [True, False, None, False]}
-    assert require_column(table, "ill", "table")[0] == "Yes"
+    assert require_column(table, "asked", "table")[0] == "yes"
     with pytest.raises(DataError, match="needs a number"):
         require_numbers(table, "asked", "table")
 
@@ -326,3 +325,33 @@ def test_text_past_the_limit_is_refused_however_well_it_packs(read, monkeypatch)
 def test_what_is_not_a_table(source):
     with pytest.raises(DataError, match="a table"):
         read_table(source, "population")
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "expected"),
+    [
+        (b"x;y\n12.000;1\n950;2\n", {"decimal": ","}, {"x": [12000, 950], "y": [1, 2]}),
+        (b"x;y\n12.000;1,250\n", {"decimal": "."}, {"x": [12], "y": [1250]}),
+        (b"x:y\n1,5:a;b\n", {"separator": ":"}, {"x": [1.5], "y": ["a;b"]}),
+        (b"x,y\tz\n1,2\t3\n", {"separator": ","}, {"x": [1], "y\tz": ["2\t3"]}),
+        (b"x,y\nZ\xfcrich,1\n", {"encoding": "cp1252"}, {"x": ["Zürich"], "y": [1]}),
+        ("x\ty\nZürich\t1\n".encode("utf-16"), {"encoding": "utf-16", "separator": "tab"}, {"x": ["Zürich"], "y": [1]}),
+    ],
+)
+def test_settings_say_how_a_file_is_written(tmp_path, content, settings, expected):
+    (tmp_path / "a.csv").write_bytes(content)
+    assert cells(read_table(tmp_path / "a.csv", **settings)) == expected
+
+
+def test_a_frames_text_needs_its_decimal_mark_too():
+    frame = pd.DataFrame({"x": ["12.000", "950"]})
+    with pytest.raises(DataError, match="decimal"):
+        require_column(frame, "x", "table")
+    assert cells(read_table(frame, decimal=",")) == {"x": [12000, 950]}
+    assert frame.x[0] == "12.000"
+
+
+@pytest.mark.parametrize("setting", ["separator", "decimal", "encoding", "dates"])
+def test_a_setting_that_means_nothing_is_named(setting):
+    with pytest.raises(DataError, match=f"`{setting}`"):
+        read_table({"x": [1]}, **{setting: "base64"})

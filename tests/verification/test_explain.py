@@ -181,3 +181,42 @@ def test_bad_files(text, words, tmp_path):
 def test_bad_outcomes(table, outcome, words):
     with pytest.raises(pb.DataError, match=words):
         pb.explain(table, outcome)
+
+
+def both_forms(folder, parameters, metrics):
+    """An experiment with three runs of 50 steps, as a table and as a spreadsheet."""
+    table = [["[run number]", *parameters, "[step]", *metrics]]
+    table += [[i + 1, *(x[i] for x in parameters.values()), 50, *(x[i] for x in metrics.values())] for i in range(3)]
+    gap = [""] * (len(metrics) - 1)
+    sheet = [
+        ["[run number]", *np.repeat([1, 2, 3], len(metrics))],
+        *([name, *(cell for value in values for cell in (value, *gap))] for name, values in parameters.items()),
+        ["[steps]", *[50] * 3 * len(metrics)],
+        ["[final value]", *[*metrics] * 3],
+        ["", *(values[i] for i in range(3) for values in metrics.values())],
+    ]
+    for rows in table, sheet:
+        (folder / "runs.csv").write_text(PREAMBLE + "".join(",".join(f'"{x}"' for x in row) + "\n" for row in rows))
+        yield read_behaviorspace(folder / "runs.csv")
+
+
+def test_a_metric_that_failed_is_missing_and_a_choice_never_is(tmp_path):
+    parameters = {"region": ["EU", "NA", "N/A"], "only": ["NA"] * 3, "cap": [1, "NA", 2]}
+    metrics = {"ill": ["<RuntimePrimitiveException>", 2, "<EngineException>"], "worst": ["N/A", "NA", "EU"]}
+    for read in both_forms(tmp_path, parameters, metrics):
+        assert read.runs[list(parameters)].to_dict("list") == parameters | {"cap": ["1", "NA", "2"]}
+        assert read.runs.ill.fillna(-1).tolist() == [-1, 2, -1]
+        assert read.runs.worst.fillna("").tolist() == ["", "NA", "EU"]
+
+
+def test_names_that_would_collide_keep_their_columns(tmp_path):
+    for read in both_forms(tmp_path, {"steps": [3, 4, 5], "herd": [10, 20, 30]}, {"herd": [9, 8, 7], "run": [0, 1, 0]}):
+        assert (read.parameters, read.metrics) == (("steps", "herd (setting)"), ("herd", "run"))
+        assert read.runs.to_dict("list") == {
+            "[run number]": [1, 2, 3],
+            "steps": [3, 4, 5],
+            "herd (setting)": [10, 20, 30],
+            "[step]": [50, 50, 50],
+            "herd": [9, 8, 7],
+            "run": [0, 1, 0],
+        }

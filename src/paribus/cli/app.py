@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCl
 from .. import __version__
 from ..errors import ParibusError, suggest
 from .console import table_is_piped, tell
-from .options import converted
+from .options import TableOptions, converted
 from .output import check_destinations
 from .process import run_process
 
@@ -35,7 +35,9 @@ def run(words: Sequence[str]) -> int:
     try:
         command, bound, _ = app.parse_args(list(words), print_error=False, exit_on_error=False)
         table_is_piped.set(check_destinations(bound.arguments.values()))
-        status = command(*bound.args, **bound.kwargs)
+        tables = next((each for each in bound.arguments.values() if isinstance(each, TableOptions)), TableOptions())
+        with tables.applied():
+            status = command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except CycloptsError as error:
         tell(_misuse(error, words[0]), "Error")

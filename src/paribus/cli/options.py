@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, fields
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
@@ -29,6 +29,7 @@ __all__ = [
     "Position",
     "RunOptions",
     "Scale",
+    "TableOptions",
     "Whole",
     "Width",
     "converted",
@@ -65,6 +66,10 @@ Position = Annotated[
     Parameter(help="The two variables that place people on a map, if not those of a `Nearby` layer.", metavar="X Y"),
 ]
 
+_TABLE_ENDINGS = (
+    *(".csv", ".tsv", ".gz", ".parquet", ".feather", ".xlsx"),
+    *(".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt", ".rds", ".rda", ".rdata"),
+)
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -94,9 +99,38 @@ Names = Annotated[Named, Parameter(converter=_names, metavar="NAMES")]  # with c
 Numbers = Annotated[tuple[float, ...], Parameter(converter=_numbers, n_tokens=1, metavar="NUMBERS")]
 
 
+_READING = Group("Reading tables", sort_key=3)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """How a verb's tables are written. One that takes `tables: TableOptions`, or `RunOptions`, need do no more.
+
+    Args:
+        separator: What stands between the values in text files, such as `";"` or `tab`.
+        decimal: The decimal mark in text files: `.` or `,`.
+        encoding: The encoding of text files, if not UTF-8, such as `cp1252` or `utf-16`.
+        dates: The order of day, month and year in dates such as 01/02/2020.
+    """
+
+    separator: Annotated[str | None, Parameter(metavar="MARK", group=_READING)] = None
+    decimal: Annotated[str | None, Parameter(metavar="MARK", group=_READING)] = None
+    encoding: Annotated[str | None, Parameter(metavar="NAME", group=_READING)] = None
+    dates: Annotated[Literal["dmy", "mdy", "ymd"] | None, Parameter(group=_READING)] = None
+
+    def applied(self) -> AbstractContextManager[None]:
+        settings = {each.name: getattr(self, each.name) for each in fields(TableOptions)}
+        if all(value is None for value in settings.values()):
+            return nullcontext()  # and pandas is not imported before a verb has checked its options
+        from ..tables.dialect import reading_with
+
+        return reading_with(**settings)
+
+
 @Parameter(name="*", group=Group("Simulation", sort_key=1))
 @dataclass(frozen=True, kw_only=True)
-class RunOptions:
+class RunOptions(TableOptions):
     """How to simulate. A verb takes it as `run: RunOptions = RunOptions()`, and passes on `**run.keywords()`.
 
     Args:
@@ -130,6 +164,7 @@ class RunOptions:
             "inputs": named(self.inputs, "--inputs", "temperature=weather.csv") or None,
             "params": self._params() or None,
             "param": None,
+            **dict.fromkeys(each.name for each in fields(TableOptions)),
         }
         return cast("Options", {name: value for name, value in given.items() if value is not None})
 
@@ -171,7 +206,7 @@ def load_model(name: str, do: Sequence[str] = ()) -> "Model":
 
 def is_table(name: str) -> bool:
     """Whether a name that could be a simulator's is that of a table's file."""
-    return name.lower().endswith((".csv", ".tsv", ".gz", ".parquet", ".feather", ".xlsx"))
+    return name.lower().endswith(_TABLE_ENDINGS)
 
 
 def is_dag(name: str) -> bool:

@@ -162,7 +162,9 @@ class Runner(AbstractContextManager["Runner"]):
             self._progress(self._share or (self.runs - before) / asked)
 
     def _design(self, params: Any, replicates: Any, do: Any) -> Design:
-        table = {} if params is None else params if hasattr(params, "items") else read_table(params, "table of runs")
+        table = (
+            {} if params is None else params if hasattr(params, "items") else read_table(params, "table of runs", ())
+        )
         columns = {str(name): as_column(values) for name, values in table.items()}
         texts = None if do is None else np.asarray(do, object)
         sizes = {f"`{name}`": len(values) for name, values in columns.items() if values.ndim}

@@ -33,11 +33,12 @@ _PLAIN = (
 _KINDS = "dag|pdag|mag|pag|digraph|graph"
 _HEADER = re.compile(
     rf"""{_COMMENT}|(?P<content>->|[\[{{])
-    |(?P<call>dagitty\s*+\(\s*+(?:x\s*=\s*)?(?={_QUOTED}|'))
+    |(?P<call>(?:dagitty\s*+\(\s*+(?:x\s*=\s*)?(?={_QUOTED}|'))|(?:<-|=)\s*+(?=["']\s*+(?:{_KINDS})\b[\s\w.]*+\{{))
     |(?<![\w.])(?:strict\s++)?(?P<kind>{_KINDS})\b\s*+(?:[\w.]++|{_QUOTED})?\s*+\{{""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
 _R_STRING = re.compile(r"""(["'])((?:(?!\1)[^\\]|\\.)*+)\1""", re.DOTALL)
+_ANOTHER_IN_R = re.compile(rf"""dagitty\s*\(\s*(?:x\s*=\s*)?["']|["']\s*(?:{_KINDS})\b[\s\w.]*+\{{""")
 _STRAY = re.compile(rf"{_COMMENT}|(?P<content>->|<-|[\[{{}}])", re.DOTALL)
 _OLD_NODE = re.compile(r"(\S+) +([1EOUAS]+)(?: +@(\S+))?")
 _OLD_FLAGS = {"E": "exposure", "O": "outcome", "U": "latent", "A": "adjusted", "S": "selected"}
@@ -54,11 +55,11 @@ def read(text: str, name: str = "") -> Sketch:
 
 
 def _read_between(source: Source, start: int, end: int) -> Sketch:
-    """Find the graph, which may stand under a title or inside R's `dagitty('...')`, and read it."""
+    """Find the graph, which may stand under a title or in R's `dagitty('...')` or `g <- '...'`, and read it."""
     text = source.text
     header = next((found for found in _HEADER.finditer(text, start, end) if found.lastgroup), None)
     if header and header["call"] and not start and (string := _R_STRING.match(text, header.end())):
-        if again := re.compile(r"dagitty\s*\(").search(text, string.end()):
+        if again := _ANOTHER_IN_R.search(text, string.end()):
             raise ModelError("The text has a second graph.", Span(source, *again.span()), hint="Keep one in a file.")
         if "\\" in string[2]:
             source = Source(re.sub(r"""\\(["'\\])""", r"\1", text[: string.end() - 1]), source.name)

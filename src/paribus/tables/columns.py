@@ -1,18 +1,31 @@
-"""Finding a table's columns, checking that they hold numbers, and naming its rows in messages."""
+"""Finding a table's columns, checking that they hold numbers or levels, and naming its rows in messages."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import DataError, listing, suggest
-from .cells import ambiguous, as_array, as_numbers, not_numbers
+from .cells import Cells, ambiguous, as_array, as_cells, as_numbers, words_and_numbers
+from .dialect import current_dialect, how_to_set
 
-__all__ = ["find_column", "name_key", "remember_lines", "require_column", "require_numbers", "row_name"]
+__all__ = [
+    "cell_error",
+    "find_column",
+    "name_key",
+    "remember_codes",
+    "remember_lines",
+    "require_column",
+    "require_levels",
+    "require_numbers",
+    "row_name",
+    "value_codes",
+]
 
 _MOST_BLANKS_KEPT = 1_000  # pandas copies them with every operation
 _MOST_NUMBERED_LEVELS = 12
@@ -31,18 +44,50 @@ def find_column(table: pd.DataFrame, name: str, what: str) -> "pd.Series[Any] | 
     return table.iloc[:, found[0]] if found else None
 
 
-def require_column(table: pd.DataFrame, name: str, what: str, *, labels: bool = False) -> "pd.Series[Any]":
+def require_column(
+    table: pd.DataFrame, name: str, what: str, *, labels: bool = False, named: Collection[str] = ()
+) -> "pd.Series[Any]":
     """A column that must be there, of numbers or of levels.
 
-    Numbers with a stray word among them are refused, and not taken for so many levels, unless the
-    caller says that the column holds `labels`, such as ids. Levels such as 0, 1, 2 and `3+` pass.
+    Numbers with a stray word among them are refused, and not taken for so many levels; levels such as 0, 1, 2
+    and `3+` pass. Text is checked by `require_levels`. Neither is done for a column of `labels`, such as ids.
     """
     column = find_column(table, name, what)
     if column is None:
         raise DataError(f"The {what} has no column `{name}`.", hint=_nearest(name, list(map(str, table.columns))))
-    if not labels and _is_text(column) and _is_spoilt(_cells(column)):
+    if labels or not _is_text(column):
+        return column
+    if _is_spoilt(as_cells(column)):
         raise _not_a_number(column, name, what)
-    return column
+    return require_levels(table, name, what, named)
+
+
+def require_levels(table: pd.DataFrame, name: str, what: str, named: Collection[str] = ()) -> "pd.Series[Any]":
+    """A column whose text has no padding, and no two levels that differ only by letter case.
+
+    Args:
+        named: Levels that a model names. One that tells `Aa` from `AA` itself means their case to count.
+    """
+    column = require_column(table, name, what, labels=True)
+    if column.dtype.kind not in "OU" or pd.api.types.infer_dtype(column) not in ("string", "categorical"):
+        return column
+    codes, values = pd.factorize(column)
+    written = pd.Series(np.asarray(values) if column.dtype == "category" else values)
+    if pd.api.types.infer_dtype(written) != "string":
+        return column
+    levels = written.str.strip()
+    distinct = levels.drop_duplicates()
+    folded = distinct.str.lower()
+    if folded.duplicated().any() and not pd.Index(distinct[distinct.isin(named)]).str.lower().has_duplicates:
+        second = int(folded.duplicated().idxmax())
+        other = distinct[folded == folded[second]].iloc[0]
+        hint = "Spell each level in one way. If both are meant, rename one, or name both in the model."
+        problem = f"which differs from `{other[:60]}` above it only by letter case"
+        raise cell_error(column, int(np.argmax(codes == second)), what, problem, hint)
+    if levels.equals(written):
+        return column
+    trimmed = levels.mask(levels == "").array.take(codes, allow_fill=True)
+    return pd.Series(trimmed, column.index, name=column.name).__finalize__(column)
 
 
 def require_numbers(table: pd.DataFrame, name: str, what: str) -> "pd.Series[Any]":
@@ -58,7 +103,9 @@ def require_numbers(table: pd.DataFrame, name: str, what: str) -> "pd.Series[Any
         column = column.convert_dtypes()
     if column.dtype.kind in "biuf":
         return column
-    numbers = as_numbers(_cells(column))
+    if codes := value_codes(column):
+        return column.cat.rename_categories(codes).astype(float).convert_dtypes()
+    numbers = as_numbers(as_cells(column))
     if numbers is None:
         raise _not_a_number(column, name, what)
     return pd.Series(as_array(numbers), column.index, name=column.name).__finalize__(column)
@@ -73,6 +120,26 @@ def row_name(table: "pd.DataFrame | pd.Series[Any]", position: int) -> str:
     for blank in blanks:
         line += blank <= line
     return f"Row {position + 1} (line {line})"
+
+
+def cell_error(column: "pd.Series[Any]", row: int, what: str, problem: str, hint: str) -> DataError:
+    cell = str(column.iloc[row])[:60]
+    message = f"{row_name(column, row)} of the {what} has `{cell}` in the column `{column.name}`, {problem}."
+    return DataError(message, hint=hint)
+
+
+def remember_codes(table: pd.DataFrame, codes: Mapping[str, Mapping[str, float]]) -> None:
+    """Note the number behind each value label. They are kept as text, which pandas does not copy at every step."""
+    if codes:
+        table.attrs["codes"] = json.dumps({name_key(name): each for name, each in codes.items()})
+
+
+def value_codes(column: "pd.Series[Any]") -> dict[str, float]:
+    """The number that each of a column's labels had in a statistical package's file, if it came from one."""
+    if column.dtype != "category":
+        return {}
+    codes = json.loads(column.attrs.get("codes", "{}")).get(name_key(column.name), {})
+    return codes if set(codes) == set(column.cat.categories) else {}
 
 
 def remember_lines(table: pd.DataFrame, first: int, skipped: Sequence[int], blank_rows: np.ndarray) -> None:
@@ -108,12 +175,8 @@ def _is_text(column: "pd.Series[Any]") -> bool:
     return column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype)
 
 
-def _cells(column: "pd.Series[Any]") -> pa.ChunkedArray:
-    return pa.chunked_array(pa.table({"cells": column.astype("string")}).column(0)).cast(pa.string())
-
-
-def _is_spoilt(cells: pa.ChunkedArray) -> bool:
-    words, numbers = not_numbers(cells)
+def _is_spoilt(cells: Cells) -> bool:
+    words, numbers = words_and_numbers(cells)
     if words.sum() >= numbers.sum():
         return False
     distinct = cells.filter(numbers).unique()[: _MOST_NUMBERED_LEVELS + 1].to_pylist()
@@ -124,18 +187,16 @@ def _is_spoilt(cells: pa.ChunkedArray) -> bool:
 
 
 def _not_a_number(column: "pd.Series[Any]", name: str, what: str) -> DataError:
-    cells = _cells(column)
-    words, _ = not_numbers(cells)
+    cells = as_cells(column)
+    wrong, _ = words_and_numbers(cells)
     problem, hint = "which needs a number", "Write a number there, or leave the cell empty if it is missing."
-    if not words.any():
-        words = column.astype("string").str.contains(",").to_numpy(bool, na_value=False)
-        words = words if words.any() else ambiguous(cells).to_numpy()
+    if not wrong.any():
+        commas = pc.match_substring(cells, ",").fill_null(False).to_numpy()
+        wrong = commas if commas.any() else ambiguous(cells).to_numpy()
         problem = "where it is not clear which mark is the decimal one"
-        hint = "Write all numbers with a decimal point, and with no mark between thousands."
-    elif (others := int(words.sum()) - 1) > 0:
+        hint = "Write all of its numbers with one decimal mark, and none between thousands."
+        if not current_dialect().decimal:
+            hint = f"For a decimal comma, use {how_to_set('decimal', ',')}; for a point, `.`. Keep to one in a column."
+    elif (others := int(wrong.sum()) - 1) > 0:
         hint += f" {others:,} more row{'s have' if others > 1 else ' has'} text there too."
-    row = int(words.argmax())
-    cell = str(column.iloc[row])[:60]
-    return DataError(
-        f"{row_name(column, row)} of the {what} has `{cell}` in the column `{name}`, {problem}.", hint=hint
-    )
+    return cell_error(column.rename(name), int(wrong.argmax()), what, problem, hint)

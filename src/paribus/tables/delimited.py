@@ -12,23 +12,35 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from ..errors import DataError
+from .cells import Cells
+from .dialect import current_dialect, how_to_set
 from .layout import ROWS_SEEN, find_layout
 from .sheet import Sheet, empty_error
 
-__all__ = ["read_delimited"]
+__all__ = ["decoded", "read_delimited"]
 
 _SEPARATORS = "\t;,|"  # a tie goes to the one that is rarer within a value
 _LONGEST_ROW = 2**22
-_LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
-_ENOUGH_LINES, _ENOUGH_BYTES = 20, 2**16  # with both, a wide table has shown its layout
-_BYTES_SEEN_FOR_PADDING = 2**20
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
+_ENOUGH_LINES, _ENOUGH_TEXT = 20, 2**16  # with both, a wide table has shown its layout
+_SEEN_FOR_PADDING = 2**20
 
 
-def read_delimited(content: bytearray, what: str, wanted: Sequence[str], spaced: bool) -> Sheet:
+def decoded(content: bytes | bytearray, what: str) -> str:
+    encoding = current_dialect().encoding
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        hint = f"Save it as CSV UTF-8, or name its encoding, as in {how_to_set('encoding', 'cp1252')}."
+        raise DataError(f"Line {line} of the {what} is not {encoding} text.", hint=hint) from None
+
+
+def read_delimited(text: str, what: str, wanted: Sequence[str], spaced: bool) -> Sheet:
     """The cells of a text. With `spaced`, spaces may be what separates them."""
-    ends = _first_line_ends(content, what)
-    head = _decoded(content[: ends[-1]], what)
-    separators = [each for each in _SEPARATORS + " " * spaced if each in head or each == ","]
+    ends = _first_line_ends(text, what)
+    head = text[: ends[-1]]
+    separators = current_dialect().separator or [x for x in _SEPARATORS + " " * spaced if x in head or x == ","]
     readings = {each: list(_rows(head, each)) for each in separators}
     layouts = {each: layout for each, rows in readings.items() if (layout := find_layout(rows, wanted))}
     if not layouts:
@@ -39,34 +51,25 @@ def read_delimited(content: bytearray, what: str, wanted: Sequence[str], spaced:
     rows, header = readings[separator], layouts[separator].header
     names, reader = rows[header], _parsed(head, separator)
     list(islice(reader, header + 1))
-    del content[: ends[reader.line_num]]
-    if content.startswith(b'"') and all(len(row) == len(names) + 1 for row in rows[header + 1 : header + 3]):
+    text = text[ends[reader.line_num] :]
+    if text.startswith('"') and all(len(row) == len(names) + 1 for row in rows[header + 1 : header + 3]):
         names = ["", *names]  # R's `write.table` leaves out the name of its quoted row names
-    if _is_padded(content, separator):
-        content = _unpadded(_decoded(content, what, header + 2), separator)
-    columns, skipped = _columns(content, separator, len(names), header + 2, what)
-    return Sheet(names, columns, header + 2, skipped, separator)
+    if _is_padded(text[:_SEEN_FOR_PADDING], separator):
+        text = _unpadded(text, separator)
+    columns, skipped = _columns(text, separator, len(names), header + 2, what)
+    return Sheet(names, columns, header + 2, skipped, separator if len(names) > 1 else "")
 
 
-def _first_line_ends(content: bytearray, what: str) -> list[int]:
+def _first_line_ends(text: str, what: str) -> list[int]:
     """Zero, and then where each of the lines ends among which the header is looked for."""
     ends = [0]
-    while len(ends) <= ROWS_SEEN and (len(ends) <= _ENOUGH_LINES or ends[-1] < _ENOUGH_BYTES):
-        if not (line := _LINE.match(content, ends[-1], ends[-1] + _LONGEST_ROW)):
+    while len(ends) <= ROWS_SEEN and (len(ends) <= _ENOUGH_LINES or ends[-1] < _ENOUGH_TEXT):
+        if not (line := _LINE.match(text, ends[-1], ends[-1] + _LONGEST_ROW)):
             break
         if line.end() - line.start() == _LONGEST_ROW:
             raise _misfit_error(None, len(ends), what)
         ends.append(line.end())
     return ends
-
-
-def _decoded(content: bytearray, what: str, first_line: int = 1) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = first_line + error.object.count(b"\n", 0, error.start)
-        hint = "Save it as CSV UTF-8, .xlsx or Parquet."
-        raise DataError(f"Line {line} of the {what} is not UTF-8 text.", hint=hint) from None
 
 
 def _parsed(text: str, separator: str) -> Any:
@@ -80,28 +83,22 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
         yield from _parsed(text, separator)
 
 
-def _is_padded(body: bytearray, separator: str) -> bool:
-    start = body[:_BYTES_SEEN_FOR_PADDING]
+def _is_padded(start: str, separator: str) -> bool:
     if separator == " ":
-        return start.startswith(b" ") or any(mark in start for mark in (b"  ", b"\n ", b" \n", b" \r"))
-    return b'"' in start and f'{separator} "'.encode() in start
+        return start.startswith(" ") or any(mark in start for mark in ("  ", "\n ", " \n", " \r"))
+    return f'{separator} "' in start
 
 
-def _unpadded(text: str, separator: str) -> bytearray:
+def _unpadded(text: str, separator: str) -> str:
     """The text without the spaces that line its columns up, which Arrow would take for content."""
     output = io.StringIO()
     csv.writer(output, delimiter=separator).writerows(_parsed(text, separator))
-    return bytearray(output.getvalue().encode())
+    return output.getvalue()
 
 
-def _columns(
-    body: bytearray, separator: str, width: int, first_line: int, what: str
-) -> tuple[list[pa.ChunkedArray], list[int]]:
+def _columns(text: str, separator: str, width: int, first_line: int, what: str) -> tuple[list[Cells], list[int]]:
     """The cells below the header, and the lines that were left out because they hold nothing."""
     names = [str(position) for position in range(width)]
-    quoted = b'"' in body
-    if quoted or not body:
-        body += b"\n\n"  # a blank last row, unless an open quotation swallows it
     skipped: list[int] = []
     misfits: list[Any] = []
 
@@ -112,37 +109,27 @@ def _columns(
         skipped.append(first_line + row.number - 1)
         return "skip"
 
-    def read(carefully: bool) -> pa.Table:
-        return arrow_csv.read_csv(
-            pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=names, use_threads=not carefully, block_size=_LONGEST_ROW),
+    ending = "\n" if text.endswith("\n") else "\n\n"  # a blank last row, unless an open quotation swallows it
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader((text + ending).encode()),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=_LONGEST_ROW),  # to number lines
             arrow_csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=quoted,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_misfit if carefully else None,
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_misfit
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
-                check_utf8=not body.isascii(),
                 null_values=["NA"],
-                strings_can_be_null=b"N" in body,
+                strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),
         )
-
-    try:
-        table = read(carefully=False)
-    except pa.ArrowInvalid:  # again on one thread, which knows its line numbers
-        _decoded(body, what, first_line)
-        try:
-            table = read(carefully=True)
-        except pa.ArrowInvalid:
-            raise _misfit_error(misfits[0] if misfits else None, first_line, what) from None
-    if quoted and table.column(width - 1)[-1].as_py() != "":
+    except pa.ArrowInvalid:
+        raise _misfit_error(misfits[0] if misfits else None, first_line, what) from None
+    if table.column(width - 1)[-1].as_py() != "":
         line = first_line + len(table) + len(skipped) - 1
         raise DataError(f"Line {line} of the {what} opens a quotation that never closes.", hint='Add or remove a `"`.')
-    return table.columns, skipped
+    return table.slice(0, len(table) - 1).columns, skipped
 
 
 def _misfit_error(row: Any, first_line: int, what: str) -> DataError:

@@ -7,16 +7,20 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from ..errors import DataError
-from .cells import as_array
+from .cells import as_array, as_cells, typed_columns
 from .columns import name_key
-from .delimited import read_delimited
+from .dates import as_dates, holds_dates
+from .delimited import decoded, read_delimited
+from .dialect import current_dialect, reading_with
+from .packages import PACKAGES, read_package_file
 from .sheet import sheet_frame
 
 __all__ = ["read_table"]
@@ -26,27 +30,50 @@ MAX_BYTES = 4_000_000_000  # of text, after any decompression
 _PIECE = 2**20
 
 
-def read_table(source: Any, what: str, wanted: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(
+    source: Any,
+    what: str = "table",
+    wanted: Sequence[str] | None = None,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    dates: str | None = None,
+) -> pd.DataFrame:
     """A pandas, Polars or Arrow table, a mapping of columns, a path or an open binary file, as a pandas frame.
+
+    Pass the frame on in place of the path, where a file needs one of the settings.
 
     Args:
         what: Names the table in errors, such as "population".
         wanted: Columns that the caller will look for. They tell the header from a title and the right
             sheet from the others, and they come back spelt as they are here. None has to be there.
+            With them, dates that are text stay text, so that the caller may also use them as labels.
+        separator: What stands between a text file's values, such as `";"` or `"tab"`.
+        decimal: The decimal mark, `"."` or `","`.
+        encoding: A text file's encoding, if not UTF-8, such as `"cp1252"` or `"utf-16"`.
+        dates: The order of day, month and year in dates such as 01/02/2020: `"dmy"`, `"mdy"` or `"ymd"`.
 
     >>> read_table({"ID ": [7, 9], "Age group": ["child", "adult"]}, "population", ["id", "age_group"])
        id age_group
     0   7     child
     1   9     adult
     """
-    if isinstance(source, str | os.PathLike):
-        table = _read_file(os.fspath(source), what, wanted)
-    elif hasattr(type(source), "peek"):
-        with _explained(what):
-            table = _read_open(source, what, wanted)
-    else:
-        table = source if isinstance(source, pd.DataFrame) else _converted(source, what)
-    return _with_wanted_names(table, wanted)
+    with reading_with(separator=separator, decimal=decimal, encoding=encoding, dates=dates):
+        if isinstance(source, str | os.PathLike):
+            table = _read_file(os.fspath(source), what, wanted or ())
+        elif hasattr(type(source), "peek"):
+            with _explained(what):
+                table = _read_open(source, what, wanted or ())
+        else:
+            table = source if isinstance(source, pd.DataFrame) else _converted(source, what)
+            table = _with_numbers(table, decimal) if decimal else table
+        if order := current_dialect().dates:
+            table = table.copy(deep=False)
+            table.attrs["dates"] = order  # for `require_dates`, which may run in another process
+        if wanted is None and (dates or isinstance(source, str | os.PathLike)):
+            table = _with_dates(table, what)
+    return _with_wanted_names(table, wanted or ())
 
 
 def _read_file(path: str, what: str, wanted: Sequence[str]) -> pd.DataFrame:
@@ -71,7 +98,10 @@ def _explained(what: str) -> Iterator[None]:
 
 
 def _read_open(file: io.BufferedReader, what: str, wanted: Sequence[str]) -> pd.DataFrame:
-    """A file's kind is told by its first bytes, since names mislead."""
+    """A file's kind is told by its first bytes, since names mislead; but a statistical package's, by its ending."""
+    path = Path(str(file.name))
+    if path.suffix.lower() in PACKAGES:
+        return read_package_file(file, path, what, wanted)
     start = file.peek(8)
     if start.startswith((b"PAR1\x15", b"ARROW1\0", b"PK\x03\x04")):
         seekable = file if file.seekable() else io.BytesIO(file.read())
@@ -89,8 +119,8 @@ def _read_open(file: io.BufferedReader, what: str, wanted: Sequence[str]) -> pd.
         content += piece
         if len(content) > MAX_BYTES:
             raise DataError(f"The {what} is over {MAX_BYTES / 1e9:g} GB of text.", hint="Save it as Parquet.")
-    spaced = not str(file.name).lower().removesuffix(".gz").endswith((".csv", ".tsv"))
-    return sheet_frame(read_delimited(content, what, wanted, spaced), what)
+    spaced = not path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    return sheet_frame(read_delimited(decoded(content, what), what, wanted, spaced), what)
 
 
 def _converted(source: Any, what: str) -> pd.DataFrame:
@@ -127,6 +157,25 @@ def _whole(digits: pa.ChunkedArray) -> pa.ChunkedArray:
         return digits.cast(pa.int64())
     except pa.ArrowInvalid:
         return digits
+
+
+def _with_numbers(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
+    table = table.copy(deep=False)
+    for position, (_, column) in enumerate(table.items()):
+        if pd.api.types.infer_dtype(column) == "string":
+            (values,) = typed_columns([as_cells(column)], decimal=decimal)
+            table.isetitem(position, as_array(values))
+    return table
+
+
+def _with_dates(table: pd.DataFrame, what: str) -> pd.DataFrame:
+    """A column that is not dates beyond doubt stays text. If a job needs its dates, `require_dates` then says why."""
+    table = table.copy(deep=False)
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype.kind != "M" and holds_dates(column):
+            with suppress(DataError):
+                table.isetitem(position, as_dates(column, what).to_numpy())
+    return table
 
 
 def _with_wanted_names(table: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:

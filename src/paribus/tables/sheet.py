@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import DataError
-from .cells import as_array, is_blank, unescaped_name
+from .cells import FORMULA, Cells, as_array, is_blank, typed_columns
 from .columns import remember_lines, row_name
-from .kinds import typed_columns
+from .dialect import current_dialect
 from .layout import is_number
+from .netlogo import is_netlogo, netlogo_columns
 
 __all__ = ["Sheet", "empty_error", "sheet_frame"]
 
@@ -22,19 +23,22 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 class Sheet(NamedTuple):
     names: Sequence[str]
-    columns: Sequence[pa.ChunkedArray]  # of text; a bare NA is null
+    columns: Sequence[Cells]  # of text; a bare NA is null
     first_line: int  # the one below the header, counted from 1
     skipped: Sequence[int] = ()  # the lines that have no row in `columns`
-    separator: str = ","
+    separator: str = ""  # if there is one
 
 
 def sheet_frame(sheet: Sheet, what: str) -> pd.DataFrame:
-    names = [unescaped_name(name.strip()) for name in sheet.names]
+    names = [re.sub(f"^'(?={FORMULA})", "", name.strip()) for name in sheet.names]
     if all(map(is_number, names)):
         hint = "Add a first line that names each column, such as `source,target` for contacts."
         raise DataError(f"The {what} has no header: line {sheet.first_line - 1} holds only numbers.", hint=hint)
     cells, blank = _without_blank_rows(sheet.columns)
-    columns = typed_columns(cells, sheet.separator)
+    if is_netlogo(names):
+        names, columns = netlogo_columns(names, cells, sheet.separator, current_dialect().decimal)
+    else:
+        columns = typed_columns(cells, sheet.separator, current_dialect().decimal)
     kept = {
         position: as_array(column)
         for position, column in enumerate(columns)
@@ -53,24 +57,17 @@ def empty_error(what: str) -> DataError:
     return DataError(f"The {what} is empty.", hint="It needs a line of column names, and then a line for each row.")
 
 
-def _without_blank_rows(columns: Sequence[pa.ChunkedArray]) -> tuple[Sequence[pa.ChunkedArray], np.ndarray]:
+def _without_blank_rows(columns: Sequence[Cells]) -> tuple[list[Cells], np.ndarray]:
     """The columns, and the rows that were left out."""
-    rows = np.flatnonzero(is_blank(columns[0]).fill_null(False))
+    blank = is_blank(columns[0])
     for column in columns[1:]:
-        if not len(rows):
-            break
-        first = rows[0]
-        rows = rows[is_blank(column[first : rows[-1] + 1]).fill_null(False).to_numpy()[rows - first]]
-    if not len(rows):
-        return columns, rows
-    if rows[0] == len(columns[0]) - len(rows):
-        return [column.slice(0, rows[0]) for column in columns], rows
-    kept = np.ones(len(columns[0]), bool)
-    kept[rows] = False
-    return pa.table(columns, names=[""] * len(columns)).filter(kept).columns, rows
+        if not blank.any():
+            return list(columns), np.flatnonzero(blank)
+        blank = blank & is_blank(column)
+    return [column.filter(~blank) for column in columns], np.flatnonzero(blank)
 
 
-def _refuse_totals(table: pd.DataFrame, columns: Sequence[pa.ChunkedArray], what: str) -> None:
+def _refuse_totals(table: pd.DataFrame, columns: Sequence[Cells], what: str) -> None:
     """A last row that sums the others would pass for one more person."""
     if len(table) < 3:
         return

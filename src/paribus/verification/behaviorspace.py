@@ -1,39 +1,48 @@
 """NetLogo's BehaviorSpace output, in its table and spreadsheet forms, as a row for each run."""
 
 import csv
+import io
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import DataError, listing
 from ..plots.display import Displayed
 from ..tables import read_table, require_numbers, row_name
+from ..tables.delimited import decoded
+from ..tables.dialect import current_dialect, reading_with
+from ..tables.netlogo import RUN, STEP
+from ..tables.sheet import Sheet, sheet_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Experiment", "is_behaviorspace", "read_behaviorspace"]
+__all__ = ["BehaviorSpaceRuns", "is_behaviorspace", "read_behaviorspace"]
 
-_RUN, _STEP = "[run number]", "[step]"
+_OPENING = re.compile(
+    r"""(?:^|[\r\n])[\ufeff,;\t|"\ ]* \[run\ number\] ["\ ]* (?P<separator>[,;\t|]) ["\ ]* (?P<run>[0-9]+\b)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _STEP_COUNTS = "[steps]", "[total steps]"
 _BLOCKS = "[initial & final values]", "[final value]", "[all run data]"
 _SUMMARIES = "[reporter]", "[final]", "[min]", "[max]", "[mean]"
-_MOST_PREAMBLE = 40  # lines
-_LONGEST_LINE_READ = 4096
-
-_Line = tuple[int, list[str]]
-_Names = tuple[tuple[str, ...], tuple[str, ...]]  # of the parameters, and of the metrics
+_LONGEST_PREAMBLE = 2**16  # bytes
+_ONE_EXPERIMENT = "Keep one experiment in a file, with nothing below its runs."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Experiment(Displayed):
-    """`runs` has `run`, the parameters, `steps` and each metric's last value, in order of run."""
+class BehaviorSpaceRuns(Displayed):
+    """`runs` has `run`, the parameters, `steps` and each metric's last value, in order of run.
+
+    Where the model has a `run` or `steps` of its own, ours are `[run number]` and `[step]`. A parameter that is also
+    a metric has ` (setting)` after its name.
+    """
 
     runs: pd.DataFrame
     parameters: tuple[str, ...]
@@ -49,7 +58,7 @@ class Experiment(Displayed):
         varied = [name for name in self.parameters if self.runs[name].nunique() > 1]
         for name in self.metrics:
             if self.runs[name].dtype.kind in "biuf":
-                return plot_response(self.runs, name, varied or ["run"], ax)
+                return plot_response(self.runs, name, varied or [self.runs.columns[0]], ax)
         raise DataError("The experiment has no metric that is a number.")
 
     def __repr__(self) -> str:
@@ -58,139 +67,116 @@ class Experiment(Displayed):
 
 
 def is_behaviorspace(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and os.path.isfile(source) and _separator(source) is not None
+    return isinstance(source, str | os.PathLike) and os.path.isfile(source) and _opening(source) is not None
 
 
-def read_behaviorspace(path: str | os.PathLike[str]) -> Experiment:
-    """Read an experiment's table or spreadsheet. Where it holds every step, each run's last one is kept."""
-    separator = _separator(path)
-    if separator is None:
-        hint = "Export the experiment as a table or a spreadsheet."
-        raise DataError(f"`{path}` is not BehaviorSpace output: no line starts with `{_RUN}`.", hint=hint)
-    with _opened(path) as file:
-        lines = _lines(csv.reader(file, delimiter=separator), path)
-        number, header = next((line for line in lines if _RUN in map(str.casefold, line[1])), (0, []))
-        if not header:
-            raise DataError(f"`{path}` has no cell that is just `{_RUN}`.", hint="Export the experiment again.")
-        margin = list(map(str.casefold, header)).index(_RUN)  # of empty columns, or of row names
-        header, lines = header[margin:], ((at, cells[margin:]) for at, cells in lines if any(cells[margin:]))
-        if len(header) > 1 and header[1].isdigit():
-            names, frame = _spreadsheet(header, lines, separator, path)
+def read_behaviorspace(
+    path: str | os.PathLike[str],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> BehaviorSpaceRuns:
+    """Read an experiment's table or spreadsheet. Where it holds every step, each run's last one is kept.
+
+    `separator`, `decimal` and `encoding` are as in `read_table`, for a file that another program has saved again.
+    """
+    what = f"experiment ({path})"
+    with reading_with(separator=separator, decimal=decimal, encoding=encoding):
+        opening = _opening(path)
+        if opening is None:
+            hint = "Export the experiment as a table or a spreadsheet. If it is not UTF-8, give its `encoding`."
+            raise DataError(f"`{path}` is not BehaviorSpace output: no line starts with `{RUN}`.", hint=hint)
+        if opening["run"]:
+            table = sheet_frame(_spreadsheet(path, opening["separator"], what), what)
         else:
-            names, frame = _table(number, header, separator, path)
-    if frame.empty:
+            table = _last_steps(read_table(path, "experiment", [RUN, STEP]), path)
+    if table.empty:
         raise DataError(f"`{path}` holds no runs.", hint="Let the experiment finish at least one.")
-    return Experiment(frame.sort_values("run", ignore_index=True), *names)
+    table = table.loc[:, ~table.columns.duplicated()]  # a metric that was listed twice
+    step = list(table).index(STEP)
+    parameters, metrics = tuple(table.columns[1:step]), tuple(table.columns[step + 1 :])
+    plain = {written: name for written, name in ((RUN, "run"), (STEP, "steps")) if name not in table}
+    return BehaviorSpaceRuns(table.sort_values(RUN, ignore_index=True).rename(columns=plain), parameters, metrics)
 
 
-@contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[Any]:
+def _content(path: str | os.PathLike[str], most: int = -1) -> bytes:
     try:
-        with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-            yield file
+        with open(os.path.expanduser(path), "rb") as file:
+            return file.read(most)
     except OSError as error:
         raise DataError(f"Cannot read `{path}`: {error.strerror}.", hint="Check the path.") from None
 
 
-def _separator(path: str | os.PathLike[str]) -> str | None:
-    """What follows `[run number]`, which opens the data in either form."""
-    with _opened(path) as file:
-        for line in islice(iter(lambda: file.readline(_LONGEST_LINE_READ), ""), _MOST_PREAMBLE):
-            text = line.replace('"', "").replace(" ", "").casefold().lstrip(",;\t|")
-            if text.startswith("[runnumber]") and text[11:12] in tuple(",;\t|"):
-                return text[11]
-    return None
+def _opening(path: str | os.PathLike[str]) -> re.Match[str] | None:
+    """The `[run number]` that opens the data. In the spreadsheet form, the first run's number follows it."""
+    return _OPENING.search(_content(path, _LONGEST_PREAMBLE).decode(current_dialect().encoding, "ignore"))
 
 
-def _lines(reader: Any, path: object) -> Iterator[_Line]:
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise DataError(f"Line {reader.line_num:,} of `{path}` cannot be read: {error}.") from None
-
-
-def _table(number: int, header: list[str], separator: str, path: str | os.PathLike[str]) -> tuple[_Names, pd.DataFrame]:
-    if _STEP not in map(str.casefold, header):
+def _last_steps(table: pd.DataFrame, path: object) -> pd.DataFrame:
+    """The last row of each run, from the table form."""
+    if RUN not in table or STEP not in table:
         hint = "Export the experiment as a table or a spreadsheet, not as lists or statistics."
-        raise DataError(f"Line {number} of `{path}` has no `{_STEP}` after the parameters.", hint=hint)
-    table = read_table(path, "experiment", [_RUN, _STEP])
-    table = table.iloc[:, list(table).index(_RUN) :]
-    at = list(table).index(_STEP)
-    names = tuple(table.columns[1:at]), tuple(table.columns[at + 1 :])
-    columns = _columns(names, path)
-    if table.empty:
-        return names, table
-    runs, steps = (require_numbers(table, x, "experiment").to_numpy(float, na_value=np.nan) for x in (_RUN, _STEP))
-    hint = "Keep one experiment in a file, with nothing below its runs."
-    for row in np.flatnonzero(np.isnan(runs + steps))[:1]:
-        raise DataError(f"{row_name(table, row)} of `{path}` has no run number and step.", hint=hint)
-    codes, distinct = pd.factorize(runs)
-    firsts, lasts = np.full(len(distinct), len(runs)), np.zeros(len(distinct), int)
-    np.minimum.at(firsts, codes, np.arange(len(runs)))
-    for name in names[0]:
-        levels = pd.factorize(table[name])[0]
-        for row in np.flatnonzero(levels != levels[firsts][codes])[:1]:
-            message = f"{row_name(table, row)} of `{path}` gives run {runs[row]:.0f} other parameters."
-            raise DataError(message, hint=hint)
-    np.maximum.at(ends := np.full(len(distinct), -np.inf), codes, steps)
-    final = np.flatnonzero(steps == ends[codes])
-    np.maximum.at(lasts, codes[final], final)
-    frame = table.iloc[lasts].set_axis(columns, axis=1)
-    texts = [name for name, cells in frame.items() if cells.dtype.kind not in "biuf"]
-    return names, frame.assign(**{str(name): _typed(frame[name].astype(object), separator) for name in texts})
+        raise DataError(f"`{path}` has no `{STEP}` after the parameters.", hint=hint)
+    table = table.iloc[:, list(table).index(RUN) :]
+    runs, steps = (require_numbers(table, name, "experiment").astype(float) for name in (RUN, STEP))
+    for row in np.flatnonzero(runs.isna() | steps.isna())[:1]:
+        raise DataError(f"{row_name(table, row)} of `{path}` has no run number and step.", hint=_ONE_EXPERIMENT)
+    settings = table.iloc[:, : list(table).index(STEP)].drop_duplicates()
+    for row in settings.index[settings[RUN].duplicated()][:1]:
+        message = f"{row_name(table, row)} of `{path}` gives run {runs[row]:.0f} other parameters."
+        raise DataError(message, hint=_ONE_EXPERIMENT)
+    return table.loc[steps[::-1].groupby(runs[::-1]).idxmax()]
 
 
-def _columns(names: _Names, path: object) -> list[str]:
-    columns = pd.Index(["run", *names[0], "steps", *names[1]])
-    for name in columns[columns.duplicated()]:
-        raise DataError(f"`{path}` has two columns called `{name}`.", hint="Rename or remove one.")
-    return columns.tolist()
+def _spreadsheet(path: str | os.PathLike[str], separator: str, what: str) -> Sheet:
+    """The spreadsheet form, laid out as the table form with a row for each run.
 
-
-def _spreadsheet(
-    header: list[str], lines: Iterator[_Line], separator: str, path: object
-) -> tuple[_Names, pd.DataFrame]:
-    """Each run owns a block of columns. Its parameters lie in the first, and its metrics end in their last rows."""
-    columns: dict[str, list[int]] = {}
+    Each run owns a block of columns. Its parameters lie in the first, and its metrics end in their last rows.
+    """
+    lines = _lines(decoded(_content(path), what), separator, path)
+    _, header = next(lines)
+    blocks: dict[str, list[int]] = {}
     for position, run in enumerate(header[1:], 1):
         if run:
-            columns.setdefault(run, []).append(position)
-    blocks, width = list(columns.values()), len(header)
+            blocks.setdefault(run, []).append(position)
+    firsts, width = [block[0] for block in blocks.values()], len(header)
     parameters: dict[str, list[str]] = {}
-    names, values, steps, in_data = [""] * width, [""] * width, [""] * len(blocks), False
+    names, values, step_counts, in_data = [""] * width, [""] * width, [""] * width, False
     for number, cells in lines:
         label, cells = cells[0].casefold(), cells + [""] * (width - len(cells))
         if label in _BLOCKS or label == "[reporter]":
             names, in_data = cells, label in _BLOCKS
         elif label == "[final]" or (in_data and not label):
-            for block in blocks:
+            for block in blocks.values():
                 if any(cells[at] for at in block):
                     values[block[0] : block[-1] + 1] = cells[block[0] : block[-1] + 1]
         elif label in _STEP_COUNTS:
-            steps = [cells[block[0]] for block in blocks]
+            step_counts = cells
         elif in_data:
-            hint = "Keep one experiment in a file, with nothing below its runs."
-            raise DataError(f"Line {number:,} of `{path}` starts with `{cells[0]:.40}`, among the metrics.", hint=hint)
+            message = f"Line {number:,} of `{path}` starts with `{cells[0]:.40}`, among the metrics."
+            raise DataError(message, hint=_ONE_EXPERIMENT)
         elif label not in _SUMMARIES:
-            parameters[cells[0]] = [cells[block[0]] for block in blocks]
-    metrics = [names[at] for at in blocks[0] if names[at] and names[at].casefold() != _STEP]
-    records = []
-    for i, (run, block) in enumerate(columns.items()):
-        found = {names[at]: values[at] for at in block}
-        settings = [each[i] for each in parameters.values()]
-        records.append([run, *settings, steps[i] or found.get(_STEP, ""), *(found.get(name, "") for name in metrics)])
-    both = tuple(parameters), tuple(metrics)
-    frame = pd.DataFrame(records, columns=_columns(both, path), dtype=object)
-    return both, pd.DataFrame({name: _typed(cells, separator) for name, cells in frame.items()})
+            parameters[cells[0]] = [cells[at] for at in firsts]
+    finals = [{names[at]: values[at] for at in block if names[at]} for block in blocks.values()]
+    steps = [step_counts[at] or final.get(STEP, "") for at, final in zip(firsts, finals, strict=True)]
+    metrics = {name: [final.get(name, "") for final in finals] for name in finals[0] if name.casefold() != STEP}
+    columns = [list(blocks), *parameters.values(), steps, *metrics.values()]
+    cells_of = [pa.chunked_array([column], pa.string()) for column in columns]
+    return Sheet([RUN, *parameters, STEP, *metrics], cells_of, first_line=1, separator=separator)
 
 
-def _typed(cells: "pd.Series[Any]", separator: str) -> "pd.Series[Any]":
-    """Numbers, truths or text. NetLogo quotes its strings once more, and writes a failed metric as `N/A`."""
-    text = cells.where(~cells.isin(["", "N/A", "NA", "NaN"]))
-    if text.dropna().str.casefold().isin(["true", "false"]).all() and text.notna().any():
-        truths = text.str.casefold() == "true"
-        return truths if text.notna().all() else truths.astype("boolean").where(text.notna())
-    numbers = pd.to_numeric(text if separator == "," else text.str.replace(",", "."), errors="coerce")
-    return numbers if numbers.notna().equals(text.notna()) else text.str.strip('"')
+def _lines(text: str, separator: str, path: object) -> Iterator[tuple[int, list[str]]]:
+    """The numbered lines that hold something, from `[run number]` on, without any columns to the left of it."""
+    reader, margin = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True), None
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if margin is None and RUN in (folded := [cell.casefold() for cell in cells]):
+                margin = folded.index(RUN)
+            if margin is not None and any(cells[margin:]):
+                yield reader.line_num, cells[margin:]
+    except csv.Error as error:
+        raise DataError(f"Line {reader.line_num:,} of `{path}` cannot be read: {error}.") from None
+    if margin is None:
+        raise DataError(f"`{path}` has no cell that is just `{RUN}`.", hint="Export the experiment again.")

@@ -30,7 +30,7 @@ def read_factors(conditions: Any) -> list[pd.DataFrame]:
         hint = 'Give a grid such as `{"dose": [0, 1, 2]}`. For interventions, use `compare`.'
         raise ModelError("A sweep's conditions are values of parameters.", hint=hint)
     if not isinstance(conditions, Mapping):
-        table = read_table(conditions, "table of conditions").reset_index(drop=True)
+        table = read_table(conditions, "table of conditions", wanted=()).reset_index(drop=True)
         if table.empty:
             raise DataError("The table of conditions is empty.", hint="Give it a column for each parameter.")
         for row, column in np.argwhere(table.isna().to_numpy())[:1]:

@@ -15,7 +15,7 @@ from ..plots.display import Displayed
 from ..tables import find_column, read_table, require_column
 from ..tables.columns import name_key
 from ..validation import seed_or_fresh, whole_number
-from .behaviorspace import Experiment, is_behaviorspace, read_behaviorspace
+from .behaviorspace import BehaviorSpaceRuns, is_behaviorspace, read_behaviorspace
 from .claims import parse_claim
 from .rules import MOST_LEVELS, features_of, nodes_of
 from .sweeps import Sweep
@@ -184,9 +184,9 @@ def _read(runs: Any, outcome: str | None, named: Sequence[str] | str | None) -> 
     swept = isinstance(runs, Sweep)  # its levels are as they were meant, even words among numbers
     if isinstance(runs, Sweep):
         table, parameters, outcomes = runs.runs, runs.parameters, runs.outcomes
-    elif isinstance(runs, Experiment) or is_behaviorspace(runs):
-        read = runs if isinstance(runs, Experiment) else read_behaviorspace(runs)
-        table, parameters, outcomes = read.runs, read.parameters, read.metrics
+    elif isinstance(runs, BehaviorSpaceRuns) or is_behaviorspace(runs):
+        read = runs if isinstance(runs, BehaviorSpaceRuns) else read_behaviorspace(runs)
+        table, parameters, outcomes, swept = read.runs, read.parameters, read.metrics, True
     else:
         table = read_table(runs, _WHAT, [*names_in(outcome), *names_in(named)]).reset_index(drop=True)
         outcomes = tuple(map(str, table.columns))

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from ...errors import ModelError
 from ...files import read_text, replacing
-from .. import Interventions, Names, OtherFile, Output, load_model
+from .. import Interventions, Names, OtherFile, Output, TableOptions, load_model
 
 if TYPE_CHECKING:
     from ...graph import Dag
@@ -30,6 +30,7 @@ def command(
     steps: int | None = None,
     do: Interventions = (),
     save: OtherFile = None,
+    tables: TableOptions = TableOptions(),
     output: Output = Output(),
 ) -> None:
     """Read adjustment sets, independencies and a picture off a DAG or a model.

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from .. import Names, Output
+from .. import Names, Output, TableOptions
 
 
 def command(
@@ -16,6 +16,7 @@ def command(
     kind: Literal["regression", "classification"] | None = None,
     leaves: int = 8,
     seed: int | None = None,
+    tables: TableOptions = TableOptions(),
     output: Output = Output(),
 ) -> None:
     """Say in rules which parameters decide an outcome.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from ...files import replacing
-from .. import Named, OtherFile, Output, load_model, named, working
+from .. import Named, OtherFile, Output, TableOptions, load_model, named, working
 from ..options import is_dag
 
 
@@ -22,6 +22,7 @@ def command(
     inputs: Annotated[Named, Parameter(metavar="NAME=FILE")] = (),
     threads: int | None = None,
     save: OtherFile = None,
+    tables: TableOptions = TableOptions(),
     output: Output = Output(),
 ) -> None:
     """Estimate a model's `?`s, or a model for a DAG, from data.

@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 
 from ...errors import ModelError
 from ...files import replacing
-from .. import Named, Names, OtherFile, Output, working
+from .. import Named, Names, OtherFile, Output, TableOptions, working
 from ..options import items
 
 Edges = Annotated[Named, Parameter(metavar="EDGE")]
@@ -95,6 +95,7 @@ def command(
     save: OtherFile = None,
     orient: Edges = (),
     arbitrary: bool = False,
+    tables: TableOptions = TableOptions(),
     output: Output = Output(),
 ) -> None:
     """Learn the causal graph from a table of observations and experiments.

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args, get_origin
 from cyclopts import App, Parameter
 
 from ... import studies
-from .. import Named, Numbers, Output, named, numbers, working
+from .. import Named, Numbers, Output, TableOptions, named, numbers, working
 
 _STUDIES = studies.descriptions()
 _NOT_OPTIONS = ("progress", "executor")
@@ -25,7 +25,7 @@ def __getattr__(name: str) -> Callable[..., None]:
     run = import_module(f"{studies.__name__}.{name}").run
     parameters = inspect.signature(run).parameters
 
-    def verb(*, output: Output = Output(), **options: Any) -> None:
+    def verb(*, tables: TableOptions = TableOptions(), output: Output = Output(), **options: Any) -> None:
         for each in options.keys() & pairs.keys():
             given = options[each], _flag(each)
             options[each] = numbers(*given) if pairs[each] is float else named(*given, "NAME=VALUE")
@@ -34,7 +34,7 @@ def __getattr__(name: str) -> Callable[..., None]:
         output.show(result)
 
     shown = {name: each for name, each in parameters.items() if name not in _NOT_OPTIONS}
-    shown["output"] = inspect.signature(verb).parameters["output"]
+    shown |= {name: inspect.signature(verb).parameters[name] for name in ("tables", "output")}
     verb.__annotations__ = {name: each.annotation for name, each in shown.items()}
     types = verb.__annotations__ = inspect.get_annotations(verb, globals=run.__globals__, eval_str=True)
     pairs = {name: get_args(kind)[1] for name in types for kind in get_args(types[name]) if get_origin(kind) is Mapping}

@@ -1,6 +1,6 @@
 """The people of a run: their ids, their noise keys, and the columns that the model is given."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from ...errors import DataError
 from ...language import Kind, System, Type
 from ...language.syntax import walk
-from ...tables import find_column, require_column, require_numbers, row_name
+from ...tables import find_column, require_column, require_levels, require_numbers, row_name
+from ...tables.columns import value_codes
 from .keys import label_key
 from .supplied import Supplied
 
@@ -44,8 +45,9 @@ class Population:
             self.types["id"], self._values["id"] = _typed(pd.Series(self.ids, name="id"))
         if table is not None:
             is_number = _uses(system) if system and given else {}
+            levels = _levels_named(system) if system and given else set()
             for name in given:
-                self.types[name], self._values[name] = _typed(_column(table, name, is_number.get(name)))
+                self.types[name], self._values[name] = _typed(_column(table, name, is_number.get(name), levels))
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -164,12 +166,19 @@ def _uses(system: System) -> dict[str, bool]:
     return uses
 
 
-def _column(table: pd.DataFrame, name: str, is_number: bool | None) -> "pd.Series[Any]":
-    column = require_column(table, name, "population", labels=is_number is not None)
+def _levels_named(system: System) -> set[str]:
+    trees = (tree for each in system.variables.values() for tree in each.equations)
+    return {node.value for tree in trees for node in walk(tree) if node.op == "level"}
+
+
+def _column(table: pd.DataFrame, name: str, is_number: bool | None, levels: Collection[str]) -> "pd.Series[Any]":
+    if is_number is None:
+        return require_column(table, name, "population", named=levels)
+    column = require_column(table, name, "population", labels=True)
     is_text = column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype)
-    if is_number and is_text and column.astype("string").str.match(r"\W*[0-9]").any():
+    if is_number and (value_codes(column) or (is_text and column.astype("string").str.match(r"\W*[0-9]").any())):
         return require_numbers(table, name, "population")
-    return column  # if it is all words, the model's own check says how to compare it
+    return require_levels(table, name, "population", levels)  # if a number is needed, the model's own check says so
 
 
 def _whole_if_possible(values: "pd.Index[Any]") -> "pd.Index[Any]":
