@@ -79,7 +79,7 @@ def require_levels(table: pd.DataFrame, name: str, what: str, named: Collection[
     distinct = levels.drop_duplicates()
     folded = distinct.str.lower()
     if folded.duplicated().any() and not pd.Index(distinct[distinct.isin(named)]).str.lower().has_duplicates:
-        second = int(folded.duplicated().idxmax())
+        second = folded.index[folded.duplicated()][0]
         other = distinct[folded == folded[second]].iloc[0]
         hint = "Spell each level in one way. If both are meant, rename one, or name both in the model."
         problem = f"which differs from `{other[:60]}` above it only by letter case"
