@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import signal
+import time
 from functools import partial
 
 import numpy as np
@@ -74,3 +75,31 @@ def test_the_command_takes_a_schedulers_address(client, tmp_path, capsys):
     spread = capsys.readouterr().out
     assert run(words) == 0
     assert capsys.readouterr().out == spread
+
+
+def test_a_run_that_kills_workers_is_a_counted_failure(client, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+    with Runner(lambda p, _: {"y": p["x"]} if p["x"] != 5 else os._exit(3), executor=client) as runner:
+        runs = runner.run({"x": range(12)})
+    assert runs.errors == {5: "It crashed its process (exit status 3)."}
+    assert runs.values["y"][~runs.failed].tolist() == [x for x in range(12) if x != 5]
+
+
+def test_an_adaptive_cluster_is_shown_enough_work_to_grow():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+
+    def stop_once_grown(share):
+        if len(cluster.scheduler.workers) == 8:
+            raise InterruptedError
+
+    with (
+        distributed.LocalCluster(
+            n_workers=0, threads_per_worker=1, processes=False, protocol="tcp", **options
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=8, interval="100ms")
+        napping = Runner(lambda *_: time.sleep(0.1) or {}, executor=client, progress=stop_once_grown)
+        with pytest.raises(InterruptedError), napping:
+            napping.run(replicates=600)

@@ -97,6 +97,12 @@ def test_a_functions_series_may_differ_in_length():
     assert list(runs.errors) == [2]
 
 
+def test_a_function_may_say_which_steps_its_series_are_at():
+    with Runner(lambda params, seed: {"t": range(7, 9), "path": [1, 2]}, (), "path") as runner:
+        runs = runner.run()
+    assert (list(runs.series), runs.steps.tolist()) == (["path"], [[7, 8]])
+
+
 def test_seeds_never_collide_and_fit_a_signed_32_bit_integer():
     seeds = function_seeds(1, np.arange(500_000))
     assert len(np.unique(seeds)) == len(seeds)

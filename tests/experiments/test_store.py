@@ -1,3 +1,4 @@
+import errno
 import signal
 import sqlite3
 import subprocess
@@ -113,7 +114,7 @@ def written(k, through="y"):
         partial(written, through="K"),
     ],
 )
-def test_a_function_is_known_by_its_code_and_by_what_it_reads(tmp_path, make):
+def test_a_function_is_known_by_what_it_gives(tmp_path, make):
     fill(tmp_path / "runs.db", make(1))
     assert fill(tmp_path / "runs.db", make(1)).reused == 2
     with pytest.raises(pb.DataError, match="was made with a different"):
@@ -124,18 +125,17 @@ def test_a_function_may_keep_its_own_notes_and_give_another_outcome(tmp_path):
     calls = []
     simulate = lambda params, seed: calls.append(seed) or {"y": 1, "z": 2}  # noqa: E731
     fill(tmp_path / "runs.db", simulate)
-    assert fill(tmp_path / "runs.db", simulate, "z").failed == 0
-    assert len(calls) == 2
+    again = fill(tmp_path / "runs.db", simulate, "z")
+    assert (again.failed, again.reused) == (0, 2)
 
 
-def test_a_version_label_stands_for_a_functions_code(tmp_path):
-    first, second = Scaled(1), Scaled(2)
-    first.version = second.version = "1"
+def test_a_new_version_label_is_another_simulator_and_the_same_one_vouches_for_nothing(tmp_path):
+    first, same, edited = Scaled(1), Scaled(1), Scaled(2)
+    first.version, same.version, edited.version = "1", "2", "1"
     fill(tmp_path / "runs.db", first)
-    assert fill(tmp_path / "runs.db", second).reused == 2
-    second.version = "2"
-    with pytest.raises(pb.DataError, match="different simulator"):
-        fill(tmp_path / "runs.db", second)
+    for other in (same, edited):
+        with pytest.raises(pb.DataError, match="different simulator"):
+            fill(tmp_path / "runs.db", other)
 
 
 def test_a_command_is_known_by_the_files_that_it_names(tmp_path):
@@ -182,3 +182,41 @@ def test_a_file_that_is_no_store_is_refused_and_left_alone(tmp_path):
 def test_two_jobs_cannot_share_a_store_at_once(tmp_path):
     with Runner(Scaled(1), store=tmp_path / "runs.db"), pytest.raises(pb.DataError, match="Another job"):
         fill(tmp_path / "runs.db", Scaled(1))
+
+
+@pytest.mark.parametrize("trouble", ["pages", "file size"])
+def test_a_full_disk_is_named_and_the_store_resumes(tmp_path, trouble):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    fill(tmp_path / "runs.db", Scaled(1))
+
+    def overfill():
+        with Runner(Scaled(1), store=tmp_path / "runs.db", threads=1) as runner:
+            if trouble == "pages":
+                runner._store._db.execute("PRAGMA max_page_count = 8")
+            else:  # as a quota does, it makes a write fail with another error than a full disk's
+                resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, limits[1]))
+            try:
+                runner.run({"dose": range(5000)})
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    with pytest.raises(pb.DataError, match=r"(?s)disk is full.*Free some space"):
+        overfill()
+    assert fill(tmp_path / "runs.db", Scaled(1)).reused == 2
+
+
+@pytest.mark.parametrize(
+    ("code", "number"), [("BUSY", errno.ENOLCK), ("IOERR_LOCK", errno.ENOSYS), ("IOERR_RDLOCK", errno.EIO)]
+)
+def test_a_disk_without_locks_is_named(tmp_path, monkeypatch, code, number):
+    def refuse(error):
+        raise error
+
+    fill(tmp_path / "runs.db", Scaled(1))
+    (error := sqlite3.OperationalError("disk I/O error")).sqlite_errorname = f"SQLITE_{code}"
+    monkeypatch.setattr(sqlite3, "connect", lambda *_, **__: refuse(error))
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "lockf", lambda *_: refuse(OSError(number, "")))
+    for use in (partial(fill, simulator=Scaled(1)), read_store):
+        with pytest.raises(pb.DataError, match="has no file locks"):
+            use(tmp_path / "runs.db")

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,26 @@ def test_a_version_1_store_resumes_and_agrees_with_new_runs(version_1):
     assert (runner.seed, runner.reused) == (7, 3)
     with Runner(MODEL, population=PEOPLE, seed=7) as runner:
         np.testing.assert_array_equal(resumed.values["burden"], runner.run(**DESIGN).values["burden"])
+
+
+def dosing(params, seed):
+    return {"y": params["dose"] * params["rates"][0] + seed % 100, "path": [seed % 3, params["start"].day]}
+
+
+def test_a_version_1_store_of_a_function_resumes_unless_that_gives_other_runs(tmp_path):
+    path = shutil.copy(Path(__file__).parent / "data" / "version-1-function.sqlite", tmp_path)
+    before = read_store(path)
+
+    def resume(simulator, rate=2):
+        with Runner(simulator, "y", "path", params={"rates": np.array([rate, 3])}, store=path) as runner:
+            runner.run({"dose": [0, 0.5, 1], "start": [date(2020, 3, 1)] * 3}, [0, 1, 1])
+        return runner.reused
+
+    for edit in ({"simulator": lambda p, seed: dosing(p, seed + 1)}, {"simulator": dosing, "rate": 5}):
+        with pytest.raises(pb.DataError, match="different simulator"):
+            resume(**edit)
+    assert resume(dosing) == resume(dosing) == len(before) == 3
+    assert read_store(path).equals(before)
 
 
 def test_a_later_format_is_refused_and_left_alone(version_1):

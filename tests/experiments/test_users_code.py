@@ -53,32 +53,57 @@ def script(text):
         "def f():\n import clinic.rates as rates\n return rates.rate()",
     ],
 )
-def test_an_edit_to_a_module_shows_however_it_is_imported(package, text):
-    digests = []
-    for rate in (1, 1, 2):
+def test_an_edit_to_a_module_shows_however_it_is_imported(package, text, tmp_path):
+    def resume(rate):
         package(rate)
-        digests.append(digest(script(text)))
-    assert digests[0] == digests[1] != digests[2]
+        function = script(text)
+        with Runner(lambda params, seed: {"y": function()}, store=tmp_path / "runs.db") as runner:
+            runner.run()
+        return runner.reused
+
+    assert [resume(1), resume(1)] == [0, 1]
+    with pytest.raises(pb.DataError, match="gave 1 for `y`, and now gives 2"):
+        resume(2)
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "def f(): return f.rate\nf.rate = {}",
-        "class Town:\n def __post_init__(self): self.rate = {}\ndef f(): return Town().rate",
-        "from functools import *\nclass Town:\n @cached_property\n def rate(self): return {}\ndef f(): return Town()",
-        "a, b = [1], [2]\nARMS = [(a, b)[{} - 1], a, b]\ndef f(): return ARMS",
-        "import pandas as pd\nRATES = pd.Series([0.1, 0.2], [{}, 5])\ndef f(): return RATES",
-        "import pandas as pd\nRATES = pd.DataFrame(dict(x=[0.1, 0.2]), [{}, 5])\ndef f(): return RATES",
-        "import types\nTOWN = types.SimpleNamespace(rate=lambda: {})\ndef f(): return TOWN.rate()",
+        "f = lambda: {}",
+        "f = (lambda rate: lambda: rate)({})",
+        "import functools\nf = functools.partial(max, {})",
+        "class Town: pass\nf = Town()\nf.rate = {}",
+        "import argparse, sys\nf = argparse.Namespace(rate={}, log=sys.__stderr__)",
+        "import pandas as pd\nf = pd.Series([0.1, 0.2], [{}, 5])",
+        "import pandas as pd\nf = pd.DataFrame(dict(x=[0.1, 0.2]), [{}, 5])",
+        "import types\nf = types.SimpleNamespace(rate=lambda: {})",
     ],
 )
-def test_an_edit_shows_wherever_it_is_kept(text):
-    first, again, edited = (digest(script(text.format(rate))) for rate in (1, 1, 2))
-    assert first == again != edited
+def test_objects_that_are_a_parameters_values_are_told_apart(text):
+    first, again, other = (digest(script(text.format(rate))) for rate in (1, 1, 2))
+    assert first == again != other
 
 
-def test_the_state_of_a_global_generator_is_no_part_of_a_function():
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@cache\ndef rate(k): return k if k < 2 else rate(k - 1) + rate(k - 2)\ndef f(): return rate(7) - 10",
+        "@lru_cache(4, typed=True)\ndef link(): return threading.Lock()\ndef f(): return 3 + link().locked()",
+        "class Town:\n @cache\n def rate(self): return 3\ndef f(): return Town().rate()",
+        "class Town:\n @cached_property\n def rate(self): return 3\ndef f(): return Town().rate",
+        "class Town:\n @staticmethod\n @cache\n def rate(): return 3\ndef f(): return Town.rate()",
+        "@singledispatch\ndef g(x): return 1\n@g.register\ndef _(x: str): return 1 + g(0)\nf = lambda: g(0) + g('')",
+        "class T:\n @singledispatchmethod\n def g(self, x): return 3\ndef f(): return T().g(0)",
+        "f = cache(partial(max, 1, 3))",
+    ],
+)
+def test_a_function_under_a_decorator_of_functools_can_be_sent(text):
+    function = script(f"import threading\nfrom functools import *\n{text}")
+    assert function() == 3
+    assert unpickled(pickled(function))() == 3
+
+
+def test_the_state_of_a_global_generator_is_no_part_of_a_parameter():
     held = [stats.gamma(2), random.gauss, np.random.normal]
     before = digest(held)
     held[0].rvs(), held[1](), held[2]()

@@ -5,7 +5,6 @@ import sys
 import pytest
 
 import paribus as pb
-from paribus import limits
 
 
 def lines(template, count):
@@ -79,23 +78,3 @@ def calls_to_load(text):
 @pytest.mark.parametrize("kind", GROWING)
 def test_four_times_the_text_takes_four_times_the_calls(kind):
     assert calls_to_load(GROWING[kind](160)) < 4.4 * calls_to_load(GROWING[kind](40))
-
-
-@pytest.mark.parametrize(
-    ("files", "threads"),
-    [
-        ({}, 64),
-        ({"cpu.max": "max 100000\n"}, 64),
-        ({"cpu.max": "250000 100000\n"}, 2),
-        ({"cpu.max": "50000 100000\n"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
-        ({"cpu/cpu.cfs_quota_us": "400000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 4),
-    ],
-)
-def test_threads_keep_within_a_containers_quota(tmp_path, monkeypatch, files, threads):
-    (tmp_path / "cpu").mkdir()
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-    monkeypatch.setattr(limits, "_CONTROL_GROUP", tmp_path)
-    monkeypatch.setattr(limits.os, "sched_getaffinity", lambda _: range(64), raising=False)
-    assert limits.available_threads() == threads

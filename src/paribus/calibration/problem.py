@@ -14,6 +14,7 @@ from ..errors import DataError, ModelError
 from ..experiments import Runner, RunnerOptions, Runs, describe_failures
 from ..experiments.outputs import declared_series
 from ..experiments.priors import Priors
+from ..experiments.runner import FOR_ANY_SIMULATOR
 from ..language import Role
 from ..language.declarations import SETTINGS
 from ..model import Model
@@ -82,7 +83,7 @@ class Problem:
         """A store holds one simulator, so the first runner takes it: that is the one that does the work."""
         options: Any = dict(self.options)
         if isinstance(self.simulator, Model) and simulator is not self.simulator:
-            options = {name: options.get(name) for name in ("seed", "params", "threads", "store", "executor")}
+            options = {name: options.get(name) for name in FOR_ANY_SIMULATOR}
         runner = self.resources.enter_context(Runner(simulator, outcomes, series, **options))
         self.options.pop("store", None)
         return runner

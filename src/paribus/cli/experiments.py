@@ -14,6 +14,7 @@ from cyclopts import Group, Parameter
 
 from ..errors import ModelError, suggest
 from .options import Named, RunOptions, load_model, named
+from .overwriting import watch_destinations
 
 if TYPE_CHECKING:
     from ..experiments import RunnerOptions, Simulator
@@ -39,10 +40,12 @@ class ManyRuns:
 
     Args:
         store: An SQLite file that keeps each finished run. Run the same command again to resume.
+        trust_store: Reuse the stored runs without making a few of them again to check them.
         scheduler: The address of a Dask scheduler to run on.
     """
 
     store: Annotated[str | None, Parameter(metavar="FILE")] = None
+    trust_store: bool = False
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
     def keywords(self, run: RunOptions, simulator: object) -> "RunnerOptions":
@@ -52,7 +55,14 @@ class ManyRuns:
             options = run.keywords()
         else:  # a function or a program tells 3 from 3.0, and may take words
             options = replace(run, param=()).keywords() | {"params": values(run.param, "--param") or None}
-        return {**options, "store": self.store, "executor": self.scheduler, "progress": None}
+        return {
+            **options,
+            "store": self.store,
+            "trust_store": self.trust_store or None,
+            "executor": self.scheduler,
+            "isolate": (callable(simulator) and run.threads != 1) or None,
+            "progress": None,
+        }
 
 
 @Parameter(name="*", group=Group("Conditions", sort_key=0))
@@ -84,6 +94,7 @@ def load_simulator(name: str) -> "Simulator":
     """The model, function or command that a `SimulatorName` stands for."""
     path, _, function = name.rpartition(":")
     if name.lstrip().startswith("[") and not os.path.exists(name):
+        watch_destinations()
         return _arguments(name)
     if name.endswith(".py"):
         raise ModelError(f"Which function of `{name}` is the simulator?", hint=f"Write `{name}:simulate`, say.")
@@ -135,12 +146,16 @@ def _arguments(text: str) -> list[str]:
 def _function(path: Path, name: str) -> "Simulator":
     if not path.is_file():
         raise ModelError(f"There is no file `{path}`.")
+    watch_destinations()
     sys.path.insert(0, str(path.resolve().parent))  # as Python does for a script, so that it finds its neighbours
     spec = importlib.util.spec_from_file_location("paribus_simulator", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)
+    except SystemExit:
+        hint = 'Put the lines that run it as a script under `if __name__ == "__main__":`.'
+        raise ModelError(f"Loading `{path}` called `sys.exit`.", hint=hint) from None
     except Exception as error:
         raise ModelError(f"Loading `{path}` raised {type(error).__name__}: {error}") from None
     functions = {key: each for key, each in vars(module).items() if callable(each) and not key.startswith("_")}

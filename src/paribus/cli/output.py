@@ -4,8 +4,10 @@ import dataclasses
 import json
 import math
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +17,7 @@ from cyclopts import Group, Parameter, Token
 from ..errors import DataError, listing
 from ..files import replacing, require_writable
 from .console import say, tell
+from .overwriting import expect_destinations, sparing_inputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,7 +127,11 @@ def save_table(table: "pd.DataFrame", destination: str) -> None:
     """Write a table where an option of type `TableFile` says."""
     from ..tables import write_table
 
-    write_table(table, sys.stdout.buffer if destination == _STANDARD_OUTPUT else destination)
+    if destination == _STANDARD_OUTPUT:
+        write_table(table, sys.stdout.buffer)
+    else:
+        with sparing_inputs(destination) as path:
+            write_table(table, path)
 
 
 def say_json(data: object) -> None:
@@ -151,10 +158,25 @@ def check_destinations(arguments: Iterable[object]) -> bool:
             raise DataError(f"Cannot tell what kind of file to write as `{path}`.", hint=hint)
         require_writable(Path(path))
         for other in words[:position] + words[position + 1 :]:
-            if any(_same_file(path, each) for each in (other, other.partition("=")[2].strip())):
+            if any(_same_file(path, each) for each in _files_named_in(other)):
                 role = "named for two outputs" if isinstance(other, Destination) else "an input, and would be lost"
                 raise DataError(f"`{path}` is {role}.", hint="Give the output another name.")
+    expect_destinations(each for each in words if isinstance(each, Destination))
     return bool(piped)
+
+
+def _files_named_in(word: str) -> set[str]:
+    """Whatever may be a path in an argument, as in `home=edges.csv`, `rates=a.csv,b.csv`, or a program's list."""
+    if isinstance(word, Destination):
+        return {word}
+    parts = [word]
+    if word.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            parts = [str(each) for each in json.loads(word)]
+            parts += [piece for each in parts for piece in re.split(r"[\s<>|;&'\"@]+", each)]  # a line for a shell
+    parts += [each.partition("=")[2] for each in parts]
+    parts += [piece.rpartition("=")[2] for each in parts for piece in each.split(",")]
+    return {word, word.rpartition(":")[0], *(each.strip() for each in parts)} - {""}
 
 
 def _words(value: object) -> Iterator[str]:
@@ -201,6 +223,6 @@ def save_figure(result: Any, path: Path) -> None:
     from matplotlib import pyplot
 
     result.plot()
-    with replacing(path) as file:
+    with sparing_inputs(path) as spared, replacing(spared) as file:
         pyplot.savefig(file, format=path.suffix[1:].lower(), dpi=150)
     pyplot.close()

@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..files import remove_drafts
+from ..processes import TERMINATING, descendants, kill_all
 from .console import owes_notice, tell
 
 __all__ = ["run_process"]
@@ -22,7 +23,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # imports make many, and no garbage
 _INSISTENCE = 0.05  # seconds after which a lost interrupt is raised again
 _GRACE = 0.4  # seconds in which work can stop by itself
 _WIPE_BAR = "\r\x1b[2K\x1b[?25h"  # and show the cursor again
-_SIGNALS = signal.SIGINT, signal.SIGTERM
+_SIGNALS = signal.SIGINT, *TERMINATING
 _COMPUTING = "paribus.engine", "paribus.kernels", "paribus.tables"  # these hold nothing that needs closing
 
 
@@ -48,10 +49,11 @@ def run_process(work: Callable[[], int]) -> NoReturn:
 
 
 class _Interrupts:
-    """Ctrl-C and `kill` raise `KeyboardInterrupt`, so that unfinished files are removed."""
+    """Ctrl-C and `kill` raise `KeyboardInterrupt`, so that unfinished files are removed and children are ended."""
 
     def __init__(self) -> None:
         self.heard = False
+        self._children: set[Any] = set()
         for number in _SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._raise)
@@ -65,6 +67,7 @@ class _Interrupts:
 
     def end(self) -> NoReturn:
         """Have Python end by the signal, which also stops a shell's loop."""
+        kill_all(self._children | descendants())
         _say_stopped()
         sys.excepthook = lambda *_: None
         raise KeyboardInterrupt
@@ -78,11 +81,13 @@ class _Interrupts:
             frames = traceback.walk_stack(sys._current_frames().get(threading.main_thread().ident or 0))
             if any(frame.f_globals.get("__name__", "").startswith(_COMPUTING) for frame, _ in frames):
                 remove_drafts()
+                kill_all(self._children | descendants())
                 _say_stopped()
                 os._exit(128 + number)
 
     def _raise(self, *_: object) -> NoReturn:
         self.heard = True
+        self._children |= descendants()
         raise KeyboardInterrupt
 
     def _on_unraisable(self, details: Any) -> None:

@@ -20,7 +20,7 @@ from ..language.declarations import SETTINGS
 from ..model import Model, prepare
 from ..tables import find_column, read_table
 from .abreast import blocks, copy_of, rows_by_code, side_by_side
-from .fingerprint import identity
+from .fingerprint import Identity, identity
 from .outputs import declared_outcomes, series_sources
 from .runs import Design, Outputs, plain_column
 from .workers import Parallelism
@@ -99,7 +99,7 @@ class ModelJob:
     def __reduce__(self) -> tuple[Any, ...]:
         return ModelJob, (self.model, self.outcomes, self.series, self.options)
 
-    def identity(self) -> dict[str, str]:
+    def identity(self) -> Identity:
         settings = {
             name: value
             for name, value in self.options.items()

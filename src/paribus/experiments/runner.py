@@ -16,14 +16,14 @@ from ..tables import read_table
 from ..validation import replicate_numbers, seed_or_fresh, whole_number
 from .batching import ModelJob, with_tables_read
 from .command import Command
-from .fingerprint import CAPTURED
 from .outputs import names_in
+from .rechecking import Recheck
 from .runs import Design, Outputs, Runs, as_column
-from .simulators import FunctionJob, Simulator, fixed_params
+from .simulators import CRASHED, FunctionJob, Simulator, fixed_params
 from .store import Store, run_keys
 from .workers import Workers
 
-__all__ = ["Runner", "RunnerOptions"]
+__all__ = ["FOR_ANY_SIMULATOR", "Runner", "RunnerOptions"]
 
 _RUNS_IN_HAND = 32_768  # runs whose keys and records are in memory at once
 
@@ -32,8 +32,13 @@ class RunnerOptions(Options, total=False):
     """The keywords of everything that makes many runs: `Model.simulate`'s, and those that `Runner` describes."""
 
     store: str | os.PathLike[str] | None
+    trust_store: bool | None
     executor: Any
+    isolate: bool | None
     progress: Progress | None
+
+
+FOR_ANY_SIMULATOR = "seed", "params", "threads", "store", "trust_store", "executor", "isolate", "progress"
 
 
 class Runner(AbstractContextManager["Runner"]):
@@ -45,8 +50,10 @@ class Runner(AbstractContextManager["Runner"]):
             one that each person has gives its mean.
         series: The time series to keep. For a model, they are named as in `Run.series`.
         params: Values that every run shares.
-        store: An SQLite file that keeps each finished run, so that no run is made twice.
+        store: An SQLite file that keeps each finished run, so that a job can resume.
+        trust_store: Reuse its runs without making a few of them again to check them.
         executor: A Dask client, a Dask scheduler's address, or a `concurrent.futures` executor.
+        isolate: Make every run of a function in a worker process, so that no crash can end this one.
         progress: Called with the share that is done: of `expected` runs if that is set, else of each round.
 
     >>> with Runner(lambda params, seed: {"y": 2 * params["x"]}, seed=1) as runner:
@@ -68,6 +75,7 @@ class Runner(AbstractContextManager["Runner"]):
             raise TypeError(f"Unknown keyword `{name}`. {hint}")
         given: Any = {name: value for name, value in options.items() if value is not None}
         store, executor, self._progress = (given.pop(name, None) for name in ("store", "executor", "progress"))
+        trusted, isolate = given.pop("trust_store", False), given.pop("isolate", False)
         if self._progress and not callable(self._progress):
             raise ModelError("`progress` must be a function, such as `print`. It gets the share that is done.")
         if "replicates" in given:
@@ -84,11 +92,15 @@ class Runner(AbstractContextManager["Runner"]):
             self._job = _make_job(
                 simulator, self._outcomes, self._series, given, executor is not None, store is not None
             )
+            self._recheck: Recheck | None = None
             if self._store:
-                self._store.claim(self.seed, self._job.identity())
-                if isinstance(self._job, FunctionJob):
-                    stack.callback(self._allow_own_changes)
-            workers = Workers(self._job, self._job.parallelism, given.get("threads"), executor)
+                self._identity = self._job.identity()
+                edited = self._store.claim(self.seed, self._identity)
+                wanted = None if self._outcomes is None else [*self._outcomes, *self._series]
+                self._recheck = None if trusted else Recheck(self._store, self._made_afresh, wanted, edited)
+                isolate = isolate or self._store.has_error(CRASHED)  # those runs will be tried again
+            crashed = self._job.crashed if isinstance(self._job, FunctionJob) else None
+            workers = Workers(self._job, self._job.parallelism, given.get("threads"), executor, crashed, isolate)
             self._workers: Workers[Outputs] = stack.enter_context(workers)
             if isinstance(self._job, FunctionJob):
                 stack.callback(self._job.stop)
@@ -138,6 +150,9 @@ class Runner(AbstractContextManager["Runner"]):
         rows, keys = np.arange(len(design.replicates)), []
         if self._store:
             keys = run_keys(design, as_floats=isinstance(self._job, ModelJob))
+            if self._recheck:
+                self._recheck.before(design, keys)
+            self._store.adopt(self.seed, self._identity)
             found, stored = self._store.find(keys)
             self.reused += len(stored)
             yield rows[found], stored
@@ -150,10 +165,12 @@ class Runner(AbstractContextManager["Runner"]):
                     self._store.add([keys[row] for row in finished.tolist()], done)
                 yield finished, done
 
-    def _allow_own_changes(self) -> None:
-        """A function that has filled a cache, or counted its calls, is still the same function."""
-        if self._store and (values := self._job.identity().get(CAPTURED)):
-            self._store.allow({CAPTURED: values})
+    def _made_afresh(self, design: Design) -> Outputs:
+        design, outputs = self._job.checked(design), Outputs(len(design.replicates))
+        with closing(self._workers.spread(len(outputs), lambda a, b: design.take(slice(a, b)))) as pieces:
+            for start, done in pieces:
+                outputs.put(slice(start, start + len(done)), done)
+        return outputs
 
     def _count(self, runs: int, before: int, asked: int) -> None:
         self.runs += runs
@@ -194,7 +211,8 @@ class Runner(AbstractContextManager["Runner"]):
                 outputs.series[name] = np.empty((len(outputs), 0))
             for row in np.flatnonzero(np.isnan(outputs.series[name]).all(axis=1)).tolist():
                 errors.setdefault(row, f"It gave no series `{name}`.")
-        return Runs(design, values, outputs.series, dict(sorted(errors.items())), self.seed)
+        steps = outputs.series.get("t") if "t" in self._series else outputs.series.pop("t", None)
+        return Runs(design, values, outputs.series, dict(sorted(errors.items())), self.seed, steps)
 
 
 def _lacking(name: str, value: float, given: Mapping[str, Any]) -> str:

@@ -74,6 +74,11 @@ class Outputs:
         values = {_ALSO_A_SERIES * (name in self.series) + name: each for name, each in self.values.items()}
         return Design(values | self.series, np.empty(self.count)).records()
 
+    def take(self, rows: np.ndarray) -> "Outputs":
+        values, series = ({name: each[rows] for name, each in kind.items()} for kind in (self.values, self.series))
+        errors = {at: self.errors[row] for at, row in enumerate(rows.tolist()) if row in self.errors}
+        return Outputs(len(rows), values, series, errors)
+
     def put(self, rows: slice | np.ndarray, part: "Outputs") -> None:
         for name, values in part.values.items():
             if name not in self.values:
@@ -102,6 +107,7 @@ class Runs(Displayed):
     series: Mapping[str, np.ndarray]
     errors: Mapping[int, str]
     seed: int
+    steps: np.ndarray | None = None  # (run, position): the list `t` that a function gave beside its series
 
     def __len__(self) -> int:
         return len(self.design.replicates)

@@ -3,6 +3,7 @@
 A worker may not have those files, and importing one would lose whatever has been set in it since.
 """
 
+import functools
 import io
 import pickle
 import random
@@ -14,14 +15,15 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from ..errors import ParibusError
-from .fingerprint import global_generator, imported_within, is_users, library_of
+from .users_code import global_generator, imported_within, is_users, library_of
 
 __all__ = ["pickled", "unpickled"]
 
 _ORIGIN = "__package__", "__path__", "__file__"
+_CACHED = type(functools.cache(abs))
 
 
-def pickled(job: Any, with_imports: bool = False) -> bytes:
+def pickled(job: Any, with_imports: bool = False, most_bytes: float = float("inf")) -> bytes:
     """`with_imports` adds the modules that its functions import as they run: only for a process of our own."""
     import cloudpickle
 
@@ -33,6 +35,8 @@ def pickled(job: Any, with_imports: bool = False) -> bytes:
         def reducer_override(self, thing: Any) -> Any:
             if isinstance(thing, random.Random | np.random.RandomState | np.random.Generator):
                 return _reduced_generator(thing)
+            if rebuilt := _reduced_decorator(thing):
+                return rebuilt
             if with_imports and isinstance(thing, FunctionType) and is_users(thing):
                 imported.update({each.__name__: each for each in imported_within(thing)})
             module = sys.modules.get(thing.__module__) if isinstance(thing, FunctionType | type) else thing
@@ -51,7 +55,7 @@ def pickled(job: Any, with_imports: bool = False) -> bytes:
             return super().reducer_override(thing)
 
     try:
-        (pickler := Pickler(file := io.BytesIO())).dump(job)
+        (pickler := Pickler(file := _Bounded(most_bytes))).dump(job)
         sent = 0
         while len(imported) > sent:  # those modules' functions may import more
             sent = len(imported)
@@ -75,6 +79,16 @@ def unpickled(data: bytes) -> Any:
             if package:
                 vars(sys.modules[package]).setdefault(member, module)
     return job
+
+
+class _Bounded(io.BytesIO):
+    def __init__(self, most_bytes: float) -> None:
+        self._most_bytes = most_bytes
+
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > self._most_bytes:
+            raise pickle.PicklingError("it is too large")
+        return super().write(data)
 
 
 class _Call:
@@ -107,6 +121,26 @@ def _reduced_generator(generator: Any) -> tuple[Any, ...]:
     if library := library_of(generator):
         return global_generator, (library,)
     raise pickle.PicklingError("it holds a random generator, whose draws every worker would repeat")
+
+
+def _reduced_decorator(thing: Any) -> tuple[Any, ...] | None:
+    """Pickle knows these by name alone, or not at all. A cache arrives empty: it may hold this process's own things."""
+    if isinstance(thing, _CACHED) and (is_users(thing) or "<locals>" in getattr(thing, "__qualname__", "<locals>")):
+        return _cached, (thing.__wrapped__, thing.cache_parameters())
+    if isinstance(thing, functools.cached_property):
+        return type(thing), (thing.func,), {"attrname": thing.attrname}
+    if isinstance(thing, FunctionType) and {"dispatch", "registry"} <= vars(thing).keys() and is_users(thing):
+        return functools.singledispatch, (vars(thing)["__wrapped__"],), dict(vars(thing)["registry"]), None, None, _fill
+    return None
+
+
+def _cached(function: Callable[..., Any], settings: dict[str, Any]) -> Any:
+    return functools.lru_cache(**settings)(function)
+
+
+def _fill(dispatcher: Any, registry: dict[type, Callable[..., Any]]) -> None:
+    for kind, function in registry.items():
+        dispatcher.register(kind, function)
 
 
 def _is_source(module: Any) -> TypeGuard[ModuleType]:

@@ -1,6 +1,8 @@
 """What a simulator is; and a function or a command as a job, which takes a design and gives its outputs."""
 
+import signal
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -14,13 +16,15 @@ from ..engine.data.setting import Options
 from ..errors import ModelError, ParibusError
 from ..model import Model
 from .command import Command, Launcher
-from .fingerprint import identity
+from .fingerprint import Identity, identity
 from .runs import Design, Outputs
 from .workers import PIECE_SECONDS, Parallelism
 
-__all__ = ["FunctionJob", "Simulator", "fixed_params", "function_seeds"]
+__all__ = ["CRASHED", "FunctionJob", "Simulator", "fixed_params", "function_seeds"]
 
 Simulator = Model | Callable[[dict[str, Any], int], Mapping[str, Any]] | Sequence[str]
+
+CRASHED = "It crashed its process"
 
 _SEED_MASK = 2**31 - 1  # NetLogo, R and most C programs take a signed 32-bit seed
 
@@ -53,12 +57,16 @@ class FunctionJob:
         self._call = Launcher(function) if isinstance(function, Command) else function
         self.parallelism: Parallelism = "threads" if isinstance(function, Command) else "processes"
 
-    def identity(self) -> dict[str, str]:
+    def identity(self) -> Identity:
         return identity(self.function, {"series": sorted(self.series), "params": self.fixed})
 
     def stop(self) -> None:
         if isinstance(self._call, Launcher):
             self._call.stop()
+
+    def crashed(self, how: str) -> Outputs:
+        """What a run gave that ended its process."""
+        return Outputs(1, errors={0: f"{CRASHED} ({how})."})
 
     def checked(self, design: Design) -> Design:
         if design.do is not None:
@@ -79,7 +87,9 @@ class FunctionJob:
         for params, seed in zip(design.records(), function_seeds(self.seed, design.replicates).tolist(), strict=True):
             try:
                 records.append(self._kept(self._call(self.fixed | params, seed)))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
+                if _came_from_a_signal(error):
+                    raise
                 errors[len(records)] = _worded(error)
                 records.append({})
             if time.perf_counter() > deadline:
@@ -91,7 +101,7 @@ class FunctionJob:
             raise ParibusError(f'It returned a {type(result).__name__}, not a dict such as {{"deaths": 12}}.')
         kept: dict[str, Any] = {}
         for name, value in result.items():
-            if name in self.series:
+            if name in self.series or (name == "t" and self.series and _is_numbers(value)):
                 kept[name] = np.asarray(value, np.float64).ravel().tolist()
             elif isinstance(value, float | int) or _is_number(value):
                 kept[str(name)] = float(value)
@@ -111,5 +121,21 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real | Decimal) or getattr(value, "shape", None) == ()  # as another library's scalar has
 
 
-def _worded(error: Exception) -> str:
+def _is_numbers(value: Any) -> bool:
+    return isinstance(value, list | tuple | range | np.ndarray | pd.Series | pd.Index) and (
+        getattr(value, "ndim", 1) == 1 and all(map(_is_number, value))
+    )
+
+
+def _came_from_a_signal(error: BaseException) -> bool:
+    """A script's handler may call `sys.exit` in the middle of a run, and means the whole job."""
+    if not isinstance(error, SystemExit):
+        return False
+    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+def _worded(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"It called `sys.exit({'' if error.code is None else repr(error.code)})`."[:2000]
     return (str(error) if isinstance(error, ParibusError) else f"{type(error).__name__}: {error}")[:2000]

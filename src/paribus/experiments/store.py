@@ -1,35 +1,49 @@
 """The SQLite file that keeps each finished run. `docs/runs.md` describes its format."""
 
+import errno
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError
-from .fingerprint import CAPTURED, digest
+from .fingerprint import Identity, digest
 from .runs import Design, Outputs
 
 __all__ = ["FORMAT_VERSION", "Key", "Store", "read_store", "run_keys"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Key = tuple[int, str, str]  # replicate, intervention, parameters
 
 _APPLICATION_ID = 0x50524253  # "PRBS"
+_STAMP = f"PRAGMA user_version = {FORMAT_VERSION}"
 _SCHEMA = (
     "CREATE TABLE origin (name TEXT, value TEXT, PRIMARY KEY (name, value)) WITHOUT ROWID",
     "CREATE TABLE runs (replicate INTEGER, intervention TEXT, params TEXT, outputs TEXT NOT NULL, error TEXT,"
     " PRIMARY KEY (replicate, intervention, params)) WITHOUT ROWID",
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+    _STAMP,
 )
+_SOURCE = "source "
+_VALUES_IN_VERSION_1 = "set of values that the function reads"
 _WORDED = {"params": "set of `params`", "inputs": "set of `inputs`", "contacts": "set of `contacts`"}
+_FULL = "its disk is full, or your quota is used up", "Free some space, and run again to resume. Its runs are safe."
+_NO_LOCKS = "its disk has no file locks", "Keep it on another disk, such as a local one. Its runs are safe."
+_HINTS = {
+    "BUSY": "Another job is using it. Wait for that one to end, or name another store.",
+    "CANTOPEN": "Check that its folder exists and can be written to.",
+    "READONLY": "Copy it to a place that can be written to.",
+    **dict.fromkeys(("CORRUPT", "NOTADB", "ERROR"), "It is damaged, or is no store. Name another file."),
+}
 _FIND = "SELECT outputs FROM runs WHERE replicate = ? AND intervention = ? AND params = ? AND error IS NULL"
+_SAMPLE = "SELECT replicate, intervention, params, outputs FROM runs WHERE error IS NULL ORDER BY random() LIMIT ?"
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=digest).encode
 
 
@@ -37,14 +51,14 @@ class Store:
     """An open store, which one job holds at a time."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = Path(path).expanduser()
-        with _explained(self._path):
-            self._db = sqlite3.connect(self._path, timeout=1, check_same_thread=False)
+        self.path = Path(path).expanduser()
+        with _explained(self.path):
+            self._db = sqlite3.connect(self.path, timeout=1, check_same_thread=False)
             try:
                 self._db.execute("PRAGMA locking_mode = EXCLUSIVE")  # which also lets the log work on network disks
                 fresh = not self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
                 if not fresh:
-                    _require_known_format(self._db, self._path)
+                    _require_known_format(self._db, self.path)
                 self._db.execute("PRAGMA journal_mode = WAL")
                 self._db.execute("PRAGMA synchronous = NORMAL")
                 with self._db:
@@ -54,57 +68,79 @@ class Store:
                     if not self._db.execute("SELECT 1 FROM runs WHERE error IS NULL").fetchone():  # so it is anyone's
                         self._db.execute("DELETE FROM runs")
                         self._db.execute("DELETE FROM origin")
-                self._origin = self._db.execute("SELECT name, value FROM origin").fetchall()
+                self._origin = dict(self._db.execute("SELECT name, value FROM origin"))
+                self._version = self._db.execute("PRAGMA user_version").fetchone()[0]
             except BaseException:
                 self._db.close()
                 raise
 
     @property
     def seed(self) -> int | None:
-        return next((int(value) for name, value in self._origin if name == "seed"), None)
+        return int(self._origin["seed"]) if self._origin else None
 
-    def claim(self, seed: int, identity: Mapping[str, str]) -> None:
-        """Record whose store this is, or refuse if it is another simulator's."""
+    def claim(self, seed: int, identity: Identity) -> bool:
+        """Refuse a store that is plainly another job's. Tells whether the user's code may have been edited since."""
         if not self._origin:
-            self.allow({"seed": str(seed), **identity})
-            return
+            self.adopt(seed, identity)
         if seed != self.seed:
             raise DataError(
-                f"The store `{self._path}` was made with seed {self.seed}, not {seed}.",
+                f"The store `{self.path}` was made with seed {self.seed}, not {seed}.",
                 hint="Leave `seed` out to resume it, or name a new store.",
             )
         # A file that was not there at first is the command's output, and no part of it.
-        names = {name for name, _ in self._origin} | {name for name in identity if not name.startswith("file ")}
-        changed = sorted(name for name in names - {"seed"} if (name, identity.get(name)) not in self._origin)
-        if changed:
+        names = {name for name in identity.settings if not name.startswith("file ")}
+        names |= {name for name in self._origin if name != "seed" and not name.startswith(_SOURCE)}
+        if untraced := self._version == 1 and bool(identity.sources):  # its digests of code are not today's
+            labelled = names.isdisjoint({_VALUES_IN_VERSION_1, "outcome"})  # a function with a `version`
+            names -= {"params"} if labelled else {"params", "simulator", _VALUES_IN_VERSION_1}
+        if changed := sorted(name for name in names if self._origin.get(name) != identity.settings.get(name)):
             what = "simulator" if "simulator" in changed else " and ".join(_WORDED.get(x, x) for x in changed)
             hint = "Its runs cannot be mixed with these. Name a new store, or put things back as they were."
-            if CAPTURED in identity:
-                hint += ' To vouch for a function yourself, give it a label from the start: `simulate.version = "1"`.'
-            raise DataError(f"The store `{self._path}` was made with a different {what}.", hint=hint)
+            raise DataError(f"The store `{self.path}` was made with a different {what}.", hint=hint)
+        return untraced or any(self._origin.get(_SOURCE + name, x) != x for name, x in identity.sources.items())
 
-    def allow(self, identity: Mapping[str, str]) -> None:
-        with _explained(self._path), self._db:
-            self._db.executemany("INSERT OR IGNORE INTO origin VALUES (?, ?)", identity.items())
+    def adopt(self, seed: int, identity: Identity) -> None:
+        """Record whose store this is, in today's format."""
+        origin = {"seed": str(seed), **{_SOURCE + name: value for name, value in identity.sources.items()}}
+        for name, value in identity.settings.items():
+            if not self._origin or name in self._origin:
+                origin[name] = value
+        if origin != self._origin or self._version != FORMAT_VERSION:
+            with _explained(self.path), self._db:
+                self._db.execute("DELETE FROM origin")
+                self._db.executemany("INSERT INTO origin VALUES (?, ?)", origin.items())
+                self._db.execute(_STAMP)
+            self._origin, self._version = origin, FORMAT_VERSION
 
     def find(self, keys: list[Key]) -> tuple[np.ndarray, Outputs]:
         """Which of these runs are here, and what they gave. One that raised an error is to be tried again."""
-        with _explained(self._path):
+        with _explained(self.path):
             execute = self._db.execute
             rows = [execute(_FIND, key).fetchone() for key in keys]
             records = json.loads(f"[{','.join(row[0] for row in rows if row)}]")
         return np.array([row is not None for row in rows], bool), Outputs.from_records(records, {})
+
+    def sample(self, most: int) -> tuple[list[Key], Outputs]:
+        """Some of the runs that would be reused, in random order."""
+        with _explained(self.path):
+            rows = self._db.execute(_SAMPLE, [most]).fetchall()
+            records = json.loads(f"[{','.join(row[3] for row in rows)}]")
+        return [row[:3] for row in rows], Outputs.from_records(records, {})
+
+    def has_error(self, start: str) -> bool:
+        with _explained(self.path):
+            return bool(self._db.execute("SELECT 1 FROM runs WHERE instr(error, ?) = 1", [start]).fetchone())
 
     def add(self, keys: list[Key], outputs: Outputs) -> None:
         rows = (
             (*key, _encode(record), outputs.errors.get(row))
             for row, (key, record) in enumerate(zip(keys, outputs.records(), strict=True))
         )
-        with _explained(self._path), self._db:
+        with _explained(self.path), self._db:
             self._db.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
 
     def close(self) -> None:
-        with _explained(self._path), closing(self._db):
+        with _explained(self.path), closing(self._db):
             self._db.execute("PRAGMA journal_mode = DELETE")  # leaves one plain file
 
 
@@ -127,6 +163,7 @@ def read_store(path: str | os.PathLike[str]) -> pd.DataFrame:
     if not path.is_file():
         raise DataError(f"There is no store `{path}`.")
     with _explained(path), closing(sqlite3.connect(path, timeout=1)) as db:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")  # a killed job's log is then read without shared memory
         _require_known_format(db, path)
         rows = pd.read_sql_query("SELECT * FROM runs", db)
         seed = db.execute("SELECT value FROM origin WHERE name = 'seed'").fetchone()
@@ -152,11 +189,29 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, json.JSONDecodeError) as error:
-        hints = {
-            "SQLITE_BUSY": "Another job is using it. Wait for that one to end, or name another store.",
-            "SQLITE_CANTOPEN": "Check that its folder exists and can be written to.",
-            "SQLITE_READONLY": "Copy it to a place that can be written to.",
-            "SQLITE_FULL": "Free some space, and run again to resume.",
-        }
-        hint = hints.get(getattr(error, "sqlite_errorname", ""), "It is damaged, or is no store. Name another file.")
-        raise DataError(f"The store `{path}` cannot be used: {error}.", hint=hint) from error
+        code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")
+        if code[1] in ("BUSY", "CANTOPEN", "IOERR", "PROTOCOL") and (fault := _fault_of_the_disk(path.parent)):
+            problem, hint = fault
+        elif code[1] == "IOERR" and "LOCK" in code[-1]:
+            problem, hint = _NO_LOCKS
+        elif code[1] == "FULL" or (code[1] == "IOERR" and code[-1] in ("WRITE", "FSYNC", "TRUNCATE")):
+            problem, hint = _FULL
+        else:
+            problem, hint = str(error), _HINTS.get(code[1], "Check the disk that it is on, and run again to resume.")
+        raise DataError(f"The store `{path}` cannot be used: {problem}.", hint=hint) from error
+
+
+def _fault_of_the_disk(folder: Path) -> tuple[str, str] | None:
+    """SQLite reports a disk without locks as busy, and one without room for a file as a path that it cannot open."""
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as file, suppress(ImportError):
+            file.write(bytes(4096))
+            import fcntl
+
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return _FULL
+        if error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+            return _NO_LOCKS
+    return None

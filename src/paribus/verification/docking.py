@@ -11,6 +11,7 @@ from ..engine.data.setting import Options
 from ..errors import DataError, ModelError, listing
 from ..experiments import Runner, RunnerOptions, Simulator
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
+from ..experiments.runner import FOR_ANY_SIMULATOR
 from ..experiments.simulators import fixed_params
 from ..experiments.whole_numbers import whole_parameters
 from ..language import Role
@@ -148,9 +149,7 @@ def _suited(side: Any, other: Any, options: RunnerOptions, params: dict[str, Any
     """The keywords for one side. A model is spared what only the other model has."""
     suited: Any = dict(options)
     if not isinstance(side, Model):
-        return {name: suited.get(name) for name in ("seed", "threads", "store", "executor", "progress")} | {
-            "params": params
-        }
+        return {name: suited.get(name) for name in FOR_ANY_SIMULATOR} | {"params": params}
     for keyword, part in (("params", "defaults"), ("contacts", "layers"), ("inputs", "tables")):
         if isinstance(other, Model) and isinstance(suited.get(keyword), Mapping):
             foreign = getattr(other.system, part).keys() - getattr(side.system, part).keys() - set(SETTINGS)
