@@ -114,7 +114,7 @@ def _in_order_of_use(keys: list[Key], stored: Outputs, edited: bool) -> tuple[li
         return [], set()
     outcomes = pd.DataFrame(stored.values, index=range(len(keys)))
     conditions = pd.DataFrame([key[1:] for key in keys])
-    conditions["failed"] = ~np.isfinite(outcomes).all(axis=1)  # a NaN is stored, and may be all that an edit mends
+    conditions["failed"] = outcomes.isna().any(axis=1)  # a NaN is stored, and may be all that an edit mends
     groups = conditions.groupby(list(conditions)).ngroup()
     alone = ~groups.duplicated(keep=False)
     # A condition's largest run, such as an outbreak that took off, goes through more of the code than its others.
@@ -144,7 +144,7 @@ def _differences(first: Outputs, second: Outputs, wanted: Collection[str] | None
         usual = np.quantile(sizes, 0.5, method="lower") if sizes.size else 0
         then, now = values.reshape(2, len(first), values.size // len(values))
         with np.errstate(over="ignore"):
-            same = np.isclose(then, now, _TOLERANCE, _TOLERANCE * usual, equal_nan=True).all(axis=1)
+            same = np.all(np.isclose(then, now, _TOLERANCE, _TOLERANCE * usual, equal_nan=True), axis=1)
         if wanted is not None and name not in wanted:
             same |= np.isnan(then).all(axis=1)
         if not same.all():
