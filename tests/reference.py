@@ -69,11 +69,26 @@ SCIPY = {
     "Exponential": (("rate",), lambda rate: (stats.expon, (0, 1 / rate))),
     "Gamma": (("shape", "scale"), lambda shape, scale: (stats.gamma, (shape, 0, scale))),
 }
+
+
+def same(a, b):
+    """Equal but for rounding."""
+    return a == b or (not isinstance(a, str) and abs(a - b) <= min(1e-11 * abs(b), 1e-4))
+
+
+def whole(x):
+    return np.rint(x) if math.isfinite(x) and same(x, np.rint(x)) else x
+
+
 OPERATORS = {
-    **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "//": np.floor_divide, "%": np.mod},
-    **{"**": np.power, "neg": np.negative, "not": operator.not_, "==": operator.eq, "!=": operator.ne},
-    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
-    **{name: getattr(np, name) for name in "exp log sqrt abs floor ceil round sin cos clip".split()},  # noqa: SIM905
+    **{"+": np.add, "-": lambda a, b: 0.0 if a != 1 and math.isfinite(a) and same(a, b) else np.subtract(a, b)},
+    **{"*": np.multiply, "/": np.divide, "//": lambda a, b: np.floor(whole(np.divide(a, b)))},
+    **{"%": lambda a, b: 0.0 if whole(np.divide(a, b)) % 1 == 0 else np.mod(a, b)},
+    **{"**": np.power, "neg": np.negative, "not": operator.not_, "==": same, "!=": lambda a, b: not same(a, b)},
+    **{"<": lambda a, b: a < b and not same(a, b), "<=": lambda a, b: a < b or same(a, b)},
+    **{">": lambda a, b: a > b and not same(a, b), ">=": lambda a, b: a > b or same(a, b)},
+    **{"floor": lambda x: np.floor(whole(x)), "ceil": lambda x: np.ceil(whole(x))},
+    **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "abs", "round", "sin", "cos", "clip")},
     **{"expit": special.expit, "logit": special.logit, "normal_cdf": special.ndtr, "minimum": min, "maximum": max},
 }
 

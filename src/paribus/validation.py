@@ -9,6 +9,7 @@ import numpy as np
 
 from .errors import ModelError
 from .limits import MAX_REPLICATES
+from .rounding import nearly_whole
 
 __all__ = ["replicate_numbers", "require_number", "seed_or_fresh", "whole_number"]
 
@@ -19,6 +20,8 @@ def seed_or_fresh(seed: Any) -> int:
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if isinstance(value, float) and math.isfinite(value):
+        value = nearly_whole(value)
     is_whole = isinstance(value, numbers.Integral) or (isinstance(value, numbers.Real) and float(value).is_integer())
     if not is_whole or isinstance(value, bool) or not least <= value <= most:
         shown = f"{value:,.15g}" if isinstance(value, float) else repr(value)[:60]

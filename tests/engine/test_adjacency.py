@@ -41,4 +41,4 @@ def test_lists_are_those_of_the_sparse_matrix(arrangement, count, dtype, threads
         rows.sort_indices()
         np.testing.assert_array_equal(lists.starts, rows.indptr)
         np.testing.assert_array_equal(lists.contacts[: rows.nnz], rows.indices)
-        assert lists.contacts[rows.nnz] == np.diff(rows.indptr).max()
+        assert lists.contacts[rows.nnz] == np.diff(expected[1].indptr).max()  # the most contacts that anyone has

@@ -356,3 +356,11 @@ def test_contacts_that_were_read_one_way_are_read_afresh_for_the_other():
     assert list(directed.simulate(n=2, **read(nx.Graph([(0, 1)]))).people.k) == [1, 1]
     with pytest.raises(pb.DataError, match="needs the columns `source` and `target`"):
         directed.simulate(n=2, **read({"ego": [0], "alter": [1]}))
+
+
+@pytest.mark.parametrize("times", [["onset", "terminus"], ["Onset"], ["start", "end"], ["start time", "Stop_Time"]])
+def test_edges_that_come_and_go_are_not_read_as_static(times):
+    edges = pd.DataFrame({"source": 0, "target": [1, 2], **{name: [0, 10] for name in times}})
+    model = pb.Model("contacts partners = Given()\nmet = count(True, over=partners)")
+    with pytest.raises(pb.DataError, match=f"`{times[0]}`.* cannot change in time"):
+        model.simulate(n=3, contacts={"partners": edges})

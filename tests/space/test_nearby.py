@@ -32,7 +32,7 @@ def in_reach(x, y, radius, wrap=None):
             axis = axis % wrap if wrap else axis
             gap = abs(axis[:, None] - axis)
             squares = squares + (np.minimum(gap, wrap - gap) if wrap else gap) ** 2
-    return (squares <= radius * radius) & ~np.eye(len(x), dtype=bool)
+    return (squares <= (radius * (1 + 1e-11)) ** 2) & ~np.eye(len(x), dtype=bool)
 
 
 def great_circle_km(latitude, longitude):
@@ -74,7 +74,7 @@ def test_scattered_people(radius, wrap):
 def test_people_on_the_edges_of_cells_and_discs(radius, wrap, spacing):
     rng = np.random.default_rng(2)
     points = rng.integers(-7, 8, (2, 600)) * spacing * radius
-    x, y = np.nextafter(points, points + rng.integers(-1, 2, points.shape))
+    x, y = np.nextafter(points, points + rng.integers(-1, 2, points.shape)) * rng.choice([1, 1 + 1e-11], 600)
     layer = f"Nearby(x, y, radius={radius}{f', wrap={wrap}' if wrap else ''})"
     assert_aggregates(layer, people_at(x, y), in_reach(x, y, radius, wrap))
 

@@ -161,7 +161,7 @@ def _log_density(
         chances = categorical.probabilities(ARRAYS, list(values.values()))
         return np.log(dict(zip(values, chances, strict=True)).get(x, np.zeros_like(chances[0])))
     family, lower, upper = DISTRIBUTIONS[name], values.get("lower"), values.get("upper")
-    arguments = family.bind(values)
+    arguments = family.bind(ARRAYS, values)
     density = family.log_density(ARRAYS, np.float64(x), *arguments)
     if lower is not None or upper is not None:
         within = (True if lower is None else x >= lower) & (True if upper is None else x <= upper)

@@ -9,6 +9,7 @@ from functools import reduce
 from itertools import pairwise
 from typing import ClassVar
 
+from ..rounding import ROUNDING, nearly_whole
 from .operations import Operations, Value
 
 __all__ = [
@@ -29,7 +30,10 @@ _LARGEST = sys.float_info.max
 
 @dataclass(frozen=True)
 class Range:
-    """The values that an argument may take, ends included. Missing is never one of them."""
+    """The values that an argument may take, ends included. Missing is never one of them.
+
+    A value may miss a whole number, a lower end of 0 or an upper end of 1 by rounding, which `tidied` takes away.
+    """
 
     low: float
     high: float
@@ -38,14 +42,27 @@ class Range:
     whole: bool = False
 
     def __contains__(self, value: float) -> bool:
-        return self.low <= value <= self.high and (not self.whole or value.is_integer())
+        low, high = self._lenient_ends
+        value = nearly_whole(value) if self.whole and math.isfinite(value) else value
+        return low <= value <= high and (not self.whole or value.is_integer())
 
     def __str__(self) -> str:
         return self.words
 
     def holds(self, m: Operations, value: Value) -> Value:
-        inside = m.within(value, self.low, self.high)
-        return m.both(inside, m.equal(value, m.floor(value))) if self.whole else inside
+        if not self.whole:
+            return m.within(value, *self._lenient_ends)
+        value = self.tidied(m, value)
+        return m.both(m.within(value, self.low, self.high), m.equal(value, m.floor(value)))
+
+    def tidied(self, m: Operations, value: Value) -> Value:
+        if self.whole:
+            return m.nearly_whole(m.into_range(value, 0.0, 0.0))
+        return value if self._lenient_ends == (self.low, self.high) else m.into_range(value, self.low, self.high)
+
+    @property
+    def _lenient_ends(self) -> tuple[float, float]:
+        return self.low - ROUNDING * (self.low == 0), self.high + ROUNDING * (self.high == 1)
 
 
 REAL = Range(-_LARGEST, _LARGEST, "a finite number", "Look for a division by zero, or an overflow.")
@@ -77,12 +94,14 @@ class Distribution(ABC):
         """Whether single values have a probability, which `log_density` then gives."""
         return self.values != "real"
 
-    def bind(self, labelled: Mapping[str, Value]) -> list[Value]:
+    def bind(self, m: Operations, labelled: Mapping[str, Value]) -> list[Value]:
         """The methods' arguments, from those of a draw, in which a list's items are `cuts[1]`, `cuts[2]` and so on."""
         items: dict[str, list[Value]] = {}
         for label, value in labelled.items():
-            items.setdefault(label.partition("[")[0], []).append(value)
-        return [labelled[name] if name in labelled else tuple(items[name]) for name in self.ranges if name in items]
+            if (name := label.partition("[")[0]) in self.ranges:
+                is_table = name == label and name in self.lists
+                items.setdefault(name, []).append(value if is_table else self.ranges[name].tidied(m, value))
+        return [items[name][0] if name in labelled else tuple(items[name]) for name in self.ranges if name in items]
 
     @abstractmethod
     def quantile(self, m: Operations, p: Value, q: Value, *arguments: Value) -> Value:
@@ -116,12 +135,19 @@ class Distribution(ABC):
         """The arguments, given a little spread where they have none, so that the CDF is never 0 / 0."""
         return arguments
 
+    def bounds(self, m: Operations, lower: Value | None, upper: Value | None) -> tuple[Value | None, Value | None]:
+        """The least and the greatest value that a truncation allows."""
+        if self.values == "real":
+            return lower, upper
+        least = None if lower is None else m.ceil(m.nearly_whole(lower))
+        return least, None if upper is None else m.floor(m.nearly_whole(upper))
+
     def tails(
         self, m: Operations, arguments: Sequence[Value], lower: Value | None, upper: Value | None
     ) -> tuple[Value, Value, Value]:
         """The probabilities below `lower`, from `lower` to `upper` inclusive, and above `upper`."""
         below, from_lower, to_upper, above = 0.0, 1.0, 1.0, 0.0
-        arguments = self.widened(m, *arguments)
+        arguments, (lower, upper) = self.widened(m, *arguments), self.bounds(m, lower, upper)
         if lower is not None:
             edge = self.just_below(m, lower)
             below, from_lower = self.cdf(m, edge, *arguments), self.survival(m, edge, *arguments)
@@ -136,11 +162,9 @@ class Distribution(ABC):
     ) -> Value:
         below, inside, above = self.tails(m, arguments, lower, upper)
         x = self.quantile(m, below + u * inside, above + (1 - u) * inside, *arguments)
-        if lower is not None:  # rounding must not carry a value past a bound
-            x = m.maximum(x, lower if self.values == "real" else m.ceil(lower))
-        if upper is not None:
-            x = m.minimum(x, upper if self.values == "real" else m.floor(upper))
-        return x
+        least, most = self.bounds(m, lower, upper)  # rounding must not carry a value past them
+        x = x if least is None else m.maximum(x, least)
+        return x if most is None else m.minimum(x, most)
 
 
 def increasing(m: Operations, values: Sequence[Value]) -> Value:

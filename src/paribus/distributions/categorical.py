@@ -19,7 +19,7 @@ class Categorical:
     weight = PROBABILITY
 
     def probabilities(self, m: Operations, weights: Sequence[Value]) -> Sequence[Value]:
-        return weights
+        return [self.weight.tidied(m, each) for each in weights]
 
     def relations(self, m: Operations, *weights: Value) -> dict[str, Value]:
         return {"the probabilities must sum to 1": m.within(reduce(m.add, weights), 1 - _SLACK, 1 + _SLACK)}

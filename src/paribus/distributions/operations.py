@@ -47,7 +47,7 @@ class _Arrays:
     def make(self, op: str, *arguments: Value, extra: Any = None) -> Value:
         from ..kernels.maths.lanes import LANE_KERNELS, apply_kernel
 
-        return apply_kernel(LANE_KERNELS[op], *arguments, table=extra)
+        return apply_kernel(LANE_KERNELS[op], *arguments, table=extra)[()]
 
     def apply(self, function: Callable[..., Any], *arguments: Value) -> Value:
         return function(*np.broadcast_arrays(*(np.asarray(each, float) for each in arguments)))

@@ -79,7 +79,7 @@ class Prior:
             chances = tuple(map(float, CATEGORICALS[family].probabilities(ARRAYS, weights)))
             prior = Prior(family, chances, levels=tuple(map(float, levels)), whole=not any(x % 1 for x in levels))
         else:
-            arguments = tuple(DISTRIBUTIONS[family].bind(values))
+            arguments = tuple(DISTRIBUTIONS[family].bind(ARRAYS, values))
             relations = DISTRIBUTIONS[family].relations(ARRAYS, *arguments)
             listed = family == "Empirical" and not any(x % 1 for x in arguments[0])
             whole = listed or DISTRIBUTIONS[family].values != "real"

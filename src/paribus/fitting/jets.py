@@ -19,7 +19,7 @@ _STEP = 1e-4  # relative, for the few special functions whose derivatives have n
 _SHIFT = 8  # so far on, the series of the gamma function's derivatives are exact to 1e-12
 _FLAT = frozenset(
     {"equal", "less", "at_most", "both", "either", "holds", "is_missing", "within", "floor", "ceil", "rint"}
-    | {"floor_divide"}
+    | {"floor_divide", "nearly_whole", "whole_quotient"}
 )
 _Partials = dict[Any, Value]  # by an argument's position, or by a pair of them with the lesser first
 

@@ -88,7 +88,7 @@ class Density:
             value = scope.value(argument) if allowed and not allowed.whole else scope.known(argument)
             values[label] = self.limited(value, allowed.low, allowed.high) if allowed else value
             checks += [allowed.holds(m, values[label])] if allowed else []
-        arguments = distribution.bind(values)
+        arguments = distribution.bind(m, values)
         valid = reduce(m.both, [*checks, *distribution.relations(m, *arguments).values()])
         return Call(distribution, arguments, values.get("lower"), values.get("upper"), valid)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..distributions.operations import Value
-from ..engine.lowering.operators import apply_operator
+from ..engine.lowering.operators import apply_operator, operands
 from ..errors import DataError, ModelError
 from ..language import Expr, Kind, Role
 from ..language.equations import first_step
@@ -84,7 +84,7 @@ class Scope:
                 return self.noted(expr.span.text, look_up(self, expr))
             case op if op in _ELEMENTWISE or op in _COMPARISONS:
                 return apply_operator(
-                    TRACE, expr, list(map(self.value if op in _ELEMENTWISE else self.known, expr.args))
+                    TRACE, expr, list(map(self.value if op in _ELEMENTWISE else self.known, operands(expr)))
                 )
         return self.noted(expr.span.text, across_people(self, expr))
 

@@ -120,6 +120,8 @@ class _Trace:
             for truth, branch in ((1, arguments[1]), (0, arguments[2])):
                 if np.equal(first, truth).all():
                     return branch
+        if op in ("settled", "into_range") and isinstance(first, Symbol):  # they only take rounding away
+            return first
         kinds = set(map(type, arguments))
         if Formula not in kinds and Linear not in kinds:
             return compute(op, *arguments) if extra is None else ARRAYS.make(op, *arguments, extra=extra)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from ..distributions import CATEGORICALS, DISTRIBUTIONS, PROBABILITY, WAITING, Range
 from ..errors import ModelError
+from ..rounding import divmod_but_for_rounding
 from .syntax import Expr, walk
 
 __all__ = ["check_literals", "constant", "literal"]
@@ -15,8 +16,8 @@ _OPERATORS: dict[str, Callable[..., float]] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
+    "//": lambda a, b: divmod_but_for_rounding(a, b)[0],
+    "%": lambda a, b: divmod_but_for_rounding(a, b)[1],
     "**": math.pow,
     "neg": operator.neg,
     "exp": math.exp,

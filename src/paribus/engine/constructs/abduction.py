@@ -124,7 +124,7 @@ class _Quantile(_Observation):
     def __init__(self, lowering: Lowering, draw: Expr, x: Node, applies: Node) -> None:
         super().__init__(lowering, draw, x, applies)
         m, family = self.m, DISTRIBUTIONS[draw.value.distribution]
-        arguments, (lower, upper) = family.bind(self.arguments), _bounds(self.arguments)
+        arguments, (lower, upper) = family.bind(m, self.arguments), family.bounds(m, *_bounds(self.arguments))
         self._has_atoms, self._log_density = family.has_atoms, family.log_density(m, x, *arguments)
         edge = family.just_below(m, x)
         below, above = family.cdf(m, edge, *arguments), family.survival(m, x, *arguments)
@@ -165,9 +165,9 @@ class _Quantile(_Observation):
         known = m.holds(m.both(m.at_most(0, p), m.at_most(0, q)))
         p, q = (m.select(known, m.minimum(m.maximum(each, 1e-300), 1), 0.5) for each in (p, q))
         if any(bounds := _bounds(labelled)):
-            value = family.truncated_draw(m, m.minimum(p, 1 - 2.0**-53), family.bind(labelled), *bounds)
+            value = family.truncated_draw(m, m.minimum(p, 1 - 2.0**-53), family.bind(m, labelled), *bounds)
         else:
-            value = family.quantile(m, p, q, *family.bind(labelled))
+            value = family.quantile(m, p, q, *family.bind(m, labelled))
         return self._unchanged(new, self.x, m.select(known, value, m.nan))
 
 

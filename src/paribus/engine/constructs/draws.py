@@ -83,7 +83,7 @@ def draw(
             return on_noise(lambda own: own.race(streams, slowness, levels))
         return categorical.draw(m, [*map(uniform, streams)], [*values.values()], [*map(m.constant, levels)])
     distribution = DISTRIBUTIONS[name]
-    arguments = distribution.bind(values)
+    arguments = distribution.bind(m, values)
     for label, value in values.items():
         allowed = distribution.ranges.get(label.partition("[")[0], _BOUND)
         require_range(lowering, value, allowed, exprs[label], f"`{label}` of `{name}`")

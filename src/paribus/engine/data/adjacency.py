@@ -73,7 +73,9 @@ def adjacency(edges: Edges, size: int, directed: bool, threads: int = 1, keep_re
             packed = packed[np.r_[True, ~repeats]]
         blocks = _Blocks(Edges.of_packed(packed), size, directed, threads)
     outgoing = blocks.lists(True, not directed)
-    return Adjacency(outgoing, blocks.lists(False, True) if directed else outgoing)
+    incoming = blocks.lists(False, True) if directed else outgoing
+    outgoing.contacts[outgoing.starts[-1]] = incoming.contacts[incoming.starts[-1]]  # contacts are those who point in
+    return Adjacency(outgoing, incoming)
 
 
 class _Blocks:

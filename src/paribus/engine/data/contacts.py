@@ -8,6 +8,7 @@ import pandas as pd
 from ...errors import DataError, Span, listing
 from ...kernels.contacts.adjacency import list_weights
 from ...tables import find_column, read_table, require_numbers, row_name
+from ...tables.columns import name_key
 from .adjacency import Edges, adjacency
 from .population import Population
 
@@ -30,6 +31,16 @@ _UNDIRECTED_ENDS = [  # these do not say which way an edge points
     ("id", "contact"),
     ("id", "contact_id"),
     *((f"{stem}{gap}1", f"{stem}{gap}2") for stem in ("id", "p", "person", "node", "v") for gap in ("", "_")),
+]
+_TIMES = [  # the columns, all present, that say when an edge holds
+    ("onset",),
+    ("terminus",),
+    *(
+        (f"{first}{what}", f"{last}{what}")
+        for first in ("start", "begin")
+        for last in ("end", "stop")
+        for what in ("", "_time", "_date", "_day")
+    ),
 ]
 
 
@@ -115,12 +126,24 @@ def read_network(source: Any, layer: str, directed: bool, population: Population
     if type(source).__module__.startswith("networkx") or hasattr(source, "is_directed"):
         what, graph = f"graph `{layer}`", source.to_directed(as_view=True) if directed else source
         table = pd.DataFrame(list(graph.edges(data="weight", default=1)), columns=["source", "target", "weight"])
+        _refuse_times(list({name for *_, attributes in source.edges(data=True) for name in attributes}), what)
     else:
         what = f"contact table `{layer}`"
         table = read_table(source, what, [*(name for pair in _DIRECTED_ENDS for name in pair), "weight"])
     weights = find_column(table, "weight", what)
     ends = _table_ends(table, what, population, directed)
+    _refuse_times(list(table.columns), what)
     return Contacts(source, what, ends, weights, population.size, directed, threads)
+
+
+def _refuse_times(columns: list[Any], what: str) -> None:
+    """Edges that come and go must not be read as if all of them held at every step."""
+    written = {name_key(each): each for each in columns}
+    for names in _TIMES:
+        if all(name_key(name) in written for name in names):
+            found = " and ".join(f"`{written[name_key(name)]}`" for name in names)
+            hint = f"If every edge should hold at every step, remove {found}."
+            raise DataError(f"The {what} has {found}, but a `Given` network cannot change in time.", hint=hint)
 
 
 def _entries(matrix: Any, what: str, people: int) -> list[np.ndarray]:

@@ -16,6 +16,7 @@ __all__ = ["Node", "Nodes", "in_postorder"]
 _NEVER_MISSING = frozenset({"has_row", "holds", "is_missing", "within"})
 _TESTS = frozenset({"equal", "less", "at_most", "both", "either", *_NEVER_MISSING})
 _EXACT = _TESTS | {"add", "subtract", "multiply", "divide", "minimum", "maximum", "absolute", "floor"}
+_EXACT |= {"ceil", "leeway", "nearly_whole", "into_range", "settled"}
 _NO_SOURCES: frozenset[Column] = frozenset()
 
 

@@ -11,6 +11,7 @@ from ...errors import ModelError
 from ...kernels.contacts import graphs as kernels
 from ...language import Expr
 from ...limits import require_memory
+from ...rounding import nearly_whole
 from ..data.adjacency import Edges, adjacency
 from ..data.sorting import stable_order
 from ..ir.arguments import Arg, Stream
@@ -129,6 +130,7 @@ def _attach_by_degree(expr: Expr, r: _Replicate, degree: np.ndarray, arrival: np
 
 
 def _half(expr: Expr, degree: float, people: int) -> int:
+    degree = nearly_whole(degree)
     if degree % 2 or degree >= people:
         raise ModelError(
             f"`degree` of `{expr.value.kind}` must be an even number below `n`, but it is {degree:g}.",

@@ -54,7 +54,7 @@ def _form_all(labels: np.ndarray, inputs: list[np.ndarray], settings: list[np.nd
     shares = np.cumsum(numbers, axis=1)
     shares[:, -1] = 1
     for replicate, rows in enumerate(zip(labels, *inputs, strict=True)):
-        _form(shares[replicate], int(numbers[replicate, 0]) if by_size else 0, *rows)
+        _form(shares[replicate], round(numbers[replicate, 0]) if by_size else 0, *rows)
 
 
 def _form(

@@ -106,7 +106,6 @@ def checked_column(lowering: Lowering, value: Node, allowed: Range, written: Exp
     """A column of a layer's setting, which can be read only once it is known to be in range."""
     column = Column(what, np.float64, value.domain, varying=value.varying)
     message, valid = f"{what} must be {allowed}, but it is {{}}.", allowed.holds(lowering.m, value)
-    lowering.builder.assign(
-        column, value, [Check(valid, written.span, message, (value,), allowed.hint)] if written else []
-    )
+    checks = [Check(valid, written.span, message, (value,), allowed.hint)] if written else []
+    lowering.builder.assign(column, allowed.tidied(lowering.m, value), checks)
     return column

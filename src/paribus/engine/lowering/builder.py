@@ -160,7 +160,8 @@ class Builder:
         if test.op == "equal":
             cell, value = test.args
             whole = cell.op == "load" and cell.domain != POPULATION and cell.extra.dtype != np.float64
-            if whole and value.op == "constant" and value.extra in range(np.iinfo(cell.extra.dtype).max):
+            is_code = value.op == "constant" and value.extra >= 0 and value.extra.is_integer()
+            if whole and is_code and value.extra < np.iinfo(cell.extra.dtype).max:
                 return self.where_equal(cell.extra, int(value.extra))
         return self.where_equal(self.column(self.m.holds(condition), PERSON, np.int8), 1)
 

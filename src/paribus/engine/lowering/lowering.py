@@ -21,7 +21,7 @@ from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES, rows_of
 from ..ir.stages import Check, Phase, Reach
 from .builder import Builder
-from .operators import apply_operator
+from .operators import apply_operator, operands
 
 __all__ = ["Lowering", "Rule"]
 
@@ -181,7 +181,7 @@ class Lowering:
                 return self.choice(expr, self.lower(expr.args[0]), self.lower)
         if op in self.rules:
             return self.rules[op](self, expr)
-        args = [self.lower(arg) for arg in expr.args]
+        args = [self.lower(arg) for arg in operands(expr)]
         if op != "binary":
             return apply_operator(m, expr, args)
         if not args[0].truth:

@@ -1,29 +1,44 @@
-"""The language's operators and functions, in the operations that distributions are written in."""
+"""The language's operators and functions, in the operations that distributions are written in.
+
+The kernels' comparisons are exact. It is here that numbers which differ only by rounding become equal.
+"""
 
 from collections.abc import Sequence
 from functools import reduce
 
 from ...distributions.operations import Operations, Value
-from ...language import Expr
+from ...language import Expr, Kind
 from ...language.constants import literal
 
-__all__ = ["apply_operator"]
+__all__ = ["apply_operator", "operands"]
 
 _OPERATORS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "floor_divide", "%": "remainder"}
-_RENAMED = {"abs": "absolute", "normal_cdf": "ndtr", "round": "rint"}
+_RENAMED = {"abs": "absolute", "normal_cdf": "ndtr"}
+_EXACT_KINDS = (Kind.TRUTH, Kind.BINARY, Kind.INTEGER, Kind.CATEGORY)
+_CANCELLED = 1000.0  # a difference or a remainder keeps the rounding of numbers that may be this much larger
+_COUNTDOWN = 10_000.0  # steps, whose rounding may have gathered in a time that `dt` brings to zero
+
+
+def operands(expr: Expr) -> Sequence[Expr]:
+    """Its arguments. But `floor(a / b)` needs `a` and `b`, to tell rounding from the last digits of a long id."""
+    if expr.op == "function" and expr.value in ("floor", "ceil"):
+        (inner,) = expr.args
+        if inner.op == "chain" and inner.value[-1] == "/":
+            return inner.args
+    return expr.args
 
 
 def apply_operator(m: Operations, expr: Expr, args: Sequence[Value]) -> Value:
-    """The value of an elementwise expression, from those of its arguments."""
-    first, *rest = args
+    """The value of an elementwise expression, from those of its `operands`."""
+    first = args[0]
     match op := expr.op:
         case "chain":
-            for symbol, operand in zip(expr.value, rest, strict=True):
-                first = m.make(_OPERATORS[symbol], first, operand)
-            return first
+            return _chain(m, expr, args)
         case "**":
             exponent = literal(expr.args[1])
             return reduce(m.multiply, [first] * int(exponent)) if exponent in (2, 3, 4) else m.power(*args)
+        case "function" if expr.value in ("floor", "ceil"):
+            return m.make(expr.value, _without_rounding(m, expr.args[0], args))
         case "function":
             return _function(m, expr.value, args)
         case "neg":
@@ -34,10 +49,73 @@ def apply_operator(m: Operations, expr: Expr, args: Sequence[Value]) -> Value:
             return m.holds(first)
         case "and" | "or":
             return reduce(m.both, args, 1.0) if op == "and" else reduce(m.either, args, 0.0)
-        case "==" | "!=":
-            equal = m.equal(*sorted(args, key=lambda arg: m.literal(arg) is not None))
-            return equal if op == "==" else m.equal(equal, 0.0)
-    return m.make("at_most" if "=" in op else "less", *(reversed(args) if ">" in op else args))
+    return _comparison(m, op, expr.args, args)
+
+
+def _chain(m: Operations, expr: Expr, args: Sequence[Value]) -> Value:
+    result = _in_turn(m, expr.value, args)
+    if not _may_cancel(expr):
+        return result
+    return m.settled(result, args[-1] * _COUNTDOWN if expr.args[-1].value == "dt" else args[-1])
+
+
+def _in_turn(m: Operations, symbols: Sequence[str], args: Sequence[Value]) -> Value:
+    result = args[0]
+    for symbol, operand in zip(symbols, args[1:], strict=True):
+        result = m.make(_OPERATORS[symbol], result, operand)
+    return result
+
+
+def _may_cancel(chain: Expr) -> bool:
+    """Whether it is a difference, or a sum of two with a time. `1 - x` keeps every digit of a tiny probability."""
+    if _are_exact(chain.args):
+        return False
+    if len(chain.args) > 2:
+        return "-" in chain.value
+    if "-" in chain.value:
+        return literal(chain.args[0]) != 1 or _is_time(chain.args[1])
+    return "+" in chain.value and any(map(_is_time, chain.args))
+
+
+def _is_time(term: Expr) -> bool:
+    """Whether a term moves with the clock, or carries a running sum from the step before."""
+    factors = term.args if term.op == "chain" else [term]
+    is_carried = term.op == "read" and term.value.lag > 0
+    return is_carried or any(each.op == "builtin" and each.value in ("t", "dt") for each in factors)
+
+
+def _are_exact(exprs: Sequence[Expr]) -> bool:
+    return all(not each.type or each.type.kind in _EXACT_KINDS for each in exprs)
+
+
+def _comparison(m: Operations, op: str, sides: Sequence[Expr], args: Sequence[Value]) -> Value:
+    """The leeway goes round the bound, which is mostly the same for everyone, and then costs nothing."""
+    x, bound = args
+    if literal(sides[0]) is not None:
+        x, bound, op = bound, x, op.translate(str.maketrans("<>", "><"))
+    low = high = bound
+    if not _are_exact(sides) and m.literal(bound) != 0:
+        has_cancelled = any(side.op == "chain" and {"-", "%"} & set(side.value) for side in sides)
+        leeway = m.leeway(bound * _CANCELLED if has_cancelled else bound)
+        low, high = bound - leeway, bound + leeway
+    match op:
+        case "<":
+            return m.less(x, low)
+        case "<=":
+            return m.at_most(x, high)
+        case ">":
+            return m.less(high, x)
+        case ">=":
+            return m.at_most(low, x)
+    equal = m.equal(x, bound) if low is high else m.both(m.at_most(low, x), m.at_most(x, high))
+    return equal if op == "==" else m.equal(equal, 0.0)
+
+
+def _without_rounding(m: Operations, expr: Expr, args: Sequence[Value]) -> Value:
+    """The argument of `floor` or `ceil`, made whole if it is so but for rounding."""
+    if len(args) > 1:
+        return m.whole_quotient(_in_turn(m, expr.value[:-1], args[:-1]), args[-1])
+    return args[0] if _are_exact([expr]) else m.nearly_whole(args[0])
 
 
 def _function(m: Operations, name: str, args: Sequence[Value]) -> Value:
@@ -47,7 +125,7 @@ def _function(m: Operations, name: str, args: Sequence[Value]) -> Value:
         return m.minimum(m.maximum(args[0], args[1]), args[2])
     if name in ("minimum", "maximum"):
         return reduce(getattr(m, name), args)
-    if name == "round" and len(args) == 2:
-        scale = m.power(10, args[1])
-        return m.rint(args[0] * scale) / scale
+    if name == "round":
+        scale = m.power(10, args[1]) if len(args) == 2 else 1.0
+        return m.rint(m.nearly_whole(args[0] * scale * 2.0) * 0.5) / scale  # a half but for rounding is a half
     return m.make(_RENAMED.get(name, name), *args)

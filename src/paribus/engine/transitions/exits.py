@@ -169,7 +169,7 @@ class StateExits:
             value = time(expr)
             if expr.op == "if":
                 lowering.require(m.negation(m.is_missing(value)), expr.span, "This dwell time is {}.", [value])
-            return m.maximum(m.floor(value / lowering.dt + 0.5), 1)
+            return m.maximum(m.floor(m.nearly_whole(value / lowering.dt + 0.5)), 1)
 
         entered = on_entry("step", lambda: lowering.now)
         waits = self._each("after", steps, otherwise=math.inf)

@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from ...distributions import PROBABILITY, WAITING
 from ...kernels.tape import masks
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node, Nodes, in_postorder
@@ -23,12 +24,12 @@ def single_hazard(m: Nodes, p: Node) -> tuple[Node, Node, Node]:
     """
     if p.op == "subtract" and p.args[0].equals(1) and p.args[1].op == "power":
         escape, exposures = p.args[1].args
-        hazard = exposures * m.minimum(-m.log(escape), CERTAIN)
-        return hazard, m.within(hazard, 0, float("inf")), m.select(m.within(escape, 0, 1), p, 1 - escape)
+        hazard = exposures * m.minimum(-m.log(PROBABILITY.tidied(m, escape)), CERTAIN)
+        return hazard, WAITING.holds(m, hazard), m.select(m.within(escape, 0, 1), p, 1 - escape)
     if p.op == "subtract" and p.args[0].equals(1) and p.args[1].op == "exp":
         hazard = -p.args[1].args[0]
-        return hazard, m.within(hazard, 0, float("inf")), p
-    return m.cumulative_hazard(p, 1 - p), m.within(p, 0, 1), p
+        return hazard, WAITING.holds(m, hazard), p
+    return m.cumulative_hazard(p, m.maximum(1 - p, 0)), PROBABILITY.holds(m, p), p
 
 
 def competing_hazards(m: Nodes, probabilities: Sequence[Node]) -> list[Node]:
@@ -80,7 +81,7 @@ def _support(node: Node, found: dict[Node, frozenset[Column] | None]) -> frozens
             return frozenset([node.extra]) if node.extra.sparse and node.varying else None
         case "multiply" | "both":
             return next((part for part in parts if part is not None), None)
-        case "divide" | "holds" | "absolute" | "sqrt" | "cumulative_hazard":
+        case "divide" | "holds" | "absolute" | "sqrt" | "cumulative_hazard" | "settled":
             return parts[0]
         case "less":
             return parts[1] if node.args[0].op == "constant" and node.args[0].extra >= 0 else None

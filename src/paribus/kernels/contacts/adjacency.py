@@ -8,7 +8,8 @@ lists are then short enough to be filled within the processor's cache.
 from ..compile.jit import Floats, Ints, Kernel, Rows
 from ..simd.machine import prefetch_to_write
 
-SPARE = 16  # cells after the last of `contacts`, which is read 16 at a time; the first holds the greatest degree
+# Cells after the last of `contacts`, which is read 16 at a time. The first holds the most contacts that anyone has.
+SPARE = 16
 _SECOND = 0xFFFFFFFF
 
 

@@ -101,7 +101,8 @@ def _fetch(contacts: Rows, first: int) -> None:
 
 @scalar
 def _notes_apart(part: Ints, starts: Rows, contacts: Rows, size: int) -> bool:
-    return 1 < part[THREADS] <= MOST_APART and contacts[starts[size]] <= 127  # so that a change fits in a byte
+    most_contacts = contacts[starts[size]]  # a count can change by no more in a step, and that must fit in a byte
+    return 1 < part[THREADS] <= MOST_APART and most_contacts <= 127
 
 
 @scalar

@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 
+from ...rounding import ROUNDING
 from ..compile.jit import Cells, Floats, Ints, Kernel, Rows, scalar
 from ..simd.machine import (
     count_ones,
@@ -160,6 +161,7 @@ def stride_for(rows: int) -> int:
 @scalar
 def _lay_out(grid: Floats, radius: float, wrap: float) -> float:
     """Choose the cells, and return how many go round the torus."""
+    radius *= 1 + ROUNDING  # on a grid of tenths, a neighbour is 0.1 away only but for rounding
     reach, cells = max(radius, 1e-150) * (1 + 2.0**-40), math.inf
     scale = 1 / (2 * _SLACK * reach)
     if wrap < math.inf:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ... import rounding
 from ..compile.jit import Floats, Ints, Kernel, scalar
 from ..simd.machine import fma, from_bits, polynomial, to_bits
 from ..simd.wide import interleave_by_four
@@ -78,8 +79,19 @@ def _quotient(a: float, b: float) -> float:
 
 
 @scalar
+def _divides(a: float, b: float) -> bool:
+    """Whether `a` is a multiple of `b` but for rounding. It is `a` that is judged, so a long id keeps its digits."""
+    return abs(fma(-np.rint(a / b), b, a)) <= min(rounding.leeway(a), rounding.MOST_LEEWAY * abs(b))
+
+
+@scalar
 def _unless_missing(truth: bool, a: float, b: float) -> float:
     return math.nan if (a != a) | (b != b) else 1.0 if truth else 0.0
+
+
+leeway = lanewise(rounding.leeway)
+nearly_whole = lanewise(rounding.nearly_whole)
+into_range = lanewise(rounding.into_range)
 
 
 @lanewise
@@ -102,10 +114,22 @@ def divide(a: float, b: float) -> float:
     return a / b
 
 
+@lanewise
+def settled(total: float, term: float) -> float:
+    """A sum, or zero if its terms cancel but for rounding."""
+    return 0.0 if abs(total) < rounding.leeway(term) else total
+
+
+@lanewise
+def whole_quotient(a: float, b: float) -> float:
+    """`a / b`, made whole if `a` is a multiple of `b` but for rounding."""
+    return np.rint(a / b) if _divides(a, b) else a / b
+
+
 @_quick_or_general
 def floor_divide(a: float, b: float, quick: bool) -> float:
     if quick:
-        return _quotient(a, b)
+        return np.rint(a / b) if _divides(a, b) else _quotient(a, b)
     left = np.fmod(a, b)
     whole = (a - left) / b - (1.0 if (left < 0 if b > 0 else left > 0) else 0.0)
     nearest = np.floor(whole) + (1.0 if whole - np.floor(whole) > 0.5 else 0.0)
@@ -114,7 +138,8 @@ def floor_divide(a: float, b: float, quick: bool) -> float:
 
 @_quick_or_general
 def remainder(a: float, b: float, quick: bool) -> float:
-    return math.copysign(fma(-_quotient(a, b), b, a) if quick else np.remainder(a, b), b)
+    left = fma(-_quotient(a, b), b, a) if quick else np.remainder(a, b)
+    return math.copysign(0.0 if _divides(a, b) else left, b)
 
 
 @Kernel

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from ..compile.jit import Cells, Floats, Ints, Kernel
+from ... import rounding
+from ..compile.jit import Cells, Floats, Ints, Kernel, scalar
 from ..simd.machine import copy, offset, to_bits
 from ..simd.words import equal_64
 from .control import (
@@ -27,6 +28,8 @@ from .control import (
 )
 
 NO_ROW = 0x7FF8_0000_0000_0BAD  # the bits of a missing value that no arithmetic gives
+
+leeway, nearly_whole = scalar(rounding.leeway), scalar(rounding.nearly_whole)
 
 
 @Kernel
@@ -133,7 +136,7 @@ def look_up(part: Ints, out: Floats, index: Floats, table: Floats) -> None:
 
 @Kernel
 def find(part: Ints, out: Floats, key: Floats, axis: Floats) -> None:
-    """Each key's place in a table, or missing.
+    """Each key's place in a table, or missing. A key may be off by rounding.
 
     `axis` has the number of keys, their stride, whether they are consecutive whole numbers, and the keys in order.
     """
@@ -141,15 +144,19 @@ def find(part: Ints, out: Floats, key: Floats, axis: Floats) -> None:
     if axis[2]:
         least, most = keys[0], keys[count - 1]
         for i in range(part[COUNT]):
-            is_key = (least <= key[i]) & (key[i] <= most) & (key[i] == np.floor(key[i]))
-            out[i] = (key[i] - least) * stride if is_key else math.nan
+            asked = nearly_whole(key[i])
+            is_key = (least <= asked) & (asked <= most) & (asked == np.floor(asked))
+            out[i] = (asked - least) * stride if is_key else math.nan
         return
     for i in range(part[COUNT]):
         at, span = 0, count
         while span > 1:
             at += span >> 1 if keys[at + (span >> 1)] <= key[i] else 0
             span -= span >> 1
-        out[i] = at * stride if count and keys[at] == key[i] else math.nan
+        if at + 1 < count and keys[at + 1] - key[i] < abs(keys[at] - key[i]):
+            at += 1
+        is_key = count and (keys[at] == key[i] or abs(keys[at] - key[i]) <= leeway(key[i]))
+        out[i] = at * stride if is_key else math.nan
 
 
 @Kernel
