@@ -29,6 +29,8 @@ def rows() -> Iterator[Row]:
         yield from sizes("read {} columns of 200 rows", 300, partial(_reading, csv, _wide))
         yield from sizes("read a survey of {} from Parquet", 50_000, partial(_reading, parquet, _survey))
         yield from sizes("read a survey of {} from .xlsx", 2000, partial(_reading, xlsx, _survey))
+        yield from sizes("read {} dates, day first", 50_000, partial(_dates, csv))
+        yield from sizes("read {} people from Stata", 50_000, partial(_stata, Path(name, "table.dta")))
         for kind in ("numbers", "text"):
             yield from sizes(
                 f"read {{}} edges and find their people, ids as {kind}", 250_000, partial(_edges, csv, kind)
@@ -70,6 +72,17 @@ def _writing(path: Path, count: int) -> tuple[Job, Job]:
 def _reading(path: Path, make, size: int, **dialect) -> tuple[Job, Job]:
     getattr(make(size), _WRITERS[path.suffix])(path, index=False, **dialect)
     return partial(read_table, path, "population", ["id", "age"]), partial(_READERS[path.suffix], path, **dialect)
+
+
+def _dates(path: Path, count: int) -> tuple[Job, Job]:
+    days = pd.date_range("2020-01-01", periods=1000).strftime("%d/%m/%Y")
+    pd.DataFrame({"id": range(count), "onset": np.resize(days, count)}).to_csv(path, index=False)
+    return partial(read_table, path), partial(pd.read_csv, path, parse_dates=["onset"], date_format="%d/%m/%Y")
+
+
+def _stata(path: Path, count: int) -> tuple[Job, Job]:
+    people(count).to_stata(path, write_index=False)
+    return partial(read_table, path), partial(pd.read_stata, path)
 
 
 def _edges(path: Path, kind: str, count: int) -> tuple[Job, Job]:

@@ -201,43 +201,6 @@ def test_damaged_texts_raise_only_our_errors():
     assert 400 < read < 3600
 
 
-def test_plain_lines_are_read_as_tokens_would_be(monkeypatch):
-    parts = [
-        "a",
-        "b",
-        "c",
-        "é",
-        "x.1",
-        "graph",
-        "->",
-        "<-",
-        "\n",
-        "\n",
-        ";",
-        " ",
-        ",",
-        "=",
-        "[beta=0.5]",
-        "[u]",
-        "{",
-        "}",
-    ]
-    rng = random.Random(1)
-    texts = [
-        "d -> e\n" + "".join(rng.choices([*parts, "a -> b", "b -> c [beta=-1]\n"], k=6)) + "\nz" for _ in range(3000)
-    ]
-
-    def outcome(text):
-        try:
-            return str(Dag(text))
-        except ModelError as error:
-            return str(error)
-
-    quickly = list(map(outcome, texts))
-    monkeypatch.setattr("paribus.graph.reader._Reader.plain_lines", lambda *_: None)
-    assert quickly == list(map(outcome, texts))
-
-
 @pytest.mark.parametrize(
     "text",
     [

@@ -156,6 +156,12 @@ def test_a_frames_padding_counts_no_more_than_a_files(kind):
     assert people.woman.astype(float).fillna(-1).tolist() == [1, 1, 0, -1, -1]
 
 
+@pytest.mark.parametrize("other", ["Leeds.", "\uff2ceeds", "Leeds\0"])
+def test_levels_that_differ_by_a_stray_mark_are_refused(other):
+    with pytest.raises(pb.DataError, match="differs from `Leeds`"):
+        pb.Model('given town\nx = town == "Leeds"').simulate(population={"town": ["Leeds", other]})
+
+
 def test_a_model_that_names_both_spellings_means_both():
     model = pb.Model('given genotype\ncopies = (genotype == "Aa") + 2*(genotype == "aa")')
     assert model.simulate(population={"genotype": ["AA", "Aa", "aa"]}).people.copies.tolist() == [0, 1, 2]

@@ -338,10 +338,7 @@ class Dag(Displayed):
         import pandas as pd
 
         matrix, shown = self.linear().correlation, [name for name in self.nodes if latent or name not in self.latent]
-        if shown != list(self._order):
-            rows = pd.Index(self._order).get_indexer(pd.Index(shown))
-            matrix = matrix[rows[:, None], rows]
-        return pd.DataFrame(matrix, index=shown, columns=shown, copy=False)
+        return pd.DataFrame(matrix, index=list(self._order), columns=list(self._order), copy=False).loc[shown, shown]
 
     def report(self, effect: str = "total", *, data: Any = None, limit: int | None = 20) -> Report:
         """What `paribus dag` prints: ways to identify the flagged effect, and the independencies or their tests."""
@@ -365,14 +362,14 @@ class Dag(Displayed):
 
         affected = self._links.descendants(self.exposure)
         leading = self._links.ancestors(self.outcome, avoiding=self.exposure)
-        twins = [name for name in self.nodes if name.startswith(TWIN)]
+        others = [name for name in self.nodes if name.startswith(TWIN)]
         return plot_dag(
             self.nodes,
             self.edges,
             bidirected=self.bidirected,
             strength=self.betas,
             covariance=self._sketch.on_edges(BIDIRECTED, "beta"),
-            roles={role: self._flagged(role) for role in ROLES} | {"other people": Names(twins)},
+            roles={role: self._flagged(role) for role in ROLES} | {"other people": Names(others)},
             causal={(tail, head) for tail, head in self.edges if tail in affected and head in leading},
             positions=self.positions,
             bends=self._sketch.on_edges(DIRECTED, "pos"),
@@ -455,9 +452,9 @@ class Dag(Displayed):
 
 
 def _several(items: Any) -> list[Any]:
-    return (
-        [] if items is None else list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-    )
+    if items is None:
+        return []
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
 
 
 def _smallest_first(sets: Iterable[Names], limit: int | None) -> Listing[Names]:

@@ -58,10 +58,8 @@ class Links:
 def causal_order(sketch: Sketch, links: Links) -> tuple[str, ...]:
     """Causes before effects, and otherwise as the nodes came."""
     names = list(sketch.nodes)
-    place, waiting = (
-        {name: at for at, name in enumerate(names)},
-        Counter(e.head for e in sketch.edges if e.arrow == DIRECTED),
-    )
+    place = {name: at for at, name in enumerate(names)}
+    waiting = Counter(edge.head for edge in sketch.edges if edge.arrow == DIRECTED)
     ready, order = [at for at, name in enumerate(names) if name not in waiting], []
     while ready:
         order.append(name := names[heappop(ready)])

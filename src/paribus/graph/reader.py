@@ -23,13 +23,6 @@ _TOKEN = re.compile(
     |(?P<mark>.)""",
     re.VERBOSE | re.DOTALL,
 )
-_PLAIN = (
-    re.compile(  # nearly every line of a large graph: a node or an edge, perhaps with a beta, that nothing continues
-        r"""([A-Za-z_][\w.]*+) (?:\ *+(->)\ *+([A-Za-z_][\w.]*+) (?:\ *+\[beta=(-?\d{1,20}+(?:\.\d++)?)\])?)?
-    \ *+[;\r\n][\s;]*+(?=[A-Za-z_])""",
-        re.VERBOSE | re.ASCII,
-    )
-)
 _KINDS = "dag|pdag|mag|pag|digraph|graph"
 _HEADER = re.compile(
     rf"""{_COMMENT}|(?P<content>->|[\[{{])
@@ -129,31 +122,12 @@ class _Reader:
             if self.next.kind in ";,":
                 comma = self.take() if self.next.kind == "," else self.take() and None
                 continue
-            if not self.dot and not comma:
-                self.plain_lines(names)
             before, shape = shape, self.statement(names, defaults, depth)
             if comma and shape != before:
                 hint = "To give several nodes one edge, write `{a b} -> c`. To end a statement, write `;`."
                 raise self.error("This comma could mean two things.", comma, hint)
             comma = None
         return list(dict.fromkeys(names))
-
-    def plain_lines(self, names: list[str]) -> None:
-        """Read the simplest statements whole, which is several times as fast as by tokens."""
-        source, sketch, at = self.source, self.sketch, self.next.start
-        while self.items < MOST_ITEMS and (line := _PLAIN.match(source.text, at, self.stop)):
-            tail, arrow, head, beta = line.groups()
-            if arrow:
-                given = sketch.edge(tail, DIRECTED, head, Span(source, *line.span(2)))
-                if beta:
-                    given["beta"] = float(beta)
-            else:
-                sketch.node(tail, Span(source, *line.span(1)))
-            names += (tail, head) if arrow else (tail,)
-            at, self.items = line.end(), self.items + 1 + bool(beta)
-        if at > self.next.start:
-            self.matches = _significant(source, at, self.stop)
-            self.take()
 
     def statement(self, names: list[str], defaults: dict[str, dict[str, Any]], depth: int) -> str:
         """Read a statement, and add its nodes to `names`. Returns which shape it had."""

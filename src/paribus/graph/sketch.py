@@ -62,8 +62,8 @@ class Sketch:
             tail, head = head, tail
         edge = Edge(tail, arrow, head)
         if (given := self.edges.get(edge)) is None:
-            if tail not in self.nodes or head not in self.nodes:
-                self.node(tail, *spans), self.node(head, *spans)
+            self.node(tail, *spans)
+            self.node(head, *spans)
             if tail == head:
                 hint = "Remove the edge, or give each time point a node of its own."
                 raise ModelError(f"`{edge}` is a cycle: nothing causes itself.", *spans, hint=hint)

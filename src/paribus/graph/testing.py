@@ -31,7 +31,10 @@ __all__ = ["IndependenceTests", "tested"]
 
 Matrix = NDArray[np.float64]
 MOST_LEVELS = 50
-_FEW_VALUES, _MOST_CELLS, _ROWS_PER_TERM, _LEVEL = 6, 128, 20, 0.05
+_FEW_VALUES = 6  # of a number that is then also taken as levels
+_MOST_CELLS = 128
+_ROWS_PER_TERM = 20
+_LEVEL = 0.05
 _COLUMNS = ["x", "y", "given", "rows", "estimate", "low", "high", "p"]
 
 
@@ -87,7 +90,7 @@ def tested(claims: Listing[Independence], data: Any, method: str, selected: Sequ
     for name in selected:
         if find_column(table, name, "data") is not None:
             kept &= _holds(table, name)
-    columns = {name: _Column.of(table, name, kept) for name in names}
+    columns = {name: _Measurements.of(table, name, kept) for name in names}
     rows: list[Any] = [None] * len(claims)
     groups: dict[tuple[object, ...], list[int]] = {}  # those that share their regressors and their rows
     for i, (x, y, given) in enumerate(claims):
@@ -107,14 +110,14 @@ def tested(claims: Listing[Independence], data: Any, method: str, selected: Sequ
 
 
 @dataclass(frozen=True)
-class _Column:
+class _Measurements:
     values: Matrix  # standardised numbers, or the codes of levels; NaN if missing
     codes: NDArray[np.intp] | None  # for levels, and for numbers that take few values
     categorical: bool
     has_gaps: bool
 
     @classmethod
-    def of(cls, table: pd.DataFrame, name: str, kept: NDArray[np.bool_]) -> _Column:
+    def of(cls, table: pd.DataFrame, name: str, kept: NDArray[np.bool_]) -> _Measurements:
         try:
             column = require_column(table, name, "data").infer_objects()
         except DataError as error:
@@ -127,8 +130,7 @@ class _Column:
             message = f"{row_name(table, int(endless.argmax()))} of the data has an infinite `{name}`."
             raise DataError(message, hint="Write a number there, or leave the cell empty.")
         column = column[kept]
-        few = not numeric or column.iloc[:1000].nunique() <= _FEW_VALUES
-        codes, levels = pd.factorize(column) if few else (None, np.zeros(0))
+        codes, levels = pd.factorize(column)
         if numeric:
             values = column.to_numpy(float, na_value=np.nan)
             known = values[~np.isnan(values)]
@@ -137,11 +139,12 @@ class _Column:
         if len(levels) > MOST_LEVELS:
             hint = "Group them into fewer, or write the column as numbers."
             raise DataError(f"The column `{name}` has {len(levels):,} levels; a test takes {MOST_LEVELS}.", hint=hint)
-        assert codes is not None
         return cls(np.where(codes < 0, np.nan, codes), codes, True, bool((codes < 0).any()))
 
-    def at(self, rows: Any) -> _Column:
-        return _Column(self.values[rows], None if self.codes is None else self.codes[rows], self.categorical, False)
+    def at(self, rows: Any) -> _Measurements:
+        return _Measurements(
+            self.values[rows], None if self.codes is None else self.codes[rows], self.categorical, False
+        )
 
     def terms(self) -> Matrix:
         """A row of numbers, or one for each level (just one, for two levels)."""
@@ -161,7 +164,7 @@ def _holds(table: pd.DataFrame, name: str) -> NDArray[np.bool_]:
     return column.eq(1).to_numpy(bool, na_value=False)
 
 
-def _regressors(given: Sequence[_Column], size: int, method: str) -> Matrix:
+def _regressors(given: Sequence[_Measurements], size: int, method: str) -> Matrix:
     """Main effects, and for the flexible method as many curves and interactions as the rows can bear."""
     plain = [each.terms() for each in given]
     terms, room = [np.ones((1, size)), *plain], min(size // _ROWS_PER_TERM, _MOST_CELLS)
@@ -192,7 +195,7 @@ def _regressors(given: Sequence[_Column], size: int, method: str) -> Matrix:
 
 
 def _residuals(
-    wanted: dict[str, _Column], given: Sequence[_Column], size: int, method: str
+    wanted: dict[str, _Measurements], given: Sequence[_Measurements], size: int, method: str
 ) -> tuple[dict[str, Matrix], int]:
     """Each column's residuals, scaled to variance 1 and without any that vanish; and the regressors' rank."""
     if not size:

@@ -45,7 +45,7 @@ def quoted(name: str) -> str:
 
 def _string(value: object) -> str:
     text = ",".join(map(repr, value)) if isinstance(value, tuple) else str(value)
-    return '"' + (_ESCAPED.sub(r"\\\g<0>", text) if "\\" in text or '"' in text else text) + '"'
+    return '"' + _ESCAPED.sub(r"\\\g<0>", text) + '"'
 
 
 def _dagitty_attributes(given: Mapping[str, Any], on: str) -> str:

@@ -1,5 +1,6 @@
 """Figures of an experiment: each condition's interval, where the runs went, and the path of a search."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -43,7 +44,7 @@ def allocation(table: pd.DataFrame, params: Sequence[str], ax: "Axes | None" = N
     image = ax.imshow(runs, cmap="Blues", vmin=0, origin="lower", aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="Runs")
     for axis, name, levels in ((ax.xaxis, varied[0], grid.columns), (ax.yaxis, varied[1], grid.index)):
-        every = -(-len(levels) // 12)
+        every = math.ceil(len(levels) / 12)
         axis.set_ticks(range(0, len(levels), every), [f"{level:g}" for level in levels[::every]])
         axis.set_label_text(literal(name))
     for (y, x), count in np.ndenumerate(runs) if runs.size <= _MOST_CELLS_NUMBERED else ():

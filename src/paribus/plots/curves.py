@@ -80,7 +80,7 @@ def histogram(values: Any, bins: int = _BINS) -> list[float]:
     low, high, bins = numbers.min(), numbers.max(), min(bins, 4 + round(1.2 * len(numbers) ** 0.5))
     if high - low <= 1e-9 * abs(low):  # all are the same, but for rounding
         return (low + max(abs(low), 1) * np.linspace(-0.5, 0.5, (bins | 1) + 1)).tolist()
-    if max(-low, high) < 2**50 and all((each == each.round()).all() for each in (numbers[:100], numbers)):
+    if max(-low, high) < 2**50 and (numbers == numbers.round()).all():
         width = np.ceil((high - low + 1) / bins)
         return np.arange(low - 0.5, high + width, width).tolist()
     return np.linspace(low, high, bins + 1).tolist()

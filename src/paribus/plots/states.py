@@ -30,9 +30,8 @@ def plot_states(
     key = {level: f"level {i}" for i, level in enumerate(levels)}
     labels, sizes = {}, {}
     heads: dict[tuple[str, str], int] = {}
-    for level in _as_reached(
-        levels, transitions
-    ):  # a label follows its earliest state, so that it lies between the states of a cycle
+    # A label follows its earliest state, so that it lies between the states of a cycle.
+    for level in _as_reached(levels, transitions):
         labels[key[level]] = wrapped(level)
         sizes[key[level]] = tuple(np.add(box_size(labels[key[level]], 1.1 * FONT), (14, 8)))
         for i, (origin, ends, words) in enumerate(transitions):

@@ -38,10 +38,8 @@ def plot_tree(nodes: pd.DataFrame, outcome: str, ax: "Axes | None" = None) -> "A
             ax.annotate(literal(row["condition"]), (start, y), (5, 3), textcoords="offset points", fontsize=9)
         if row["leaf"]:
             if numeric:
-                text, depth_of_colour = (
-                    f"{row['prediction']:.3g}",
-                    (row["prediction"] - ends.min()) / (np.ptp(ends) or 1),
-                )
+                text = f"{row['prediction']:.3g}"
+                depth_of_colour = (row["prediction"] - ends.min()) / (np.ptp(ends) or 1)
                 colour = to_rgba(PALETTE[0], 0.08 + 0.45 * depth_of_colour)
             else:
                 text = f"{literal(row['prediction'])} in {row['share']:.0%}"

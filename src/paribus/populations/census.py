@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import DataError
 from ..tables import find_column, read_table
-from .census_columns import alike, id_column, numbers_within, other_columns, refuse, repeated, sex_column
+from .census_columns import alike, id_column, numbers_within, other_columns, refuse, sex_column
 
 __all__ = ["read_census"]
 
@@ -142,7 +142,7 @@ def _dwellings(folder: str, entry: _Entry, housing: _Housing, residents: _Part) 
     """The columns of each resident's dwelling."""
     rows, what = _table(folder, entry, ["sp_id", "latitude", "longitude"])
     ids, homes = alike([id_column(rows, "sp_id", what, required=True), residents.people[housing.column]])
-    refuse(repeated(ids), rows, ids, what, "repeats the id `{}`", "Give each row an id of its own.")
+    refuse(ids.duplicated(), rows, ids, what, "repeats the id `{}`", "Give each row an id of its own.")
     positions = pd.Index(ids).get_indexer(pd.Index(homes))
     problem = f"has `{{}}` in the column `{housing.link}`, which is no `sp_id` of the {what}"
     refuse(positions < 0, residents.rows, homes, residents.what, problem, "Use files from one area and version.")
@@ -157,7 +157,7 @@ def _dwellings(folder: str, entry: _Entry, housing: _Housing, residents: _Part) 
 def _joined(parts: list[_Part]) -> pd.DataFrame:
     names = dict.fromkeys([*_FIRST, *(name for part in parts for name in part.people)])
     people = pd.DataFrame({name: _stacked(parts, name) for name in names}, copy=False)
-    _refuse_repeats(parts, "id", repeated(people["id"]), "repeats the id `{}`")
+    _refuse_repeats(parts, "id", people["id"].duplicated().to_numpy(), "repeats the id `{}`")
     for name in (housing.column for housing in _HOUSING):
         if sum(name in part.people for part in parts) > 1:
             area = np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
@@ -182,8 +182,8 @@ def _stacked(parts: list[_Part], name: str) -> "pd.Series[Any]":
 
 def _refuse_repeats(parts: list[_Part], name: str, repeats: np.ndarray, problem: str) -> None:
     hint = "Ids must be unique across the files. Keep one copy of each area."
-    for part, own in zip(
-        parts, np.split(repeats, np.cumsum([len(part.rows) for part in parts[:-1]], dtype=int)), strict=True
-    ):
-        if own.any():
+    start = 0
+    for part in parts:
+        if (own := repeats[start : start + len(part.rows)]).any():
             refuse(own, part.rows, part.people[name], part.what, problem, hint)
+        start += len(part.rows)

@@ -11,7 +11,7 @@ from ..tables import require_column, require_numbers, row_name
 from ..tables.columns import name_key
 from .counties import SEXES
 
-__all__ = ["alike", "id_column", "numbers_within", "other_columns", "refuse", "repeated", "sex_column"]
+__all__ = ["alike", "id_column", "numbers_within", "other_columns", "refuse", "sex_column"]
 
 _SEX_CODES = {"2": 0, "f": 0, "female": 0, "1": 1, "m": 1, "male": 1}
 _BLOCK_GROUP, _BLOCK_GROUP_DIGITS = "stcotrbg", 12
@@ -20,9 +20,8 @@ _BLOCK_GROUP, _BLOCK_GROUP_DIGITS = "stcotrbg", 12
 def other_columns(rows: pd.DataFrame, used: Sequence[str]) -> dict[str, Any]:
     columns = {name_key(name): column for name, column in rows.items() if name_key(name) not in used}
     if _BLOCK_GROUP in columns:  # a code, whose leading zero a spreadsheet may have dropped
-        positions, distinct = pd.factorize(columns[_BLOCK_GROUP])
-        codes = pd.Series(distinct).convert_dtypes().astype("string").str.pad(_BLOCK_GROUP_DIGITS, fillchar="0")
-        columns[_BLOCK_GROUP] = pd.Series(codes.array.take(positions, allow_fill=True))
+        codes = columns[_BLOCK_GROUP].convert_dtypes().astype("string")
+        columns[_BLOCK_GROUP] = codes.str.pad(_BLOCK_GROUP_DIGITS, fillchar="0")
     return columns
 
 
@@ -34,11 +33,9 @@ def id_column(rows: pd.DataFrame, name: str, what: str, required: bool = False) 
         refuse((ids % 1 > 0) | (ids.abs() > 2**53), rows, ids, what, f"has `{{}}` as its `{name}`", hint)
         ids = ids.astype("Int64")
     elif ids.dtype.kind != "i":
-        positions, found = pd.factorize(ids)
-        distinct = pd.Series(found, dtype="string").mask(found.isin(["X", "x"]))
-        if distinct.str.fullmatch("0|[1-9][0-9]{0,17}").all():
-            distinct = distinct.astype("int64[pyarrow]").astype("Int64")
-        ids = pd.Series(distinct.array.take(positions, allow_fill=True))
+        ids = ids.astype("string").mask(ids.isin(["X", "x"]))
+        if ids.str.fullmatch("0|[1-9][0-9]{0,17}").all():
+            ids = ids.astype("int64[pyarrow]").astype("Int64")
     if required:
         refuse(ids.isna(), rows, ids, what, f"has no `{name}`", "Fill it in, or remove the row.")
     return ids
@@ -58,13 +55,6 @@ def sex_column(rows: pd.DataFrame, what: str) -> "pd.Series[Any]":
     codes = np.array([*known, -1], np.int8)[positions]
     refuse(codes == -2, rows, written, what, "has `{}` in the column `sex`", "Write 1 or M, or else 2 or F.")
     return pd.Series(pd.Categorical.from_codes(codes, pd.Index(SEXES)))
-
-
-def repeated(ids: "pd.Series[Any]") -> np.ndarray:
-    """Which have come before. Whole numbers seldom do, and a sort shows that sooner than a hash table."""
-    if ids.dtype.kind == "i" and np.diff(np.sort(ids.to_numpy(np.int64))).all():
-        return np.zeros(len(ids), bool)
-    return ids.duplicated().to_numpy()
 
 
 def refuse(bad: Any, rows: pd.DataFrame, values: "pd.Series[Any]", what: str, problem: str, hint: str) -> None:

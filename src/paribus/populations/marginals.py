@@ -37,11 +37,11 @@ def sorted_sample(name: str, marginal: Any, n: int, seed: int) -> Sample:
         _drawn(name, marginal, n, own_seed) if isinstance(marginal, str) else _resampled(name, marginal, n, own_seed)
     )
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return Sample(np.sort(column.cat.codes.to_numpy(), stable=True), column.cat.categories)
+        return Sample(np.sort(column.cat.codes.to_numpy()), column.cat.categories)
     values = column.to_numpy()
     if not np.isfinite(values).all():
         raise DataError(f"The marginal of `{name}` has infinite values.", hint="Correlations need finite ones.")
-    return Sample(np.sort(values, stable=values.itemsize == 1))  # which for bytes is a radix sort
+    return Sample(np.sort(values))
 
 
 def _drawn(name: str, text: str, n: int, seed: int) -> "pd.Series[Any]":

@@ -12,7 +12,7 @@ import numpy as np
 from ..limits import available_threads
 from ..threads import run_together
 
-__all__ = ["TOLERANCE", "Layout", "bounds", "copula_layout", "each_column", "matched_layout", "standardised"]
+__all__ = ["TOLERANCE", "Layout", "bounds", "copula_layout", "matched_layout", "standardised"]
 
 TOLERANCE = 0.01
 
@@ -54,11 +54,11 @@ def copula_layout(correlation: np.ndarray, normals: np.ndarray, scores: np.ndarr
         keys &= 0xFFFFFFFF
         holders[own], columns[own][keys] = keys, scores[own]
 
-    each_column(lay_out, *normals.shape)
+    _each_column(lay_out, *normals.shape)
     return Layout(holders, columns @ columns.T)
 
 
-def each_column(job: Callable[[int], None], columns: int, people: int) -> None:
+def _each_column(job: Callable[[int], None], columns: int, people: int) -> None:
     def share(first: int) -> None:
         for own in range(first, columns, threads):
             job(own)

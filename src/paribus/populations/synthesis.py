@@ -13,12 +13,11 @@ from ..limits import MAX_PEOPLE, require_memory
 from ..tables import read_table, require_column, require_numbers
 from ..validation import seed_or_fresh, whole_number
 from .marginals import sorted_sample
-from .matching import TOLERANCE, bounds, copula_layout, each_column, matched_layout, standardised
+from .matching import TOLERANCE, bounds, copula_layout, matched_layout, standardised
 
 __all__ = ["correlation_report", "synthesize"]
 
 _METHODS = ("iterate", "copula")
-_CELLS_AT_ONCE = 2**15  # so that they stay in the cache
 
 
 def synthesize(
@@ -65,12 +64,9 @@ def synthesize(
     iterate = method == "iterate"
     layout = matched_layout(target, normals, scores, rng) if iterate else copula_layout(target, normals, scores)
     del normals
-    columns = {}
-
-    def fill(own: int) -> None:
-        columns[names[own]] = samples[own].column(layout.holders[own])
-
-    each_column(fill, len(names), n)
+    columns = {
+        name: sample.column(holders) for name, sample, holders in zip(names, samples, layout.holders, strict=True)
+    }
     people = pd.DataFrame({name: columns[name] for name in dag.nodes if name in columns}, copy=False)
     gaps = abs(layout.correlations - target) - np.eye(len(names))
     people.attrs |= {"seed": seed, "largest_gap": max(float(gaps.max()), 0.0)}
@@ -100,35 +96,22 @@ def _as_dag(dag: Dag | str) -> Dag:
 
 
 def _implied(dag: Dag, names: Sequence[str]) -> np.ndarray:
-    implied = dag.implied_correlation(latent=True)
-    places = {name: place for place, name in enumerate(implied.index.tolist())}
-    chosen = [places[name] for name in names]
-    return implied.to_numpy()[chosen][:, chosen]
+    return dag.implied_correlation(latent=True).loc[list(names), list(names)].to_numpy()
 
 
 def _as_numbers(table: pd.DataFrame, name: str) -> np.ndarray:
     column = require_column(table, name, "data")
     if isinstance(column.dtype, pd.CategoricalDtype):
         return np.where(column.isna(), np.nan, column.cat.codes)
-    numbers = column if column.dtype.kind in "biuf" else require_numbers(table, name, "data")
-    return numbers.to_numpy() if isinstance(numbers.dtype, np.dtype) else numbers.to_numpy(float, na_value=np.nan)
+    return require_numbers(table, name, "data").to_numpy(float, na_value=np.nan)
 
 
 def _correlations(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """In one pass if no value is missing, which is several times quicker than pandas' way."""
-    rows, at_once = len(columns[0]) if columns else 0, max(1024, _CELLS_AT_ONCE // (len(columns) + 1))
-    block, products = np.ones((len(columns) + 1, at_once)), np.zeros((len(columns) + 1,) * 2)  # the ones give the sums
+    values = np.array(columns, float, ndmin=2)
+    if values.shape[1] < 2 or not np.isfinite(values).all():
+        return pd.DataFrame(values.T).corr().to_numpy()  # pair by pair, which takes far longer
     with np.errstate(all="ignore"):
-        for first in range(0, rows, at_once):
-            used = block[:, : rows - first]
-            for own, column in zip(used[1:], columns, strict=True):
-                np.subtract(column[first : first + at_once], float(column[0]), out=own, dtype=float)
-            products += used @ used.T
-        if not np.isfinite(products).all():
-            return pd.DataFrame(dict(enumerate(columns)), dtype=float).corr().to_numpy()
-        centred = products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:] / rows)
-        spreads = np.sqrt(centred.diagonal())
-        return np.clip(centred / spreads / spreads[:, None], -1, 1)
+        return np.atleast_2d(np.corrcoef(values - values[:, :1]))  # so that a constant has no variance at all
 
 
 def _shortfall(

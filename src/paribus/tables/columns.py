@@ -77,12 +77,12 @@ def require_levels(table: pd.DataFrame, name: str, what: str, named: Collection[
         return column
     levels = written.str.strip()
     distinct = levels.drop_duplicates()
-    folded = distinct.str.lower()
-    if folded.duplicated().any() and not pd.Index(distinct[distinct.isin(named)]).str.lower().has_duplicates:
+    folded = pd.Series(_level_keys(as_cells(distinct)).to_pandas().array, distinct.index)
+    if not folded.is_unique and folded[distinct.isin(named)].is_unique:
         second = folded.index[folded.duplicated()][0]
         other = distinct[folded == folded[second]].iloc[0]
         hint = "Spell each level in one way. If both are meant, rename one, or name both in the model."
-        problem = f"which differs from `{other[:60]}` above it only by letter case"
+        problem = f"which differs from `{other[:60]}` above it only by letter case or a stray mark"
         raise cell_error(column, int(np.argmax(codes == second)), what, problem, hint)
     if levels.equals(written):
         return column
@@ -158,7 +158,7 @@ def name_key(name: object) -> str:
     True
     """
     folded = unicodedata.normalize("NFKC", str(name)).casefold().strip("# \t\ufeff")
-    return folded if folded.isalnum() else _BETWEEN_WORDS.sub("_", folded)
+    return _BETWEEN_WORDS.sub("_", folded)
 
 
 def _nearest(name: str, columns: Sequence[str]) -> str:
@@ -169,6 +169,11 @@ def _nearest(name: str, columns: Sequence[str]) -> str:
     if hint.endswith("?"):
         hint += f" If so, head it `{name}`. The columns are {listing(columns)}."
     return hint
+
+
+def _level_keys(levels: Cells) -> Cells:
+    """What is left of each level without what a typist varies: letter case, wide letters and a closing point."""
+    return pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(levels, "NFKC")), ".\0")
 
 
 def _is_text(column: "pd.Series[Any]") -> bool:

@@ -26,6 +26,7 @@ _TIME = re.compile(
     r"([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))? *(?:([ap])\.?m\.?)? *(?:z|utc|gmt)?(?:[-+][0-9:]{2,5})?"
 )
 _DISPUTED_YEARS = range(30, 69)  # of two digits: Excel puts them in the 1900s, and R and Python in the 2000s
+_SERIAL_DAYS = 32_874, 55_153  # 1990 to 2050 in a spreadsheet; as counts from 1960 or 1970, after 2050
 _SAMPLE = 100
 _TYPE = np.dtype("datetime64[us]")
 
@@ -53,10 +54,13 @@ def holds_dates(column: "pd.Series[Any]") -> bool:
 def as_dates(column: "pd.Series[Any]", what: str) -> "pd.Series[Any]":
     if column.dtype.kind == "M":
         return pd.to_datetime(column).dt.tz_localize(None).astype(_TYPE)
+    if column.dtype.kind in "iuf" and column.dropna().between(*_SERIAL_DAYS).all():
+        dates = pd.to_datetime(column.astype(float), unit="D", origin=pd.Timestamp("1899-12-30"))
+        return dates.dt.round("s").astype(_TYPE)
     cells = as_cells(column.convert_dtypes() if column.dtype.kind == "f" else column)
     days, times = (part.to_pandas() for part in _days_and_times(present(cells)))
-    dates = _days(days, column, what) + _times(times, column, what)
-    return pd.Series(dates, column.index, name=column.name).__finalize__(column)
+    moments = _days(days, column, what) + _times(times, column, what)
+    return pd.Series(moments, column.index, name=column.name).__finalize__(column)
 
 
 def _days_and_times(cells: Cells) -> tuple[Cells, Cells]:

@@ -25,7 +25,7 @@ def netlogo_columns(
     """
     step = list(map(str.casefold, names)).index(STEP)
     settings = [column.fill_null("NA") for column in cells[:step]]
-    metrics = [pc.replace_substring_regex(column, _FAILED, "") for column in cells[step:]]
+    metrics = [pc.if_else(pc.match_substring_regex(column, _FAILED), "", column) for column in cells[step:]]
     columns = typed_columns([*settings, *metrics], separator, decimal)
     for position, column in enumerate(settings):
         if columns[position].null_count and (text := as_text(column)).null_count < columns[position].null_count:
