@@ -19,11 +19,12 @@ from .experiments import Command, Runner, best, cheapest, compare, optimize, rea
 from .explorer import explore
 from .fitting import Fit, fit, solve_intercept
 from .graph import Dag
-from .model import Model, example, load
+from .model import Model, example
 from .populations import correlation_report, county, read_census, synthesize
 from .reports import animate, report
 from .run import Run, Simulation
 from .tables import read_table
+from .uncertainty.loading import load
 from .verification import ODE, dock, explain, halve_dt, read_behaviorspace, sensitivity, stress, sweep
 
 __version__: str

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .progress import Progress
     from .run import Run, Simulation
 
-__all__ = ["Model", "example", "load", "prepare"]
+__all__ = ["Model", "example", "prepare", "read_model"]
 
 _MOST_PLANS_KEPT = 16
 
@@ -266,7 +266,7 @@ class Model:
         return Model, (self._text, self._functions)
 
 
-def load(path: str | os.PathLike[str], functions: Mapping[str, Callable[..., Any]] | None = None) -> Model:
+def read_model(path: str | os.PathLike[str], functions: Mapping[str, Callable[..., Any]] | None = None) -> Model:
     """The model in a `.model` file."""
     if (name := os.fspath(path).removesuffix(".model")) in example_names() and not os.path.isfile(path):
         raise ModelError(

@@ -25,6 +25,7 @@ from .model import prepare
 from .plots.display import Displayed
 from .progress import Progress
 from .tables.streaming import write_pieces
+from .uncertainty.ensemble import Source, ensemble_of
 from .validation import replicate_numbers, whole_number
 
 if TYPE_CHECKING:
@@ -185,8 +186,10 @@ class Run(Displayed):
 
 
 def simulate(
-    model: Model, options: Options, record: Sequence[str] | str, people: bool | None, progress: Progress | None
+    source: Source, options: Options, record: Sequence[str] | str, people: bool | None, progress: Progress | None
 ) -> Run:
+    ensemble = ensemble_of(source, options)
+    model, options = ensemble.model, ensemble.as_asked()
     (prepared,), setting = prepare([model], options)
     people = len(setting.replicates) == 1 if people is None else people
     names = recordable(model, record)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import paribus as pb
-from paribus.experiments.priors import Prior, Priors, priors_of
+from paribus.uncertainty.priors import Prior, Priors, priors_of
 
 
 @pytest.mark.parametrize(

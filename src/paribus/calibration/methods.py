@@ -8,9 +8,9 @@ from typing import Any, Literal, Unpack
 
 from ..errors import ModelError, listing, suggest
 from ..experiments import RunnerOptions
-from ..experiments.priors import PriorSpecs, priors_of
 from ..experiments.store import Store
 from ..limits import MAX_REPLICATES
+from ..uncertainty.priors import PriorSpecs, priors_of
 from ..validation import require_number, seed_or_fresh, whole_number
 from .abc_smc import abc_smc
 from .chains import abc_mcmc, mcmc, pmmh

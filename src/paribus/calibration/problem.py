@@ -13,12 +13,12 @@ from ..engine.data.setting import Options
 from ..errors import DataError, ModelError
 from ..experiments import Runner, RunnerOptions, Runs, describe_failures
 from ..experiments.outputs import declared_series
-from ..experiments.priors import Priors
 from ..experiments.runner import FOR_ANY_SIMULATOR
 from ..language import Role
 from ..language.declarations import SETTINGS
 from ..model import Model
 from ..progress import Progress
+from ..uncertainty.priors import Priors
 from .distances import Distance, DistanceSpec
 from .observed import Observed, read_observed
 from .results import Calibration, CalibrationError

@@ -183,7 +183,8 @@ class RunOptions(TableOptions):
 
 def load_model(name: str, do: Sequence[str] = ()) -> "Model":
     """The model in a file, or else the example of that name, under any interventions."""
-    from ..model import example, load
+    from ..model import example
+    from ..model import read_model as load
 
     if is_table(name):
         raise ModelError(

@@ -12,7 +12,7 @@ import numpy as np
 from ..errors import ModelError
 from ..graph import Dag
 from ..kernels.discovery.families import FORBIDDEN, FREE, REQUIRED
-from ..model import Model, load
+from ..model import Model, read_model
 from ..tables import read_table, require_column
 from ..tables.targets import Spellings
 
@@ -27,7 +27,7 @@ def read_edges(edges: Any, variables: Spellings, what: str) -> list[Edge]:
     if isinstance(edges, str) and "->" in edges:
         edges = Dag(edges) if "{" in edges else [edges]
     elif isinstance(edges, str | os.PathLike) and Path(edges).suffix.lower() in _GRAPH_FILES:
-        edges = load(edges) if Path(edges).suffix.lower() == ".model" else Dag.load(edges)
+        edges = read_model(edges) if Path(edges).suffix.lower() == ".model" else Dag.load(edges)
     if isinstance(edges, Model):
         edges = edges.dag
     elif isinstance(edges, str | os.PathLike) or hasattr(edges, "columns"):

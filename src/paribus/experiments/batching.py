@@ -1,11 +1,10 @@
 """A model as a job, which takes a design and gives its outputs, many runs at a time."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,14 +17,13 @@ from ..errors import ModelError, suggest
 from ..language import Kind, Role, System
 from ..language.declarations import SETTINGS
 from ..model import Model, prepare
-from ..tables import find_column, read_table
 from .abreast import blocks, copy_of, rows_by_code, side_by_side
 from .fingerprint import Identity, identity
 from .outputs import declared_outcomes, series_sources
 from .runs import Design, Outputs, plain_column
 from .workers import Parallelism
 
-__all__ = ["ModelJob", "with_tables_read"]
+__all__ = ["ModelJob"]
 
 _WIDEST = 16  # conditions in one plan
 _MOST_ROWS_ABREAST = 8_000_000  # people times conditions, since each condition has columns of its own
@@ -34,28 +32,6 @@ _WORTH_PLANNING = 50_000  # people times replicates
 _FIRST_ROW_STEPS = 4_000_000  # seldom more than a few tenths of a second
 _MOST_SPARE = 6  # batches
 _ROWS_PER_KEPT_RUN = 32  # what a run counts as at least, since its series take room too
-
-
-def with_tables_read(model: Model, options: Options) -> Options:
-    """The options with frames for files, and only the population's columns that the model reads.
-
-    A worker may not see the files, and neither it nor a store has any business with the other columns.
-    """
-    read: dict[str, Any] = dict(options)
-    if (source := options.get("population")) is not None:
-        table = read_table(source, "population", names := ["id", *model.system.given])
-        found = [find_column(table, name, "population") for name in names]
-        if all(column is not None for column in found[1:]):  # else the engine will name what is lacking
-            table = table[[column.name for column in found if column is not None]]
-        read["population"] = table
-    for kind, what in (("contacts", "contact table"), ("inputs", "look-up table")):
-        if isinstance(sources := read.get(kind), Mapping):
-            read[kind] = dict(sources)
-            for name, source in sources.items():
-                wanted = [*model.system.tables.get(name, ()), name] if kind == "inputs" else ["source", "target"]
-                if isinstance(source, str | os.PathLike):
-                    read[kind][name] = read_table(source, f"{what} `{name}`", wanted)
-    return cast("Options", read)
 
 
 class _Reader(NamedTuple):

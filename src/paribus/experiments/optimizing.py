@@ -14,6 +14,7 @@ from ..limits import MAX_REPLICATES
 from ..numerics.intervals import margin
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
+from ..uncertainty.whole_numbers import whole_parameters
 from ..validation import require_number, whole_number
 from .algebra import one_thread
 from .runner import Runner, RunnerOptions
@@ -21,7 +22,6 @@ from .runs import Runs, describe_failures
 from .samples import Failures, moments, require_one, skips
 from .selection import Goal, direction
 from .simulators import Simulator
-from .whole_numbers import whole_parameters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,8 +13,9 @@ from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..progress import Progress
 from ..tables import read_table
+from ..uncertainty.remembering import with_tables_read
 from ..validation import replicate_numbers, seed_or_fresh, whole_number
-from .batching import ModelJob, with_tables_read
+from .batching import ModelJob
 from .command import Command
 from .outputs import names_in
 from .rechecking import Recheck

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.data.setting import Options
 from ..errors import ModelError, ParibusError
 from ..model import Model
+from ..uncertainty.priors import fixed_params
 from .command import Command, Launcher
 from .fingerprint import Identity, identity
 from .runs import Design, Outputs
@@ -36,15 +36,6 @@ def function_seeds(seed: int, replicates: np.ndarray) -> np.ndarray:
         values = ((values + (key >> 33)) * 0x2C1B3C6D) & _SEED_MASK
         values ^= values >> 15
     return values.astype(np.int64)
-
-
-def fixed_params(simulator: object, options: Options) -> Mapping[str, Any]:
-    """The caller's `params`, which every run shares."""
-    fixed = {} if options.get("params") is None else options["params"]
-    if not isinstance(fixed, Mapping) or (isinstance(simulator, Model) and any(map(np.ndim, fixed.values()))):
-        hint = 'Write `params={"beta": 0.1}`.'
-        raise ModelError("Here `params` gives the values that every run shares, one for each parameter.", hint=hint)
-    return fixed
 
 
 class FunctionJob:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError
-from ..experiments.priors import Prior
 from ..language import Kind, System
+from ..uncertainty.priors import Prior
 
 __all__ = ["round_up", "slider"]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, ModelError, suggest
-from ..experiments.priors import Priors
 from ..tables import read_table
+from ..uncertainty.priors import Priors
 from ..validation import whole_number
 
 __all__ = ["MAX_RUNS", "DesignMethod", "design", "read_factors", "unit_points"]

@@ -13,13 +13,13 @@ from ..experiments import Runner, RunnerOptions, Simulator
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
 from ..experiments.runner import FOR_ANY_SIMULATOR
 from ..experiments.simulators import fixed_params
-from ..experiments.whole_numbers import whole_parameters
 from ..language import Role
 from ..language.declarations import SETTINGS
 from ..language.syntax import walk
 from ..limits import MAX_STEPS
 from ..model import Model, prepare
 from ..tables import find_column, read_table, require_numbers, row_name
+from ..uncertainty.whole_numbers import whole_parameters
 from .equivalence import Docking, Side, judge
 from .odes import ODE
 

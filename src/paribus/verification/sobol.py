@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..errors import DataError, ModelError, listing
 from ..experiments import Runner, RunnerOptions, Simulator, describe_failures
-from ..experiments.priors import PriorSpecs, priors_of
 from ..numerics.intervals import margin
 from ..plots.display import Displayed
+from ..uncertainty.priors import PriorSpecs, priors_of
 from ..validation import whole_number
 from .designs import MAX_RUNS, unit_points
 

@@ -15,10 +15,9 @@ from ..language import Expr, parse_expression
 from ..language.constants import literal
 from ..language.declarations import SETTINGS
 from ..model import Model
-from .simulators import fixed_params
 from .whole_numbers import whole_parameters
 
-__all__ = ["Prior", "PriorSpecs", "Priors", "priors_of"]
+__all__ = ["Prior", "PriorSpecs", "Priors", "fixed_params", "priors_of"]
 
 PriorSpecs = Mapping[str, str | Sequence[float]]  # a distribution as text, a `range`, or a uniform one's ends
 
@@ -179,3 +178,12 @@ def priors_of(simulator: object, given: PriorSpecs | None, options: Options, wit
         raise ModelError("No parameter is free to vary.", hint=hint)
     whole = whole_parameters(simulator)
     return Priors({name: each.rounded(name) if name in whole else each for name, each in found.items()})
+
+
+def fixed_params(simulator: object, options: Options) -> Mapping[str, Any]:
+    """The caller's `params`, which every run shares."""
+    fixed = {} if options.get("params") is None else options["params"]
+    if not isinstance(fixed, Mapping) or (isinstance(simulator, Model) and any(map(np.ndim, fixed.values()))):
+        hint = 'Write `params={"beta": 0.1}`.'
+        raise ModelError("Here `params` gives the values that every run shares, one for each parameter.", hint=hint)
+    return fixed

@@ -4,7 +4,7 @@ from scipy import stats
 from support import FALSE_ALARM
 
 import paribus as pb
-from paribus.experiments.whole_numbers import whole_parameters
+from paribus.uncertainty.whole_numbers import whole_parameters
 
 DOSES = pb.Model("param n = 1\nparam doses = 20 ~ Uniform(10, 14)\nparam p = 1\nhits ~ Binomial(doses, p)")
 PULSE = pb.Model("param n = 1\nparam steps = 40\nparam start = 20\noutcome given = total(t == start)")

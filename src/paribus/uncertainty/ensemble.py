@@ -1,0 +1,166 @@
+"""A model and the draws of its parameters, however the caller gave them: the form that every question works from."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from ..engine.data.setting import Options, Setting
+from ..errors import ModelError
+from ..language.declarations import SETTINGS
+from ..limits import MAX_REPLICATES
+from ..model import Model
+from ..tables import read_table
+from ..validation import replicate_numbers, seed_or_fresh, whole_number
+from .priors import priors_of
+from .uncertain import Uncertain
+
+__all__ = ["DEFAULT_DRAWS", "Ensemble", "Source", "ensemble_of", "model_of"]
+
+DEFAULT_DRAWS = 1_000
+
+Source = Model | Uncertain
+
+_WORDS = "priors", "estimates"
+_PRIOR_STREAM = 1
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """`options` have a seed, and as `params` only the values that every run shares. A plain model has no `draws`."""
+
+    model: Model
+    options: Options
+    draws: Mapping[str, np.ndarray] = field(default_factory=dict)
+    estimates: Mapping[str, float] | None = None  # where an answer is taken, if not as the mean over the draws
+    origin: str = ""  # what the draws are of, in words
+    effective: float | None = None  # how many independent draws they are worth, if fewer than there are
+    source: Uncertain | None = None
+    is_table: bool = False  # whether the caller gave a row for each replicate
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.draws.values()), ()))
+
+    def draw_of(self, replicates: np.ndarray) -> np.ndarray:
+        """Replicates take the draws in turn: a sample's in long strides, since neighbours in a chain are alike."""
+        if self.effective is None or self.is_table:
+            return replicates % self.size
+        stride = next(k for k in count(round(_GOLDEN * self.size)) if math.gcd(k, self.size) == 1)
+        return replicates % self.size * stride % self.size
+
+    def at(self, draws: np.ndarray) -> dict[str, np.ndarray]:
+        """The parameters' values at these draws, where -1 stands for the estimates."""
+        if self.estimates is None:
+            return {name: values[draws] for name, values in self.draws.items()}
+        return {name: np.where(draws < 0, self.estimates[name], each[draws]) for name, each in self.draws.items()}
+
+    def with_draws(self) -> Options:
+        """The options of a run with a replicate for each draw; or if there are none, the caller's."""
+        if not self.draws:
+            return self.options
+        return self.options | {"params": {**self.options["params"], **self.draws}, "replicates": None}
+
+    def as_asked(self) -> Options:
+        """The options of the caller's replicates, each at a draw. By default, each draw of a sample has one."""
+        asked = self.options.get("replicates")
+        if not self.draws or self.is_table or (self.effective and asked is None):
+            return self.with_draws() | {"replicates": asked}
+        numbers = replicate_numbers(1 if asked is None else asked)
+        params = {**self.options["params"], **self.at(self.draw_of(numbers))}
+        return self.options | {"params": params, "replicates": numbers.tolist()}
+
+    def cautions(self, worlds: Sequence[Model], setting: Setting) -> tuple[str, ...]:
+        return tuple(self.source.cautions(worlds, setting)) if self.source else ()
+
+
+def model_of(source: object) -> Model:
+    """The equations of a model, a fit or a posterior."""
+    if isinstance(source, Uncertain):
+        return source.parametric
+    if not isinstance(source, Model):
+        hint = "Make one with `Model(text)`, `load`, `example`, `fit` or `calibrate`."
+        raise TypeError(f"This needs a model, a fit or a posterior, not {type(source).__name__}. {hint}")
+    return source
+
+
+def ensemble_of(source: Source, options: Options, most: int | None = None) -> Ensemble:
+    """A table in `params` goes row by row with the source's own draws, and a value there holds a parameter fixed.
+
+    Args:
+        most: How many to draw. By default, 1,000; or all of a table or a sample.
+    """
+    model, seed = model_of(source), seed_or_fresh(options.get("seed"))
+    most = None if most is None else whole_number("draws", most, 2, MAX_REPLICATES)
+    word, given = _read(options.get("params"))
+    table = {name: np.asarray(each) for name, each in given.items() if np.ndim(each) and name not in SETTINGS}
+    rows = _rows_in(table)
+    origins, uncertain = ["the table"] * bool(table), source if isinstance(source, Uncertain) else None
+    options = Options(**{name: each for name, each in options.items() if each is not None})  # type: ignore[typeddict-item]
+    fixed = {name: each for name, each in given.items() if name not in table}
+    own: dict[str, np.ndarray] = {}
+    estimates = effective = None
+    if uncertain:
+        uncertain = uncertain.adapted(options | {"params": given})
+        model, remembered = uncertain.parametric, uncertain.remembered
+        drawn = uncertain.sample(rows or most or DEFAULT_DRAWS, seed)
+        fixed = (dict(drawn.estimates) if word == "estimates" else {}) | fixed
+        own = {name: np.asarray(each) for name, each in drawn.columns.items() if name not in {*fixed, *table}}
+        fixed = {name: each for name, each in {**(remembered.get("params") or {}), **fixed}.items() if name not in own}
+        options = _over(remembered, options)
+        if own and drawn.is_sample:
+            effective = drawn.effective or _rows_in(own)
+        elif own and not table and word != "priors":
+            estimates = drawn.estimates
+        origins += ["the posterior" if drawn.is_sample else "the coefficients"] * bool(own)
+    size = max(rows, _rows_in(own)) or most or DEFAULT_DRAWS
+    size = min(size, most or size)
+    draws = {name: each[np.arange(size) * len(each) // size] for name, each in (own | table).items()}
+    if word == "priors":
+        draws |= _from_priors(model, [*fixed, *draws], size, seed)
+        origins.append("the priors")
+    options |= {"seed": seed, "params": {name: each for name, each in fixed.items() if name not in draws}}
+    return Ensemble(model, options, draws, estimates, " and ".join(origins), effective, uncertain, bool(table))
+
+
+def _read(params: Any) -> tuple[str, dict[str, Any]]:
+    """Any word in `params`, and the values that it gives. The two may come as a pair."""
+    word, values = (params, None) if isinstance(params, str) else ("", params)
+    if isinstance(params, tuple) and len(params) == 2 and isinstance(params[0], str):
+        word, values = params
+    if word not in _WORDS:
+        word, values = "", params
+    if values is not None and not hasattr(values, "items"):
+        values = read_table(values, "table of parameters", ())
+    return word, {} if values is None else dict(values.items())
+
+
+def _rows_in(table: Mapping[str, np.ndarray]) -> int:
+    rows = max((len(each) for each in table.values()), default=0)
+    for name, values in table.items():
+        if len(values) != rows or not rows:
+            hint = "Give each parameter one value, or one for each replicate."
+            raise ModelError(f"`{name}` has {len(values):,} values, for {rows or 1:,} replicates.", hint=hint)
+    return rows
+
+
+def _over(remembered: Options, given: Options) -> Options:
+    """The caller's keywords, and else those remembered. Layers and look-up tables are replaced one by one."""
+    options: Any = {name: each for name, each in remembered.items() if name != "n" or "population" not in given}
+    for name, value in given.items():
+        both = isinstance(value, Mapping) and name in options and name in ("contacts", "inputs")
+        options[name] = options[name] | value if both else value
+    return options
+
+
+def _from_priors(model: Model, taken: Sequence[str], size: int, seed: int) -> dict[str, np.ndarray]:
+    """A Latin hypercube."""
+    if not model.system.priors.keys() - SETTINGS:
+        raise ModelError("The model has no priors.", hint="Give one, as in `param beta = 1 ~ Uniform(0, 5)`.")
+    priors, random = priors_of(model, None, Options(), taken), np.random.default_rng([seed, _PRIOR_STREAM])
+    strata = random.permuted(np.tile(np.arange(size), (len(priors), 1)), axis=1).T
+    return priors.at_shares((strata + random.random(strata.shape)) / size)
