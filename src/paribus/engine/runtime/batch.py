@@ -1,12 +1,12 @@
 """Some replicates of one world, which can be started, advanced and copied."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from ...kernels.tape import control
-from ...language.domains import PERSON, POPULATION
+from ...language.domains import PERSON, POPULATION, Domain
 from ...threads import run_together
 from ..data.setting import Setting
 from ..data.supplied import Supplied
@@ -33,12 +33,8 @@ class Batch:
     ) -> None:
         assert setting.steps <= plan.horizon
         self.plan, self.setting, self.threads = plan, setting, threads
-        sharing = max(1, min(threads, setting.people * replicates // _LEAST_ROWS_PER_THREAD))
-        shape = Shape({PERSON: setting.people}, replicates, setting.steps, sharing)
         self.replicates = np.zeros(replicates, np.int64)  # their numbers
-        self._storage = Storage(plan, setting, shape, threads)
-        self._crew = Crew(shape, plan.registers, cancelled or threading.Event())
-        self._tapes: dict[Phase, list[Tape]] = {}
+        self._lay_out({PERSON: setting.people}, cancelled or threading.Event())
         for name, (column, _, codes) in plan.inputs.items():
             if column.domain == PERSON:
                 self.view(column)[:] = setting.population.values(name, codes, column.dtype)
@@ -95,14 +91,25 @@ class Batch:
         """A batch of copies of these replicates, given by position. Each goes on exactly as its original."""
         chosen = np.asarray(replicates, np.int64)
         copy = into or Batch(self.plan, self.setting, len(chosen), self.threads)
-        for column in self.plan.resources:
-            if isinstance(column, Column):
-                so_far = slice(self.step + 1) if column.depth is None else slice(None)
-                self.view(column)[so_far].take(chosen, axis=-2, out=copy.view(column)[so_far], mode="clip")
+        if copy.shape.members != self.shape.members:
+            copy._lay_out(self.shape.members, copy._crew.cancelled)
+        for column in self._columns():
+            so_far = slice(self.step + 1) if column.depth is None else slice(None)
+            self.view(column)[so_far].take(chosen, axis=-2, out=copy.view(column)[so_far], mode="clip")
         copy.replicates = self.replicates[chosen]
         copy._crew.tell(control.STEP, self.step)
         copy._play(Phase.REBUILD)
         return copy
+
+    def enlarge(self, members: Mapping[Domain, int]) -> None:
+        """Give each replicate this many rows of some domains. The new rows come last, and hold zeros."""
+        before, step = self._storage, self.step
+        self._lay_out({**self.shape.members, **members}, self._crew.cancelled)
+        for column in self._columns():
+            old, new = before.view(column), self.view(column)
+            new[..., : old.shape[-1]], new[..., old.shape[-1] :] = old, 0
+        self._crew.tell(control.STEP, step)
+        self._play(Phase.REBUILD)
 
     def branch(self, into: "Batch") -> None:
         """Copy the run so far into the batch of another scenario of the same plan."""
@@ -115,6 +122,18 @@ class Batch:
         self._supply(Supplied.NOISE_REPLICATE, replicates)
         self.replicates = replicates
         self._play(Phase.RENEW)
+
+    def _lay_out(self, members: Mapping[Domain, int], cancelled: threading.Event) -> None:
+        """Allocate everything afresh. A plan holds no sizes, so only its tapes have to be written again."""
+        replicates = len(self.replicates)
+        sharing = max(1, min(self.threads, members[PERSON] * replicates // _LEAST_ROWS_PER_THREAD))
+        shape = Shape(members, replicates, self.setting.steps, sharing)
+        self._storage = Storage(self.plan, self.setting, shape, self.threads)
+        self._crew = Crew(shape, self.plan.registers, cancelled)
+        self._tapes: dict[Phase, list[Tape]] = {}
+
+    def _columns(self) -> list[Column]:
+        return [each for each in self.plan.resources if isinstance(each, Column)]
 
     def _supply(self, name: Supplied, values: np.ndarray | int) -> None:
         if wanted := self.plan.inputs.get(name):
