@@ -33,6 +33,7 @@ class Swarm:
     tolerance: float
     acceptance: float
     drift: list[pd.DataFrame] = field(default_factory=list)
+    looser: list[np.ndarray] = field(default_factory=list)  # the points of the rounds before, the latest first
     stall: tuple[float, int, int] | None = None  # the tolerance that it failed to reach, with its hits and runs
 
 
@@ -119,7 +120,8 @@ def _round(problem: Problem, swarm: Swarm, size: int, tolerance: float, budget: 
         runs, hits = runs + count, hits + len(scores[-1])
         guess = (hits + 1) / (runs + 1)
     kept = np.concatenate(scores)[:size]
-    return Swarm(kept, proposal.weights(kept), np.concatenate(distances)[:size], tolerance, hits / runs, swarm.drift)
+    weights, looser = proposal.weights(kept), [swarm.scores, *swarm.looser]
+    return Swarm(kept, weights, np.concatenate(distances)[:size], tolerance, hits / runs, swarm.drift, looser)
 
 
 class _Proposal:

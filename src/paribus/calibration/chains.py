@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .abc_smc import settled, tighten
+from .abc_smc import Swarm, settled, tighten
 from .likelihoods import Filtered, Given, Likelihood
 from .metropolis import conclude, metropolis
-from .particles import systematic
+from .modes import Mixture
 from .problem import Problem
 from .rejection import MOST_RUNS
 from .results import Posterior
 
 __all__ = ["abc_mcmc", "mcmc", "pmmh"]
 
-_PILOT_SIZE = 200
+_SMALLEST_PILOT, _LARGEST_PILOT = 200, 1000
+_APART = 3  # SDs
+_MASS_OF_THE_LOST = 0.2  # a first guess
 
 
 def mcmc(
@@ -47,15 +49,27 @@ def pmmh(
 def abc_mcmc(
     problem: Problem, *, draws: int = 1000, tolerance: float | None = None, chains: int = 8, budget: int = MOST_RUNS
 ) -> Posterior:
-    """ABC by Markov chains (Marjoram et al. 2003). A small ABC-SMC finds their starts, and any missing tolerance."""
-    pilot = tighten(problem, max(_PILOT_SIZE, chains), tolerance, None, budget // 2, share=0.2)
+    """ABC by Markov chains (Marjoram et al. 2003). A small ABC-SMC finds the modes, and any missing tolerance."""
+    size = max(_SMALLEST_PILOT, min(_LARGEST_PILOT, budget // 1000), chains)
+    pilot = tighten(problem, size, tolerance, None, budget // 2, share=0.2)
     if tolerance is not None and pilot.tolerance > tolerance:
         settled(problem, pilot, tolerance)
-    starts = pilot.scores[problem.rng.permutation(systematic(pilot.weights[None], problem.rng)[0])]
+    modes = _modes_of(pilot)
     likelihood = _Within(problem, pilot.tolerance, math.ceil(1 / pilot.acceptance))
-    result = metropolis(problem, likelihood, draws, chains, budget - problem.runs, starts)
+    result = metropolis(problem, likelihood, draws, chains, budget - problem.runs, modes)
     result = replace(result, tolerance=pilot.tolerance, drift=pd.concat(pilot.drift, ignore_index=True))
     return conclude(problem, result, "Loosen the tolerance.", checked=True)
+
+
+def _modes_of(pilot: Swarm) -> Mixture:
+    """With any that a looser tolerance showed: where runs seldom hit, a mode can have mass and yet no point left."""
+    modes = Mixture.of_sample(pilot.scores, pilot.weights / pilot.weights.sum()).modes
+    for scores in pilot.looser:
+        centres = np.array([mode.centre for mode in modes])
+        earlier = Mixture.of_sample(scores, np.ones(len(scores))).modes
+        lost = [mode for mode in earlier if mode.squares(centres).min() > _APART**2 + 2 * scores.shape[1]]
+        modes += [replace(mode, log_mass=math.log(_MASS_OF_THE_LOST / len(lost))) for mode in lost]
+    return Mixture(modes)
 
 
 class _Within(Likelihood):

@@ -26,6 +26,7 @@ _ROWS_PER_PASS, _PARTICLES_PER_PASS = 500_000, 32_768  # the latter, so that the
 _AIMED_VARIANCE = 0.7  # of the log likelihood; below the usual 1, since it grows away from the mode
 _HOPELESS_VARIANCE = 16
 _TUNING_PASSES = 32
+_MOST_UNRUNNABLE = 0.03  # of the points explored; fewer lie in far tails, which no chain would visit
 _IMPOSSIBLE_HINT = "Check that value and the parameters, or let the observation be noisier. More `particles` may help."
 
 
@@ -88,9 +89,14 @@ class Likelihood(ABC):
     """The log of a likelihood, or of an unbiased estimate of one, at rows of normal scores."""
 
     cost = 1  # of an evaluation, in units of the budget
+    rough_cost = 1.0
 
     @abstractmethod
     def __call__(self, scores: np.ndarray) -> np.ndarray: ...
+
+    def explore(self, scores: np.ndarray, rough: bool) -> np.ndarray:
+        """The same, far out in the priors, where a model may be unable to run. If `rough`, it may be noisier."""
+        return self(scores)
 
     def tune(self, centre: np.ndarray) -> bool:
         """Make the estimate precise enough near a point, and say whether it changed."""
@@ -104,6 +110,8 @@ class Likelihood(ABC):
 class Filtered(Likelihood):
     """A particle filter's estimate. Without a number of `particles`, it finds one."""
 
+    rough_cost = 0.25
+
     def __init__(self, problem: Problem, particles: int | None) -> None:
         if any(problem.options.get(name) is not None for name in ("store", "executor")):
             hint = 'Leave them out, or calibrate by whole runs, as "abc-smc" does.'
@@ -113,10 +121,27 @@ class Filtered(Likelihood):
         self.particles = particles or _FEWEST_PARTICLES
         self._farthest: tuple[Datum, str] | None = None
         self._hardest: Datum | None = None
+        self._explored = self._unrunnable = 0
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        together = max(1, min(_ROWS_PER_PASS // self._filter.people, _PARTICLES_PER_PASS) // self.particles)
-        return np.concatenate([self._pass(scores[at : at + together]) for at in range(0, len(scores), together)])
+        return np.concatenate([self._pass(piece, self.particles) for piece in self._pieces(scores, self.particles)])
+
+    def explore(self, scores: np.ndarray, rough: bool) -> np.ndarray:
+        particles = math.ceil(self.particles * self.rough_cost) if rough else self.particles
+        pending, found = self._pieces(scores, particles)[::-1], []
+        self._explored += len(scores)
+        while pending:
+            try:
+                found.append(self._pass(piece := pending.pop(), particles))
+            except ModelError as error:  # one point stops its whole pass, so halve until it stands alone
+                if len(piece) > 1:
+                    pending += np.array_split(piece, 2)[::-1]
+                    continue
+                self._unrunnable += 1
+                if self._unrunnable > _MOST_UNRUNNABLE * self._explored:
+                    raise
+                found.append(np.array([-np.inf]))
+        return np.concatenate(found)
 
     def tune(self, centre: np.ndarray) -> bool:
         before, most = self.particles, min(_MOST_PARTICLES, _MOST_ROWS_TUNED // self._filter.people)
@@ -151,15 +176,19 @@ class Filtered(Likelihood):
             found=where,
         )
 
-    def _pass(self, scores: np.ndarray) -> np.ndarray:
+    def _pieces(self, scores: np.ndarray, particles: int) -> list[np.ndarray]:
+        together = max(1, min(_ROWS_PER_PASS // self._filter.people, _PARTICLES_PER_PASS) // particles)
+        return [scores[at : at + together] for at in range(0, len(scores), together)]
+
+    def _pass(self, scores: np.ndarray, particles: int) -> np.ndarray:
         params = self._problem.values(scores)
         try:
-            done = self._filter.run(params, len(scores), self.particles)
+            done = self._filter.run(params, len(scores), particles)
         except ModelError as error:
             tried = "; ".join(_worded(params, row) for row in range(min(len(scores), 4)))
             hint = f"{error.hint} The priors must allow only what the model can run. Among the points tried: {tried}."
             raise ModelError(error.message, *error.spans, hint=hint.strip()) from None
-        self._problem.runs += len(scores) * self.particles
+        self._problem.runs += len(scores) * particles
         self._hardest = done.losses.get(0, done.hardest)
         for row, loss in done.losses.items():
             if self._farthest is None or loss.step > self._farthest[0].step:
