@@ -12,6 +12,7 @@ from ..language.syntax import START, reads, walk
 from ..model import Model
 from .criteria import ByLikelihood
 from .likelihoods import Filtered, require_model
+from .outputs import unused_prefix
 from .particles import Filter, systematic
 from .problem import Problem
 from .results import PointFit
@@ -52,9 +53,7 @@ def if2(problem: Problem, *, particles: int = 500, rounds: int = 30, chains: int
 
 def _with_walks(model: Model, names: list[str]) -> tuple[Model, dict[str, str]]:
     """The model in which each parameter follows a variable that the filter can set, and those variables."""
-    prefix = "walk_"
-    while any(name.startswith(prefix) for name in (*model.system.variables, *model.system.layers)):
-        prefix += "_"
+    prefix = unused_prefix(model, "walk_")
     walks = {name: f"{prefix}{number}" for number, name in enumerate(names)}
     lines = [f"param {w}_start = 0\n{w}[0] = {w}_start\n{w}[t] = {w}[t-1]" for w in walks.values()]
     return (model + "\n".join(lines)).do("\n".join(f"{name} = {w}[t]" for name, w in walks.items())), walks

@@ -14,8 +14,9 @@ from ..errors import ModelError
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..validation import seed_or_fresh, whole_number
+from .outputs import observed_of
 from .particles import Datum, Filter
-from .problem import Problem, observed_of
+from .problem import Problem
 from .results import CalibrationError
 
 __all__ = ["Filtered", "Given", "Likelihood", "LogLikelihood", "loglik", "require_model"]
@@ -43,6 +44,7 @@ def loglik(
     *,
     particles: int = 1000,
     observed: Sequence[str] | str | None = None,
+    by: Sequence[str] | str | None = None,
     strict: bool = True,
     **options: Unpack[Options],
 ) -> LogLikelihood:
@@ -54,6 +56,7 @@ def loglik(
         data: A table with `t`, and a column for each observed variable: a draw with `per=population`. Gaps are
             empty cells, or rows left out.
         observed: The columns to use; by default, all.
+        by: In a long table, the columns that name groups, as for `calibrate`.
         strict: Whether an observation that no particle can produce is an error, or gives minus infinity.
 
     >>> model = Model("param steps = 2\\ny[t] ~ Poisson(3, per=population)")
@@ -64,7 +67,7 @@ def loglik(
     if options.get("replicates") is not None or any(map(np.ndim, dict(() if given is None else given).values())):
         raise ModelError("A likelihood is for one value of each parameter.", hint="Its runs are set by `particles`.")
     options["seed"] = seed = seed_or_fresh(options.get("seed"))
-    found = observed_of(require_model(model, "loglik"), data, observed, options)
+    found = observed_of(require_model(model, "loglik"), data, observed, by, options)
     particles = whole_number("particles", particles, 1, MAX_REPLICATES)
     done = Filter(model, found, options).run({}, 1, particles)
     if done.losses and strict:
@@ -133,7 +136,7 @@ class Filtered(Likelihood):
         while pending:
             try:
                 found.append(self._pass(piece := pending.pop(), particles))
-            except ModelError as error:  # one point stops its whole pass, so halve until it stands alone
+            except ModelError:  # one point stops its whole pass, so halve until it stands alone
                 if len(piece) > 1:
                     pending += np.array_split(piece, 2)[::-1]
                     continue

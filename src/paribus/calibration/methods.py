@@ -17,7 +17,8 @@ from .chains import abc_mcmc, mcmc, pmmh
 from .criteria import gives_likelihood
 from .distances import DistanceSpec
 from .iterated import if2
-from .problem import Problem, observed_of
+from .outputs import observed_of
+from .problem import Problem
 from .rejection import rejection, rejection_from_table
 from .results import Calibration
 from .searches import search
@@ -47,6 +48,7 @@ def calibrate(
     method: Method | None = None,
     priors: PriorSpecs | None = None,
     observed: Sequence[str] | str | None = None,
+    by: Sequence[str] | str | None = None,
     draws: int | None = None,
     budget: int | None = None,
     distance: DistanceSpec | None = None,
@@ -70,6 +72,7 @@ def calibrate(
             "rejection" over a table; and otherwise, or with a `distance` or `tolerance`, "abc-smc".
         priors: For each parameter that the model gives none, text such as "Gamma(2, 0.5)", or a range.
         observed: The data's columns to use; by default, all.
+        by: In a long table, the columns that name groups, such as regions. Those that the model knows need no naming.
         draws: How many draws to give; by default 1,000.
         budget: The most runs, for ABC; evaluations of the likelihood, for a chain; or points, for a search.
         distance: "auto", "euclidean", "sqrt", or `f(simulated, observed)` of two dicts of arrays.
@@ -105,8 +108,9 @@ def calibrate(
         if method not in (None, "rejection") or any(each is not None for each in (priors, *of_runs)):
             hint = "For other methods, priors or settings of a run, pass the simulator itself."
             raise ModelError('A table of runs can only be sifted, by "rejection".', hint=hint)
+        seed = options.get("seed")
         _require_taken("rejection over a table", rejection_from_table, settings)
-        return rejection_from_table(simulator, data, parameters, observed, distance, options.get("seed"), **settings)
+        return rejection_from_table(simulator, data, parameters, observed, by, distance, seed, **settings)
     if parameters is not None:
         raise ModelError("`parameters` is for a table of runs.", hint="Free one with a prior; fix one with `params`.")
     seed, progress = options.get("seed"), options.pop("progress", None)
@@ -115,7 +119,7 @@ def calibrate(
             seed = stored.seed
     options["seed"] = seed_or_fresh(seed)
     free = priors_of(simulator, priors, options)
-    found = None if data is None else observed_of(simulator, data, observed, options)
+    found = None if data is None else observed_of(simulator, data, observed, by, options)
     with ExitStack() as resources:
         problem = Problem(method or "calibrate", simulator, found, free, options, resources, distance, progress)
         problem.method = method or _default_method(problem, settings)

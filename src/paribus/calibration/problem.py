@@ -12,18 +12,17 @@ import pandas as pd
 from ..engine.data.setting import Options
 from ..errors import DataError, ModelError
 from ..experiments import Runner, RunnerOptions, Runs, describe_failures
-from ..experiments.outputs import declared_series
 from ..experiments.runner import FOR_ANY_SIMULATOR
-from ..language import Role
 from ..language.declarations import SETTINGS
 from ..model import Model
 from ..progress import Progress
 from ..uncertainty.priors import Priors
 from .distances import Distance, DistanceSpec
-from .observed import Observed, read_observed
+from .observed import Observed
+from .outputs import varies_in_time, with_group_outputs
 from .results import Calibration, CalibrationError
 
-__all__ = ["Problem", "observed_of", "predictive_frame", "unreachable"]
+__all__ = ["Problem", "predictive_frame", "unreachable"]
 
 _PILOT_RUNS = _PREDICTIVE_RUNS = 200
 _FAILURES_KEPT = 5
@@ -82,7 +81,7 @@ class Problem:
     def runner(self, simulator: Any, outcomes: Sequence[str], series: Sequence[str] = ()) -> Runner:
         """A store holds one simulator, so the first runner takes it: that is the one that does the work."""
         options: Any = dict(self.options)
-        if isinstance(self.simulator, Model) and simulator is not self.simulator:
+        if isinstance(self.simulator, Model) and not isinstance(simulator, Model):
             options = {name: options.get(name) for name in FOR_ANY_SIMULATOR}
         runner = self.resources.enter_context(Runner(simulator, outcomes, series, **options))
         self.options.pop("store", None)
@@ -95,9 +94,9 @@ class Problem:
         if len(errors) == len(runs):
             rows = np.full((len(runs), len(self.data.values)), np.nan)
         else:
-            rows = self.data.matching(
-                {**runs.values, **{name: self._padded(name, x) for name, x in runs.series.items()}}
-            )
+            given = {**runs.values, **{name: self._padded(name, x) for name, x in runs.series.items()}}
+            outputs = {name: given[output] for name, output in self._measured[1].items()}
+            rows = self.data.matching(outputs, self._steps_of(runs))
             rows = np.where(runs.failed[:, None], np.nan, rows) if errors else rows
         for row in np.flatnonzero(~np.isfinite(rows).all(axis=1)).tolist():
             errors.setdefault(row, "It has no finite value where there is an observation.")
@@ -138,6 +137,11 @@ class Problem:
         self.report(1)
         return result
 
+    def _steps_of(self, runs: Runs) -> np.ndarray | None:
+        if isinstance(self.simulator, Model):
+            return np.arange(max((each.shape[1] for each in runs.series.values()), default=0))
+        return runs.steps
+
     def _padded(self, name: str, series: np.ndarray) -> np.ndarray:
         """As long as any before it: its length says how to read it, which a round of short runs must not change."""
         longest = self._longest[name] = max(self._longest.get(name, 0), series.shape[1])
@@ -148,32 +152,17 @@ class Problem:
         return describe_failures(pd.concat(self._failures), self.failed, self.runs)
 
     @cached_property
+    def _measured(self) -> tuple[Any, dict[str, str]]:
+        """The simulator to run, and its output for each of the data's columns."""
+        if isinstance(self.simulator, Model):
+            return with_group_outputs(self.simulator, self.data)
+        return self.simulator, {name: name for name in self.data.columns}
+
+    @cached_property
     def _runner(self) -> Runner:
-        names = list(self.data.columns)
-        series = [name for name in names if not isinstance(self.simulator, Model) or _outputs(self.simulator)[name]]
-        return self.runner(self.simulator, [name for name in names if name not in series], series)
-
-
-def observed_of(simulator: Any, data: Any, observed: Sequence[str] | str | None, options: Any) -> Observed:
-    """The data, checked against a model. If nothing gives the model's steps, they are set in `options`."""
-    if not isinstance(simulator, Model):
-        return read_observed(data, None, observed)
-    outputs = _outputs(simulator)
-    personal = [each for each in simulator.system.visible if each.role == Role.VARYING and each.name not in outputs]
-    found = read_observed(data, [*outputs, *(each.name for each in personal if not each.type.levels)], observed)
-    for each in personal:
-        if each.name in found.columns:
-            hint = "The data hold one value for the whole population: draw it with `per=population`, or total it."
-            raise ModelError(f"`{each.name}` has a value for each person.", each.span, hint=hint)
-    last = Observed({name: column for name, column in found.columns.items() if outputs[name]}).last_step
-    choices = options.get("steps"), dict(options.get("params") or {}).get("steps"), simulator.params.get("steps")
-    steps = next((each for each in choices if each is not None), None)
-    if steps is None and last:
-        options["steps"] = last
-    elif steps is not None and last > steps:
-        hint = f"`t` counts steps from 0. If that is what the data mean, set `steps` to {last}."
-        raise DataError(f"The data run to t = {last}, but the model stops at step {steps:g}.", hint=hint)
-    return found
+        simulator, names = self._measured[0], list(self._measured[1].values())
+        series = [name for name in names if not isinstance(simulator, Model) or varies_in_time(simulator, name)]
+        return self.runner(simulator, [name for name in names if name not in series], series)
 
 
 def predictive_frame(observed: Observed, runs: np.ndarray) -> pd.DataFrame | None:
@@ -195,9 +184,3 @@ def unreachable(result: Calibration, nearest: float, widest: float) -> Calibrati
         hint="Check the data's units and the priors' ranges. If the data are measured with error, simulate that too.",
         found=result,
     )
-
-
-def _outputs(model: Model) -> dict[str, bool]:
-    """What data may name, and whether each is a series."""
-    single = [each for each in model.system.visible if each.role in (Role.BASELINE, Role.OUTCOME)]
-    return {each.name: False for each in single if not each.type.levels} | dict.fromkeys(declared_series(model), True)

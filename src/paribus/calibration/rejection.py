@@ -1,7 +1,7 @@
 """Rejection ABC: keep the draws from the prior whose runs come nearest to the data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +12,9 @@ from ..errors import DataError
 from ..experiments.outputs import names_in, run_numbers, swept_columns
 from ..tables import find_column, read_table, require_column, require_numbers
 from .distances import Distance, DistanceSpec
-from .observed import Observed, read_observed
+from .observed import Observed
 from .problem import Problem, predictive_frame, unreachable
+from .reading import Expected, Names, read_observed
 from .results import CalibrationError, Posterior
 
 __all__ = ["MOST_RUNS", "STALLED_BELOW", "drift_rows", "rejection", "rejection_from_table", "stalled"]
@@ -26,8 +27,8 @@ _KEPT_OF_A_TABLE = 0.02
 _FEWEST_KEPT_OF_A_TABLE = 20
 _NETLOGO = {"[run number]": "run", "[step]": "t"}
 
-_Names = Sequence[str] | str | None
-_Found = tuple[pd.DataFrame, dict[str, np.ndarray], Observed]  # each run's parameters, its outputs, and the data
+_Read = Callable[[list[str]], Observed]  # the data, given the outputs that they may name
+_Found = tuple[pd.DataFrame, np.ndarray, Observed]  # each run's parameters, its counterparts of the data, and those
 
 
 def rejection(
@@ -57,7 +58,8 @@ def rejection_from_table(
     source: Any,
     data: Any,
     parameters: Sequence[str] | None,
-    observed: Sequence[str] | str | None,
+    observed: Names,
+    by: Names,
     distance: DistanceSpec | None,
     seed: int | None,
     *,
@@ -66,8 +68,7 @@ def rejection_from_table(
 ) -> Posterior:
     """The nearest runs of a finished sweep, or of any table of runs. The design stands in for the prior."""
     read = _runs_of_a_sweep if isinstance(getattr(source, "series", None), pd.DataFrame) else _runs_of_a_table
-    points, outputs, found = read(source, parameters, data, observed)
-    runs = found.matching(outputs)
+    points, runs, found = read(source, parameters, lambda known: read_observed(data, Expected(known), observed, by))
     measure = Distance(distance, found, lambda: runs)
     distances = measure(runs)
     count = draws or (len(runs) if tolerance is not None else _default_count(len(runs)))
@@ -129,24 +130,23 @@ def _nearest(
     return result, kept
 
 
-def _runs_of_a_sweep(swept: Any, parameters: Sequence[str] | None, data: Any, observed: _Names) -> _Found:
+def _runs_of_a_sweep(swept: Any, parameters: Sequence[str] | None, read: _Read) -> _Found:
     series = list(swept.series.columns[2:])
     points = {name: require_numbers(swept.runs, name, "sweep") for name in names_in(parameters) or swept.parameters}
-    found, outputs = read_observed(data, list(dict.fromkeys([*swept.outcomes, *series])), observed), {}
+    found, outputs = read(list(dict.fromkeys([*swept.outcomes, *series]))), {}
+    steps = swept.series["t"].to_numpy()[: len(swept.series) // len(swept.runs)]
     for name, column in found.columns.items():
         if name not in series or (column.steps is None and name in swept.outcomes):
             outputs[name] = swept.runs[name].to_numpy()
             continue
-        outputs[name] = steps = swept.series[name].to_numpy().reshape(len(swept.runs), -1)
-        if column.steps is None and steps.shape[1] > 1:
-            raise _timeless(name)
-        if column.steps is not None and column.last >= steps.shape[1]:
-            message = f"The data run to t = {column.last:.0f}, but the sweep stops at step {steps.shape[1] - 1}."
+        outputs[name] = swept.series[name].to_numpy().reshape(len(swept.runs), -1)
+        if column.steps is not None and column.steps[-1] > steps[-1]:
+            message = f"The data run to t = {column.steps[-1]}, but the sweep stops at step {steps[-1]}."
             raise DataError(message, hint="`t` counts steps from 0. Sweep with more `steps`, or leave those rows out.")
-    return pd.DataFrame(points).astype(float), outputs, found
+    return pd.DataFrame(points).astype(float), found.matching(outputs, steps), found
 
 
-def _runs_of_a_table(source: Any, parameters: Sequence[str] | None, data: Any, observed: _Names) -> _Found:
+def _runs_of_a_table(source: Any, parameters: Sequence[str] | None, read: _Read) -> _Found:
     if hasattr(source, "parameters"):  # a sweep, or an experiment that was read
         source, parameters = source.to_frame(), parameters or source.parameters
     table = read_table(source, "table of runs", list(_NETLOGO))
@@ -157,10 +157,10 @@ def _runs_of_a_table(source: Any, parameters: Sequence[str] | None, data: Any, o
         raise DataError("Nothing says which columns of the table of runs are parameters.", hint=hint)
     points = pd.DataFrame({name: require_numbers(table, name, "table of runs") for name in parameters})
     numbers = [str(name) for name in table.select_dtypes(["number", "bool"]) if name not in ("t", "run", *parameters)]
-    found = read_observed(data, numbers, observed)
+    found = read(numbers)
     values = {name: table[name].to_numpy(float, na_value=np.nan) for name in found.columns}
     if (times := find_column(table, "t", "table of runs")) is None:
-        return points.astype(float), values, found
+        return points.astype(float), found.matching(values, None), found
     labels = require_column(table, "run", "table of runs", labels=True)
     run = run_numbers(
         table, [labels.name, *(require_column(table, x, "table of runs").name for x in parameters)], times
@@ -170,12 +170,9 @@ def _runs_of_a_table(source: Any, parameters: Sequence[str] | None, data: Any, o
         outputs[name] = values[name][first]
         if column.steps is not None:
             wanted = times.isin(column.steps).to_numpy()
-            outputs[name] = np.full((len(first), int(column.last) + 1), np.nan)
+            outputs[name] = np.full((len(first), found.last_step + 1), np.nan)
             outputs[name][run[wanted], times[wanted].to_numpy(np.int64)] = values[name][wanted]
         elif not np.array_equal(outputs[name][run], values[name], equal_nan=True):
-            raise _timeless(name)
-    return points.iloc[first].astype(float).reset_index(drop=True), outputs, found
-
-
-def _timeless(name: str) -> DataError:
-    return DataError(f"`{name}` varies in time, but the data have no steps.", hint="Give them a column `t`.")
+            raise DataError(f"`{name}` varies in time, but the data have no steps.", hint="Give them a column `t`.")
+    runs = found.matching(outputs, np.arange(found.last_step + 1))
+    return points.iloc[first].astype(float).reset_index(drop=True), runs, found

@@ -21,6 +21,7 @@ def command(
     method: _Method | None = None,
     prior: PriorOptions = (),
     observed: Names = (),
+    by: Names = (),
     draws: int | None = None,
     budget: int | None = None,
     distance: str | None = None,
@@ -43,6 +44,7 @@ def command(
         data: A table with a column for each observed output, and `t` for a series. It may have gaps.
         method: By default `pmmh`, which is exact, if the model gives the data a likelihood; else `abc-smc`.
         observed: The columns of the data to use; by default, all.
+        by: In a long table, the columns that name groups, such as regions. Those that the model knows need no naming.
         draws: How many draws to give; by default 1,000.
         budget: The most runs, for ABC; evaluations of the likelihood, for a chain; or points, for a search.
         distance: `auto`, `euclidean`, `sqrt`, or your own as `FILE.py:NAME`.
@@ -57,6 +59,7 @@ def command(
     options: Any = many.keywords(run, loaded)
     options |= {"draws": draws, "budget": budget, "rounds": rounds, "chains": chains, "particles": particles}
     options |= {"priors": ranges(prior, "--prior") or None, "observed": observed, "parameters": parameter or None}
+    options["by"] = by
     options["distance"] = load_simulator(distance) if distance and ".py" in distance else distance
     options["loglik"] = loglik and load_simulator(loglik)
     from ...calibration import calibrate

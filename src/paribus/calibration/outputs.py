@@ -1,0 +1,117 @@
+"""What a model offers its data: outputs of the whole population, and of each group that a long table names."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from ..errors import DataError, ModelError, listing, suggest
+from ..experiments.outputs import declared_series, series_sources
+from ..language import Role
+from ..model import Model
+from ..tables.columns import name_key
+from .observed import Group, Observed
+from .reading import Expected, Names, read_observed
+
+__all__ = ["observed_of", "unused_prefix", "varies_in_time", "with_group_outputs"]
+
+
+def observed_of(simulator: Any, data: Any, observed: Names, by: Names, options: Any) -> Observed:
+    """The data, checked against a model. If nothing gives the model's steps, they are set in `options`."""
+    if not isinstance(simulator, Model):
+        return read_observed(data, Expected(), observed, by)
+    variables = [each for each in simulator.system.visible if each.role != Role.PARAM]
+    numbers = [each.name for each in variables if each.role != Role.GIVEN and not each.type.levels]
+    keys = [each.name for each in variables if each.type.personal and each.role in (Role.BASELINE, Role.GIVEN)]
+    found = read_observed(data, Expected([*numbers, *declared_series(simulator)], ["id", *keys]), observed, by)
+    for name, column in found.columns.items():
+        variable = simulator.system.variables.get(name)
+        if not column.group and variable and variable.type.personal and variable.role == Role.VARYING:
+            hint = "Draw it with `per=population`, or total it; or give the data a column that names groups of people."
+            raise ModelError(f"`{name}` has a value for each person.", variable.span, hint=hint)
+    timed = {name: each for name, each in found.columns.items() if varies_in_time(simulator, found.source(name))}
+    _require_steps(simulator, Observed(timed).last_step, options)
+    return _with_own_levels(simulator, found, options) if any(each.group for each in found.columns.values()) else found
+
+
+def varies_in_time(model: Model, output: str) -> bool:
+    variable = model.system.variables.get(output)
+    return variable is None or variable.role == Role.VARYING
+
+
+def with_group_outputs(model: Model, observed: Observed) -> tuple[Model, dict[str, str]]:
+    """The model with an output for each group, and the output for each of the data's columns.
+
+    A group's output is its count of a level, or else the mean of its people's values.
+    """
+    prefix, lines, names = unused_prefix(model, "group_"), [], {}
+    counted = series_sources(model.system)
+    for number, (name, column) in enumerate(observed.columns.items()):
+        names[name] = f"{prefix}{number}" if column.group else name
+        if not column.group:
+            continue
+        among, variable = " and ".join(f"{key} == {_spelt(level)}" for key, level in column.group), column.variable
+        if (state := counted.get(variable, variable)) != variable:
+            level = _spelt(variable.removeprefix(f"{state}_"))
+            lines.append(f"{names[name]}[t] = count({state}[t] == {level}, among={among})")
+        elif varies_in_time(model, variable):
+            lines.append(f"{names[name]}[t] = mean({variable}[t], among={among})")
+        else:
+            lines.append(f"outcome {names[name]} = mean({variable}, among={among})")
+    return model + "\n".join(lines), names
+
+
+def unused_prefix(model: Model, prefix: str) -> str:
+    while any(name.startswith(prefix) for name in (*model.system.variables, *model.system.layers)):
+        prefix += "_"
+    return prefix
+
+
+def _require_steps(model: Model, last: int, options: Any) -> None:
+    choices = options.get("steps"), dict(options.get("params") or {}).get("steps"), model.params.get("steps")
+    steps = next((each for each in choices if each is not None), None)
+    if steps is None and last:
+        options["steps"] = last
+    elif steps is not None and last > steps:
+        hint = f"`t` counts steps from 0. If that is what the data mean, set `steps` to {last}."
+        raise DataError(f"The data run to t = {last}, but the model stops at step {steps:g}.", hint=hint)
+
+
+def _with_own_levels(model: Model, observed: Observed, options: Any) -> Observed:
+    """With each group spelt as the model spells it, and with its size in a pilot run."""
+    settings: Any = {name: options.get(name) for name in ("n", "params", "population", "contacts", "inputs", "seed")}
+    people = model.simulate(steps=0, people=True, **settings).people
+    keys = [key for key, _ in next(each.group for each in observed.columns.values() if each.group)]
+    sizes = people[keys].astype(object).value_counts()
+    columns = dict(observed.columns)
+    levels = {key: _levels(people[key]) for key in keys}
+    for name, column in observed.columns.items():
+        group: Group = tuple((key, _own_level(key, level, levels[key])) for key, level in column.group)
+        variable = model.system.variables.get(column.variable)
+        if group and variable and not variable.type.personal:
+            message = f"The data have `{column.variable}` by {listing(keys)}, but it is one value for the whole population."
+            raise ModelError(message, variable.span, hint="Draw it for each group, as with `per=region`.")
+        columns[name] = column._replace(group=group, people=int(sizes.get(tuple(x for _, x in group), 0)))
+    return replace(observed, columns=columns)
+
+
+def _levels(values: "pd.Series[Any]") -> list[Any]:
+    return list(values.cat.categories if values.dtype == "category" else values.dropna().unique().tolist())
+
+
+def _own_level(key: str, level: Any, levels: list[Any]) -> Any:
+    if level in levels:
+        return levels[levels.index(level)]
+    if len(alike := [each for each in levels if name_key(each) == name_key(level)]) == 1:
+        return alike[0]
+    hint = suggest(str(level), [str(each) for each in levels[:1000]], f"values of `{key}`")
+    raise DataError(f"The data have `{level}` in the column `{key}`, but nobody in the model has.", hint=hint)
+
+
+def _spelt(level: Any) -> str:
+    if not isinstance(level, str):
+        return repr(level)
+    for quote in "\"'":
+        if quote not in level and level.isprintable():
+            return f"{quote}{level}{quote}"
+    raise DataError(f"A model cannot name the group {level!r}.", hint="Rename it, with at most one kind of quote.")
