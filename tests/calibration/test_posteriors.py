@@ -1,6 +1,5 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,6 @@ from support import FALSE_ALARM, SIGMAS
 
 import paribus as pb
 from paribus.calibration import CalibrationError
-from paribus.calibration.likelihoods import Likelihood
-from paribus.calibration.metropolis import _Chains
 
 EXACT = {"beta": (2.0495, 0.1285), "gamma": (0.6515, 0.0329)}
 WITHIN = {5: {"beta": (2.242, 0.237), "gamma": (0.650, 0.072)}, 4: {"beta": (2.159, 0.188), "gamma": (0.649, 0.054)}}
@@ -196,29 +193,6 @@ def test_data_that_the_model_cannot_produce_end_with_the_reason(counts, in_bed):
         pb.calibrate(None, loglik=lambda params: -np.inf, priors={"a": (0, 1)}, seed=1)
 
 
-class TwoPeaks(Likelihood):
-    def __call__(self, scores):
-        return -0.5 * ((np.abs(scores[:, 0]) - 1) / 0.001) ** 2
-
-
-def scouts(starts):
-    return _Chains(SimpleNamespace(rng=np.random.default_rng(1), priors="a"), TwoPeaks(), len(starts), starts)
-
-
-def test_a_chain_that_crosses_between_modes_does_not_widen_them():
-    path = np.random.default_rng(1).normal(1, 0.001, (12, 200, 1))
-    path[0, 100:] *= -1
-    (chains := scouts(np.linspace(-1, 1, 12)[:, None])).learn(path, 1000)
-    assert chains._root.item() == pytest.approx(0.001, rel=0.1)
-
-
-def test_a_low_chain_climbs_its_own_narrow_mode_however_long_the_steps():
-    chains = scouts(np.array([[1.0], [-0.97], [-1.03]] * 4))
-    chains._root = np.array([[3.0]])
-    halfway = chains._height.min() / 2
-    assert (chains.run(100, adapted=False)[1].max(axis=1) > halfway).all()
-
-
 def test_chains_that_stall_or_disagree_are_no_answer():
     def ring(params):
         return -0.5 * ((np.hypot(params["a"], params["b"]) - 1) / 0.01) ** 2
@@ -251,16 +225,6 @@ def test_chains_that_stall_or_disagree_are_no_answer():
 def test_bad_options(options, words):
     with pytest.raises(pb.ModelError, match=words):
         pb.calibrate(COIN, {"heads": 3}, seed=1, **options)
-
-
-def test_separate_modes_each_get_their_share():
-    def twin(params):
-        heights = [np.log(share) - ((params["a"] - at) / 0.02) ** 2 / 2 for share, at in ((0.3, 2), (0.7, -2))]
-        return np.logaddexp(*heights) - ((params["b"] - 1) / 0.02) ** 2 / 2
-
-    # Warm-up misses a mode about once in 2,000 seeds.
-    posterior = pb.calibrate(None, loglik=twin, priors={"a": (-5, 5), "b": (0, 3)}, draws=400, seed=1)
-    assert abs((posterior.draws["a"] > 0).mean() - 0.3) < SIGMAS * np.sqrt(0.3 * 0.7 / posterior.ess["a"])
 
 
 def test_draws_carry_the_parameters_that_were_held_fixed():

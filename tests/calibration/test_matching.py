@@ -1,0 +1,90 @@
+"""Data meet a series at the steps that both state, and never by a guess."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import paribus as pb
+
+GROWTH = pb.Model("param n = 1\nparam steps = 10\nparam r = 0 ~ Uniform(0, 1)\ny[t] = exp(r*t)")
+DAYS = np.arange(1, 11)
+DATA = pd.DataFrame({"t": DAYS, "y": np.exp(0.3 * DAYS)})
+
+
+def best(simulator, data, **options):
+    found = pb.calibrate(simulator, data, priors={"r": (0, 1)}, method="grid", replicates=2, budget=95, **options)
+    return found.params["r"]
+
+
+def unlabelled(params, seed):
+    return {"y": np.exp(params["r"] * DAYS)}
+
+
+def labelled(params, seed):
+    days = np.arange(12, 0, -1)
+    return {"t": days, "y": np.exp(params["r"] * days)}
+
+
+@pytest.mark.parametrize("rows", [slice(-1), slice(1, None), slice(0, None, 2), slice(3, 6)])
+def test_a_series_that_could_lie_in_two_ways_must_state_its_steps(rows):
+    with pytest.raises(pb.DataError, match="does not say which steps"):
+        best(unlabelled, DATA[rows])
+    assert best(labelled, DATA[rows]) == pytest.approx(0.3)
+
+
+def test_a_series_that_can_lie_in_only_one_way_need_not():
+    assert best(unlabelled, DATA[::-1]) == pytest.approx(0.3)
+    from_zero = {"t": [0, 4], "y": [None, np.exp(1.2)]}
+    assert best(lambda params, _: {"y": np.exp(params["r"] * np.arange(9))}, from_zero) == pytest.approx(0.3)
+
+
+def test_a_sweep_keeps_the_steps_that_its_function_states():
+    swept = pb.sweep(labelled, {"r": [0.2, 0.3, 0.3, 0.4]}, series="y")
+    for runs in (swept, swept.to_frame(series=True)):
+        assert set(pb.calibrate(runs, DATA[:-1], tolerance=1e-9).draws["r"]) == {0.3}
+
+
+@pytest.mark.parametrize("simulator", [GROWTH, unlabelled, labelled])
+@pytest.mark.parametrize("clock", [{"date": pd.date_range("2020-03-01", periods=10)}, {"day": DAYS}])
+def test_rows_are_not_taken_in_their_order_where_a_column_may_give_another(simulator, clock):
+    with pytest.raises(pb.DataError, match="Nothing says which step"):
+        best(simulator, DATA.drop(columns="t").assign(**clock)[::-1], observed="y")
+
+
+def test_a_models_series_needs_steps_whatever_its_length():
+    with pytest.raises(pb.DataError, match="no steps"):
+        best(GROWTH, {"y": np.exp(0.3 * np.arange(11))})
+
+
+LONG = pd.concat([DATA.assign(age="0-4"), DATA.assign(age="65+", y=2 * DATA["y"])]).sample(frac=1, random_state=1)
+
+
+def test_a_long_table_meets_outputs_that_are_named_for_its_groups():
+    def by_age(params, seed):
+        return {"t": DAYS, "y_0-4": np.exp(params["r"] * DAYS), "y_65+": 2 * np.exp(params["r"] * DAYS)}
+
+    assert best(GROWTH + "y_0_4[t] = y[t]\ny_65[t] = 2*y[t]", LONG) == pytest.approx(0.3)
+    assert best(by_age, LONG) == pytest.approx(0.3)
+    with pytest.raises(pb.DataError, match="`y` by `age`, but the simulator gives no `y_65\\+`"):
+        best(GROWTH + "y_0_4[t] = y[t]", LONG)
+
+
+def test_a_long_table_meets_groups_of_people():
+    people = pd.DataFrame({"age": ["65+", "0-4", "0-4"]})
+    model = pb.Model('given age\nparam r = 0\ny[t] = exp(r*t) * (2 if age == "65+" else 1)')
+    assert best(model, LONG, population=people) == pytest.approx(0.3)
+    with pytest.raises(pb.DataError, match="`65-` in the column `age`, but nobody"):
+        best(model, LONG.replace("65+", "65-"), population=people)
+
+
+def test_a_long_table_counts_a_state_and_averages_an_outcome_in_each_group():
+    model = pb.Model("""
+        param n = 40
+        param steps = 2
+        param r = 0
+        band = id % 2
+        state[t] = "ill" if id < 40*r*t else "well"
+        outcome ill = state[t] == "ill"
+    """)
+    assert best(model, {"t": [2, 2], "band": [0, 1], "state_ill": [12, 12]}) == pytest.approx(0.3, abs=0.015)
+    assert best(model, {"band": [0, 1], "ill": [0.6, 0.6]}) == pytest.approx(0.3, abs=0.015)
