@@ -27,7 +27,7 @@ def normal_modes(*modes):
 
 
 def misses(calibrate, centre, radius, mass):
-    shares = [(np.linalg.norm(calibrate(seed).draws - centre, axis=1) < radius).mean() for seed in SEEDS]
+    shares = [(np.linalg.norm(calibrate(seed).draws.to_numpy() - centre, axis=1) < radius).mean() for seed in SEEDS]
     return sum(abs(share - mass) > 0.09 for share in shares)
 
 

@@ -139,7 +139,7 @@ def test_one_worker_and_two_give_the_same_posterior(in_bed, tmp_path):
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_functions_series_meets_gapped_data_and_ones_own_distance(first):
     def line(params, seed):
-        return {"y": params["slope"] * np.arange(first, 5)}
+        return {"t": range(first, 5), "y": params["slope"] * np.arange(first, 5)}
 
     def distance(simulated, observed):
         assert observed["y"].shape == simulated["y"].shape == (2,)

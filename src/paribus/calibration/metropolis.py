@@ -130,7 +130,7 @@ class _Chains:
         luck, leaping = rng.exponential(size=(iterations, count)), rng.random(iterations) < _leap_share(size)
         reach = 2.38 / math.sqrt(size) * np.exp(rng.normal(0, _UNEVEN_STEPS, (iterations, count, 1)))
         steps = reach * self.modes.steps(rng, (iterations, count))[1]
-        leaps = self._leaps(np.count_nonzero(leaping))
+        leaps = self._leaps(int(leaping.sum()))
         path, moves = np.empty((count, iterations, size)), 0
         density = None  # of a leap to where the chains are
         for now in range(iterations):

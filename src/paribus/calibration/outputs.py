@@ -89,7 +89,9 @@ def _with_own_levels(model: Model, observed: Observed, options: Any) -> Observed
         group: Group = tuple((key, _own_level(key, level, levels[key])) for key, level in column.group)
         variable = model.system.variables.get(column.variable)
         if group and variable and not variable.type.personal:
-            message = f"The data have `{column.variable}` by {listing(keys)}, but it is one value for the whole population."
+            message = (
+                f"The data have `{column.variable}` by {listing(keys)}, but it is one value for the whole population."
+            )
             raise ModelError(message, variable.span, hint="Draw it for each group, as with `per=region`.")
         columns[name] = column._replace(group=group, people=int(sizes.get(tuple(x for _, x in group), 0)))
     return replace(observed, columns=columns)

@@ -49,9 +49,9 @@ def read_observed(data: Any, expected: Expected, observed: Names = None, by: Nam
         for variable in names:
             name, people = _output(variable, group, expected, timed=times is not None)
             own = rows[rows < lengths.get(variable, len(table))]
-            if len((column := _readings(table, variable, own, times)._replace(group=people)).values):
-                if columns.setdefault(name, column) is not column:
-                    raise DataError(f"Two groups of the data would both be `{name}`.", hint="Rename one of them.")
+            column = _readings(table, variable, own, times)._replace(group=people)
+            if len(column.values) and columns.setdefault(name, column) is not column:
+                raise DataError(f"Two groups of the data would both be `{name}`.", hint="Rename one of them.")
     if not columns:
         hint = f"Name a column after an output: {listing(known, last='or')}." if known else "Give a column of numbers."
         raise DataError("The data hold no observation.", hint=hint)

@@ -140,8 +140,8 @@ def _runs_of_a_sweep(swept: Any, parameters: Sequence[str] | None, read: _Read) 
             outputs[name] = swept.runs[name].to_numpy()
             continue
         outputs[name] = swept.series[name].to_numpy().reshape(len(swept.runs), -1)
-        if column.steps is not None and column.steps[-1] > steps[-1]:
-            message = f"The data run to t = {column.steps[-1]}, but the sweep stops at step {steps[-1]}."
+        if column.steps is not None and column.steps[-1] > steps.max():
+            message = f"The data run to t = {column.steps[-1]}, but the sweep stops at step {steps.max()}."
             raise DataError(message, hint="`t` counts steps from 0. Sweep with more `steps`, or leave those rows out.")
     return pd.DataFrame(points).astype(float), found.matching(outputs, steps), found
 

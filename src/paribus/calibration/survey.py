@@ -52,7 +52,7 @@ class _Climb(Mode):
 
     def learn(self, noise: np.ndarray, heights: np.ndarray) -> None:
         """From the log posterior at the points that this standard normal noise gave."""
-        size, elite = len(self.centre), min(round(_ELITE * len(heights)), np.count_nonzero(heights > -np.inf))
+        size, elite = len(self.centre), min(round(_ELITE * len(heights)), int(np.isfinite(heights).sum()))
         if not elite:
             self.root = self.root / 3
             return self._record()

@@ -198,7 +198,17 @@ def _long(runs: Runs) -> pd.DataFrame | None:
     if not runs.series:
         return None
     length = max(each.shape[1] for each in runs.series.values())
-    columns = {"run": np.repeat(np.arange(len(runs)), length), "t": np.tile(np.arange(length), len(runs))}
+    columns = {"run": np.repeat(np.arange(len(runs)), length), "t": np.tile(_steps(runs, length), len(runs))}
     for name, values in runs.series.items():
         columns[name] = np.pad(values, ((0, 0), (0, length - values.shape[1])), constant_values=np.nan).ravel()
     return pd.DataFrame(columns, copy=False)
+
+
+def _steps(runs: Runs, length: int) -> np.ndarray:
+    """Those that a function states in its list `t`, or else the count from 0."""
+    if runs.steps is None or runs.steps.shape[1] != length:
+        return np.arange(length)
+    stated = np.fmax.reduce(runs.steps)  # a run may have failed, or ended early
+    if np.any(stated != np.fmin.reduce(runs.steps)):
+        raise ModelError("The runs give their series at different `t`.", hint="Report all of them at the same steps.")
+    return stated if np.any(stated % 1) else stated.astype(np.int64)
