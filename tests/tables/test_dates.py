@@ -99,6 +99,12 @@ def test_which_columns_hold_dates():
     assert not any(holds_dates(pd.Series(each)) for each in others)
 
 
+def test_parquet_keeps_its_types(tmp_path):
+    pd.DataFrame({"day": ["2020-03-23"], "blob": [b"\xff"]}).to_parquet(path := tmp_path / "a.parquet")
+    assert pb.read_table(path).day[0] == "2020-03-23"
+    assert pb.read_table(path, dates="dmy").day[0] == pd.Timestamp("2020-03-23")
+
+
 def test_dates_that_are_not_read_as_dates_stop_nothing(tmp_path):
     (path := tmp_path / "a.csv").write_text("id,visit,seen\n1,23/03/2020,01/02/2020\n2,24/03/2020,02/03/2020\n")
     model = pb.Model('given visit\nearly = visit == "23/03/2020"')

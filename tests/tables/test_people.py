@@ -162,6 +162,12 @@ def test_levels_that_differ_by_a_stray_mark_are_refused(other):
         pb.Model('given town\nx = town == "Leeds"').simulate(population={"town": ["Leeds", other]})
 
 
+def test_a_doubtful_number_in_a_table_of_parameters_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("a;b\n1,250;2\n")
+    with pytest.raises(pb.DataError, match=r"(?s)Row 1 \(line 2\) .* `1,250` .*--decimal"):
+        pb.Model("param a = 1\nparam b = 1\ny = a + b").simulate(params=tmp_path / "a.csv")
+
+
 def test_a_model_that_names_both_spellings_means_both():
     model = pb.Model('given genotype\ncopies = (genotype == "Aa") + 2*(genotype == "aa")')
     assert model.simulate(population={"genotype": ["AA", "Aa", "aa"]}).people.copies.tolist() == [0, 1, 2]

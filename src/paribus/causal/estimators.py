@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..errors import DataError, ModelError, listing, suggest
 from ..numerics.intervals import margin
-from ..tables import read_table, require_column, require_numbers
+from ..tables import read_table, require_column, require_levels, require_numbers
 from .cohorts import Cohort, as_array
 from .regressions import Regression
 from .results import require_level
@@ -92,7 +92,7 @@ class Estimator:
         arrays = [as_array(require_numbers(table, name, _WHAT)) for name in (self.exposure, self.outcome)]
         arrays += [as_array(require_column(table, name, _WHAT)) for name in self.adjust]
         if self.cluster:
-            arrays.append(pd.factorize(require_column(table, self.cluster, _WHAT, labels=True))[0])
+            arrays.append(pd.factorize(require_levels(table, self.cluster, _WHAT))[0])
         return arrays
 
     def estimate(self, cohort: Cohort) -> dict[str, float]:

@@ -46,7 +46,8 @@ def holds_dates(column: "pd.Series[Any]") -> bool:
     """Whether a column is meant as dates, though some may be mistyped or ambiguous. Numbers never are."""
     if column.dtype.kind not in "OU":
         return column.dtype.kind == "M"
-    days, _ = _days_and_times(present(as_cells(column[column.notna()].head(_SAMPLE))).drop_null())
+    sample = column.dropna().head(_SAMPLE).map(str)
+    days, _ = _days_and_times(present(as_cells(sample)).drop_null())
     dates = sum(not day.isdigit() and bool(_readings(day)) for day in days.to_pylist())
     return dates > 0 and 2 * dates >= len(days)
 

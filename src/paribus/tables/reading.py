@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -61,22 +61,22 @@ def read_table(
     """
     with reading_with(separator=separator, decimal=decimal, encoding=encoding, dates=dates):
         if isinstance(source, str | os.PathLike):
-            table = _read_file(os.fspath(source), what, wanted or ())
+            table = _read_file(os.fspath(source), what, wanted)
         elif hasattr(type(source), "peek"):
             with _explained(what):
-                table = _read_open(source, what, wanted or ())
+                table = _read_open(source, what, wanted)
         else:
             table = source if isinstance(source, pd.DataFrame) else _converted(source, what)
             table = _with_numbers(table, decimal) if decimal else table
         if order := current_dialect().dates:
             table = table.copy(deep=False)
             table.attrs["dates"] = order  # for `require_dates`, which may run in another process
-        if wanted is None and (dates or isinstance(source, str | os.PathLike)):
+        if wanted is None and dates:
             table = _with_dates(table, what)
     return _with_wanted_names(table, wanted or ())
 
 
-def _read_file(path: str, what: str, wanted: Sequence[str]) -> pd.DataFrame:
+def _read_file(path: str, what: str, wanted: Sequence[str] | None) -> pd.DataFrame:
     if "\n" in path or "\0" in path or "://" in path:
         hint = "Save the table as a file on this computer, and give its path."
         raise DataError(f"The {what} must be a file's path, but it is {path[:60]!r}.", hint=hint)
@@ -97,30 +97,39 @@ def _explained(what: str) -> Iterator[None]:
         raise DataError(f"Cannot read the {what}: {error.strerror or error}.", hint="Check the path.") from None
 
 
-def _read_open(file: io.BufferedReader, what: str, wanted: Sequence[str]) -> pd.DataFrame:
+def _read_open(file: io.BufferedReader, what: str, wanted: Sequence[str] | None) -> pd.DataFrame:
     """A file's kind is told by its first bytes, since names mislead; but a statistical package's, by its ending."""
-    path = Path(str(file.name))
+    path, start = Path(str(file.name)), file.peek(8)
     if path.suffix.lower() in PACKAGES:
-        return read_package_file(file, path, what, wanted)
-    start = file.peek(8)
-    if start.startswith((b"PAR1\x15", b"ARROW1\0", b"PK\x03\x04")):
-        seekable = file if file.seekable() else io.BytesIO(file.read())
-        if start.startswith(b"PK"):
-            from .workbook import read_workbook
-
-            return sheet_frame(read_workbook(seekable, what, wanted), what)
+        return read_package_file(file, path, what, wanted or ())
+    if start.startswith((b"PAR1\x15", b"ARROW1\0")):
         from pyarrow import ipc, parquet
 
-        reader = parquet.ParquetFile(seekable).read if start.startswith(b"PAR1") else ipc.open_file(seekable).read_all
-        return _from_arrow(reader())
-    stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
+        is_parquet, whole = start.startswith(b"PAR1"), _seekable(file)
+        return _from_arrow(parquet.ParquetFile(whole).read() if is_parquet else ipc.open_file(whole).read_all())
+    if start.startswith(b"PK\x03\x04"):
+        from .workbook import read_workbook
+
+        sheet = read_workbook(_seekable(file), what, wanted or ())
+    else:
+        spaced = not path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+        stream = gzip.GzipFile(fileobj=file) if start.startswith(b"\x1f\x8b") else file
+        sheet = read_delimited(_text(stream, what), what, wanted or (), spaced)
+    table = sheet_frame(sheet, what)
+    return _with_dates(table, what) if wanted is None else table
+
+
+def _seekable(file: io.BufferedReader) -> IO[bytes]:
+    return file if file.seekable() else io.BytesIO(file.read())
+
+
+def _text(stream: io.BufferedIOBase, what: str) -> str:
     content = bytearray()
     while piece := stream.read(_PIECE):
         content += piece
         if len(content) > MAX_BYTES:
             raise DataError(f"The {what} is over {MAX_BYTES / 1e9:g} GB of text.", hint="Save it as Parquet.")
-    spaced = not path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
-    return sheet_frame(read_delimited(decoded(content, what), what, wanted, spaced), what)
+    return decoded(content, what)
 
 
 def _converted(source: Any, what: str) -> pd.DataFrame:

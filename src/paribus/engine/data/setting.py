@@ -13,7 +13,7 @@ from ...errors import DataError, ModelError, listing, suggest
 from ...language import Kind, System, Type
 from ...language.declarations import SETTINGS
 from ...limits import MAX_PEOPLE, MAX_STEPS, available_threads
-from ...tables import read_table
+from ...tables import read_table, require_numbers
 from ...validation import replicate_numbers, seed_or_fresh, whole_number
 from .contacts import Contacts, read_network
 from .inputs import Input
@@ -155,6 +155,8 @@ def _params(systems: Sequence[System], given: Any) -> dict[str, Any]:
             if name in systems[0].variables:
                 hint = f"It is a variable. Set it with an intervention (`do`), or declare it as `param {name}`."
             raise ModelError(f"The model has no parameter `{name}`.", hint=hint)
+        if hasattr(value, "to_frame") and value.dtype.kind == "O":  # a column of text, in which a row is at fault
+            value = require_numbers(value.to_frame(name), name, "table of parameters")
         values = np.asarray(value)
         if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size or not np.isfinite(values).all():
             raise ModelError(f"The parameter `{name}` must be a finite number, or one for each replicate.")
