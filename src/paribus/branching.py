@@ -16,7 +16,7 @@ from .engine.runtime.runner import World, run_worlds
 from .errors import ModelError, suggest
 from .histories import Replay, recordable
 from .language import Role, System
-from .language.branches import common_steps, switched
+from .language.scenarios import common_steps, switched
 from .model import Model, prepare
 from .plots.display import Displayed
 from .progress import Progress

@@ -7,7 +7,7 @@ which keeps only what changes.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,9 @@ from .engine.runtime.runner import World
 from .engine.runtime.stepping import STEP_BITS, STEP_OF, Changes, change_logs, panel_pieces
 from .errors import ModelError, listing, suggest
 from .language import Expr, Kind, Role, Statement, System, parse_expression
-from .language.syntax import reads, rewrite, walk
+from .language.nodes import And, Comparison, Draw, Level, Or, Read, Transitions, Truth, reads
+from .language.tree import contains, rewrite
+from .language.written import EquationLine, Index, Name, Step
 from .model import Model
 from .progress import Progress
 
@@ -181,8 +183,8 @@ class Replay:
         variables, lines = self.system.variables, []
 
         def timed(node: Expr) -> Expr:
-            if node.op == "name" and node.value in variables and variables[node.value].role == Role.VARYING:
-                return replace(node, op="index", args=(replace(node, value="t"),))
+            if isinstance(node, Name) and node.name in variables and variables[node.name].role == Role.VARYING:
+                return Index(node.name, (Name("t", span=node.span),), span=node.span)
             return node
 
         for name, text in conditions.items():
@@ -192,10 +194,9 @@ class Replay:
             if len(owners) > 1:
                 raise ModelError(f"`{text}` is a level of {listing(owners)}.", hint=f'Write `{owners[0]} == "{text}"`.')
             body = rewrite(parse_expression(_test(owners[0], text) if owners else text, name), timed)
-            always = Expr("truth", body.span, value=True)  # so that a number counts as a truth
-            lines.append(
-                Statement("equation", name, body.span, body.span, Expr("and", body.span, (body, always)), step="t")
-            )
+            span = body.span
+            as_truth = And((body, Truth(True, span=span)), span=span)  # which a number is not
+            lines.append(EquationLine(name, as_truth, step=Step.EACH, span=span, name_span=span))
         derive = partial(self.model.derived, str(self.model), [*self.model.statements, *lines])
         return self.model.remembered(("conditions", *lines), derive) if lines else self.model
 
@@ -215,19 +216,21 @@ def _origins(system: System) -> tuple[str, list[str] | None]:
 
     If the event is just a variable, its name and None.
     """
-    test, own = system.variables[_EVENT].equations[0].args[0], ""
-    if test.op == "read" and not test.value.lag:
-        own, test = test.value.name, system.variables[test.value.name].equations[-1]
-    tests = test.args if test.op == "or" else (test,)
-    if not all(each.op == "==" and [arg.op for arg in each.args] == ["read", "level"] for each in tests):
+    test, own = system.variables[_EVENT].equations[0].parts[0], ""
+    if isinstance(test, Read) and not test.lag:
+        own, test = test.name, system.variables[test.name].equations[-1]
+    names, wanted = set(), set()
+    for each in test.operands if isinstance(test, Or) else (test,):
+        match each:
+            case Comparison(Read(name, 0), "==", Level(level)):
+                names.add(name)
+                wanted.add(level)
+            case _:
+                return own, None
+    if len(names) > 1 or not isinstance(machine := system.variables[name].step, Transitions):
         return own, None
-    (name, lag), *others = {each.args[0].value for each in tests}
-    step, wanted = system.variables[name].step, {each.args[1].value for each in tests}
-    if others or lag or not step or step.op != "transitions":
-        return own, None
-    return name, sorted(
-        {each.value.origin for each in step.args if wanted.intersection(each.value.destinations)} - wanted
-    )
+    routes = [each.route for each in machine.exits]
+    return name, sorted({route.origin for route in routes if wanted.intersection(route.destinations)} - wanted)
 
 
 def _read_in_step(system: System) -> set[str]:
@@ -236,8 +239,8 @@ def _read_in_step(system: System) -> set[str]:
     while pending:
         name, is_own = pending.pop()
         step = system.variables[name].step
-        is_own &= step is not None and not any(node.op in ("draw", "transitions") for node in walk(step))
-        read = {each.value.name for each in reads(step, on_entry=False) if not each.value.lag}
+        is_own &= step is not None and not contains((Draw, Transitions), step)
+        read = {each.name for each in reads(step, on_entry=False) if not each.lag}
         fresh = read - (own if is_own else causes)
         (own if is_own else causes).update(fresh)
         pending += [(each, is_own) for each in fresh]

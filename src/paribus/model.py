@@ -17,6 +17,7 @@ from .language import Statement, System, parse, parse_expression
 from .language.check import Natural
 from .language.printing import extended_text, structural_latex, structural_text
 from .language.signatures import is_builtin
+from .language.written import Call, ContactsLine, Keyword, OutcomeLine
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -139,7 +140,7 @@ class Model:
         They are not part of its text, so a name such as "the outcome" cannot clash with the user's.
         """
         bodies = {name: parse_expression(text, name) for name, text in outcomes.items()}
-        lines = [Statement("outcome", name, body.span, body.span, body) for name, body in bodies.items()]
+        lines = [OutcomeLine(name, body, span=body.span, name_span=body.span) for name, body in bodies.items()]
         return self.derived(self._text, [*self._statements, *lines])
 
     def derived(self, text: str, statements: Sequence[Statement]) -> Model:
@@ -297,15 +298,14 @@ def prepare(models: Sequence[Model], options: Options) -> tuple[list[Model], Set
 
 
 def _with_given_layer(model: Model, name: str) -> Model:
-    lines = [line for line in model._statements if line.kind == "contacts" and line.name == name]
-    if any(line.body and line.body.value == "Given" for line in lines):
+    lines = [line for line in model._statements if isinstance(line, ContactsLine) and line.name == name]
+    if any(isinstance(line.body, Call) and line.body.name == "Given" for line in lines):
         return model
 
     def make() -> Model:
         own = next(line for line in lines if not line.round)
-        assert own.body
-        kept = tuple(arg for arg in own.body.args if arg.op == "keyword" and arg.value == "among")
-        given = replace(own, body=replace(own.body, op="call", value="Given", args=kept))
+        kept = tuple(arg for arg in own.body.parts if isinstance(arg, Keyword) and arg.name == "among")
+        given = replace(own, body=Call("Given", kept, span=own.body.span))
         return model.derived(model._text, [given if line is own else line for line in model._statements])
 
     return model.remembered(("given", name), make)

@@ -12,7 +12,7 @@ import paribus as pb
 from paribus.cli import commands, console
 from paribus.cli.output import say_json
 from paribus.examples import example_names
-from paribus.language.idle import unreachable_states
+from paribus.language.unused import unreachable_states
 from paribus.tables import read_table
 
 SPREAD = """

@@ -8,7 +8,7 @@ import numpy as np
 from ..distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS
 from ..errors import ModelError
 from ..language import Expr, Kind, Role, System, Type, Variable
-from ..language.syntax import Read, branches
+from ..language.nodes import Function, If, Param, Read, branches
 from .observed import Observed
 
 __all__ = ["Observation", "held", "obstacle"]
@@ -124,12 +124,12 @@ def _inputs(expr: Expr) -> Iterator[Expr]:
 
 def _clamped(variable: Variable) -> dict[str, Variable]:
     name, span = held(variable.name), variable.span
-    now, before = (Expr("read", span, value=Read(name, lag), type=_NUMBER) for lag in (0, 1))
-    absent = Expr("function", span, (now,), "is_missing", Type(Kind.TRUTH))
+    now, before = (Read(name, lag, span=span, type=_NUMBER) for lag in (0, 1))
+    absent = Function("is_missing", (now,), span=span, type=Type(Kind.TRUTH))
     start, step = (
-        each and Expr("if", each.span, (absent, each, now), type=each.type) for each in (variable.start, variable.step)
+        each and If(absent, each, now, span=each.span, type=each.type) for each in (variable.start, variable.step)
     )
-    first = Expr("param", span, value=name + "[0]", type=_NUMBER)
+    first = Param(name + "[0]", span=span, type=_NUMBER)
     return {
         name: Variable(name, Role.VARYING, span, first, before, hidden=True, type=_NUMBER),
         variable.name: replace(variable, start=start, step=step),

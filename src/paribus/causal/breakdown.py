@@ -12,11 +12,11 @@ from ..branching import Fork, fork_of
 from ..engine.data.setting import Options, Setting
 from ..engine.planner.plan import Request
 from ..errors import ModelError
-from ..language import Expr, Kind, Role, System, Type, Variable
+from ..language import PERSON, Kind, Role, System, Type, Variable
 from ..language.equations import with_starts
-from ..language.syntax import Aggregate
-from ..language.twinning import Names, twinned
-from ..language.twins import read_of, rebuilt
+from ..language.nodes import Aggregate, Holds, Missing, Reduction
+from ..language.rewriting import read_of, rebuilt
+from ..language.worlds import Names, in_one_system
 from ..model import Model
 from ..progress import Progress
 from .effect import Contrast, compared
@@ -199,13 +199,12 @@ def _with_sums(
     control: System, conditions: list[str], worlds: Sequence[System]
 ) -> tuple[dict[str, Variable], list[Names]]:
     """The worlds in one, each with the size of each of the control's subgroups, and the sum of its outcome over it."""
-    variables, (*every, in_control) = twinned([*worlds, control])
-    span, number, truth = variables[OUTCOME].span, Type(Kind.REAL, missing=True), Type(Kind.TRUTH, personal=True)
+    variables, (*every, in_control) = in_one_system([*worlds, control])
+    span, number, truth = variables[OUTCOME].span, Type(Kind.REAL, missing=True), Type(Kind.TRUTH, PERSON)
     for (world, names), condition in product(enumerate(every), conditions):
-        member = Expr("holds", span, (read_of(variables[in_control[condition]]),), type=truth)
-        for kind, value in (("sum", read_of(variables[names[OUTCOME]])), ("count", member)):
-            args = value, member, Expr("missing", span, type=number)
-            total = Expr("aggregate", span, args, Aggregate(kind, "population"), number)
-            name = names[f"{kind} of {condition}"] = f"{kind} of {condition} in world {world}"
+        member = Holds(read_of(variables[in_control[condition]]), span=span, type=truth)
+        for kind, value in ((Reduction.SUM, read_of(variables[names[OUTCOME]])), (Reduction.COUNT, member)):
+            total = Aggregate(kind, value, member, Missing(span=span, type=number), span=span, type=number)
+            name = names[f"{kind} of {condition}"] = f"{kind} of {condition} in arm {world}"
             variables[name] = Variable(name, Role.VARYING, span, None, total, hidden=True, type=number)
     return with_starts(variables), every

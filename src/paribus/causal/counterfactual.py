@@ -14,7 +14,7 @@ from ..engine.data.setting import Options, Setting
 from ..engine.runtime.recording import presented
 from ..errors import DataError, ModelError, listing
 from ..language import Role
-from ..language.twins import differing
+from ..language.rewriting import differing
 from ..limits import MAX_REPLICATES, require_memory
 from ..model import Model, prepare
 from ..progress import Progress

@@ -8,7 +8,7 @@ import numpy as np
 from ..engine.data.setting import Options, Setting
 from ..errors import ModelError, listing
 from ..language import Kind, Role, System, parse
-from ..language.syntax import branches
+from ..language.nodes import Missing, Read, branches
 from ..model import Model
 from .effect import effect
 from .results import Effect
@@ -86,9 +86,9 @@ def _complete(system: System, name: str) -> str:
     if not variable or not variable.start or variable.role == Role.VARYING:
         return name
     ways = list(branches(variable.start))
-    kept = {each for each in ways if each.op != "missing"}
-    if len(kept) == 1 and any(each.op == "missing" for each in ways) and (only := kept.pop()).op == "read":
-        source = system.variables[only.value.name]
-        if not source.hidden and (source.role != Role.VARYING or only.value.lag == 0):
+    kept = {each for each in ways if not isinstance(each, Missing)}
+    if len(kept) == 1 and any(isinstance(each, Missing) for each in ways) and isinstance(only := kept.pop(), Read):
+        source = system.variables[only.name]
+        if not source.hidden and (source.role != Role.VARYING or only.lag == 0):
             return _complete(system, source.name)
     return name

@@ -11,6 +11,7 @@ from ..engine.data.setting import Options, Setting
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, listing
 from ..language import System
+from ..language.nodes import BuiltinName, Given
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..progress import Progress, part_of
@@ -45,8 +46,10 @@ def units_of(systems: Sequence[System], names: Sequence[str], setting: Setting) 
     nodes = [node for system in systems for node in nodes_of(system, names)]
     personal = any(system.variables[OUTCOME].type.personal for system in systems)
     independent = personal and not setting.params_vary and not any(map(ties_people, nodes))
-    alike = independent and not reads_builtin(nodes, "id") and not any(node.op == "given" for node in nodes)
-    return Units(independent, alike, alike and not reads_builtin(nodes, "n"))
+    alike = (
+        independent and not reads_builtin(nodes, BuiltinName.ID) and not any(isinstance(node, Given) for node in nodes)
+    )
+    return Units(independent, alike, alike and not reads_builtin(nodes, BuiltinName.N))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from ..engine.data.population import Population
 from ..engine.data.setting import Setting
 from ..errors import DataError, listing, suggest
-from ..language import Kind, Role, System, Type, Variable
+from ..language import PERSON, Kind, Role, System, Type, Variable
 from ..tables import find_column, require_column, require_numbers, row_name
 from .twin_network import evidence_column
 
@@ -39,7 +39,7 @@ class Evidence:
             if each.name in system.selected and each.type.two_valued:
                 self.columns.setdefault(each.name, np.ones(len(table)))
         self.types = {
-            name: system.variables[name].type._replace(personal=True, missing=bool(pd.isna(column).any()))
+            name: system.variables[name].type._replace(domain=PERSON, missing=bool(pd.isna(column).any()))
             for name, column in self.columns.items()
         }
         population = setting.population

@@ -15,7 +15,7 @@ from ..engine.runtime.recording import presented
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError
 from ..language import Role, System
-from ..language.twins import differing
+from ..language.rewriting import differing
 from ..model import Model
 from ..plots.text import aligned
 from ..progress import Progress

@@ -9,10 +9,10 @@ from ..engine.data.setting import Options, Setting
 from ..engine.planner.plan import Request
 from ..errors import ModelError, listing
 from ..language import Role, System
-from ..language.layers import FOUNDERS
-from ..language.syntax import walk
-from ..language.twinning import twinned
-from ..language.twins import descendants, read_of, rebuilt, retyped
+from ..language.nodes import Draw
+from ..language.rewriting import descendants, read_of, rebuilt, retyped
+from ..language.tree import contains
+from ..language.worlds import in_one_system
 from ..model import Model
 from ..progress import Progress
 from .effect import Contrast, compared
@@ -161,19 +161,21 @@ def _worlds(models: list[Model], setting: Setting, mediators: list[str], wanted:
 
 def _crossed(system: System, other: System, mediators: list[str]) -> System:
     """The world `system`, in which the mediators take the values that they have in `other`."""
-    changes, (_, names) = twinned([system, other])
+    changes, (_, names) = in_one_system([system, other])
     for name in OUTCOME, AMONG:
         copy = replace(other.variables[name], name=_OTHER.format(name), hidden=True)
         changes[copy.name] = replace(copy, start=read_of(changes[names[name]]))
     taken = [name for name in mediators if names[name] != name]
     reached = descendants(system, taken)
-    taken += [name for name in reached if name.startswith(f"{FOUNDERS} ") and name in names]  # groups form as they did
+    taken += [
+        name for name in reached if system.variables[name].founds_groups and name in names
+    ]  # groups form as they did
     for name in reached:
         own, twin = system.variables[name], other.variables.get(name)
         if name in taken:
             value = read_of(changes[names[name]])
             own = changes[name] = replace(own, start=own.start and value, step=own.step and value)
-        is_drawn = any(node.op == "draw" for each in own.equations for node in walk(each))
+        is_drawn = contains(Draw, *own.equations)
         if twin and twin.role == Role.VARYING and own.role not in (Role.VARYING, Role.OUTCOME) and not is_drawn:
             changes[name] = replace(own, role=Role.VARYING, step=own.start)  # it follows a timed intervention
     return retyped(rebuilt(system, changes))

@@ -10,6 +10,7 @@ Every way gives each person a value whose mean is that outcome's, with no bias:
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
@@ -19,10 +20,12 @@ from ..engine.ir.nodes import Node
 from ..engine.lowering.lowering import Lowering, Rule
 from ..engine.planner.plan import Request
 from ..errors import ModelError
-from ..language import Expr, Kind, Role, System, Type, Variable
-from ..language.syntax import branches, reads, walk
-from ..language.twinning import renamed, twinned
-from ..language.twins import descendants, read_of, rebuilt
+from ..language import PERSON, Expr, Kind, Role, System, Type, Variable
+from ..language.nodes import START, Aggregate, Draw, Formula, If, Own, Read, TwoValued, branches, reads
+from ..language.rewriting import descendants, read_of, rebuilt
+from ..language.structures import Layer
+from ..language.tree import find, walk
+from ..language.worlds import in_one_system, renamed
 from ..model import Model
 from .flips import Flips, GroupFlips, NestedFlips
 from .links import channels, nodes_of, shared_groups
@@ -32,7 +35,7 @@ from .worlds import OUTCOME
 __all__ = ["OwnTreatment"]
 
 _AT, _HEAVY = "outcome at {}", "heavy weights at {}"
-_NUMBER = Type(Kind.REAL, personal=True, missing=True)
+_NUMBER = Type(Kind.REAL, PERSON, missing=True)
 # People this unlikely to be seen at a level may never be, and their outcomes would be missed with no sign in the error.
 _HEAVY_WEIGHT, _MOST_HEAVY_WEIGHT_A_PERSON = 100, 0.5
 _LEAST_CHANCE_BESIDE_FLIPS = 0.05
@@ -62,8 +65,8 @@ class OwnTreatment:
     def flip(self) -> None:
         """Use flips, wherever weights will not do."""
         layer = shared_groups(self._channels)
-        if layer and not any(each.value.name in self._affected or self._is_timed(each) for each in reads(layer)):
-            self.flips = GroupFlips(self._model, layer.value)
+        if layer and not any(each.name in self._affected or self._is_timed(each) for each in reads(layer)):
+            self.flips = GroupFlips(self._model, layer.name)
         else:
             self.flips = NestedFlips(self._model, self._setting.people)
 
@@ -117,20 +120,20 @@ class OwnTreatment:
     def _comes_back(self) -> bool:
         """Whether a person's treatment might change anything that they read of other people."""
         system, found = self._system, set(self._channels)
-        if any(each.op != "aggregate" or each.value.scope != "over" for each in found):
+        if not all(isinstance(each, Aggregate) and each.over for each in found):
             return True
-        readers = [x.name for x in system.variables.values() if any(found.intersection(walk(e)) for e in x.equations)]
+        readers = [x.name for x in system.variables.values() if found.intersection(walk(*x.equations))]
         reached = descendants(system, readers)
         return any(
-            any(found.intersection(walk(arg)) for arg in each.args)
-            or any(read.value.name in reached for read in reads(each))
-            or any(read.value.name in self._affected for read in reads(each.args[-1]))
+            found.intersection(walk(*each.parts))
+            or any(read.name in reached for read in reads(each))
+            or any(read.name in self._affected for read in reads(*find(Layer, each)))
             for each in found
         )
 
     def _stand_ins(self) -> dict[str, Variable]:
         worlds = [self._model.do(self._set_to(level)).typed(self._setting) for level in self.levels]
-        variables, (_, *every) = twinned([self._system, *worlds])
+        variables, (_, *every) = in_one_system([self._system, *worlds])
         for level, names in zip(self.levels, every, strict=True):
             natural = {twin: name for name, twin in names.items()}
             for twin in natural.keys() - self._system.variables.keys():
@@ -147,7 +150,7 @@ class OwnTreatment:
 
         def add(name: str, rule: Rule, kind: Type) -> None:
             args = tuple(map(read_of, (chance, system.variables[self._treatment], system.variables[OUTCOME])))
-            equation = Expr("formula", chance.span, args, rule, kind)
+            equation = Formula(rule, args, span=chance.span, type=kind)
             variables[name] = Variable(name, Role.OUTCOME, chance.span, equation, hidden=True, type=kind)
 
         for level in self.levels:
@@ -156,27 +159,30 @@ class OwnTreatment:
             add(_HEAVY.format(level), partial(_heavy_weights, level), Type(Kind.REAL, missing=True))
         return variables
 
-    def _is_timed(self, read: Expr) -> bool:
-        return self._system.variables[read.value.name].role == Role.VARYING and read.value.lag >= 0
+    def _is_timed(self, read: Read) -> bool:
+        return self._system.variables[read.name].role == Role.VARYING and read.lag != START
 
 
 def _among(natural: Mapping[str, str], expr: Expr, is_theirs: bool) -> Expr:
     """A stand-in's equation, in which whatever is a contact's is read from the policy's own world."""
-    is_theirs, meets = is_theirs and expr.op != "self", expr.op == "aggregate" and expr.value.scope == "over"
-    args = tuple(_among(natural, arg, is_theirs or (meets and place < 2)) for place, arg in enumerate(expr.args))
-    return renamed(natural, replace(expr, args=args)) if is_theirs else replace(expr, args=args)
+    is_theirs = is_theirs and not isinstance(expr, Own)
+    of_contacts = (expr.operand, expr.among) if isinstance(expr, Aggregate) and expr.over else ()
+    expr = expr.with_parts(
+        [_among(natural, x, is_theirs or any(x is each for each in of_contacts)) for x in expr.parts]
+    )
+    return renamed(natural, expr) if is_theirs else expr
 
 
 def _weighted_outcome(level: int, centre: float, least: float, plan: Lowering, expr: Expr) -> Node:
     """Missing for those whose chance of the level is under `least`."""
-    m, (chance, taken, outcome) = plan.m, map(plan.lower, expr.args)
+    m, (chance, taken, outcome) = plan.m, map(plan.lower, expr.parts)
     chance = chance if level else 1 - chance
     value = centre + m.select(m.equal(taken, level), (outcome - centre) / chance, 0)
     return m.select(m.less(chance, least), m.nan, value) if least else value
 
 
 def _heavy_weights(level: int, plan: Lowering, expr: Expr) -> Node:
-    m, chance = plan.m, plan.lower(expr.args[0])
+    m, chance = plan.m, plan.lower(expr.parts[0])
     weight = 1 / m.absolute(chance if level else 1 - chance)
     return population_mean(plan, m.select(m.less(_HEAVY_WEIGHT, weight), weight, 0))
 
@@ -187,24 +193,24 @@ def _chance(system: System, treatment: str) -> Variable:
     assert variable.start
 
     def chance(expr: Expr) -> Expr:
-        if expr.op == "binary":
-            return chance(expr.args[0])
-        if expr.op == "if":
-            return replace(expr, args=(expr.args[0], *map(chance, expr.args[1:])), type=_NUMBER)
-        return expr.args[0] if _is_coin(expr) else expr
+        match expr:
+            case TwoValued(operand):
+                return chance(operand)
+            case If(condition, then, otherwise):
+                return If(condition, chance(then), chance(otherwise), span=expr.span, type=_NUMBER)
+        return expr.values[0] if _is_coin(expr) else expr
 
     equation = chance(variable.start) if _coins(system, treatment) else read_of(variable)
     return Variable("chance of treatment", Role.BASELINE, variable.span, equation, hidden=True, type=_NUMBER)
 
 
-def _coins(system: System, treatment: str) -> list[Expr]:
+def _coins(system: System, treatment: str) -> list[Draw]:
     """The coins that decide the treatment, unless anything else reads their noise."""
     coins = [each for each in branches(system.variables[treatment].equations[0]) if _is_coin(each)]
-    streams = {each.value.stream for each in coins}
-    readers = [x for x in nodes_of(system, [OUTCOME, treatment]) if x.op == "draw" and x.value.stream in streams]
+    streams = {each.stream for each in coins}
+    readers = [x for x in nodes_of(system, [OUTCOME, treatment]) if isinstance(x, Draw) and x.stream in streams]
     return coins if len(coins) == len(readers) else []
 
 
-def _is_coin(expr: Expr) -> bool:
-    is_plain = expr.op == "draw" and expr.value.per == "person" and len(expr.args) == 1
-    return is_plain and expr.value.distribution == "Bernoulli"
+def _is_coin(expr: Expr) -> TypeGuard[Draw]:
+    return isinstance(expr, Draw) and (expr.distribution, expr.labels, expr.per) == ("Bernoulli", ("p",), PERSON)

@@ -13,6 +13,7 @@ from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import DataError
 from ..language import System
+from ..language.nodes import BuiltinName
 from .evidence import Evidence
 from .links import nodes_of, reads_builtin
 from .resampling import Reservoir
@@ -43,7 +44,7 @@ class Sampler:
         self._plan = world_of(system, setting, Request(final=(WEIGHT, *self._wanted))).plan
         self.outputs = [self._plan.final[name] for name in self._wanted]
         self._tied = bool(network.links())
-        counts_people = reads_builtin(nodes_of(system, system.variables), "n")
+        counts_people = reads_builtin(nodes_of(system, system.variables), BuiltinName.N)
         self._separable = not self._tied and not counts_people
 
     def pieces(self) -> Iterator[tuple[np.ndarray, Sample]]:

@@ -7,13 +7,26 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..distributions import DISTRIBUTIONS
-from ..language import Expr, Kind, Type, Variable
-from ..language.syntax import branches
+from ..language import PERSON, Expr, Kind, Type, Variable
+from ..language.nodes import (
+    Chain,
+    Comparison,
+    Draw,
+    Function,
+    FunctionName,
+    If,
+    Missing,
+    Negative,
+    Number,
+    Operator,
+    Power,
+    Read,
+    branches,
+)
 
 __all__ = ["NUMBER", "Solution", "arithmetic", "call", "either", "solutions"]
 
-NUMBER = Type(Kind.REAL, personal=True, missing=True)
+NUMBER = Type(Kind.REAL, PERSON, missing=True)
 
 _ROUNDING = 1e-9  # within which a value is taken to be at a bound
 _MOST_NESTED = 50
@@ -42,10 +55,10 @@ def solutions(
         if not pending:
             break
         expr, solution, depth = pending.pop()
-        if expr.op != "read":
+        if not isinstance(expr, Read):
             pending += [(*each, depth + 1) for each in _undone(expr, solution, hopeful) if depth < _MOST_NESTED]
-        elif (name := expr.value.name) not in known and (inner := variables[name].start):
-            if not all(map(_is_continuous, branches(inner))):
+        elif (name := expr.name) not in known and (inner := variables[name].start):
+            if not all(isinstance(x, Draw) and x.is_continuous and x.per == PERSON for x in branches(inner)):
                 pending.append((inner, solution, depth + 1))
             elif other := found.get(name):  # from another branch of an `if`
                 absent = call("is_missing", other.value)
@@ -56,61 +69,63 @@ def solutions(
     return found
 
 
-def arithmetic(left: Expr, symbol: str, right: Expr) -> Expr:
-    return Expr("chain", left.span, (left, right), (symbol,), NUMBER)
+def arithmetic(left: Expr, symbol: Operator, right: Expr) -> Expr:
+    return Chain((left, right), (symbol,), span=left.span, type=NUMBER)
 
 
-def call(function: str, argument: Expr) -> Expr:
-    return Expr("function", argument.span, (argument,), function, NUMBER)
+def call(function: FunctionName, argument: Expr) -> Expr:
+    return Function(function, (argument,), span=argument.span, type=NUMBER)
 
 
 def either(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
-    return Expr("if", condition.span, (condition, then, otherwise), type=NUMBER)
+    return If(condition, then, otherwise, span=condition.span, type=NUMBER)
 
 
 def _undone(expr: Expr, solution: Solution, hopeful: bool) -> Iterator[tuple[Expr, Solution]]:
     """Each operand that follows from the value of an expression."""
     y, slope, invertible = solution
-    one, nothing = _number(expr, 1), Expr("missing", expr.span, type=NUMBER)
+    one, nothing = _number(expr, 1), Missing(span=expr.span, type=NUMBER)
 
-    def solved(value: Expr, symbol: str = "*", factor: Expr = one) -> Solution:
-        return Solution(value if invertible or expr.op == "if" else y, arithmetic(slope, symbol, factor), invertible)
+    def solved(value: Expr, symbol: Operator = "*", factor: Expr = one) -> Solution:
+        return Solution(
+            value if invertible or isinstance(expr, If) else y, arithmetic(slope, symbol, factor), invertible
+        )
 
     def beyond(low: Expr, high: Expr, value: Expr = y) -> Expr:
         """The value, where `high` is clearly more than `low`."""
         margin = arithmetic(arithmetic(call("abs", low), "+", one), "*", _number(expr, _ROUNDING))
-        return either(Expr("<", expr.span, (arithmetic(low, "+", margin), high)), value, nothing)
+        return either(Comparison(arithmetic(low, "+", margin), "<", high, span=expr.span), value, nothing)
 
     def beside(other: Expr, otherwise: Expr) -> Expr:
-        if not hopeful or other.op not in ("missing", "number"):
+        if not hopeful or not isinstance(other, Missing | Number):
             return otherwise
-        return y if other.op == "missing" else beyond(_number(expr, 0), call("abs", arithmetic(y, "-", other)))
+        return y if isinstance(other, Missing) else beyond(_number(expr, 0), call("abs", arithmetic(y, "-", other)))
 
-    match expr.op, expr.value:
-        case "if", _:
-            yield expr.args[1], solved(beside(expr.args[2], either(expr.args[0], y, nothing)))
-            yield expr.args[2], solved(beside(expr.args[1], either(expr.args[0], nothing, y)))
-        case "function", "minimum" | "maximum" as function if len(expr.args) == 2:
-            for own, bound in expr.args, expr.args[::-1]:
+    match expr:
+        case If(condition, then, otherwise):
+            yield then, solved(beside(otherwise, either(condition, y, nothing)))
+            yield otherwise, solved(beside(then, either(condition, nothing, y)))
+        case Function("minimum" | "maximum" as function, (first, second)):
+            for own, bound in (first, second), (second, first):
                 yield own, solved(beyond(y, bound) if function == "minimum" else beyond(bound, y))
-        case "function", "clip":
-            yield expr.args[0], solved(beyond(expr.args[1], y, beyond(y, expr.args[2])))
-        case "neg", _:
-            yield expr.args[0], solved(arithmetic(_number(expr, 0), "-", y))
-        case "function", "exp":
-            yield expr.args[0], solved(call("log", y), "*", y)
-        case "function", "log":
-            yield expr.args[0], solved(call("exp", y), "/", call("exp", y))
-        case "function", "sqrt":
-            yield expr.args[0], solved(arithmetic(y, "*", y), "/", arithmetic(y, "+", y))
-        case "function", "expit":
-            yield expr.args[0], solved(call("logit", y), "*", arithmetic(y, "*", arithmetic(one, "-", y)))
-        case "function", "logit":
+        case Function("clip", (x, low, high)):
+            yield x, solved(beyond(low, y, beyond(y, high)))
+        case Negative(x):
+            yield x, solved(arithmetic(_number(expr, 0), "-", y))
+        case Function("exp", (x,)):
+            yield x, solved(call("log", y), "*", y)
+        case Function("log", (x,)):
+            yield x, solved(call("exp", y), "/", call("exp", y))
+        case Function("sqrt", (x,)):
+            yield x, solved(arithmetic(y, "*", y), "/", arithmetic(y, "+", y))
+        case Function("expit", (x,)):
+            yield x, solved(call("logit", y), "*", arithmetic(y, "*", arithmetic(one, "-", y)))
+        case Function("logit", (x,)):
             p = call("expit", y)
-            yield expr.args[0], solved(p, "/", arithmetic(p, "*", arithmetic(one, "-", p)))
-        case "chain", (*earlier, symbol):
-            left = replace(expr, args=expr.args[:-1], value=tuple(earlier)) if earlier else expr.args[0]
-            right = expr.args[-1]
+            yield x, solved(p, "/", arithmetic(p, "*", arithmetic(one, "-", p)))
+        case Chain(operands, operators):
+            left = replace(expr, operands=operands[:-1], operators=operators[:-1]) if operators[:-1] else operands[0]
+            symbol, right = operators[-1], operands[-1]
             if symbol in ("+", "-"):
                 yield left, solved(arithmetic(y, "-" if symbol == "+" else "+", right))
                 yield right, solved(arithmetic(y, "-", left) if symbol == "+" else arithmetic(left, "-", y))
@@ -120,14 +135,9 @@ def _undone(expr: Expr, solution: Solution, hopeful: bool) -> Iterator[tuple[Exp
             elif symbol == "/":
                 yield left, solved(arithmetic(y, "*", right), "/", right)
                 yield right, solved(arithmetic(left, "/", y), "*", arithmetic(arithmetic(y, "*", y), "/", left))
-        case "**" | "function", _ if expr.type.kind == Kind.REAL:
-            yield from ((each, Solution(y, slope, False)) for each in expr.args)
+        case Power() | Function() if expr.type.kind == Kind.REAL:
+            yield from ((each, Solution(y, slope, False)) for each in expr.parts)
 
 
 def _number(near: Expr, value: float) -> Expr:
-    return Expr("number", near.span, value=float(value), type=Type(Kind.REAL))
-
-
-def _is_continuous(expr: Expr) -> bool:
-    family = DISTRIBUTIONS.get(expr.value.distribution) if expr.op == "draw" else None
-    return family is not None and not family.has_atoms and expr.value.per == "person"
+    return Number(float(value), span=near.span, type=Type(Kind.REAL))

@@ -12,7 +12,7 @@ from ..engine.planner.plan import Request
 from ..engine.runtime.runner import run_worlds
 from ..errors import ModelError
 from ..language import Kind, Role, System, Variable
-from ..language.twins import descendants
+from ..language.rewriting import descendants
 from ..model import Model
 from ..progress import Progress
 from .estimation import Experiment, Question, answered, units_of

@@ -14,8 +14,8 @@ from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import World
 from ..errors import ModelError
 from ..language import Kind, System, Variable
-from ..language.twinning import Names, twinned
-from ..language.twins import rebuilt
+from ..language.rewriting import rebuilt
+from ..language.worlds import Names, in_one_system
 from .worlds import OUTCOME, world_of
 
 __all__ = ["Seen", "Worlds", "together"]
@@ -87,7 +87,7 @@ def together(
     setting: Setting,
     requests: Sequence[Request],
     fork: Fork | None = None,
-    join: _Join = twinned,
+    join: _Join = in_one_system,
     copies: int = 1,
 ) -> Worlds:
     """Those in the `fork` share their first steps. The rest share plans, and so whatever no intervention reaches.

@@ -2,16 +2,34 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ..engine.constructs import abduction
 from ..engine.ir.nodes import Node
 from ..engine.lowering.lowering import Lowering, Rule
-from ..language import Expr, Kind, Role, System, Type, Variable
-from ..language.syntax import reads, rewrite, walk
-from ..language.twinning import twinned
-from ..language.twins import descendants, read_of, rebuilt
+from ..language import PERSON, Expr, Kind, Role, System, Type, Variable
+from ..language.nodes import (
+    Builtin,
+    BuiltinName,
+    Chain,
+    Comparison,
+    Draw,
+    Formula,
+    Given,
+    If,
+    Missing,
+    Negative,
+    Number,
+    Operator,
+    Rank,
+    Read,
+    reads,
+)
+from ..language.rewriting import descendants, read_of, rebuilt
+from ..language.structures import Groups, Structure
+from ..language.tree import contains, find, rewrite, walk
+from ..language.worlds import in_one_system
 from .links import nodes_of, shared_groups, ties_people
 from .solving import NUMBER, Solution, arithmetic, call, either, solutions
 
@@ -42,10 +60,10 @@ class TwinNetwork:
 
     def __init__(self, factual: System, other: System, columns: Mapping[str, Type]) -> None:
         self._factual, self.observed = factual, tuple(columns)
-        self._variables, (_, self.names) = twinned([factual, other])
+        self._variables, (_, self.names) = in_one_system([factual, other])
         twins = {name: each for name, each in self._variables.items() if name not in factual.variables}
-        self._cells = {
-            name: Expr("given", factual.variables[name].span, value=evidence_column(name), type=kind)
+        self._cells: dict[str, Expr] = {
+            name: Given(evidence_column(name), span=factual.variables[name].span, type=kind)
             for name, kind in columns.items()
         }
         self._evidence = dict(self._cells)  # and the values of draws that are solved for
@@ -71,28 +89,27 @@ class TwinNetwork:
             if name in self._factual.variables and name not in whole:
                 source, solution = self._solved.get(name, ("", None))
                 equation = solution.value if solution and source in whole else self._equation(name)
-                if _is_random(equation) or any(read.value.name in found for read in reads(equation)):
+                if _is_random(equation) or any(read.name in found for read in reads(equation)):
                     found.add(name)
         return found
 
     def is_exact(self, whole: Collection[str]) -> bool:
         """Whether the likelihood of rows in which these are observed is the same for every draw. See `solving` too."""
         uncertain = self.uncertain(whole)
-        nodes = [node for name in self._evidence for node in walk(self._equation(name))]
-        return not any(x.value.name in uncertain if x.op == "read" else x.op != "draw" and _is_chance(x) for x in nodes)
+        nodes = [x for x in walk(*map(self._equation, self._evidence)) if not isinstance(x, Draw)]
+        return not any(x.name in uncertain if isinstance(x, Read) else _is_chance(x) for x in nodes)
 
     def solving(self, whole: Collection[str]) -> System | None:
         """The system with `SOLVED`, missing in rows whose values leave free a draw that others fix; if any is fixed."""
         fixed = [self._evidence[draw] for draw, (name, _) in self._solved.items() if name in whole]
         if not fixed:
             return None
-        total = Expr("chain", fixed[0].span, tuple(fixed), ("+",) * (len(fixed) - 1), NUMBER)
-        return rebuilt(self.system, {SOLVED: _hidden(SOLVED, total, NUMBER)})
+        return rebuilt(self.system, {SOLVED: _hidden(SOLVED, _sum(fixed), NUMBER)})
 
     def trusting(self, whole: Collection[str]) -> System:
         """The system for rows in which these are observed, and already known to be possible."""
         starts = {name: self._evidence[name] for name in whole}
-        starts |= {likelihood_of(name): Expr("number", each.span, value=0.0) for name, each in starts.items()}
+        starts |= {likelihood_of(name): Number(0.0, span=each.span) for name, each in starts.items()}
         return rebuilt(self.system, {x: replace(self.system.variables[x], start=each) for x, each in starts.items()})
 
     def links(self) -> list[Expr]:
@@ -102,41 +119,41 @@ class TwinNetwork:
     def clustered(self) -> System | None:
         """The system with `CLUSTER`, if people are tied only within known groups."""
         layer = shared_groups(self.links())
-        if not layer or layer.args[1].value.arguments != ("by",):
+        groups = layer and layer.arms[0].structure
+        if not isinstance(groups, Groups) or groups.within or groups.among:
             return None
-        (label,) = layer.args[1].args
-        parents = {read.value.name for read in reads(label)}
+        label = groups.by
+        parents = {read.name for read in reads(label)}
         if not parents <= self._factual.variables.keys() - self.uncertain(self._whole):
             return None
-        return rebuilt(self.system, {CLUSTER: _hidden(CLUSTER, label, label.type._replace(personal=True))})
+        return rebuilt(self.system, {CLUSTER: _hidden(CLUSTER, label, label.type._replace(domain=PERSON))})
 
     def _equation(self, name: str) -> Expr:
         return self._factual.variables[name].equations[0]
 
     def _formula(self, rule: Rule, name: str, *first: Expr) -> Expr:
         equation = self._equation(name)
-        return Expr("formula", equation.span, (*first, equation, self._evidence[name]), rule, NUMBER)
+        return Formula(rule, (*first, equation, self._evidence[name]), span=equation.span, type=NUMBER)
 
     def _hold(self, name: str) -> None:
         def shared(node: Expr) -> Expr:  # what is seen of one member of a group is known of the rest
-            return self._on_inferred_noise(node) if node.op == "draw" and node.value.per != "person" else node
+            return self._on_inferred_noise(node) if isinstance(node, Draw) and node.per != PERSON else node
 
-        self._owners |= {node.value.stream: name for node in walk(self._equation(name)) if node.op == "draw"}
+        self._owners |= {draw.stream: name for draw in find(Draw, self._equation(name))}
         equation, evidence = self._equation(name), self._evidence[name]
         likelihood = _hidden(likelihood_of(name), self._formula(abduction.log_likelihood, name), NUMBER)
         # An impossible value must go no further, or some later check would stop the run before its row is named.
-        least, nothing = Expr("number", equation.span, value=-math.inf), Expr("missing", equation.span, type=NUMBER)
+        least, nothing = Number(-math.inf, span=equation.span), Missing(span=equation.span, type=NUMBER)
         possible = self._possible[name] = either(
-            Expr("<", equation.span, (least, read_of(likelihood))), evidence, nothing
+            Comparison(least, "<", read_of(likelihood), span=equation.span), evidence, nothing
         )
         held = either(call("is_missing", possible), rewrite(equation, shared), possible)
         self._variables |= {name: replace(self._variables[name], start=held), likelihood.name: likelihood}
 
     def _on_inferred_noise(self, node: Expr) -> Expr:
-        if node.op == "draw" and (name := self._owners.get(node.value.stream)):
-            return Expr(
-                "formula", node.span, (node, self._equation(name), self._possible[name]), abduction.redrawn, node.type
-            )
+        if isinstance(node, Draw) and (name := self._owners.get(node.stream)):
+            arguments = node, self._equation(name), self._possible[name]
+            return Formula(abduction.redrawn, arguments, span=node.span, type=node.type)
         return node
 
     def _solve(self) -> None:
@@ -154,7 +171,7 @@ class TwinNetwork:
             for draw in sorted(found.keys() - self._solved, key=lambda x: (x in self.observed, readers[x], x)):
                 for value, slope, invertible in found[draw], hopes[name][draw]:
                     value, current = _unless(taken, value), replace(self._factual, variables=self._variables)
-                    if invertible and draw not in current.ancestors(read.value.name for read in reads(value)):
+                    if invertible and draw not in current.ancestors(read.name for read in reads(value)):
                         own = self._evidence.get(draw)
                         self._evidence[draw] = either(call("is_missing", own), value, own) if own else value
                         taken.append(_unless([own] if own else [], value))
@@ -170,17 +187,17 @@ class TwinNetwork:
                 known = {draw: [self._evidence[draw]] if draw in self._evidence else [] for draw in found}
                 needed = {draw: arithmetic(each.value, "+", hopes[name][draw].value) for draw, each in found.items()}
                 free = tuple(_unless([*used[name], *known[draw]], each) for draw, each in needed.items())
-                check = Expr("formula", self._equation(name).span, free, _require_solved, NUMBER)
+                check = Formula(_require_solved, free, span=self._equation(name).span, type=NUMBER)
                 self._checks.append(_hidden(f"check of {name}", check, NUMBER))
 
     def _solutions(self, name: str, hopeful: bool = False) -> dict[str, Solution]:
         def as_observed(node: Expr) -> Expr:
-            return self._cells[node.value.name] if node.op == "read" and node.value.name in self._whole else node
+            return self._cells[node.name] if isinstance(node, Read) and node.name in self._whole else node
 
         found = solutions(self._equation(name), self._cells[name], self._factual.variables, self._whole, hopeful)
         for draw, each in found.items():
             value, slope = (rewrite(x, as_observed) for x in each[:2])
-            found[draw] = Solution(Expr("formula", value.span, (value,), _finite, NUMBER), slope, each.invertible)
+            found[draw] = Solution(Formula(_finite, (value,), span=value.span, type=NUMBER), slope, each.invertible)
         return found
 
     def _keep_digits(self, name: str) -> None:
@@ -192,9 +209,9 @@ class TwinNetwork:
     def _add_weight(self) -> None:
         terms = [self._variables[likelihood_of(name)] for name in self._evidence] + self._checks
         for name, (_, solution) in self._solved.items():
-            jacobian = Expr("formula", solution.value.span, solution[:2], _log_jacobian, NUMBER)
+            jacobian = Formula(_log_jacobian, solution[:2], span=solution.value.span, type=NUMBER)
             terms.append(_hidden(f"Jacobian of {name}", jacobian, NUMBER))
-        total = Expr("chain", terms[0].span, tuple(map(read_of, terms)), ("+",) * (len(terms) - 1), NUMBER)
+        total = _sum([read_of(each) for each in terms])
         self._variables |= {each.name: each for each in (*terms, _hidden(WEIGHT, total, NUMBER))}
 
     def _assembled(self) -> System:
@@ -202,7 +219,7 @@ class TwinNetwork:
         personal = descendants(replace(self._factual, variables=self._variables), self._evidence)
         for name, each in self._variables.items():
             role = Role.BASELINE if each.role == Role.OUTCOME else each.role
-            kind = each.type._replace(personal=each.type.personal or name in personal)
+            kind = each.type._replace(domain=PERSON) if name in personal else each.type
             self._variables[name] = replace(each, role=role, type=kind)
         return rebuilt(self._factual, self._variables)
 
@@ -216,39 +233,41 @@ def _is_random(equation: Expr) -> bool:
 
 
 def _is_chance(node: Expr) -> bool:
-    return node.op in ("draw", "rank") or _is_random_layer(node) or (node.op == "builtin" and node.value == "replicate")
-
-
-def _is_random_layer(node: Expr) -> bool:
-    return (
-        node.op == "structure" and node.value.kind not in (None, "Given", "Nearby") and "by" not in node.value.arguments
-    )
+    match node:
+        case Draw() | Rank() | Builtin(BuiltinName.REPLICATE):
+            return True
+    return isinstance(node, Structure) and node.is_drawn
 
 
 def _is_linear(solution: Solution) -> bool:
-    has_cases = any(node.op == "if" for node in walk(solution.value))
-    return not has_cases and all(node.op in ("number", "chain", "neg") for node in walk(solution.slope))
+    is_constant = all(isinstance(node, Number | Chain | Negative) for node in walk(solution.slope))
+    return is_constant and not contains(If, solution.value)
+
+
+def _sum(terms: Sequence[Expr]) -> Expr:
+    plus: Operator = "+"
+    return Chain(tuple(terms), (plus,) * (len(terms) - 1), span=terms[0].span, type=NUMBER)
 
 
 def _unless(known: list[Expr], value: Expr) -> Expr:
     """The value, where each of these is missing."""
     for each in known:
-        value = either(call("is_missing", each), value, Expr("missing", value.span, type=NUMBER))
+        value = either(call("is_missing", each), value, Missing(span=value.span, type=NUMBER))
     return value
 
 
 def _require_solved(plan: Lowering, expr: Expr) -> Node:
     m, hint = plan.m, "Observe what it depends on, choose between draws with `if`, or leave its column out."
-    is_solved = m.all_of(m.is_missing(plan.lower(each)) for each in expr.args)
+    is_solved = m.all_of(m.is_missing(plan.lower(each)) for each in expr.parts)
     plan.require(is_solved, expr.span, "This equation cannot be solved for the draws that it reads.", hint=hint)
     return m.constant(0)
 
 
 def _finite(plan: Lowering, expr: Expr) -> Node:
-    value = plan.lower(expr.args[0])
+    value = plan.lower(expr.parts[0])
     return value + 0 * value
 
 
 def _log_jacobian(plan: Lowering, expr: Expr) -> Node:
-    m, (value, slope) = plan.m, map(plan.lower, expr.args)
+    m, (value, slope) = plan.m, map(plan.lower, expr.parts)
     return m.select(m.is_missing(value), 0, -m.log(m.absolute(slope)))

@@ -46,7 +46,7 @@ def measuring(
     for name, text in texts.items():
         if not isinstance(text, str):
             raise TypeError(f"A name or an expression is text, but {name} is of type {type(text).__name__}.")
-    varying = {line.name for line in model.statements if not line.round and (line.step or line.trigger)}
+    varying = {line.name for line in model.statements if not line.round and line.varies}
     _refuse_count_column(model.system, outcome)
     texts = {name: f"{text}[t]" if text in varying else text for name, text in texts.items()}
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import listing
 from ..language import Kind, Role, System, Type
 from ..language.declarations import SETTINGS
-from ..language.idle import unreachable_states, unused_names
+from ..language.unused import unreachable_states, unused_names
 
 if TYPE_CHECKING:
     from ..engine.data.setting import Options, Setting

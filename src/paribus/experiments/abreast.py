@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..language import Expr, Role, System, Variable
-from ..language.syntax import reads, walk
-from ..language.twinning import Names, twinned
-from ..language.twins import rebuilt
+from ..language.nodes import Param, reads
+from ..language.rewriting import rebuilt
+from ..language.structures import Layer
+from ..language.tree import find
+from ..language.worlds import Names, in_one_system
 
 __all__ = ["blocks", "copy_of", "rows_by_code", "side_by_side"]
 
@@ -27,7 +29,7 @@ def side_by_side(
 ) -> tuple[System, list[Names]] | None:
     """One system for all the worlds, and what their variables are called in it. None if time or contacts differ."""
     worlds = [_with_own_parameters(world, varied, place) for place, world in enumerate(worlds)]
-    variables, names = twinned(worlds)
+    variables, names = in_one_system(worlds)
     needed = {called[name] for world, called in zip(worlds, names, strict=True) for name in world.ancestors(wanted)}
     twins = {name: each for name, each in variables.items() if name in needed and name not in worlds[0].variables}
     return (rebuilt(worlds[0], twins), names) if all(_can_be_copied(each, twins) for each in twins.values()) else None
@@ -64,13 +66,13 @@ def rows_by_code(codes: np.ndarray) -> list[np.ndarray]:
 
 def _with_own_parameters(system: System, varied: Collection[str], place: int) -> System:
     def own(node: Expr) -> Expr:
-        if node.op == "param" and node.value in varied:
-            node.value = copy_of(node.value, place)
+        if isinstance(node, Param) and node.name in varied:
+            return replace(node, name=copy_of(node.name, place))
         return node
 
     return replace(system, variables={name: each.rewritten(own) for name, each in system.variables.items()})
 
 
 def _can_be_copied(variable: Variable, changed: Collection[str]) -> bool:
-    layers = (node for each in variable.equations for node in walk(each) if node.op == "layer")
-    return variable.role != Role.VARYING and not any(x.value.name in changed for each in layers for x in reads(each))
+    layers = find(Layer, *variable.equations)
+    return variable.role != Role.VARYING and not any(read.name in changed for read in reads(*layers))

@@ -15,9 +15,11 @@ from ..engine.data.supplied import Supplied
 from ..engine.planner.plan import Request, make_plan
 from ..engine.runtime.batch import Batch
 from ..errors import DataError
-from ..language import Expr, Kind, Role, Type, Variable
+from ..language import Expr, Kind, Role, Variable
 from ..language.domains import PERSON
-from ..language.syntax import Structure, walk
+from ..language.nodes import Builtin, Given, Holds, Level, Number, Read, Truth, Unknown
+from ..language.structures import Closed, GivenNetwork, Groups, Nearby, Structure
+from ..language.tree import walk
 from ..tables import find_column
 from .symbols import TRACE
 
@@ -28,7 +30,6 @@ if TYPE_CHECKING:
 __all__ = ["across_people", "look_up"]
 
 _RESULT = "the result"
-_LEAVES = frozenset({"read", "builtin", "unknown"})
 
 
 def look_up(scope: "Scope", expr: Expr) -> Value:
@@ -132,25 +133,24 @@ def _table(observed: "Observed", lookup: Expr) -> Input:
 
 def _with_inputs(observed: "Observed", expr: Expr, leaves: dict[str, Expr]) -> Expr:
     """The expression with an input in place of each thing that it reads, any of which may be missing."""
-    kind = expr.type and expr.type._replace(missing=expr.op not in ("number", "truth", "level", "holds"))
-    expr = _as_observed(observed, expr) if expr.op == "structure" else expr
-    if expr.op not in _LEAVES:
-        return replace(expr, args=tuple(_with_inputs(observed, arg, leaves) for arg in expr.args), type=kind)
+    kind = expr.type._replace(missing=not isinstance(expr, Number | Truth | Level | Holds))
+    expr = _as_observed(observed, expr) if isinstance(expr, Structure) else expr
+    if not isinstance(expr, Read | Builtin | Unknown):
+        return expr.with_parts([_with_inputs(observed, part, leaves) for part in expr.parts]).typed(kind)
     leaves[name := f"input {len(leaves)}"] = expr
-    return Expr("given", expr.span, value=name, type=kind or Type(Kind.REAL))
+    return Given(name, span=expr.span, type=kind)
 
 
 def _varies(observed: "Observed", leaf: Expr) -> bool:
     return leaf.value == "t" or (leaf.op == "read" and observed.variables[leaf.value.name].role == Role.VARYING)
 
 
-def _as_observed(observed: "Observed", structure: Expr) -> Expr:
+def _as_observed(observed: "Observed", structure: Structure) -> Structure:
     """A structure of contacts, as the data give it. Edges that are passed take the place of any other, as in a run."""
-    kind, arguments, layer = structure.value
-    if kind not in (None, "Given") and layer in observed.contacts:
-        among = tuple(arg for name, arg in zip(arguments, structure.args, strict=True) if name == "among")
-        return replace(structure, args=among, value=Structure("Given", ("among",) * len(among), layer))
-    if kind in (None, "Nearby") or (kind == "Groups" and "by" in arguments) or layer in observed.contacts:
+    layer = structure.layer
+    if layer in observed.contacts and not isinstance(structure, Closed | GivenNetwork):
+        return GivenNetwork(layer=layer, among=structure.among, span=structure.span)
+    if layer in observed.contacts or isinstance(structure, Closed | Nearby | Groups):
         return structure
     hint = "Pass its edges in `contacts`, or define it from a column, as in `Groups(by=household)`."
     raise DataError(f"The data do not say who meets whom in `{layer}`.", structure.span, hint=hint)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..engine.data.population import Population
 from ..errors import DataError, ModelError, Span, listing, suggest
-from ..language import Expr, Kind, Role, System, Type, Variable, check
+from ..language import PERSON, Expr, Kind, Role, System, Type, Variable, check
 from ..language.syntax import reads, walk
 from ..model import Model
 from ..run import Run
@@ -249,7 +249,7 @@ def _plain_numbers(column: "pd.Series[Any]") -> tuple[Type, np.ndarray] | None:
     missing = np.count_nonzero(np.isnan(numbers)) if kind == Kind.REAL else 0
     if missing == len(numbers) or (kind == Kind.INTEGER and max(numbers.max(), -numbers.min()) >= 2**53):
         return None
-    return Type(kind, True, bool(missing)), numbers
+    return Type(kind, PERSON, bool(missing)), numbers
 
 
 def _is_source(variable: Variable) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..distributions import DISTRIBUTIONS
 from ..errors import Span
-from ..language import Expr
+from ..language import Expr, nodes
 from ..model import Model
 
 __all__ = ["Unknown", "as_one_text", "filled_in", "find_unknowns", "rounded"]
@@ -77,7 +77,7 @@ def rounded(value: float, precision: float) -> str:
 
 
 def _labels(expr: Expr, argument: str, term: str) -> Iterator[tuple[Span, str, str]]:
-    if expr.op == "?":
+    if isinstance(expr, nodes.Unknown):
         yield expr.span, argument, term or argument or INTERCEPT
     elif expr.op == "chain" and expr.value[0] in "+-":
         for each in expr.args:

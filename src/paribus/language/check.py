@@ -2,23 +2,25 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from ..distributions import CATEGORICALS
 from ..errors import ModelError, suggest
 from .constants import check_literals, constant
-from .contacts import without_idle_lags
+from .contacts import without_needless_lags
 from .declarations import Declarations, declare
 from .equations import build_variables, with_starts
 from .inference import infer_types
-from .interventions import check_targets, in_turn, intervene
+from .interventions import intervene, replacements_in_turn
+from .nodes import START, Chain, Draw, Function, Negative, Number, Power, Summary, Truth, reads
 from .order import orders
 from .pitfalls import check_expressions, check_variables
 from .resolve import Context, Resolver
-from .syntax import Expr, Statement, reads, walk
-from .system import Kind, Role, System, Type, Variable
+from .system import Role, System, Variable
+from .tree import Expr, walk
+from .types import Kind, Type
+from .written import LatentLine, ParamLine, SelectedLine, Statement
 
 __all__ = ["Natural", "check"]
 
-_IN_A_PRIOR = ("number", "truth", "chain", "neg", "**", "function")
+_IN_A_PRIOR = Number, Truth, Chain, Negative, Power, Function
 _MOST_TABLES_KEPT = 4
 
 
@@ -35,8 +37,7 @@ class Natural:
 
     def system(self, statements: Sequence[Statement], columns: Mapping[str, Type] | None = None) -> System:
         """The system of these lines, with the replacements among `statements`."""
-        replacements, columns = in_turn(statements), columns or {}
-        check_targets(replacements, self.declarations)
+        replacements, columns = replacements_in_turn(statements, self.declarations), columns or {}
         system, hidden_names = self._without_replacements(columns)
         if not replacements:
             return system
@@ -77,12 +78,11 @@ def _system(
 ) -> System:
     declarations = resolver.declarations
     if resolver.contacts.reads_past:
-        variables = without_idle_lags(variables)
+        variables = without_needless_lags(variables)
     start_order, step_order, outcome_order = orders(variables)
     for variable in variables.values():
         _check_defined(variable, variables)
-        for equation in variable.equations:
-            check_literals(equation)
+        check_literals(*variable.equations)
     defaults, priors, param_types = _parameters(resolver)
     order = (*start_order, *step_order, *outcome_order)
     layers = {  # each use of a layer holds a copy of it, but one that nothing uses is checked too
@@ -102,56 +102,58 @@ def _system(
         resolver.layers,
         tables={name: line.keys for name, line in declarations.tables.items()},
         given=tuple(name for name, each in declarations.variables.items() if each.role == Role.GIVEN),
-        latent=_marked("latent", declarations, typed),
-        selected=_marked("selected", declarations, typed),
+        latent=_marked(LatentLine, declarations, typed),
+        selected=_marked(SelectedLine, declarations, typed),
     )
 
 
 def _check_defined(variable: Variable, variables: Mapping[str, Variable]) -> None:
     """Refuse a read of step 0 of a variable that has no value there."""
+    at_start = variable.role not in (Role.VARYING, Role.OUTCOME)
     for equation in variable.equations:
-        at_start = variable.role not in (Role.VARYING, Role.OUTCOME)
-        if variable.hidden and equation.op == "summary":  # it skips the steps that it cannot read
-            equation = Expr("missing", equation.span, tuple(r for r in reads(equation) if r.value.lag < 0))
         for read in reads(equation):
-            name, lag = read.value
-            if (lag or at_start) and not variables[name].start:
+            if isinstance(equation, Summary) and read.lag != START:  # it skips the steps that it cannot read
+                continue
+            if (read.lag or at_start) and not variables[read.name].start:
                 raise ModelError(
-                    f"This reads `{name}` at step 0, where it has no value: its equation reads a lag.",
+                    f"This reads `{read.name}` at step 0, where it has no value: its equation reads a lag.",
                     read.span,
-                    variables[name].span,
-                    hint=f"Give it a start, such as `{name}[0] = 0`.",
+                    variables[read.name].span,
+                    hint=f"Give it a start, such as `{read.name}[0] = 0`.",
                 )
 
 
-def _parameters(resolver: Resolver) -> tuple[dict[str, float], dict[str, Expr], dict[str, Type]]:
+def _parameters(resolver: Resolver) -> tuple[dict[str, float], dict[str, Draw], dict[str, Type]]:
     declarations = resolver.declarations
-    lines = [each.first for each in declarations.variables.values() if each.role == Role.PARAM]
+    lines = [each.first for each in declarations.variables.values() if isinstance(each.first, ParamLine)]
     defaults, priors, types = {}, {}, {}
     for line in [*declarations.settings.values(), *lines]:
-        assert line.body
         context = Context(Role.BASELINE, line.name)
         defaults[line.name] = constant(resolver.expression(line.body, context), line.name)
-        types[line.name] = Type(Kind.TRUTH if line.body.op == "truth" else Kind.REAL)
+        types[line.name] = Type(Kind.TRUTH if isinstance(line.body, Truth) else Kind.REAL)
         if line.prior:
-            prior = priors[line.name] = resolver.equation(line.prior, True, context)
-            if prior.op != "draw" or any(node.op not in _IN_A_PRIOR for arg in prior.args for node in walk(arg)):
-                hint = "Write one distribution with numbers in it, such as `Uniform(0, 0.1)`."
-                raise ModelError("A prior cannot depend on anything.", prior.span, hint=hint)
-            if prior.value.distribution in CATEGORICALS and isinstance(prior.value.arguments[0], str):
-                hint = "Write numbers for its levels, as in `Categorical({1: 0.7, 2: 0.3})`."
-                raise ModelError("A parameter is a number, so its prior has no named levels.", prior.span, hint=hint)
-            check_literals(prior)
+            priors[line.name] = _checked_prior(resolver.equation(line.prior, True, context))
     return defaults, priors, types
 
 
-def _marked(kind: str, declarations: Declarations, typed: Mapping[str, Variable]) -> tuple[str, ...]:
-    lines = [line for line in declarations.marks if line.kind == kind]
+def _checked_prior(prior: Expr) -> Draw:
+    if not isinstance(prior, Draw) or not all(isinstance(node, _IN_A_PRIOR) for node in walk(*prior.parts)):
+        hint = "Write one distribution with numbers in it, such as `Uniform(0, 0.1)`."
+        raise ModelError("A prior cannot depend on anything.", prior.span, hint=hint)
+    if not prior.family and isinstance(prior.labels[0], str):
+        hint = "Write numbers for its levels, as in `Categorical({1: 0.7, 2: 0.3})`."
+        raise ModelError("A parameter is a number, so its prior has no named levels.", prior.span, hint=hint)
+    check_literals(prior)
+    return prior
+
+
+def _marked(mark: type[Statement], declarations: Declarations, typed: Mapping[str, Variable]) -> tuple[str, ...]:
+    lines = [line for line in declarations.marks if isinstance(line, mark)]
     for line in lines:
         if line.name not in declarations.variables:
             hint = suggest(line.name, declarations.names, "variables")
             raise ModelError(f"Unknown name `{line.name}`.", line.name_span, hint=hint)
-        if kind == "selected" and typed[line.name].type.kind == Kind.CATEGORY:
+        if mark is SelectedLine and typed[line.name].type.kind == Kind.CATEGORY:
             hint = f'Select a condition, such as `enrolled = {line.name} == "..."`.'
             raise ModelError(f"`{line.name}` is a category, so it is never true or false.", line.name_span, hint=hint)
     return tuple(dict.fromkeys(line.name for line in lines))

@@ -3,23 +3,25 @@
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 
-from ..distributions import CATEGORICALS, DISTRIBUTIONS, PROBABILITY, WAITING, Range
+from ..distributions import CATEGORICALS, PROBABILITY, WAITING, Range
 from ..errors import ModelError
 from ..rounding import divmod_but_for_rounding
-from .syntax import Expr, walk
+from .nodes import Arm, Chain, Draw, Function, Negative, Number, Operation, Power, Trigger, Truth
+from .tree import Expr, walk
 
 __all__ = ["check_literals", "constant", "literal"]
 
-_OPERATORS: dict[str, Callable[..., float]] = {
+_OPERATORS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
     "//": lambda a, b: divmod_but_for_rounding(a, b)[0],
     "%": lambda a, b: divmod_but_for_rounding(a, b)[1],
-    "**": math.pow,
-    "neg": operator.neg,
+}
+_FUNCTIONS: dict[str, Callable[[float], float]] = {
     "exp": math.exp,
     "log": math.log,
     "sqrt": math.sqrt,
@@ -31,30 +33,37 @@ _SETTINGS = {
     "steps": Range(0, math.inf, "a whole number, at least 0", "For shorter steps, set `dt`.", whole=True),
     "dt": Range(math.ulp(0), math.inf, "more than zero", "It is the length of a step."),
 }
+_TRIGGERS = {
+    Trigger.PROBABILITY: ("A probability", PROBABILITY),
+    Trigger.RATE: ("A rate", WAITING),
+    Trigger.AFTER: ("A dwell time", WAITING),
+}
 _PLACES = Range(-308, 308, "a whole number", "To round to a multiple, write `5 * round(x / 5)`.", whole=True)
 
 
 def literal(expr: Expr) -> float | None:
     """The value of plain arithmetic on numbers; None for anything else."""
-    if expr.op in ("number", "truth"):
-        return float(expr.value)
-    apply = _OPERATORS.get(expr.value if expr.op == "function" else expr.op)
-    if not apply and expr.op != "chain":
-        return None
+    if not isinstance(expr, Operation):
+        return float(expr.value) if isinstance(expr, Number | Truth) else None
     values = []
-    for arg in expr.args:
-        if (value := literal(arg)) is None:
+    for part in expr.parts:
+        if (value := literal(part)) is None:
             return None
         values.append(value)
-    try:
-        if apply:
-            return apply(*values)
-        result = values[0]
-        for symbol, value in zip(expr.value, values[1:], strict=True):
-            result = _OPERATORS[symbol](result, value)
-    except (ArithmeticError, ValueError):
-        return None
-    return result
+    with suppress(ArithmeticError, ValueError):
+        match expr:
+            case Chain(_, operators):
+                result = values[0]
+                for symbol, value in zip(operators, values[1:], strict=True):
+                    result = _OPERATORS[symbol](result, value)
+                return result
+            case Negative():
+                return -values[0]
+            case Power():
+                return math.pow(*values)
+            case Function(name) if name in _FUNCTIONS:
+                return _FUNCTIONS[name](values[0])
+    return None
 
 
 def constant(expr: Expr, name: str) -> float:
@@ -71,31 +80,31 @@ def constant(expr: Expr, name: str) -> float:
     return value
 
 
-def check_literals(equation: Expr) -> None:
+def check_literals(*equations: Expr) -> None:
     """Refuse at load an argument that could never be in range."""
-    for node in walk(equation):
-        if node.op == "probability":
-            _check(node.args[1], "A probability", PROBABILITY)
-        elif node.op in ("rate", "after"):
-            _check(node.args[1], "A rate" if node.op == "rate" else "A dwell time", WAITING)
-        elif node.op == "function" and node.value == "round" and len(node.args) == 2:
-            _check(node.args[1], "The number of places", _PLACES)
-        elif node.op == "function" and node.value == "clip":
-            low, high = map(literal, node.args[1:])
-            if low is not None and high is not None and low > high:
-                raise ModelError("The bounds are the wrong way round.", node.span, hint="Write `clip(x, low, high)`.")
-        elif node.op == "draw":
-            name = node.value.distribution
-            for label, argument in zip(node.value.arguments, node.args, strict=False):
-                allowed = CATEGORICALS[name].weight if name in CATEGORICALS else DISTRIBUTIONS[name].ranges.get(label)
-                if allowed:
-                    _check(argument, f"`{label}` of `{name}`", allowed)
-            if name == "Categorical":
-                _check_sum(node)
+    for node in walk(*equations):
+        if not node.parts:
+            continue
+        match node:
+            case Draw():
+                _check_draw(node)
+            case Arm() if node.trigger in _TRIGGERS:
+                _check(node.argument, *_TRIGGERS[node.trigger])
+            case Function("round", (_, places)):
+                _check(places, "The number of places", _PLACES)
+            case Function("clip", (_, *bounds)):
+                low, high = map(literal, bounds)
+                if low is not None and high is not None and low > high:
+                    hint = "Write `clip(x, low, high)`."
+                    raise ModelError("The bounds are the wrong way round.", node.span, hint=hint)
 
 
-def _check_sum(draw: Expr) -> None:
-    shares = [literal(each) for each in draw.args[: len(draw.value.arguments)]]
+def _check_draw(draw: Draw) -> None:
+    name, family = draw.distribution, draw.family
+    for label, argument in draw.arguments.items():
+        if allowed := family.ranges.get(label) if family else CATEGORICALS[name].weight:
+            _check(argument, f"`{label}` of `{name}`", allowed)
+    shares = [literal(each) for each in draw.values] if name == "Categorical" else [None]
     if None not in shares and abs((total := math.fsum(filter(None, shares))) - 1) > 1e-6:
         hint = "Write a third as `1/3`, or let one level take the rest, as in `c=1 - 0.33 - 0.33`."
         raise ModelError(f"The probabilities must sum to 1, but they sum to {total:.9g}.", draw.span, hint=hint)

@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..errors import ModelError, suggest
 from .context import Context, lag_of, require_time
+from .nodes import START, Aggregate, And, Builtin, BuiltinName, GroupOf, Missing, Rank, Read, Reduction, reads
 from .signatures import ABOUT_GROUPS, AGGREGATES, match_arguments
-from .syntax import START, Aggregate, Expr, Read, reads, rewrite, walk
+from .structures import Closed, Grouping, Layer, Membership
 from .system import Role, Variable
+from .tree import Expr, rewrite, walk
+from .written import Call, Index, Name
 
 if TYPE_CHECKING:
     from .resolve import Resolver
 
-__all__ = ["ContactResolver", "without_idle_lags"]
+__all__ = ["ContactResolver", "without_needless_lags"]
 
 
 class ContactResolver:
@@ -21,57 +25,58 @@ class ContactResolver:
         self._resolver = resolver
         self.reads_past = False
 
-    def call(self, call: Expr, context: Context) -> Expr:
-        kind, span, resolve = call.value, call.span, self._resolver.expression
+    def call(self, call: Call, context: Context) -> Expr:
+        kind, span, resolver = call.name, call.span, self._resolver
         hint = f"`{kind}` runs over people. Between values, use `{kind}imum(a, b)`." * (kind in ("min", "max"))
         found = match_arguments(call, AGGREGATES.get(kind) or ABOUT_GROUPS[kind], hint)
         if kind == "group":
-            return Expr("group", span, (self.standing_groups(found["layer"], context),))
+            return GroupOf(self.standing_groups(found["layer"], context), span=span)
         if "over" in found and "per" in found:
             raise ModelError("`over=` and `per=` exclude each other.", span, hint="Keep one.")
-        scope = next((scope for scope in ("over", "per") if scope in found), "population")
-        if found.get(scope) == Expr("name", span, value="population"):
-            scope = "population"
-        layer, lag = (None, 0) if scope == "population" else self._layer_then(found[scope], context, scope == "per")
-        theirs, own = (replace(context, among_pairs=pairs) for pairs in (scope == "over", False))
-        among = resolve(found.get("among", Expr("truth", span, value=True)), theirs)
-        args = resolve(found["x"], theirs), Expr("holds", among.span, (among,))
-        last = (layer,) if layer else ()
+        over, per, lag = None, None, 0
+        if "over" in found and not _is_population(found["over"]):
+            over, lag = self._layer_then(found["over"], context, groups_only=False)
+        elif "per" in found and not _is_population(found["per"]):
+            per, lag = self._layer_then(found["per"], context, groups_only=True)
+        theirs = replace(context, among_pairs=over is not None)
+        among = resolver.condition(found.get("among"), span, theirs)
+        operand = resolver.expression(found["x"], theirs)
         if kind == "rank":
-            return Expr("rank", span, (*args, *last), context.stream)
-        default = resolve(found["default"], own) if "default" in found else Expr("missing", span)
-        return Expr("aggregate", span, (*args, default, *last), Aggregate(kind, scope, lag))
+            return Rank(operand, among, per, context.stream, span=span)
+        default = found.get("default", Missing(span=span))
+        default = resolver.expression(default, replace(context, among_pairs=False))
+        return Aggregate(Reduction(kind), operand, among, default, over, per, lag, span=span)
 
-    def standing_groups(self, expr: Expr, context: Context) -> Expr:
+    def standing_groups(self, expr: Expr, context: Context) -> Layer:
         """A layer of groups without its closures, which stop contact but dissolve no group."""
-        layer = self._layer(expr, expr.value if expr.op == "name" else expr.span.text, context, groups_only=True)
-        arms = zip(layer.args[::2], layer.args[1::2], strict=True)
-        return replace(layer, args=tuple(part for arm in arms if arm[1].value.kind for part in arm))
+        layer = self._layer(expr, expr.name if isinstance(expr, Name) else expr.span.text, context, groups_only=True)
+        return replace(layer, arms=tuple(arm for arm in layer.arms if not isinstance(arm.structure, Closed)))
 
-    def _layer_then(self, expr: Expr, context: Context, groups_only: bool) -> tuple[Expr, int]:
+    def _layer_then(self, expr: Expr, context: Context, groups_only: bool) -> tuple[Layer, int]:
         """A layer as it is or, written `casual[t-2]`, as it was; and the lag."""
-        layer = self._layer(expr, expr.value if expr.op in ("name", "index") else expr.span.text, context, groups_only)
-        lag = lag_of(expr) if expr.op == "index" else 0
+        name = expr.name if isinstance(expr, Name | Index) else expr.span.text
+        layer, lag = self._layer(expr, name, context, groups_only), lag_of(expr) if isinstance(expr, Index) else 0
         if lag == START:
-            hint = f"Write `{expr.value}`, or `{expr.value}[t-1]` for past contacts."
+            hint = f"Write `{name}`, or `{name}[t-1]` for past contacts."
             raise ModelError("A layer is read now, or some steps ago.", expr.span, hint=hint)
         if not lag:
             return layer, 0
         require_time(expr.span, context)
         self.reads_past = True
-        parts = [_not_at_start(part) if k % 2 == 0 else part for k, part in enumerate(layer.args)]
-        return rewrite(replace(layer, args=tuple(parts)), lambda node: self._earlier(node, lag)), lag
+        arms = [replace(arm, guard=_not_at_start(arm.guard)) for arm in layer.arms]
+        return layer.with_parts([rewrite(arm, partial(self._earlier, lag)) for arm in arms]), lag
 
-    def _earlier(self, node: Expr, lag: int) -> Expr:
-        if node.op == "builtin" and node.value in ("t", "noise"):
-            name = self._resolver.hidden_name(node, node.value)
-            self._resolver.hidden[name] = Variable(name, Role.VARYING, node.span, node, node, hidden=True)
-            return Expr("read", node.span, value=Read(name, lag))
-        if node.op == "read" and node.value.lag != START:
-            node.value = Read(node.value.name, node.value.lag + lag)
+    def _earlier(self, lag: int, node: Expr) -> Expr:
+        match node:
+            case Builtin(BuiltinName.T | BuiltinName.NOISE_REPLICATE):
+                name = self._resolver.hidden_name(node, node.name)
+                self._resolver.hidden[name] = Variable(name, Role.VARYING, node.span, node, node, hidden=True)
+                return Read(name, lag, span=node.span)
+            case Read() if node.lag != START:
+                return replace(node, lag=node.lag + lag)
         return node
 
-    def _layer(self, expr: Expr, name: str, context: Context, groups_only: bool) -> Expr:
+    def _layer(self, expr: Expr, name: str, context: Context, groups_only: bool) -> Layer:
         layers = self._resolver.layers
         if context.in_layer:
             hint = "Give this value a name, on a line of its own, and use the name here."
@@ -81,26 +86,30 @@ class ContactResolver:
             if name in self._resolver.declarations.variables:
                 hint = f"Declare one, as in `contacts group = Groups(by={name})`, and name it here."
             raise ModelError(f"`{name}` is not a contact layer.", expr.span, hint=hint)
-        if groups_only and any(each.value.kind not in ("Groups", None) for each in layers[name].args[1::2]):
+        if groups_only and not all(isinstance(each, Grouping | Closed) for each in layers[name].structures):
             hint = "A network has contacts but no groups: use `over=` in an aggregate."
             raise ModelError("This needs a layer of `Groups`.", expr.span, layers[name].span, hint=hint)
-        self._resolver.count_terms(sum(1 for _ in walk(layers[name])), expr.span)
+        self._resolver.count_terms(sum(not isinstance(x, Membership) for x in walk(layers[name])), expr.span)
         return layers[name]
+
+
+def _is_population(expr: Expr) -> bool:
+    return isinstance(expr, Name) and expr.name == "population"
 
 
 def _not_at_start(guard: Expr) -> Expr:
     """A guard that reads a lag is false at step 0, also when it is looked back at."""
-    if not any(read.value.lag > 0 for read in reads(guard)):
+    if not any(read.lag > 0 for read in reads(guard)):
         return guard
-    return Expr("and", guard.span, (Expr("builtin", guard.span, value="t"), guard))
+    return And((Builtin(BuiltinName.T, span=guard.span), guard), span=guard.span)
 
 
-def without_idle_lags(variables: Mapping[str, Variable]) -> dict[str, Variable]:
+def without_needless_lags(variables: Mapping[str, Variable]) -> dict[str, Variable]:
     """A past layer lags all that it reads, as an intervention may make anything vary. Undo that for what does not."""
 
     def current(node: Expr) -> Expr:
-        if node.op == "read" and node.value.lag > 0 and variables[node.value.name].role != Role.VARYING:
-            node.value = Read(node.value.name)
+        if isinstance(node, Read) and node.lag > 0 and variables[node.name].role != Role.VARYING:
+            return replace(node, lag=0)
         return node
 
     return {name: variable.rewritten(current) for name, variable in variables.items()}

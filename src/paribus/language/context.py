@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..errors import ModelError, Span
-from .syntax import START, Expr
+from .nodes import START, Chain, Number
 from .system import Role
+from .written import Index, Name
 
 __all__ = ["Context", "lag_of", "require_time"]
 
@@ -24,17 +25,16 @@ class Context:
     among_pairs: bool = False  # inside `over=`, where `self` and `edge` have a meaning
 
 
-def lag_of(expr: Expr) -> int:
+def lag_of(expr: Index) -> int:
     """How many steps back `x[...]` reads, or `START`."""
-    match expr.args:
-        case (Expr(op="number", value=0.0),):
-            return START
-        case (Expr(op="name", value="t"),):
+    match expr.indices:
+        case (Name("t"),):
             return 0
-        case (Expr(op="chain", value=("-",), args=(Expr(op="name", value="t"), Expr(op="number", value=k))),):
-            if 0 <= k <= MAX_LAG and k.is_integer():
-                return int(k)
-    name = expr.value
+        case (Chain((Name("t"), Number(k)), ("-",)),) if 0 <= k <= MAX_LAG and k.is_integer():
+            return int(k)
+        case (Number(0),):
+            return START
+    name = expr.name
     raise ModelError(
         f"`{expr.span.text[:60]}` is not a step that can be read.",
         expr.span,

@@ -4,10 +4,29 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..errors import ModelError, listing
-from .syntax import Exit, Statement
+from .nodes import Level, Route
 from .system import Role
+from .tree import Expr
+from .types import Table
+from .written import (
+    Assignment,
+    Braces,
+    Call,
+    ContactsLine,
+    Definition,
+    GivenLine,
+    Keyword,
+    LatentLine,
+    Name,
+    OutcomeLine,
+    ParamLine,
+    SelectedLine,
+    Statement,
+    Step,
+    TransitionLine,
+)
 
-__all__ = ["RESERVED", "SETTINGS", "Declaration", "Declarations", "declare", "exit_of"]
+__all__ = ["RESERVED", "SETTINGS", "Declaration", "Declarations", "declare", "route_of"]
 
 SETTINGS = ("n", "steps", "dt")
 RESERVED = frozenset({"t", "id", "pi", "missing", "self", "edge", "population", "replicate", *SETTINGS})
@@ -19,85 +38,95 @@ class Declaration:
 
     role: Role
     first: Statement
-    start: Statement | None = None
-    step: Statement | None = None
-    exits: dict[Exit, Statement] = field(default_factory=dict)
+    start: Assignment | None = None
+    step: Assignment | None = None
+    exits: dict[Route, TransitionLine] = field(default_factory=dict)
 
 
 @dataclass
 class Declarations:
     variables: dict[str, Declaration] = field(default_factory=dict)
-    layers: dict[str, Statement] = field(default_factory=dict)
-    tables: dict[str, Statement] = field(default_factory=dict)  # one keyed by `t` alone is a variable too
-    settings: dict[str, Statement] = field(default_factory=dict)
-    marks: list[Statement] = field(default_factory=list)  # `latent` and `selected`
+    layers: dict[str, ContactsLine] = field(default_factory=dict)
+    tables: dict[str, GivenLine] = field(default_factory=dict)  # one keyed by `t` alone is a variable too
+    settings: dict[str, ParamLine] = field(default_factory=dict)
+    marks: list[LatentLine | SelectedLine] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
         """The variables that a text can name, as those that methods add cannot be."""
         return [name for name in self.variables if " " not in name]
 
+    def table(self, expr: Expr, keys: int) -> Table | None:
+        """The look-up table with so many keys that a bare name stands for."""
+        line = self.tables.get(expr.name) if isinstance(expr, Name) else None
+        return Table(line.name, line.keys) if line and len(line.keys) == keys else None
+
 
 def declare(statements: Iterable[Statement]) -> Declarations:
     """Gather a model's own lines, refusing any that clash."""
     found = Declarations()
     for line in statements:
-        if line.where:
-            raise ModelError(
-                "`where` belongs to interventions.",
-                line.where.span,
-                hint="In a model, write `a if condition else b`.",
-            )
-        if line.kind in ("latent", "selected"):
-            found.marks.append(line)
-        elif line.kind == "param" and line.name in SETTINGS:
-            _refuse_clash(found.settings.get(line.name), line)
-            found.settings[line.name] = line
-        elif line.kind == "given" and line.name == "id" and not line.keys:
-            continue
-        elif line.name in RESERVED:
-            hint = f"Write `param {line.name} = ...`." if line.name in SETTINGS else "Choose another name."
-            raise ModelError(f"`{line.name}` is a reserved name.", line.name_span, hint=hint)
-        elif line.kind == "contacts" or line.keys:
-            earlier = found.variables.get(line.name)
-            _refuse_clash(
-                earlier.first if earlier else found.layers.get(line.name) or found.tables.get(line.name), line
-            )
-            (found.tables if line.keys else found.layers)[line.name] = line
-            if line.keys == ("t",):
-                found.variables[line.name] = Declaration(Role.VARYING, line)
-        else:
-            _refuse_clash(found.layers.get(line.name) or found.tables.get(line.name), line)
-            _add(found.variables.setdefault(line.name, Declaration(_role(line), line)), line)
+        name = line.name
+        earlier = found.variables[name].first if name in found.variables else None
+        layer_or_table = found.layers.get(name) or found.tables.get(name)
+        match line:
+            case Definition(where=Expr() as where):
+                hint = "In a model, write `a if condition else b`."
+                raise ModelError("`where` belongs to interventions.", where.span, hint=hint)
+            case LatentLine() | SelectedLine():
+                found.marks.append(line)
+            case ParamLine() if name in SETTINGS:
+                _refuse_clash(found.settings.get(name), line)
+                found.settings[name] = line
+            case GivenLine("id", keys=()):
+                pass
+            case _ if name in RESERVED:
+                hint = f"Write `param {name} = ...`." if name in SETTINGS else "Choose another name."
+                raise ModelError(f"`{name}` is a reserved name.", line.name_span, hint=hint)
+            case ContactsLine():
+                _refuse_clash(earlier or layer_or_table, line)
+                found.layers[name] = line
+            case GivenLine(keys=keys) if keys:
+                _refuse_clash(earlier or layer_or_table, line)
+                found.tables[name] = line
+                if keys == ("t",):
+                    found.variables[name] = Declaration(Role.VARYING, line)
+            case _:
+                _refuse_clash(layer_or_table, line)
+                _add(found.variables.setdefault(name, Declaration(_role(line), line)), line)
     for name, declaration in found.variables.items():
         if declaration.exits:
             _check_machine(name, declaration)
     return found
 
 
-def exit_of(line: Statement) -> Exit:
-    """What identifies a transition within its variable: the origin and the set of destinations."""
-    assert line.origin and line.destination
-    target = line.destination
-    if target.op == "level":
-        return Exit(line.origin.value, (target.value,))
-    if target.args and target.args[0].op == "dict":
-        levels = [entry.value for entry in target.args[0].args]
-    else:
-        levels = [entry.value for entry in target.args if entry.op == "keyword" and entry.value != "per"]
-    if target.value not in ("Categorical", "Softmax") or not all(isinstance(each, str) for each in levels):
+def route_of(line: TransitionLine) -> Route:
+    levels: list[str | float] | None = None
+    match line.destination:
+        case Level(name):
+            return Route(line.origin.name, (name,))
+        case Call("Categorical" | "Softmax", (Braces(entries), *_)):
+            levels = [entry.name for entry in entries]
+        case Call("Categorical" | "Softmax", arguments):
+            levels = [each.name for each in arguments if isinstance(each, Keyword) and each.name != "per"]
+    if levels is None or not all(isinstance(each, str) for each in levels):
         raise ModelError(
             "A destination is a state, or a draw among states.",
-            target.span,
+            line.destination.span,
             hint="Write `R`, or `Categorical(R=0.9, D=0.1)`.",
         )
-    return Exit(line.origin.value, tuple(sorted(levels)))
+    return Route(line.origin.name, tuple(sorted(map(str, levels))))
 
 
 def _role(line: Statement) -> Role:
-    if line.kind == "transition" or line.step:
-        return Role.VARYING
-    return {"param": Role.PARAM, "given": Role.GIVEN, "outcome": Role.OUTCOME}.get(line.kind, Role.BASELINE)
+    match line:
+        case ParamLine():
+            return Role.PARAM
+        case GivenLine():
+            return Role.GIVEN
+        case OutcomeLine():
+            return Role.OUTCOME
+    return Role.VARYING if line.varies else Role.BASELINE
 
 
 def _add(declaration: Declaration, line: Statement) -> None:
@@ -108,15 +137,19 @@ def _add(declaration: Declaration, line: Statement) -> None:
             line.name_span,
             hint=f"Rename one. The start of a time-varying variable is written `{line.name}[0]`.",
         )
-    if line.kind == "transition":
-        _refuse_clash(declaration.exits.get(exit_of(line)), line, "This transition")
-        declaration.exits[exit_of(line)] = line
-    elif line.step == "t":
-        _refuse_clash(declaration.step, line, f"`{line.name}[t]`")
-        declaration.step = line
-    else:
-        _refuse_clash(declaration.start, line)
-        declaration.start = line
+    match line:
+        case TransitionLine():
+            route = route_of(line)
+            _refuse_clash(declaration.exits.get(route), line, "This transition")
+            declaration.exits[route] = line
+        case Assignment(step=Step.EACH):
+            _refuse_clash(declaration.step, line, f"`{line.name}[t]`")
+            declaration.step = line
+        case Assignment():
+            _refuse_clash(declaration.start, line)
+            declaration.start = line
+        case _ if line is not declaration.first:
+            _refuse_clash(declaration.first, line)
 
 
 def _refuse_clash(earlier: Statement | None, line: Statement, what: str = "") -> None:

@@ -13,9 +13,29 @@ from typing import NamedTuple
 from ..errors import ModelError
 from ..graph import Dag
 from ..graph.sketch import MOST_EDGES, MOST_NODES, TWIN
+from .domains import PERSON, POPULATION
 from .equations import first_step
-from .syntax import ACROSS_PEOPLE, START, Expr, walk
+from .nodes import (
+    START,
+    AcrossPeople,
+    Aggregate,
+    Builtin,
+    BuiltinName,
+    Draw,
+    Episode,
+    Given,
+    Number,
+    Own,
+    Rank,
+    Read,
+    Summary,
+    SummaryKind,
+    Transitions,
+    Trigger,
+)
+from .structures import GivenNetwork, RandomMixing, Structure
 from .system import Role, System, Variable
+from .tree import Expr, find
 
 __all__ = ["diagram"]
 
@@ -81,9 +101,10 @@ class _Unrolled:
 
     def _values(self, name: str, step: int, whose: _Whose) -> Iterator[_Node]:
         variable = self.variables[name]
+        has_rows = variable.type.domain != POPULATION
         if variable.start or step:
             for others in whose:
-                yield _Node(name, step if variable.role == Role.VARYING else None, others and variable.type.personal)
+                yield _Node(name, step if variable.role == Role.VARYING else None, others and has_rows)
 
     def _causes(self, node: _Node) -> Iterator[_Node]:
         variable = self.variables[node.name]
@@ -93,81 +114,79 @@ class _Unrolled:
 
     def _read(self, expr: Expr, step: int, whose: _Whose, asker: _Whose = _OWN) -> Iterator[_Node]:
         """What an expression depends on at a step. Inside an aggregate, `asker` is who `self` is."""
-        value, args = expr.value, expr.args
-        match expr.op:
-            case "read" if value.lag <= 0 or step:
-                yield from self._values(value.name, 0 if value.lag == START else max(step - value.lag, 0), whose)
-            case "given":
+        parts = expr.parts
+        match expr:
+            case Read(name, lag) if lag <= 0 or step:
+                yield from self._values(name, 0 if lag == START else max(step - lag, 0), whose)
+            case Given() | Builtin(BuiltinName.ID):
                 yield _TABLE
-            case "builtin" if value == "id":
-                yield _TABLE
-            case "self":
+            case Own():
                 whose = asker
-            case "draw":
+            case Draw():
                 yield from self._noise(expr, step, whose)
-            case "episode":
-                yield from self._history(args[0].value.name, step + 1, whose)
-            case "summary":
-                yield from self._values(value.name, step - 1, whose) if step else ()
-                args = args if value.kind == "changed" or step >= first_step(args[0], self.variables) else ()
-            case "transitions":
+            case Episode(state):
+                yield from self._history(state.name, step + 1, whose)
+            case Summary(how, operand, name):
+                yield from self._values(name, step - 1, whose) if step else ()
+                parts = parts if how == SummaryKind.LAST_CHANGE or step >= first_step(operand, self.variables) else ()
+            case Transitions():
                 yield from self._transitions(expr, step, whose)
                 return
-            case "aggregate":
-                members = _OTHERS if value.scope == "over" and whose == _OWN else _BOTH
-                for arg, theirs in zip(args, (members, members, whose, _BOTH), strict=False):
-                    yield from self._read(arg, step, theirs, whose)
+            case Aggregate():
+                members = _OTHERS if expr.over and whose == _OWN else _BOTH
+                for part, theirs in (expr.operand, members), (expr.among, members), (expr.default, whose):
+                    yield from self._read(part, step, theirs, whose)
+                yield from self._read(expr.layer, step, _BOTH, whose) if expr.layer else ()
                 return
-            case "structure" if chance := _chance(expr, step):
+            case Structure() if chance := _chance(expr, step):
                 yield chance
                 whose = _BOTH
-            case "rank":
-                yield _Node(f"the ties of {value}", noise=True)
+            case Rank(stream=stream):
+                yield _Node(f"the ties of {stream}", noise=True)
                 whose = _BOTH
-            case op if op in ACROSS_PEOPLE:
+            case AcrossPeople():
                 whose = _BOTH
-        for arg in args:
-            yield from self._read(arg, step, whose, asker)
+        for part in parts:
+            yield from self._read(part, step, whose, asker)
 
-    def _noise(self, draw: Expr, step: int, whose: _Whose) -> Iterator[_Node]:
-        per, stream = draw.value.per, draw.value.stream
-        when = step if draw.value.each_step and per != "episode" else None
-        for others in whose if per in ("person", "episode") else _OWN:
-            yield _Node(stream, when, others, noise=True)
+    def _noise(self, draw: Draw, step: int, whose: _Whose) -> Iterator[_Node]:
+        per_episode = isinstance(draw.per, Episode)
+        when = step if draw.each_step and not per_episode else None
+        for others in whose if per_episode or draw.per == PERSON else _OWN:
+            yield _Node(draw.stream, when, others, noise=True)
 
     def _history(self, name: str, steps: int, whose: _Whose) -> Iterator[_Node]:
         return (node for step in range(steps) for node in self._values(name, step, whose))
 
-    def _transitions(self, machine: Expr, step: int, whose: _Whose) -> Iterator[_Node]:
+    def _transitions(self, machine: Transitions, step: int, whose: _Whose) -> Iterator[_Node]:
         """A person's own thresholds act as a fresh coin at each step, so only noise that people share is kept."""
-        yield _Node(machine.value.rstrip("'"), step, whose == _OTHERS, noise=True)
-        yield from self._values(machine.value, step - 1, whose)
-        for way_out in machine.args:
-            dwells = any(arm.op == "after" for arm in way_out.args)
-            if dwells:  # the time since entry matters, and so does what was read on entry
-                yield from self._history(machine.value, step, whose)
-            for arm in way_out.args:
-                for part, on_entry in zip(arm.args, (dwells, arm.op == "after", False), strict=True):
+        yield _Node(machine.written, step, whose == _OTHERS, noise=True)
+        yield from self._values(machine.name, step - 1, whose)
+        for way_out in machine.exits:
+            if way_out.has_dwell:  # the time since entry matters, and so does what was read on entry
+                yield from self._history(machine.name, step, whose)
+            for arm in way_out.arms:
+                is_dwell = arm.trigger == Trigger.AFTER
+                for part, on_entry in (
+                    (arm.guard, way_out.has_dwell),
+                    (arm.argument, is_dwell),
+                    (arm.destination, False),
+                ):
+                    private = {draw.stream for draw in find(Draw, part) if draw.per == PERSON}
                     for when in range(step) if on_entry else [step]:
-                        private = _private_noise(part)
                         yield from (n for n in self._read(part, when, whose) if not (n.noise and n.name in private))
 
 
-def _chance(structure: Expr, step: int) -> _Node | None:
+def _chance(structure: Structure, step: int) -> _Node | None:
     """What decides a layer's contacts, beside its arguments."""
-    kind, layer = structure.value.kind, structure.value.layer
-    arguments = dict(zip(structure.value.arguments, structure.args, strict=True))
-    if kind == "RandomMixing":  # fresh at each step; a past layer reads its step with a lag
-        moment = arguments["step"]
-        lag = moment.value.lag if moment.op == "read" else step if moment.op == "number" else 0
-        return _Node(f"contacts {layer}", max(step - lag, 0), noise=True)
-    if kind in (None, "Nearby") or "by" in arguments:
-        return None
-    return _TABLE if kind == "Given" else _Node(f"contacts {layer}", noise=True)
-
-
-def _private_noise(expr: Expr) -> set[str]:
-    return {node.value.stream for node in walk(expr) if node.op == "draw" and node.value.per == "person"}
+    name = f"contacts {structure.layer}"
+    match structure:
+        case RandomMixing(step=moment):  # fresh at each step; a past layer reads its step with a lag
+            lag = moment.lag if isinstance(moment, Read) else step if isinstance(moment, Number) else 0
+            return _Node(name, max(step - lag, 0), noise=True)
+        case GivenNetwork():
+            return _TABLE
+    return _Node(name, noise=True) if structure.is_drawn else None
 
 
 def _projected(unrolled: _Unrolled) -> tuple[set[_Node], dict[_Node, set[_Node]], list[set[_Node]]]:

@@ -3,27 +3,34 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .declarations import Declaration, exit_of
+from .declarations import Declaration, route_of
 from .layers import resolve_layers
+from .nodes import Aggregate, Arm, Builtin, BuiltinName, Exit, Given, Lookup, Param, Read, Route, Transitions, Trigger
 from .order import in_order
 from .resolve import Context, Resolver
-from .syntax import Exit, Expr, Read, Statement, Table
+from .structures import Membership
 from .system import Role, Variable
+from .tree import Expr
+from .types import Table
+from .written import ContactsLine, Definition, GivenLine, ParamLine, TransitionLine
 
-__all__ = ["add_with_starts", "build_variables", "can_start", "first_step", "transition_stream", "with_starts"]
+__all__ = ["add_with_starts", "build_variables", "can_start", "first_step", "with_starts"]
 
 
-def build_variables(resolver: Resolver, replacements: Sequence[Statement]) -> dict[str, Variable]:
+def build_variables(resolver: Resolver, replacements: Sequence[Definition]) -> dict[str, Variable]:
     """The model's variables, with any replacements of transitions and layers in place."""
-    changes: dict[str, list[Statement]] = {}
+    declared = resolver.declarations
+    layers = {name: [line] for name, line in declared.layers.items()}
+    transitions: dict[str, list[TransitionLine]] = {}
     for line in replacements:
-        changes.setdefault(line.name, []).append(line)
-    resolve_layers(
-        {name: [line, *changes.get(name, [])] for name, line in resolver.declarations.layers.items()}, resolver
-    )
+        if isinstance(line, ContactsLine):
+            layers[line.name].append(line)
+        elif isinstance(line, TransitionLine):
+            transitions.setdefault(line.name, []).append(line)
+    resolve_layers(layers, resolver)
     variables = {
-        name: _variable(name, declaration, resolver, changes.get(name, []))
-        for name, declaration in resolver.declarations.variables.items()
+        name: _variable(name, declaration, resolver, transitions.get(name, []))
+        for name, declaration in declared.variables.items()
     }
     return variables | resolver.hidden
 
@@ -51,55 +58,50 @@ def can_start(expr: Expr, variables: Mapping[str, Variable]) -> bool:
 
 def first_step(expr: Expr, variables: Mapping[str, Variable]) -> int:
     """The first step at which all that an expression reads is defined, and none of it before step 0."""
-    if expr.op == "read":
-        return max(expr.value.lag, 0) + (not variables[expr.value.name].start)
-    args = expr.args[1::2] if expr.op == "layer" else expr.args  # a guard that cannot be read is false
-    own = expr.value.lag if expr.op == "aggregate" else 0
-    return max([own, *[first_step(arg, variables) for arg in args]])
+    match expr:
+        case Read(name, lag):
+            return max(lag, 0) + (not variables[name].start)
+        case Membership(_, structure):  # a guard that cannot be read is false
+            return first_step(structure, variables)
+    own = expr.lag if isinstance(expr, Aggregate) else 0
+    return max([own, *[first_step(part, variables) for part in expr.parts]])
 
 
-def transition_stream(name: str, identity: Exit) -> str:
-    """The name of a transition's noise, which its replacements share, and its twins such as `state'`."""
-    machine = name.rstrip("'")
-    return f"{machine}: {identity.origin} -> {'|'.join(identity.destinations)}"
-
-
-def _variable(name: str, declared: Declaration, resolver: Resolver, changes: list[Statement]) -> Variable:
+def _variable(name: str, declared: Declaration, resolver: Resolver, changes: list[TransitionLine]) -> Variable:
     role, span = declared.role, declared.first.name_span
-    if role in (Role.PARAM, Role.GIVEN):
-        return Variable(name, role, span, Expr(declared.first.kind, span, value=name))
-    if declared.first.keys:
-        now = Expr("builtin", span, value="t")
-        return Variable(name, role, span, None, Expr("lookup", span, (now,), Table(name, declared.first.keys)))
+    match declared.first:
+        case ParamLine():
+            return Variable(name, role, span, Param(name, span=span))
+        case GivenLine(keys=()):
+            return Variable(name, role, span, Given(name, span=span))
+        case GivenLine(keys=keys):
+            now = Builtin(BuiltinName.T, span=span)
+            return Variable(name, role, span, None, Lookup(Table(name, keys), (now,), span=span))
     start = step = None
     if line := declared.start:
-        assert line.body
         context = Context(Role.OUTCOME if role == Role.OUTCOME else Role.BASELINE, name)
         start = resolver.equation(line.body, line.random, context)
     if line := declared.step:
-        assert line.body
         step = resolver.equation(line.body, line.random, Context(role, name, each_step=True))
     elif declared.exits:
-        lines = {identity: [line] for identity, line in declared.exits.items()}
-        for line in changes:
-            if line.kind == "transition":
-                lines[exit_of(line)].append(line)
-        exits = tuple(_exit(identity, own, resolver) for identity, own in lines.items())
-        step = Expr("transitions", span, exits, name)
+        lines = {route: [line] for route, line in declared.exits.items()}
+        for change in changes:
+            lines[route_of(change)].append(change)
+        step = Transitions(name, tuple(_exit(route, own, resolver) for route, own in lines.items()), name, span=span)
     elif role == Role.VARYING:  # only a `[0]` line, so it keeps its value
-        step = Expr("read", span, value=Read(name, 1))
+        step = Read(name, 1, span=span)
     return Variable(name, role, span, start, step)
 
 
-def _exit(identity: Exit, lines: Sequence[Statement], resolver: Resolver) -> Expr:
-    stream = transition_stream(lines[0].name, identity)
+def _exit(route: Route, lines: Sequence[TransitionLine], resolver: Resolver) -> Exit:
+    """The exit that a transition and then its replacements describe."""
+    stream = f"{lines[0].name}: {route.origin} -> {'|'.join(route.destinations)}"
     context = Context(Role.VARYING, stream)
-    arms: list[Expr] = []
+    arms: list[Arm] = []
     for line in lines:
-        assert line.body and line.destination
-        guard = resolver.expression(line.where or Expr("truth", line.span, value=True), context)
-        read = resolver.mixture if line.trigger == "after" else resolver.expression
-        destination = resolver.mixture(line.destination, replace(context, stream=f"{stream} destination"))
-        args = Expr("holds", guard.span, (guard,)), read(line.body, context), destination
-        arms = [Expr(line.trigger, line.span, args), *(arms if line.where else [])]
-    return Expr("exit", lines[0].span, tuple(arms), identity)
+        guard = resolver.condition(line.where, line.span, context)
+        read = resolver.mixture if line.trigger == Trigger.AFTER else resolver.expression
+        destination = resolver.mixture(line.destination, Context(Role.VARYING, f"{stream} destination"))
+        arm = Arm(line.trigger, guard, read(line.body, context), destination, span=line.span)
+        arms = [arm, *(arms if line.where else [])]
+    return Exit(route, tuple(arms), stream, span=lines[0].span)

@@ -1,15 +1,38 @@
 """Tokens to an expression tree, with Python's precedence. Nothing is ever evaluated."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import TypeVar, cast
 
 from ..errors import ModelError, Span
 from .hints import syntax_hint
-from .syntax import Expr
+from .nodes import (
+    And,
+    Chain,
+    Comparison,
+    EdgeWeight,
+    If,
+    Level,
+    Negative,
+    Not,
+    Number,
+    Operator,
+    Or,
+    Own,
+    Power,
+    Relation,
+    Truth,
+    Unknown,
+)
 from .tokens import Token
+from .tree import Expr
+from .written import Braces, Call, Index, Items, Keyword, Name, NoneWord
 
 __all__ = ["KEYWORDS", "ExpressionParser"]
+
+_Node = TypeVar("_Node", bound=Expr)
+_LEAF = 0, 1, None
 
 MAX_NESTING = 100
 MAX_TERMS = 100_000
@@ -36,7 +59,7 @@ class ExpressionParser:
     def __init__(self, tokens: list[Token]) -> None:
         self.tokens, self.at = tokens, 0
         self._open = 0
-        self._extents: dict[int, tuple[int, int]] = {}  # each node's depth and size, by its id
+        self._extents: dict[int, tuple[int, int, Expr]] = {}  # by a node's id: its depth, its size and itself
 
     def peek(self, ahead: int = 0) -> Token:
         return self.tokens[min(self.at + ahead, len(self.tokens) - 1)]
@@ -78,17 +101,17 @@ class ExpressionParser:
         self._open -= 1
         return left
 
-    def _node(self, op: str, span: Span, args: tuple[Expr, ...], value: Any = None) -> Expr:
-        node = Expr(op, span, args, value)
+    def _limited(self, node: _Node) -> _Node:
+        """The node, unless it is too deep or too large."""
         depth = size = 1
-        for arg in args:
-            arg_depth, arg_size = self._extents.get(id(arg), (0, 1))
-            depth, size = max(depth, arg_depth + 1), size + arg_size
+        for part in node.parts:
+            part_depth, part_size, _ = self._extents.get(id(part), _LEAF)
+            depth, size = max(depth, part_depth + 1), size + part_size
         if depth > MAX_NESTING:
-            raise _too_deep(span)
+            raise _too_deep(node.span)
         if size > MAX_TERMS:  # `in` and chained comparisons repeat an operand, so size can outgrow the text
-            raise ModelError(f"This expression has more than {MAX_TERMS:,} terms.", span, hint=_SPLIT)
-        self._extents[id(node)] = depth, size
+            raise ModelError(f"This expression has more than {MAX_TERMS:,} terms.", node.span, hint=_SPLIT)
+        self._extents[id(node)] = depth, size, node
         return node
 
     def _since(self, first: Span) -> Span:
@@ -100,11 +123,11 @@ class ExpressionParser:
             condition = self.expression(_OR)
             self.expect("else", _CHOICE)
             otherwise = self.expression()
-            return self._node("if", self._since(left.span), (condition, left, otherwise))
+            return self._limited(If(condition, left, otherwise, span=self._since(left.span)))
         if level == _POWER:
             self.take()
             exponent = self.expression(_SIGN)
-            return self._node("**", self._since(left.span), (left, exponent))
+            return self._limited(Power(left, exponent, span=self._since(left.span)))
         operands, operators = [left], []
         while _PRECEDENCE.get(self.tokens[self.at].text) == level:
             operator = self.take().text
@@ -114,20 +137,20 @@ class ExpressionParser:
         if level == _COMPARISON:
             pairs = zip(operators, pairwise(operands), strict=True)
             tests = tuple(self._comparison(operator, *pair) for operator, pair in pairs)
-            return tests[0] if len(tests) == 1 else self._node("and", span, tests)
+            return tests[0] if len(tests) == 1 else self._limited(And(tests, span=span))
         if level in (_OR, _AND):
-            return self._node(operators[0], span, tuple(operands))
-        return self._node("chain", span, tuple(operands), tuple(operators))
+            return self._limited((Or if level == _OR else And)(tuple(operands), span=span))
+        return self._limited(Chain(tuple(operands), cast(tuple[Operator, ...], tuple(operators)), span=span))
 
-    def _comparison(self, operator: str, left: Expr, right: Expr) -> Expr:
+    def _comparison(self, relation: str, left: Expr, right: Expr) -> Expr:
         span = left.span.to(right.span)
-        if operator not in ("in", "not in"):
-            return self._node(operator, span, (left, right))
-        options = right.args if right.op == "tuple" else (right,)
-        if not options or right.op not in ("tuple", "level", "number"):
+        if relation not in ("in", "not in"):
+            return self._limited(Comparison(left, cast(Relation, relation), right, span=span))
+        options = right.items if isinstance(right, Items) else (right,)
+        if not options or not isinstance(right, Items | Level | Number):
             raise ModelError("`in` needs a list of values.", right.span, hint='Write `x in ("a", "b")`.')
-        test = self._node("or", span, tuple(self._node("==", span, (left, each)) for each in options))
-        return test if operator == "in" else self._node("not", span, (test,))
+        test = self._limited(Or(tuple(self._limited(Comparison(left, "==", x, span=span)) for x in options), span=span))
+        return test if relation == "in" else self._limited(Not(test, span=span))
 
     def _operand(self, weakest: int) -> Expr:
         token = self.tokens[self.at]
@@ -137,9 +160,9 @@ class ExpressionParser:
             span = self._since(token.span)
             if token.text == "+":
                 return operand
-            if token.text == "-" and operand.op == "number":
-                return Expr("number", span, value=-operand.value)
-            return self._node("not" if token.text == "not" else "neg", span, (operand,))
+            if token.text == "-" and isinstance(operand, Number):
+                return Number(-operand.value, span=span)
+            return self._limited((Not if token.text == "not" else Negative)(operand, span=span))
         return self.atom()
 
     def atom(self) -> Expr:
@@ -148,14 +171,17 @@ class ExpressionParser:
             return self._brackets()
         if kind == "name" and text not in KEYWORDS:
             return self._name()
+        node: Expr
         if kind == "number":
-            node = Expr("number", span, value=float(text))
+            node = Number(float(text), span=span)
         elif kind == "string":
-            node = Expr("level", span, value=text[1:-1])
+            node = Level(text[1:-1], span=span)
         elif text in _TRUTHS:
-            node = Expr("truth", span, value=_TRUTHS[text])
-        elif text in ("?", "None"):
-            node = Expr(text, span)
+            node = Truth(_TRUTHS[text], span=span)
+        elif text == "?":
+            node = Unknown(span.source, span.start, span=span)
+        elif text == "None":
+            node = NoneWord(span=span)
         else:
             raise self.unexpected("a value")
         self.take()
@@ -165,32 +191,28 @@ class ExpressionParser:
         _, name, span = self.take()
         if name == "edge" and self.accept("."):
             self.expect("weight", "An edge has only a `weight`.")
-            return Expr("edge", self._since(span))
+            return EdgeWeight(span=self._since(span))
         if name == "self" and self.accept("."):
             if self.peek().kind != "name" or self.peek().text == "self" or self.peek(1).text in ("(", "."):
                 raise self.unexpected("a variable", "Write `self.age`, or `self.state[t]`.")
-            own = self._name()
-            return self._node("self", self._since(span), (own,))
+            return self._limited(Own(self._name(), span=self._since(span)))
         if self.accept("("):
-            arguments = self._items(")", self._argument)
-            return self._node("call", self._since(span), arguments, name)
+            return self._limited(Call(name, self._items(")", self._argument), span=self._since(span)))
         if self.accept("["):
-            indices = self._items("]", self.expression)
-            return self._node("index", self._since(span), indices, name)
-        return Expr("name", span, value=name)
+            return self._limited(Index(name, self._items("]", self.expression), span=self._since(span)))
+        return Name(name, span=span)
 
     def _brackets(self) -> Expr:
         _, bracket, span = self.take()
         if bracket == "{":
-            entries = self._items("}", self._entry)
-            return self._node("dict", self._since(span), entries)
+            return self._limited(Braces(self._items("}", self._entry), span=self._since(span)))
         items = self._items(")" if bracket == "(" else "]", self.expression)
         if bracket == "(" and len(items) == 1 and self.tokens[self.at - 2].text != ",":
-            items[0].span = self._since(span)
-            return items[0]
-        return self._node("tuple", self._since(span), items)
+            inner = replace(items[0], span=self._since(span))
+            return self._limited(inner) if inner.parts else inner
+        return self._limited(Items(items, span=self._since(span)))
 
-    def _items(self, closer: str, item: Callable[[], Expr]) -> tuple[Expr, ...]:
+    def _items(self, closer: str, item: Callable[[], _Node]) -> tuple[_Node, ...]:
         items = []
         while not self.accept(closer):
             items.append(item())
@@ -202,16 +224,15 @@ class ExpressionParser:
         if self.peek().kind != "name" or self.peek(1).text != "=":
             return self.expression()
         name, _ = self.take(), self.take()
-        value = self.expression()
-        return self._node("keyword", self._since(name.span), (value,), name.text)
+        return self._limited(Keyword(name.text, self.expression(), span=self._since(name.span)))
 
-    def _entry(self) -> Expr:
+    def _entry(self) -> Keyword:
         key = self.expression()
-        if key.op not in ("level", "number"):
+        if not isinstance(key, Level | Number):
             raise ModelError("A level is a quoted string or a number.", key.span, hint='Write {"a": 0.7}.')
         self.expect(":")
-        value = self.expression()
-        return self._node("keyword", self._since(key.span), (value,), key.value)
+        level = key.name if isinstance(key, Level) else key.value
+        return self._limited(Keyword(level, self.expression(), span=self._since(key.span)))
 
 
 def _too_deep(span: Span) -> ModelError:

@@ -1,23 +1,61 @@
 """The type of every expression and variable, and the errors that types reveal."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import chain
 
-from ..distributions import DISTRIBUTIONS
 from ..errors import ModelError, Span, suggest
-from .syntax import Expr
-from .system import Kind, Type, Variable
+from .domains import PERSON, POPULATION, Domain
+from .nodes import (
+    Aggregate,
+    And,
+    Arm,
+    Builtin,
+    BuiltinName,
+    Comparison,
+    Draw,
+    EdgeWeight,
+    External,
+    Function,
+    Given,
+    GroupOf,
+    Holds,
+    If,
+    Level,
+    Lookup,
+    Missing,
+    Not,
+    Number,
+    Operation,
+    Or,
+    Own,
+    Param,
+    Rank,
+    Read,
+    Reduction,
+    Regression,
+    Sample,
+    Summary,
+    SummaryKind,
+    Transitions,
+    Truth,
+    TwoValued,
+    Unknown,
+)
+from .structures import Structure
+from .system import Variable
+from .tree import Expr
+from .types import Kind, Type
 
 __all__ = ["infer_types"]
 
 MAX_LEVELS_JOINED = 10_000_000
 
-_BUILTINS = dict.fromkeys(["dt", "noise", "scenario"], Type(Kind.REAL)) | dict.fromkeys(
-    ["t", "n", "steps", "replicate"], Type(Kind.INTEGER)
-)
-_UNSEEN_COLUMN = Type(Kind.UNKNOWN, personal=True, missing=True)
+_TRUTH, _INTEGER, _REAL = Type(Kind.TRUTH), Type(Kind.INTEGER), Type(Kind.REAL)
+_NO_VALUE = Type(Kind.UNKNOWN, PERSON)  # of a part of a layer or of a transition
+_UNSEEN_COLUMN = Type(Kind.UNKNOWN, PERSON, missing=True)
+_UNSEEN_LEVELS = "..."  # stands for the levels of a column whose table has not been seen
 _NOTHING = Type(Kind.UNKNOWN)
 
 
@@ -100,84 +138,82 @@ class _Inference:
         if original and original.type.kind == Kind.CATEGORY:
             for equation in equations:
                 self._require_levels(equation, original.type, what)
-        floor = Expr("read", variable.span, type=self.types[variable.name])
-        result = self._join([floor, replace(equations[-1], type=result)], what)
-        if step and step.op == "transitions":
+        floor = Missing(span=variable.span, type=self.types[variable.name])
+        result = self._join([floor, equations[-1].typed(result)], what)
+        if isinstance(step, Transitions):
             result = result._replace(missing=False)  # the engine refuses a missing start
         self.types[variable.name] = result
         return replace(variable, start=start, step=step, type=result)
 
     def annotate(self, expr: Expr) -> Expr:
-        node = Expr(expr.op, expr.span, tuple([self.annotate(arg) for arg in expr.args]), expr.value)
-        node.type = self._type(node)
-        return node
+        node = expr.with_parts([self.annotate(part) for part in expr.parts]) if expr.parts else expr
+        return node.typed(self._operation(node) if isinstance(node, Operation) else self._type(node))
+
+    def _operation(self, node: Operation) -> Type:
+        match node:
+            case Comparison() if node.relation in ("==", "!="):
+                self._comparable(node.left, node.right)
+                return _derived(Kind.TRUTH, node.parts)
+            case Holds():
+                return _derived(Kind.TRUTH, self._numbers(node.parts), missing=False)
+            case Comparison() | And() | Or() | Not():
+                return _derived(Kind.TRUTH, self._numbers(node.parts))
+            case Function("is_missing"):
+                return _derived(Kind.TRUTH, node.parts, missing=False)
+        return _derived(Kind.REAL, self._numbers(node.parts), missing=True)
 
     def _type(self, node: Expr) -> Type:
-        args, value = node.args, node.value
-        match node.op:
-            case "number":
-                return Type(Kind.INTEGER if value.is_integer() and abs(value) < 2**53 else Kind.REAL)
-            case "read":
-                return self._read(value.name)
-            case "unknown" | "sample":
-                return Type(Kind.REAL)
-            case "self":
-                return args[0].type
-            case "edge":
-                return Type(Kind.REAL, personal=True)
-            case "rank":
-                return Type(Kind.REAL, True, self._numbers(args[:1])[0].type.missing)
-            case "group":
-                return Type(Kind.REAL, personal=True, missing=True)
-            case "table":
-                return _NOTHING
-            case "lookup":
-                return _derived(Kind.REAL, args, missing=True)
-            case "truth":
-                return Type(Kind.TRUTH)
-            case "level":
-                return Type(Kind.CATEGORY, levels=(value,))
-            case "missing":
+        match node:
+            case Read():
+                return self._read(node.name)
+            case Number():
+                return _INTEGER if _is_whole(node.value) else _REAL
+            case Level():
+                return Type(Kind.CATEGORY, levels=(node.name,))
+            case Truth():
+                return _TRUTH
+            case Param() | Given() | Builtin(BuiltinName.ID):
+                return self.inputs.get(node.name, _UNSEEN_COLUMN)
+            case Builtin(BuiltinName.T | BuiltinName.N | BuiltinName.STEPS | BuiltinName.REPLICATE):
+                return _INTEGER
+            case Builtin() | Unknown() | Sample():
+                return _REAL
+            case Missing():
                 return Type(Kind.UNKNOWN, missing=True)
-            case "builtin" if value != "id":
-                return _BUILTINS[value]
-            case "builtin" | "param" | "given":
-                return self.inputs.get(value, _UNSEEN_COLUMN)
-            case "==" | "!=":
-                self._comparable(*args)
-                return _derived(Kind.TRUTH, args)
-            case "<" | "<=" | ">" | ">=" | "and" | "or" | "not":
-                return _derived(Kind.TRUTH, self._numbers(args))
-            case "holds":
-                return _derived(Kind.TRUTH, self._numbers(args), missing=False)
-            case "binary":
-                return self._binary(node)
-            case "function" if value == "is_missing":
-                return _derived(Kind.TRUTH, args, missing=False)
-            case "chain" | "neg" | "**" | "function":
-                return _derived(Kind.REAL, self._numbers(args), missing=True)
-            case "regression":
-                return _derived(Kind.REAL, self._numbers(args), missing=True)._replace(personal=True)
-            case "external":
-                return _derived(Kind.REAL, args, missing=True)
-            case "if":
-                choice = self._choice(list(args[1:]), "this choice")
-                return _derived(choice.kind, [*self._numbers(args[:1]), *args[1:]])._replace(levels=choice.levels)
-            case "draw":
+            case If(condition, then, otherwise):
+                choice = self._choice([then, otherwise], "this choice")
+                self._numbers([condition])
+                return _derived(choice.kind, node.parts)._replace(levels=choice.levels)
+            case Draw():
                 return self._draw(node)
-            case "aggregate":
+            case Aggregate():
                 return self._aggregate(node)
-            case "summary":
+            case Summary():
                 return self._summary(node)
-            case "transitions":
-                named = (level for each in args for level in (each.value.origin, *each.value.destinations))
-                levels = dict.fromkeys([*named, *self._read(value).levels])
-                return Type(Kind.CATEGORY, personal=True, levels=tuple(levels))
-            case "when" | "probability" | "rate" | "after":
-                self._numbers(args[1:2])
-            case "structure":
+            case Transitions(name, exits):
+                named = (level for each in exits for level in (each.route.origin, *each.route.destinations))
+                return Type(Kind.CATEGORY, PERSON, levels=tuple(dict.fromkeys([*named, *self._read(name).levels])))
+            case Arm():
+                self._numbers([node.argument])
+            case Structure():
                 self._structure(node)
-        return Type(Kind.UNKNOWN, personal=True)
+            case TwoValued():
+                return self._two_valued(node)
+            case Own(operand):
+                return operand.type
+            case EdgeWeight():
+                return Type(Kind.REAL, PERSON)
+            case Rank(operand):
+                self._numbers([operand])
+                return Type(Kind.REAL, PERSON, operand.type.missing)
+            case GroupOf():
+                return Type(Kind.REAL, PERSON, missing=True)
+            case Regression():
+                self._numbers(node.parts)
+                return Type(Kind.REAL, PERSON, missing=True)
+            case Lookup() | External():
+                return _derived(Kind.REAL, node.parts, missing=True)
+        return _NO_VALUE
 
     def _read(self, name: str) -> Type:
         self.read[name] = None
@@ -188,32 +224,31 @@ class _Inference:
             lambda: ModelError(message, *spans, hint=hint() if callable(hint) else hint)
         )
 
-    def _numbers(self, args: Iterable[Expr]) -> list[Expr]:
-        checked = list(args)
-        for arg in checked:
+    def _numbers(self, args: Sequence[Expr]) -> Sequence[Expr]:
+        for arg in args:
             if arg.type.kind == Kind.CATEGORY:
                 text, levels = arg.span.text[:60], arg.type.levels
                 tests = [f'{text} == "{level}"' for level in levels[:2] or ("a",)]
                 hint = f"Compare it with a level, as in `{'` or `'.join(tests)}`."
-                if arg.op == "level":
+                if isinstance(arg, Level):
                     hint = 'Write a number here. To test a category for several levels, write `x in ("a", "b")`.'
                 self._complain(
                     f"`{text}` is a category, but a number or a condition belongs here.", arg.span, hint=hint
                 )
-        return checked
+        return args
 
     def _comparable(self, left: Expr, right: Expr) -> None:
         self._categories([left, right], "this comparison")
         for side, other in ((left, right), (right, left)):
-            if side.op == "missing":
+            if isinstance(side, Missing):
                 hint = f"Write `is_missing({other.span.text[:60]})`."
                 self._complain("A comparison with `missing` is always missing.", side.span, hint=hint)
-            if side.op == "level" and other.op != "level" and other.type.kind == Kind.CATEGORY:
+            if isinstance(side, Level) and not isinstance(other, Level) and other.type.kind == Kind.CATEGORY:
                 self._require_levels(side, other.type, f"`{other.span.text[:60]}`")
 
     def _require_levels(self, expr: Expr, wanted: Type, what: str) -> None:
-        if expr.op == "if":
-            for branch in expr.args[1:]:
+        if isinstance(expr, If):
+            for branch in expr.then, expr.otherwise:
                 self._require_levels(branch, wanted, what)
         elif expr.type.levels is not wanted.levels:
             if id(wanted.levels) not in self._level_sets:
@@ -227,7 +262,7 @@ class _Inference:
     def _choice(self, options: list[Expr], what: str) -> Type:
         """The type of a value that may be any of `options`. Beside a draw of 0 or 1, so are 0 and 1."""
         result = self._join(options, what)
-        rest = [each for each in options if each.op != "number" or each.value not in (0, 1)]
+        rest = [each for each in options if not isinstance(each, Number) or each.value not in (0, 1)]
         if 0 < len(rest) < len(options) and all(each.type.two_valued for each in rest):
             return result._replace(kind=Kind.BINARY)
         unseen = any(each.type == _UNSEEN_COLUMN for each in options) and "id" not in self.inputs
@@ -254,62 +289,59 @@ class _Inference:
             raise ModelError(message, options[-1].span, hint="Use numbers in place of so many levels.")
         return joined._replace(levels=tuple(dict.fromkeys(chain.from_iterable(lists))))
 
-    def _binary(self, node: Expr) -> Type:
-        (value,) = self._numbers(node.args)
-        if value.op == "number" and value.value not in (0, 1):
-            share = value.span.text if 0 < value.value < 1 else "0.5"
-            hint = f"Set it to 0 or 1. For a share of people, write `{node.value} ~ Bernoulli({share})`."
-            self._complain(
-                f"`{node.value}` is true or false, so it cannot be {value.span.text}.", value.span, hint=hint
-            )
+    def _two_valued(self, node: TwoValued) -> Type:
+        (value,) = self._numbers([node.operand])
+        if isinstance(value, Number) and value.value not in (0, 1):
+            name, share = node.variable, value.span.text if 0 < value.value < 1 else "0.5"
+            hint = f"Set it to 0 or 1. For a share of people, write `{name} ~ Bernoulli({share})`."
+            self._complain(f"`{name}` is true or false, so it cannot be {value.span.text}.", value.span, hint=hint)
         return value.type._replace(kind=Kind.TRUTH, levels=())
 
-    def _draw(self, node: Expr) -> Type:
-        draw = node.value
-        arguments = self._numbers(node.args[: len(draw.arguments)])
-        personal = draw.per != "population" or any(each.type.personal for each in arguments)
-        if distribution := DISTRIBUTIONS.get(draw.distribution):
-            return Type(Kind[distribution.values.upper()], personal)
-        if isinstance(draw.arguments[0], str):
-            return Type(Kind.CATEGORY, personal, levels=draw.arguments)
-        whole = all(level.is_integer() and abs(level) < 2**53 for level in draw.arguments)
-        return Type(Kind.INTEGER if whole else Kind.REAL, personal)
+    def _draw(self, draw: Draw) -> Type:
+        domain = draw.per if isinstance(draw.per, Domain) else PERSON
+        for each in self._numbers(draw.values):
+            domain = domain.join(each.type.domain)
+        if family := draw.family:
+            return Type(Kind[family.values.upper()], domain)
+        if isinstance(draw.labels[0], str):
+            return Type(Kind.CATEGORY, domain, levels=draw.labels)
+        return Type(Kind.INTEGER if all(map(_is_whole, draw.labels)) else Kind.REAL, domain)
 
-    def _aggregate(self, node: Expr) -> Type:
-        value, _, default = self._numbers(node.args[:3])
-        kind, scope, _ = node.value
-        personal = scope != "population" or default.type.personal
-        if kind in ("count", "any") or (kind == "sum" and value.type.two_valued):
-            return Type(Kind.TRUTH if kind == "any" else Kind.INTEGER, personal, value.type.missing)
-        return Type(Kind.REAL, personal, missing=True)
+    def _aggregate(self, node: Aggregate) -> Type:
+        self._numbers([node.operand, node.default])
+        values, domain = node.operand.type, node.default.type.domain.join(PERSON if node.layer else POPULATION)
+        if node.how == Reduction.ANY:
+            return Type(Kind.TRUTH, domain, values.missing)
+        if node.how == Reduction.COUNT or (node.how == Reduction.SUM and values.two_valued):
+            return Type(Kind.INTEGER, domain, values.missing)
+        return Type(Kind.REAL, domain, missing=True)
 
-    def _summary(self, node: Expr) -> Type:
-        (argument,), kind = node.args, node.value.kind
-        if kind == "changed":
-            return _derived(Kind.INTEGER, [argument], missing=False)
-        self._numbers([argument])
-        if kind == "ever" or (kind == "total" and argument.type.two_valued):
-            return _derived(Kind.TRUTH if kind == "ever" else Kind.INTEGER, [argument])
-        return _derived(Kind.REAL, [argument], missing=True)
+    def _summary(self, node: Summary) -> Type:
+        if node.how == SummaryKind.LAST_CHANGE:
+            return _derived(Kind.INTEGER, node.parts, missing=False)
+        self._numbers(node.parts)
+        if node.how == SummaryKind.EVER:
+            return _derived(Kind.TRUTH, node.parts)
+        if node.how == SummaryKind.TOTAL and node.operand.type.two_valued:
+            return _derived(Kind.INTEGER, node.parts)
+        return _derived(Kind.REAL, node.parts, missing=True)
 
-    def _structure(self, node: Expr) -> None:
-        for name, argument in zip(node.value.arguments, node.args, strict=True):
-            if name != "by" and not name.endswith("within"):
+    def _structure(self, structure: Structure) -> None:
+        for name, argument in structure.arguments.items():
+            if name not in structure.labels:
                 self._numbers([argument])
-            shared = name in ("size", "degree", "radius", "wrap", "km", "rewire", "contacts") or name.startswith(
-                "sizes"
-            )
-            if shared and argument.type.personal:
+            if name.startswith(structure.settings) and argument.type.domain != POPULATION:
                 hint = "Use a number or a parameter."
                 self._complain(f"`{name}` is one number for the whole layer.", argument.span, hint=hint)
 
 
-_UNSEEN_LEVELS = "..."  # stands for the levels of a column whose table has not been seen
+def _is_whole(number: float) -> bool:
+    return number.is_integer() and abs(number) < 2**53
 
 
 def _derived(kind: Kind, args: Iterable[Expr], missing: bool | None = None) -> Type:
-    personal = may_miss = False
+    domain, may_miss = POPULATION, False
     for arg in args:
-        personal |= arg.type.personal
+        domain = domain.join(arg.type.domain)
         may_miss |= arg.type.missing
-    return Type(kind, personal, may_miss if missing is None else missing)
+    return Type(kind, domain, may_miss if missing is None else missing)

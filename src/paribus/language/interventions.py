@@ -1,31 +1,81 @@
 """Replacement equations. Each round of them sees the rounds before it as natural."""
 
 from collections import ChainMap, Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from ..errors import ModelError, suggest
-from .declarations import RESERVED, Declarations, exit_of
+from .declarations import RESERVED, Declarations, route_of
 from .equations import add_with_starts, can_start, with_starts
-from .layers import FOUNDERS
+from .nodes import (
+    START,
+    Builtin,
+    BuiltinName,
+    Chain,
+    Draw,
+    If,
+    Missing,
+    Number,
+    Read,
+    Route,
+    Transitions,
+    Truth,
+    TwoValued,
+    reads,
+)
 from .order import in_order
 from .resolve import Context, Resolver
-from .syntax import START, Exit, Expr, Read, Statement, reads, rewrite, walk
+from .structures import Layer
 from .system import Role, Variable
+from .tree import Expr, contains, find, rewrite
+from .written import Assignment, ContactsLine, Definition, Index, Name, ParamLine, Statement, Step, TransitionLine
 
-__all__ = ["check_targets", "in_turn", "intervene"]
+__all__ = ["intervene", "replacements_in_turn"]
 
 MAX_TARGETED = 100  # each wraps the equation before it in a choice
 
 
-def in_turn(statements: Iterable[Statement]) -> list[Statement]:
-    """The replacements by round, each after those in its round that it reads, which may make it vary in time."""
-    lines = [line for line in statements if line.round]
+def replacements_in_turn(statements: Iterable[Statement], declarations: Declarations) -> list[Definition]:
+    """The lines of the interventions, in the order in which they apply. Each must replace something."""
+    lines = _in_turn([_as_replacement(line) for line in statements if line.round])
+    _check_targets(lines, declarations)
+    return lines
+
+
+def intervene(
+    natural: Mapping[str, Variable], built: dict[str, Variable], lines: Sequence[Definition], resolver: Resolver
+) -> dict[str, Variable]:
+    """Apply the replacements of variables and parameters to `built`.
+
+    `natural` is the model without any intervention, as which random groups still form.
+    """
+    variables = with_starts(built)
+    for line in lines:
+        if isinstance(line, Assignment):
+            _replace(variables, line, resolver, natural[line.name].type.two_valued)
+    _spread_time(variables, natural)
+    _keep_founders(variables, natural)
+    return variables
+
+
+def _as_replacement(line: Statement) -> Definition:
+    if not isinstance(line, Definition) or (isinstance(line, ParamLine) and line.prior):
+        hint = "An intervention replaces equations. Add other lines with `model + text`."
+        raise ModelError("This line cannot be an intervention.", line.span, hint=hint)
+    return line
+
+
+def _is_for_start(line: Definition) -> bool:
+    return isinstance(line, Assignment) and line.step == Step.START
+
+
+def _in_turn(lines: Sequence[Definition]) -> list[Definition]:
+    """By round, each after those in its round that it reads, which may make it vary in time."""
     needs: dict[tuple[int, str], set[tuple[int, str]]] = {(line.round, line.name): set() for line in lines}
     for line in lines:
-        read = {(line.round, node.value) for node in _written(line) if node.op == "name" and node.value != line.name}
+        read = {(line.round, node.name) for node in find(Name, line.body, line.where) if node.name != line.name}
         needs[line.round, line.name] |= {each for each in read if each in needs}
     try:
         order = list(TopologicalSorter({key: sorted(needs[key]) for key in sorted(needs)}).static_order())
@@ -33,16 +83,16 @@ def in_turn(statements: Iterable[Statement]) -> list[Statement]:
         order = sorted(needs)
     place = {key: at for at, key in enumerate(order)}
     # Within a round, `x[0]` has the last word on step 0.
-    return sorted(lines, key=lambda line: (line.round, line.step == "0", place[line.round, line.name]))
+    return sorted(lines, key=lambda line: (line.round, _is_for_start(line), place[line.round, line.name]))
 
 
-def check_targets(lines: Sequence[Statement], declarations: Declarations) -> None:
+def _check_targets(lines: Sequence[Definition], declarations: Declarations) -> None:
     """Refuse a replacement that matches nothing, or that competes with another in its round."""
     seen: dict[object, Statement] = {}
     nested: Counter[object] = Counter()
     for line in lines:
         _check_target(line, declarations)
-        part = exit_of(line) if line.kind == "transition" else line.step == "0"
+        part = route_of(line) if isinstance(line, TransitionLine) else _is_for_start(line)
         nested[line.scenario, line.name, part] += line.where is not None
         if nested[line.scenario, line.name, part] > MAX_TARGETED:
             message = f"`{line.name}` is replaced with a `where` more than {MAX_TARGETED} times."
@@ -57,91 +107,66 @@ def check_targets(lines: Sequence[Statement], declarations: Declarations) -> Non
             )
 
 
-def intervene(
-    natural: Mapping[str, Variable], built: dict[str, Variable], lines: Sequence[Statement], resolver: Resolver
-) -> dict[str, Variable]:
-    """Apply the replacements of variables and parameters to `built`.
-
-    `natural` is the model without any intervention, as which random groups still form.
-    """
-    variables = with_starts(built)
-    for line in lines:
-        if line.kind not in ("transition", "contacts"):
-            _replace(variables, line, resolver, natural[line.name].type.two_valued)
-    _spread_time(variables, natural)
-    _keep_founders(variables, natural)
-    return variables
-
-
-def _check_target(line: Statement, declarations: Declarations) -> None:
-    name, variables = line.name, declarations.variables
-    if line.kind in ("given", "latent", "selected") or line.prior:
-        hint = "An intervention replaces equations. Add other lines with `model + text`."
-        raise ModelError("This line cannot be an intervention.", line.span, hint=hint)
+def _check_target(line: Definition, declarations: Declarations) -> None:
+    name, is_layer = line.name, isinstance(line, ContactsLine)
     if name in RESERVED:
         hint = "Both worlds keep the same people and steps. Pass `n`, `steps` or `dt` to the run instead."
         raise ModelError(f"`{name}` cannot be intervened on.", line.name_span, hint=hint)
-    known = declarations.layers if line.kind == "contacts" else variables
-    if name not in known:
-        hint = suggest(name, *((known, "layers") if line.kind == "contacts" else (declarations.names, "variables")))
+    if name not in (declarations.layers if is_layer else declarations.variables):
+        hint = suggest(name, *((declarations.layers, "layers") if is_layer else (declarations.names, "variables")))
         if name in declarations.layers:
             hint = f"It is a layer: write `contacts {name} = ...`."
         if name in declarations.tables:
             hint = "It is a look-up table: intervene on a variable that reads it, or pass another table."
         raise ModelError(f"The model has no `{name}` to replace.", line.name_span, hint=hint)
-    if line.kind == "contacts":
-        return
-    target = variables[name]
-    if line.kind == "transition":
-        if exit_of(line) not in target.exits:
-            hint = suggest(_arrow(exit_of(line)), map(_arrow, target.exits), f"transitions of `{name}`")
-            message = f"`{name}` has no transition `{_arrow(exit_of(line))}` to replace."
+    if isinstance(line, TransitionLine):
+        route, exits = route_of(line), declarations.variables[name].exits
+        if route not in exits:
+            hint = suggest(_arrow(route), map(_arrow, exits), f"transitions of `{name}`")
+            message = f"`{name}` has no transition `{_arrow(route)}` to replace."
             raise ModelError(message, line.span, hint=f"{hint} To add one, use `model + text`.")
-    elif target.role == Role.VARYING and not line.step:
-        hint = f"Write `{name}[t]` for every step, or `{name}[0]` for the start."
-        raise ModelError(f"`{name}` varies in time, so name its step.", line.name_span, hint=hint)
-    elif line.step and (target.role == Role.OUTCOME or (target.role != Role.VARYING and line.step == "0")):
-        raise ModelError(f"`{name}` does not vary in time.", line.name_span, hint=f"Write just `{name}`.")
+    elif isinstance(line, Assignment):
+        role = declarations.variables[name].role
+        if role == Role.VARYING and not line.step:
+            hint = f"Write `{name}[t]` for every step, or `{name}[0]` for the start."
+            raise ModelError(f"`{name}` varies in time, so name its step.", line.name_span, hint=hint)
+        if line.step and (role == Role.OUTCOME or (role != Role.VARYING and line.step == Step.START)):
+            raise ModelError(f"`{name}` does not vary in time.", line.name_span, hint=f"Write just `{name}`.")
 
 
-def _arrow(identity: Exit) -> str:
-    return f"{identity.origin} -> {' or '.join(identity.destinations)}"
+def _arrow(route: Route) -> str:
+    return f"{route.origin} -> {' or '.join(route.destinations)}"
 
 
-def _replace(variables: dict[str, Variable], line: Statement, resolver: Resolver, two_valued: bool) -> None:
-    assert line.body
-    name, old = line.name, variables[line.name]
+def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolver, two_valued: bool) -> None:
+    name, old, each_step = line.name, variables[line.name], line.step == Step.EACH
     own_stream = f"natural {name} #{line.round}{line.step or ''}"
     natural = f"{own_stream} in {line.scenario}" if line.scenario else own_stream
-    role = Role.OUTCOME if old.role == Role.OUTCOME else Role.BASELINE if line.step == "0" else Role.VARYING
-    context = Context(role, name, each_step=line.step == "t", natural={name: natural})
+    role = Role.OUTCOME if old.role == Role.OUTCOME else Role.BASELINE if line.step == Step.START else Role.VARYING
+    context = Context(role, name, each_step, natural={name: natural})
     body = resolver.equation(line.body, line.random, context)
-    where = resolver.expression(line.where, context) if line.where else None
+    where = resolver.condition(line.where, line.span, context) if line.where else None
     variables[natural] = replace(old, name=natural, hidden=True, stands_for=name)
     add_with_starts(variables, {key: each for key, each in resolver.hidden.items() if key not in variables})
     resolver.hidden.clear()
     written = [body, where] if where else [body]
-    read_names = _reads_through_summaries(written, variables)
-    if natural in read_names:  # sharing noise with a value that it reads would bias the draw
+    reads_natural = natural in _reads_through_summaries(written, variables)
+    if reads_natural:  # sharing noise with a value that it reads would bias the draw
         body = resolver.equation(line.body, line.random, replace(context, stream=own_stream))
     if two_valued:
-        body = Expr("binary", body.span, (body,), name)
+        body = TwoValued(body, name, span=body.span)
 
-    timed = role == Role.VARYING and (line.step == "t" or any(_varies(each, variables) for each in written))
-    is_machine = old.step is not None and old.step.op == "transitions"
-    keeps_natural = natural in read_names or (timed and (is_machine or old.role != Role.VARYING))
+    timed = role == Role.VARYING and (each_step or any(_varies(each, variables) for each in written))
+    keeps_natural = reads_natural or (timed and (isinstance(old.step, Transitions) or old.role != Role.VARYING))
     start, step = old.start, old.step
     if keeps_natural:
-        step = Expr("read", line.name_span, value=Read(natural))
+        step = Read(natural, span=line.name_span)
         start = step if old.start else None
     else:
         del variables[natural]
 
     def replaced(otherwise: Expr | None) -> Expr:
-        if not where:
-            return body
-        choice = Expr("holds", where.span, (where,)), body, otherwise or Expr("missing", line.span)
-        return Expr("if", line.span, choice)
+        return If(where, body, otherwise or Missing(span=line.span), span=line.span) if where else body
 
     if not timed and old.role == Role.VARYING and not line.step:  # made to vary by an earlier round
         variables[name] = replace(old, start=replaced(start), step=replaced(step))
@@ -161,7 +186,7 @@ def _at_start(role: Role) -> Role:
 
 def _reads_through_summaries(exprs: list[Expr], variables: Mapping[str, Variable]) -> set[str]:
     names: set[str] = set()
-    pending = [read.value.name for expr in exprs for read in reads(expr)]
+    pending = [read.name for read in reads(*exprs)]
     while pending:
         variable = variables[pending.pop()]
         if variable.name not in names and variable.hidden and not variable.stands_for:
@@ -170,95 +195,96 @@ def _reads_through_summaries(exprs: list[Expr], variables: Mapping[str, Variable
     return names
 
 
-def _reads_lag(line: Statement) -> bool:
+def _reads_lag(line: Assignment) -> bool:
     """Its own start counts as one: `bmi[t] = bmi[0]` holds a variable at its baseline."""
-    steps = (node for node in _written(line) if node.op == "index")
-    return any(each.args[0].op == "chain" or (each.value, each.args[0].op) == (line.name, "number") for each in steps)
-
-
-def _written(line: Statement) -> Iterator[Expr]:
-    return (node for expr in (line.body, line.where) if expr for node in walk(expr))
+    return any(
+        isinstance(each.indices[0], Chain) or (each.name == line.name and isinstance(each.indices[0], Number))
+        for each in find(Index, line.body, line.where)
+    )
 
 
 def _varies(expr: Expr, variables: Mapping[str, Variable]) -> bool:
     """Whether it reads the current step. Reading a layer does not count: a baseline sees its contacts at step 0."""
-    if expr.op == "read":
-        return expr.value.lag != START and variables[expr.value.name].role == Role.VARYING
-    if expr.op == "builtin":
-        return expr.value == "t"
-    return expr.op != "layer" and any(_varies(arg, variables) for arg in expr.args)
+    match expr:
+        case Read(name, lag):
+            return lag != START and variables[name].role == Role.VARYING
+        case Builtin(name):
+            return name == BuiltinName.T
+        case Layer():
+            return False
+    return any(_varies(part, variables) for part in expr.parts)
 
 
 def _spread_time(variables: dict[str, Variable], natural: Mapping[str, Variable]) -> None:
-    """Let what is derived from a timed parameter follow it. Baseline draws stay as they fell."""
-    fixed = {
+    """Let each baseline variable that reads what now varies in time vary with it."""
+    baseline = {
         name: each.start
         for name, each in variables.items()
-        if each.start and each.role not in (Role.VARYING, Role.OUTCOME) and not name.startswith(f"{FOUNDERS} ")
+        if each.start and each.role not in (Role.VARYING, Role.OUTCOME) and not each.founds_groups
     }
-    for name in in_order(fixed, variables, at_start=True):
-        equation = fixed[name]
-        original = natural.get(variables[name].stands_for or name)
-        fell = _draws(equation) and (not original or not original.start or _draws(original.start))
-        fallen = {}
-        if fell and original and original.start and equation != original.start and _varies(equation, variables):
-            kept = replace(variables[name], name=f"fallen {name}", start=original.start, hidden=True, stands_for=name)
-            equation, fallen = _reading(kept, equation), {kept.name: kept}  # for those whom a `where` passes over
-            fell = _draws(equation)
-        if not fell and _varies(equation, ChainMap(fallen, variables)):
-            step = rewrite(equation, partial(_layer_at_start, variables))
-            variables |= {**fallen, name: replace(variables[name], role=Role.VARYING, start=equation, step=step)}
+    for name in in_order(baseline, variables, at_start=True):
+        if _varies(baseline[name], variables):
+            original = natural.get(variables[name].stands_for or name)
+            variables |= _made_to_vary(variables[name], original.start if original else None, variables)
+
+
+def _made_to_vary(variable: Variable, original: Expr | None, variables: dict[str, Variable]) -> dict[str, Variable]:
+    """The changes that let a baseline variable follow time; none if it would then be drawn again at each step.
+
+    `original` is its equation without interventions. Those whom a `where` passes over keep what they drew from it.
+    """
+    assert variable.start
+    name, equation, changes = variable.name, variable.start, {}
+    if contains(Draw, equation) and (not original or contains(Draw, original)):
+        if not original:
+            return {}
+        first_draw = replace(variable, name=f"first draw of {name}", start=original, hidden=True, stands_for=name)
+        changes[first_draw.name] = first_draw
+        equation = rewrite(equation, lambda x: Read(first_draw.name, span=variable.span) if x == original else x)
+        if contains(Draw, equation) or not _varies(equation, ChainMap(changes, variables)):
+            return {}
+    step = rewrite(equation, partial(_layer_at_start, variables))
+    return changes | {name: replace(variable, role=Role.VARYING, start=equation, step=step)}
 
 
 def _layer_at_start(variables: Mapping[str, Variable], layer: Expr) -> Expr:
     """A layer as it was at the start, which is when a baseline variable met its contacts. Other nodes stay."""
-    if layer.op != "layer":
+    if not isinstance(layer, Layer):
         return layer
 
     def pinned(node: Expr) -> Expr:
-        if node.op == "read" and variables[node.value.name].role == Role.VARYING:
-            node.value = Read(node.value.name, START)
-        elif node.op == "builtin" and node.value == "t":
-            return Expr("number", node.span, value=0.0)
-        elif node.op == "builtin" and node.value == "noise":
-            node.value = "replicate"
+        match node:
+            case Read(name) if variables[name].role == Role.VARYING:
+                return replace(node, lag=START)
+            case Builtin(BuiltinName.T):
+                return Number(0.0, span=node.span)
+            case Builtin(BuiltinName.NOISE_REPLICATE):
+                return replace(node, name=BuiltinName.REPLICATE)
         return node
 
-    never = Expr("truth", layer.span, value=False)
-    parts = [part if at % 2 or can_start(part, variables) else never for at, part in enumerate(layer.args)]
-    return rewrite(replace(layer, args=tuple(parts)), pinned)
-
-
-def _reading(variable: Variable, equation: Expr) -> Expr:
-    """An equation that reads a variable wherever it spelt out that variable's own."""
-    read = Expr("read", variable.span, value=Read(variable.name))
-    return rewrite(equation, lambda node: read if node == variable.start else node)
-
-
-def _draws(expr: Expr) -> bool:
-    return any(node.op == "draw" for node in walk(expr))
+    never = Truth(False, span=layer.span)
+    arms = [arm if can_start(arm.guard, variables) else replace(arm, guard=never) for arm in layer.arms]
+    return rewrite(layer.with_parts(arms), pinned)
 
 
 def _keep_founders(variables: dict[str, Variable], natural: Mapping[str, Variable]) -> None:
-    """Judge who founds random groups on twins of the variables, which no intervention touches."""
-    founders = [name for name in variables if name.startswith(f"{FOUNDERS} ")]
+    """Judge who founds random groups on copies of the variables, which no intervention touches."""
+    founders = [name for name, each in variables.items() if each.founds_groups]
     if not founders:
         return
     starts = {name: each.start for name, each in natural.items() if each.start and each.role != Role.OUTCOME}
-    twins: dict[str, str] = {}
+    copies: dict[str, str] = {}
 
-    def to_twin(node: Expr) -> Expr:
-        if node.op == "read" and node.value.name in twins:
-            node.value = Read(twins[node.value.name])
-        return node
+    def untouched(node: Expr) -> Expr:
+        return Read(copies[node.name], span=node.span) if isinstance(node, Read) and node.name in copies else node
 
     for name in in_order(starts, natural, at_start=True):
-        start = rewrite(starts[name], to_twin)
+        start = rewrite(starts[name], untouched)
         if name in founders:
             variables[name] = replace(variables[name], start=start)
         elif name not in variables or start != variables[name].start:
-            twin = twins[name] = f"untouched {name}"
-            variables[twin] = Variable(twin, Role.BASELINE, start.span, start, hidden=True, stands_for=name)
+            copy = copies[name] = f"untouched {name}"
+            variables[copy] = Variable(copy, Role.BASELINE, start.span, start, hidden=True, stands_for=name)
     for name in founders:
         if name not in natural and (among := variables[name].start):
-            variables[name] = replace(variables[name], start=rewrite(among, to_twin))
+            variables[name] = replace(variables[name], start=rewrite(among, untouched))

@@ -1,103 +1,109 @@
 """Contact layers: each is a list of structures, with the condition under which a person is in each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from ..errors import ModelError, suggest
+from .nodes import Builtin, BuiltinName, GroupOf, Read, Truth
 from .resolve import Context, Resolver
-from .signatures import LAYERS, match_arguments, spread_lists
-from .syntax import Expr, Read, Statement, Structure, Table, walk
+from .signatures import LAYERS, items_of, match_arguments
+from .structures import Closed, Groups, Layer, Membership, RandomGroups, RandomMixing, Structure
 from .system import Role, Variable
+from .tree import Expr, find
+from .written import Call, ContactsLine, Keyword, Name, NoneWord
 
 __all__ = ["FOUNDERS", "resolve_layers"]
 
-FOUNDERS = "founders"
+FOUNDERS = "founders"  # TEMPORARY: see `syntax`
 MAX_NESTED_LAYERS = 20
 _CONTEXT = Context(Role.VARYING, in_layer=True)
 
 
-def resolve_layers(lines: Mapping[str, Sequence[Statement]], resolver: Resolver) -> None:
+def resolve_layers(lines: Mapping[str, Sequence[ContactsLine]], resolver: Resolver) -> None:
     """Give the resolver each layer, from its lines. One that lies `within` another comes after it."""
-    enclosing = {
-        name: [
-            arg.args[0].value
-            for line in own
-            if line.body
-            for arg in line.body.args
-            if arg.op == "keyword" and arg.value == "within"
-        ]
-        for name, own in lines.items()
-    }
+    enclosing = {name: [each for each in _within(own) if each in lines] for name, own in lines.items()}
     try:
-        order = list(
-            TopologicalSorter(
-                {name: [each for each in outer if each in lines] for name, outer in enclosing.items()}
-            ).static_order()
-        )
+        order = list(TopologicalSorter(enclosing).static_order())
     except CycleError as error:
         spans = [lines[name][0].span for name in error.args[1][1:]]
         raise ModelError("These layers lie within each other.", *spans, hint="Remove a `within`.") from None
     for name in order:
         layer = resolver.layers[name] = _layer(lines[name], resolver)
-        if sum(node.op == "layer" for node in walk(layer)) > MAX_NESTED_LAYERS:
+        if len(find(Layer, layer)) > MAX_NESTED_LAYERS:
             hint = "Remove a `within`."
             raise ModelError(f"`{name}` is nested in more than {MAX_NESTED_LAYERS} layers.", layer.span, hint=hint)
 
 
-def _layer(lines: Sequence[Statement], resolver: Resolver) -> Expr:
+def _within(lines: Sequence[ContactsLine]) -> Iterator[str]:
+    for argument in (part for line in lines for part in line.body.parts):
+        match argument:
+            case Keyword("within", Name(name)):
+                yield name
+
+
+def _layer(lines: Sequence[ContactsLine], resolver: Resolver) -> Layer:
     """The layer that a `contacts` line and then its replacements describe."""
-    arms: list[Expr] = []
+    arms: list[Membership] = []
     for line in lines:
-        assert line.body
-        guard = resolver.expression(line.where or Expr("truth", line.span, value=True), _CONTEXT)
+        guard = resolver.condition(line.where, line.span, _CONTEXT)
         structure = _structure(line.name, line.body, resolver)
-        arms = [
-            Expr("holds", guard.span, (guard,)),
-            structure,
-            *(arms if line.where or not structure.value.kind else []),
-        ]
-    return Expr("layer", lines[-1].span, tuple(arms), lines[0].name)
+        still_needed = line.where or isinstance(structure, Closed)  # a closure dissolves no group
+        arms = [Membership(guard, structure, span=line.span), *(arms if still_needed else [])]
+    return Layer(lines[0].name, tuple(arms), span=lines[-1].span)
 
 
-def _structure(layer: str, call: Expr, resolver: Resolver) -> Expr:
-    if call.op == "None":
-        return Expr("structure", call.span, (), Structure(None, (), layer))
-    if call.op != "call" or call.value not in LAYERS:
-        name = call.value if call.op in ("call", "name") else call.span.text[:40]
+def _structure(layer: str, call: Expr, resolver: Resolver) -> Structure:
+    span = call.span
+    if isinstance(call, NoneWord):
+        return Closed(layer=layer, span=span)
+    if not isinstance(call, Call) or call.name not in LAYERS:
+        name = call.name if isinstance(call, Call | Name) else span.text[:40]
         hint = f"Write `{name}(...)`." if name in LAYERS else suggest(name, LAYERS, "kinds of layer")
-        raise ModelError(f"`{name}` is not a contact layer.", call.span, hint=hint)
-    found = match_arguments(call, LAYERS[call.value])
-    if call.value == "Groups" and len(found.keys() - {"among", "within"}) != 1:
+        raise ModelError(f"`{name}` is not a contact layer.", span, hint=hint)
+    structure, signature = LAYERS[call.name]
+    found = match_arguments(call, signature)
+    if structure is Groups and len(found.keys() - {"among", "within"}) != 1:
         hint = "Write `Groups(by=household)`, `Groups(size=10)` or `Groups(sizes=[0.3, 0.4, 0.3])`."
-        raise ModelError("`Groups` needs exactly one of `by`, `size` and `sizes`.", call.span, hint=hint)
-    if "directed" in found and found["directed"].op != "truth":
-        raise ModelError("`directed` is `True` or `False`.", found["directed"].span, hint="Write `directed=True`.")
-    arguments = {name: _argument(name, each, resolver) for name, each in spread_lists(found, ["sizes"]).items()}
-    if call.value == "RandomMixing":
+        raise ModelError("`Groups` needs exactly one of `by`, `size` and `sizes`.", span, hint=hint)
+    fields = {name: _argument(name, each, resolver) for name, each in found.items()}
+    if structure is RandomMixing:
         if ("by" in found) != ("mixing" in found) or not found.keys() & {"contacts", "mixing"}:
             hint = "Write `RandomMixing(contacts=5)`, or `RandomMixing(by=age_group, mixing=matrix)`."
-            raise ModelError("`RandomMixing` needs `contacts`, or both `by` and `mixing`.", call.span, hint=hint)
-        arguments |= {
-            name: Expr("builtin", call.span, value=value) for name, value in (("step", "t"), ("noise", "noise"))
-        }
-    if call.value == "Groups" and "by" not in found:
-        for own, founders in (("among", FOUNDERS), ("within", f"{FOUNDERS} within")):
-            if written := arguments.get(own):
-                name = resolver.hidden_name((FOUNDERS, written), FOUNDERS)
-                resolver.hidden[name] = Variable(name, Role.BASELINE, written.span, written, hidden=True)
-                arguments[founders] = Expr("read", written.span, value=Read(name))
-    structure = Structure(call.value, tuple(arguments), layer)
-    return Expr("structure", call.span, tuple(arguments.values()), structure)
+            raise ModelError("`RandomMixing` needs `contacts`, or both `by` and `mixing`.", span, hint=hint)
+        step, noise = Builtin(BuiltinName.T, span=span), Builtin(BuiltinName.NOISE_REPLICATE, span=span)
+        return RandomMixing(**fields, step=step, noise=noise, layer=layer, span=span)
+    if structure is Groups and "by" not in found:
+        among, within = (_as_founded(fields.get(name), resolver) for name in ("among", "within"))
+        return RandomGroups(**fields, founders=among, founders_within=within, layer=layer, span=span)
+    return structure(**fields, layer=layer, span=span)
 
 
-def _argument(name: str, expr: Expr, resolver: Resolver) -> Expr:
-    if name == "mixing":
-        table = resolver.declarations.tables.get(expr.value) if expr.op == "name" else None
-        if not table or len(table.keys) != 2:
-            hint = "Declare one, as in `given matrix[age_group, contact_group]`, and write `mixing=matrix`."
-            raise ModelError("`mixing` needs a look-up table with two keys.", expr.span, hint=hint)
-        return Expr("table", expr.span, value=Table(table.name, table.keys))
-    if name == "within" and expr.op == "name" and expr.value in resolver.layers:
-        return Expr("group", expr.span, (resolver.contacts.standing_groups(expr, Context(Role.VARYING)),))
-    resolved = resolver.expression(expr, _CONTEXT)
-    return Expr("holds", resolved.span, (resolved,)) if name == "among" else resolved
+def _argument(name: str, expr: Expr, resolver: Resolver) -> Any:
+    """What the structure's field of that name holds."""
+    match name, expr:
+        case "among", _:
+            return resolver.condition(expr, expr.span, _CONTEXT)
+        case "sizes", _:
+            return tuple(resolver.expression(each, _CONTEXT) for each in items_of(name, expr))
+        case "within", Name(outer) if outer in resolver.layers:
+            return GroupOf(resolver.contacts.standing_groups(expr, Context(Role.VARYING)), span=expr.span)
+        case "directed", Truth(value):
+            return value
+        case "directed", _:
+            raise ModelError("`directed` is `True` or `False`.", expr.span, hint="Write `directed=True`.")
+        case "mixing", _:
+            if not (table := resolver.declarations.table(expr, keys=2)):
+                hint = "Declare one, as in `given matrix[age_group, contact_group]`, and write `mixing=matrix`."
+                raise ModelError("`mixing` needs a look-up table with two keys.", expr.span, hint=hint)
+            return table
+    return resolver.expression(expr, _CONTEXT)
+
+
+def _as_founded(argument: Expr | None, resolver: Resolver) -> Read | None:
+    """A variable for the argument's value at the start, which no intervention will touch."""
+    if not argument:
+        return None
+    name, span = resolver.hidden_name((RandomGroups, argument), "founders"), argument.span
+    resolver.hidden[name] = Variable(name, Role.BASELINE, span, argument, hidden=True, founds_groups=True)
+    return Read(name, span=span)

@@ -5,8 +5,9 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from ..errors import ModelError, listing
-from .syntax import START, Expr, reads
+from .nodes import START, Read, Transitions, reads
 from .system import Role, Variable
+from .tree import Expr
 
 __all__ = ["in_order", "orders"]
 
@@ -26,9 +27,9 @@ def in_order(
     same_step = (0, START) if at_start else (0,)
     needs = {
         name: {
-            read.value.name: read
+            read.name: read
             for read in reads(equation, on_entry=False)
-            if read.value.lag in same_step and read.value.name in equations
+            if read.lag in same_step and read.name in equations
         }
         for name, equation in equations.items()
     }
@@ -40,8 +41,8 @@ def in_order(
         raise _cycle_error(sorted(links, key=lambda link: link.span.start), variables) from None
 
 
-def _cycle_error(links: list[Expr], variables: Mapping[str, Variable]) -> ModelError:
-    members = [variables[link.value.name] for link in links]
+def _cycle_error(links: list[Read], variables: Mapping[str, Variable]) -> ModelError:
+    members = [variables[link.name] for link in links]
     names = sorted({each.stands_for or each.name for each in members if each.stands_for or not each.hidden})
     if len(names) == 1:
         message = f"`{names[0]}` needs its own value from the same step."
@@ -51,7 +52,7 @@ def _cycle_error(links: list[Expr], variables: Mapping[str, Variable]) -> ModelE
         message = f"{listing(names)} form a cycle: each needs another's value from the same step."
     hint = "A cause comes before its effect: remove one of these reads, or make the variables time-varying."
     pairs = zip(links, members, strict=True)  # it is a transition that should look back, not what counts its states
-    for link, member in sorted(pairs, key=lambda pair: bool(pair[1].step and pair[1].step.op == "transitions")):
+    for link, member in sorted(pairs, key=lambda pair: isinstance(pair[1].step, Transitions)):
         if member.role == Role.VARYING and link.span.text.endswith("[t]"):
             lagged = f"`{link.span.text.removesuffix('[t]')}[t-1]` on line {link.span.line}"
             hint = f"Feedback takes time: read one of them from the step before, such as {lagged}."

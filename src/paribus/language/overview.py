@@ -4,8 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ..plots.looks import in_reading_order
-from .syntax import ACROSS_PEOPLE, Expr, Statement, walk
-from .system import Kind, Role, System
+from .declarations import route_of
+from .domains import PERSON
+from .nodes import AcrossPeople, Function, Level, Own, Read, Route, Transitions
+from .structures import Layer, Nearby
+from .system import Role, System
+from .tree import Expr, find
+from .types import Kind
+from .written import Statement, TransitionLine
 
 __all__ = ["Overview", "Transition", "main_state", "outcome_choices", "overview", "positions", "transitions"]
 
@@ -49,35 +55,33 @@ def overview(system: System, params: Collection[str] = ()) -> Overview:
                 elif cause in named and (cause != name or others):
                     edges[cause, name] = None
                     now |= set() if lagged else {(cause, name)}
-                    across |= {(cause, name)} if others and variables[name].type.personal else set()
+                    across |= {(cause, name)} if others and variables[name].type.domain == PERSON else set()
     return Overview(nodes, [*edges], edges.keys() - now, across)
 
 
 def transitions(statements: Sequence[Statement], system: System) -> dict[str, list[Transition]]:
     """For each variable that has any, in the words of its lines. One that an intervention replaces is left out."""
     steps = (system.variables[name].step for name in system.ancestors(each.name for each in system.visible))
-    nodes = (node for step in steps if step for node in walk(step))
-    moving = {node.value.rstrip("'") for node in nodes if node.op == "transitions"}
-    found: dict[str, dict[tuple[str, frozenset[str]], Transition]] = {}
+    moving = {machine.written for machine in find(Transitions, *steps)}
+    found: dict[str, dict[Route, Transition]] = {}
     for line in statements:
-        if line.origin and line.destination and line.body and line.name in moving:
-            levels = system.variables[line.name].type.levels
-            origin, named = line.origin.value, [node.value for node in walk(line.destination)]
-            ends = tuple(level for level in levels if level in named)
+        if isinstance(line, TransitionLine) and line.name in moving:
+            route = route_of(line)
+            ends = tuple(level for level in system.variables[line.name].type.levels if level in route.destinations)
             words = f"{_TRIGGERS[line.trigger]} {' '.join(line.body.span.text.split())}"
-            if line.destination.op != "level":
+            if not isinstance(line.destination, Level):
                 words += f"; to {' '.join(line.destination.span.text.split()).removeprefix('Categorical')}"
-            machine, key = found.setdefault(line.name, {}), (origin, frozenset(ends))
+            machine = found.setdefault(line.name, {})
             if line.where:
                 words += f" where {' '.join(line.where.span.text.split())}"
-                words += f"; else {machine[key].words}" if key in machine else ""
-            machine[key] = Transition(origin, ends, words)
+                words += f"; else {machine[route].words}" if route in machine else ""
+            machine[route] = Transition(route.origin, ends, words)
     return {name: [*machine.values()] for name, machine in found.items()}
 
 
 def main_state(system: System) -> str | None:
     """The variable to colour people by: a state if there is one, or else the most downstream of each person's."""
-    personal = [each for each in system.visible if each.type.personal and each.role != Role.OUTCOME]
+    personal = [each for each in system.visible if each.type.domain == PERSON and each.role != Role.OUTCOME]
     reach = {each.name: len(system.ancestors([each.name])) for each in personal}
     ranked = sorted(
         personal,
@@ -106,18 +110,19 @@ def outcome_choices(system: System) -> list[str]:
 
 def positions(system: System) -> tuple[str, str, bool] | None:
     """The variables that place people across and up, from the first `Nearby` that names two; and if on the Earth."""
-    for structure in (each for layer in system.layers.values() for each in layer.args[1::2]):
-        if structure.value.kind == "Nearby":
-            arguments = dict(zip(structure.value.arguments, structure.args, strict=True))
-            x, y = (_unrounded(arguments[axis]) for axis in "xy")
-            if x.op == y.op == "read" and all(system.variables[each.value.name].type.personal for each in (x, y)):
-                on_earth = "km" in arguments  # then latitude is written first
-                return (y.value.name, x.value.name, True) if on_earth else (x.value.name, y.value.name, False)
+    for structure in (each for layer in system.layers.values() for each in layer.structures):
+        if isinstance(structure, Nearby):
+            x, y = _position(structure.x, system), _position(structure.y, system)
+            if x and y:
+                return (y, x, True) if structure.km else (x, y, False)  # on the Earth, latitude is written first
     return None
 
 
-def _unrounded(expr: Expr) -> Expr:
-    return expr.args[0] if expr.op == "function" and expr.value in ("floor", "ceil", "round") else expr
+def _position(expr: Expr, system: System) -> str | None:
+    match expr:
+        case Read(name) | Function("floor" | "ceil" | "round", (Read(name), *_)):
+            return name if system.variables[name].type.domain == PERSON else None
+    return None
 
 
 def _reads(expr: Expr, lagged: bool, others: bool) -> Iterator[tuple[str, bool, bool]]:
@@ -125,7 +130,7 @@ def _reads(expr: Expr, lagged: bool, others: bool) -> Iterator[tuple[str, bool, 
     stack = [(expr, others)]
     while stack:
         node, theirs = stack.pop()
-        if node.op == "read":
-            yield node.value.name, lagged or node.value.lag != 0, theirs
-        theirs = others if node.op in ("self", "layer") else theirs or node.op in ACROSS_PEOPLE
-        stack += [(arg, theirs) for arg in node.args]
+        if isinstance(node, Read):
+            yield node.name, lagged or node.lag != 0, theirs
+        theirs = others if isinstance(node, Own | Layer) else theirs or isinstance(node, AcrossPeople)
+        stack += [(part, theirs) for part in node.parts]

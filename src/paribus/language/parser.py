@@ -1,24 +1,38 @@
 """Text to statements. A keyword is known by its position, so most are also legal names."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import TypedDict
 
-from ..errors import ModelError, Source
+from ..errors import ModelError, Source, Span
 from .expressions import KEYWORDS, ExpressionParser
-from .syntax import Expr, Statement
+from .nodes import Level, Trigger
 from .tokens import MAX_CHARACTERS, Token, statements
+from .tree import Expr
 from .typography import plain
+from .written import (
+    ContactsLine,
+    EquationLine,
+    GivenLine,
+    LatentLine,
+    OutcomeLine,
+    ParamLine,
+    SelectedLine,
+    Statement,
+    Step,
+    TransitionLine,
+)
 
 __all__ = ["parse", "parse_expression"]
 
 _TRIGGERS = "`with probability p`, `at rate r`, `after 7` or `when condition`"
+_SIGNS = "Write `x = 1` for a value, or `x ~ Normal(0, 1)` for a draw."
 
 
 def parse(text: str, name: str = "") -> tuple[Statement, ...]:
     """The statements of a model or an intervention. `name` is what messages call the text.
 
-    >>> [(line.kind, line.name) for line in parse("param p = 0.1\\nill ~ Bernoulli(p)")]
-    [('param', 'p'), ('equation', 'ill')]
+    >>> [(type(line).__name__, line.name) for line in parse("param p = 0.1\\nill ~ Bernoulli(p)")]
+    [('ParamLine', 'p'), ('EquationLine', 'ill')]
     """
     return tuple(line for tokens in statements(_source(text, name)) for line in _Parser(tokens).line())
 
@@ -39,30 +53,22 @@ def _source(text: str, name: str) -> Source:
     return Source(plain(text) if len(text) <= MAX_CHARACTERS else text, name)
 
 
+class _Place(TypedDict):
+    span: Span
+    name_span: Span
+    round: int
+
+
 class _Parser(ExpressionParser):
     def line(self) -> Iterator[Statement]:
         intervention = self._round()
         span = self.peek().span.to(self.tokens[-2].span)
-        keyword = self.take().text if self._at_keyword() else "equation"
+        keyword = self.take().text if self._at_keyword() else ""
         while True:
             name = self._new_name()
-            statement = Statement(keyword, name.text, span, name.span, round=intervention)
-            if keyword not in ("given", "latent", "selected"):
-                break
-            if keyword == "given" and self.accept("["):
-                statement = replace(statement, keys=self._keys())
-            yield statement
-            if not self.accept(","):
-                self.finish()
-                return
-        if keyword == "equation" and self.accept(":"):
-            statement = self._transition(statement)
-        else:
-            statement = self._equation(statement)
-        if self.accept("where"):
-            statement = replace(statement, where=self.expression())
-        self.finish()
-        yield statement
+            yield self._statement(keyword, name.text, _Place(span=span, name_span=name.span, round=intervention))
+            if keyword not in ("given", "latent", "selected") or not self.accept(","):
+                return self.finish()
 
     def finish(self) -> None:
         if self.peek().kind != "end":
@@ -100,48 +106,69 @@ class _Parser(ExpressionParser):
         self.expect("]", "A look-up table is declared like `given mortality[age, sex]`.")
         return tuple(keys)
 
-    def _equation(self, statement: Statement) -> Statement:
-        step = None
-        if statement.kind == "equation" and self.accept("["):
-            if self.peek().text not in ("0", "t"):
-                raise self.unexpected("`0` or `t`", "An equation gives `x[0]`, the start, or `x[t]`.")
-            step = self.take().text
-            self.expect("]", "An equation gives `x[t]`. Lags go on the right: `x[t] = x[t-1] + 1`.")
-        random = statement.kind in ("equation", "outcome") and self.accept("~")
-        if not random:
-            hint = "Write `x = 1` for a value, or `x ~ Normal(0, 1)` for a draw."
-            if statement.kind == "param":
+    def _statement(self, keyword: str, name: str, place: _Place) -> Statement:
+        """What follows the name."""
+        match keyword:
+            case "given":
+                return GivenLine(name, self._keys() if self.accept("[") else (), **place)
+            case "latent":
+                return LatentLine(name, **place)
+            case "selected":
+                return SelectedLine(name, **place)
+            case "param":
                 hint = "A parameter needs a default: `param p = 0.03`, or `param p = 0.03 ~ Uniform(0, 1)`."
-            self.expect("=", hint)
-        body = self.expression()
-        prior = self.expression() if statement.kind == "param" and self.accept("~") else None
-        return replace(statement, step=step, random=random, body=body, prior=prior)
+                self.expect("=", hint)
+                default, prior = self.expression(), self.expression() if self.accept("~") else None
+                return ParamLine(name, default, prior=prior, where=self._where(), **place)
+            case "contacts":
+                self.expect("=", _SIGNS)
+                return ContactsLine(name, self.expression(), where=self._where(), **place)
+            case "outcome":
+                random = self._is_drawn()
+                return OutcomeLine(name, self.expression(), random, where=self._where(), **place)
+        if self.accept(":"):
+            return self._transition(name, place)
+        step, random = self._step(), self._is_drawn()
+        return EquationLine(name, self.expression(), random, step, where=self._where(), **place)
 
-    def _transition(self, statement: Statement) -> Statement:
+    def _step(self) -> Step | None:
+        if not self.accept("["):
+            return None
+        if self.peek().text not in ("0", "t"):
+            raise self.unexpected("`0` or `t`", "An equation gives `x[0]`, the start, or `x[t]`.")
+        step = Step(self.take().text)
+        self.expect("]", "An equation gives `x[t]`. Lags go on the right: `x[t] = x[t-1] + 1`.")
+        return step
+
+    def _is_drawn(self) -> bool:
+        if self.accept("~"):
+            return True
+        self.expect("=", _SIGNS)
+        return False
+
+    def _where(self) -> Expr | None:
+        return self.expression() if self.accept("where") else None
+
+    def _transition(self, name: str, place: _Place) -> TransitionLine:
         origin = self._state()
         self.expect("->", "A transition reads like `state: S -> I with probability 0.1`.")
         drawn = self.peek(1).text == "("
         destination = self.atom() if drawn else self._state()
-        if self.accept("with"):
-            trigger = self.expect("probability").text
-        elif self.accept("at"):
-            trigger = self.expect("rate").text
-        elif self.peek().text in ("after", "when"):
-            trigger = self.take().text
-        else:
-            raise self.unexpected(_TRIGGERS, "Say when the transition happens.")
-        return replace(
-            statement,
-            kind="transition",
-            origin=origin,
-            destination=destination,
-            trigger=trigger,
-            body=self.expression(),
-        )
+        trigger = self._trigger()
+        return TransitionLine(name, self.expression(), origin, destination, trigger, where=self._where(), **place)
 
-    def _state(self) -> Expr:
+    def _trigger(self) -> Trigger:
+        if self.accept("with"):
+            return Trigger(self.expect("probability").text)
+        if self.accept("at"):
+            return Trigger(self.expect("rate").text)
+        if self.peek().text in ("after", "when"):
+            return Trigger(self.take().text)
+        raise self.unexpected(_TRIGGERS, "Say when the transition happens.")
+
+    def _state(self) -> Level:
         kind, text, span = self.peek()
         if kind not in ("name", "string"):
             raise self.unexpected("a state", 'A state is a name such as `S`, or a string such as "stage 1".')
         self.take()
-        return Expr("level", span, value=text if kind == "name" else text[1:-1])
+        return Level(text if kind == "name" else text[1:-1], span=span)

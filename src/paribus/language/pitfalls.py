@@ -3,8 +3,29 @@
 from collections.abc import Mapping
 
 from ..errors import ModelError, listing
-from .syntax import Expr, branches, reads, walk
+from .domains import POPULATION
+from .nodes import (
+    Aggregate,
+    And,
+    Arm,
+    Comparison,
+    Draw,
+    Function,
+    Holds,
+    If,
+    Level,
+    Number,
+    Or,
+    Power,
+    Transitions,
+    Trigger,
+    Truth,
+    branches,
+    reads,
+)
+from .structures import Structure
 from .system import Role, Variable
+from .tree import Expr, contains, find, walk
 
 __all__ = ["check_expressions", "check_variables"]
 
@@ -22,45 +43,43 @@ _TYPO_LENGTHS = range(5, 41)  # shorter names, such as `Ia` and `Is`, often diff
 def check_expressions(variables: Mapping[str, Variable]) -> None:
     """Refuse a slip that shows in one node of a typed equation."""
     for variable in variables.values():
-        for equation in variable.equations:
-            for node in walk(equation):
-                if node.args:
-                    _check_node(node)
+        for node in walk(*variable.equations):
+            if node.parts:
+                _check_node(node)
 
 
 def check_variables(variables: Mapping[str, Variable]) -> None:
     """Refuse what takes more than one line to see."""
-    totals = {
-        name
-        for name, each in variables.items()
-        if each.step and not each.type.personal and any(node.op == "aggregate" for node in walk(each.step))
-    }
+    totals = {name for name, x in variables.items() if x.type.domain == POPULATION and contains(Aggregate, x.step)}
     for variable in variables.values():
         if variable.role == Role.OUTCOME and variable.start and totals:
             _check_aggregates(variable.start, totals)
-        elif variable.start and variable.step and variable.step.op == "transitions":
+        elif variable.start and isinstance(variable.step, Transitions):
             _check_states(variable.name, variable.start, variable.step)
 
 
 def _check_node(node: Expr) -> None:
-    op, args = node.op, node.args
-    if op in ("and", "or"):
-        for arg in args:
-            if arg.op == "number" and (arg.value not in (0, 1) or (op, args[0].op) == ("or", "==")):
-                raise _not_a_condition(arg, "Compare each value, as in `x == 1 or x == 2`, or write `x in (1, 2)`.")
-    elif op in ("holds", "if") and args[0].op == "number" and args[0].value not in (0, 1):
-        raise _not_a_condition(args[0], "For a chance, draw it: `chosen ~ Bernoulli(0.3)`, and read `chosen` here.")
-    elif op == "when" and args[1].op == "number" and args[1].value not in (0, 1):
-        raise _not_a_condition(args[1], "Write `with probability p`, `after 7` or `when t == 7`.")
-    elif (op in ("==", "!=") or node.value == "is_missing") and all(arg.op == "level" for arg in args):
-        raise _quoted_name(args[0])
-    elif op == "structure":
-        for arg in args:
-            if arg.op == "level":
-                raise _quoted_name(arg)
-    elif op == "**" and args[0].type.two_valued and args[1].type.two_valued and args[0].op != "truth":
-        hint = "`^` and `**` raise to a power. For one or the other but not both, write `a != b`."
-        raise ModelError("Both sides of this power are true or false.", node.span, hint=hint)
+    match node:
+        case Comparison(Level() as level, "==" | "!=", Level()) | Function("is_missing", (Level() as level,)):
+            raise _quoted_name(level)
+        case And(operands) | Or(operands):
+            first = operands[0]
+            lists_values = isinstance(node, Or) and isinstance(first, Comparison) and first.relation == "=="
+            hint = "Compare each value, as in `x == 1 or x == 2`, or write `x in (1, 2)`."
+            for each in operands:
+                if isinstance(each, Number) and (each.value not in (0, 1) or lists_values):
+                    raise _not_a_condition(each, hint)
+        case Holds(Number() as number) | If(Number() as number) if number.value not in (0, 1):
+            raise _not_a_condition(number, "For a chance, draw it: `chosen ~ Bernoulli(0.3)`, and read `chosen` here.")
+        case Arm(Trigger.WHEN, argument=Number() as number) if number.value not in (0, 1):
+            raise _not_a_condition(number, "Write `with probability p`, `after 7` or `when t == 7`.")
+        case Structure():
+            for part in node.parts:
+                if isinstance(part, Level):
+                    raise _quoted_name(part)
+        case Power(base, exponent) if base.type.two_valued and exponent.type.two_valued and not isinstance(base, Truth):
+            hint = "`^` and `**` raise to a power. For one or the other but not both, write `a != b`."
+            raise ModelError("Both sides of this power are true or false.", node.span, hint=hint)
 
 
 def _not_a_condition(number: Expr, hint: str) -> ModelError:
@@ -74,26 +93,25 @@ def _quoted_name(level: Expr) -> ModelError:
 
 def _check_aggregates(outcome: Expr, totals: set[str]) -> None:
     """`max(prevalence[t])` reads as the peak over time, but would be the last value."""
-    for node in walk(outcome):
-        if node.op == "aggregate" and node.value.scope == "population":
-            value, among = node.args[:2]
-            if not (value.type.personal or among.type.personal) and any(r.value.name in totals for r in reads(value)):
-                raise ModelError(
-                    f"`{node.value.kind}` runs over people, but `{value.span.text[:60]}` is the same for all of them.",
-                    node.span,
-                    hint=f"To run over time, write `{_OVER_TIME[node.value.kind]}`.",
-                )
+    for node in find(Aggregate, outcome):
+        is_same_for_all = not node.layer and node.operand.type.domain == node.among.type.domain == POPULATION
+        if is_same_for_all and any(read.name in totals for read in reads(node.operand)):
+            raise ModelError(
+                f"`{node.how}` runs over people, but `{node.operand.span.text[:60]}` is the same for all of them.",
+                node.span,
+                hint=f"To run over time, write `{_OVER_TIME[node.how]}`.",
+            )
 
 
-def _check_states(name: str, start: Expr, step: Expr) -> None:
+def _check_states(name: str, start: Expr, step: Transitions) -> None:
     """A state that nobody can enter, and that is one slip from another state, is a misspelling."""
-    if any(each.op not in ("level", "draw") for each in branches(start)):
+    if not all(isinstance(each, Level | Draw) for each in branches(start)):
         return
-    entered = dict.fromkeys([*start.type.levels, *(level for each in step.args for level in each.value.destinations)])
-    unentered = [each for each in step.args if each.value.origin not in entered]
+    entered = dict.fromkeys([*start.type.levels, *(level for each in step.exits for level in each.route.destinations)])
+    unentered = [each for each in step.exits if each.route.origin not in entered]
     spellings = {key: level for level in entered for key in _near(level)} if unentered else {}
     for each in unentered:
-        origin = each.value.origin
+        origin = each.route.origin
         if other := next((spellings[key] for key in _near(origin) if key in spellings), None):
             raise ModelError(
                 f"`{name}` never enters the state `{origin}`, which is spelt much like `{other}`.",

@@ -3,8 +3,25 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from .syntax import Expr, Statement
+from .nodes import And, Chain, Comparison, If, Level, Negative, Not, Number, Or, Power
 from .system import System
+from .tree import Expr
+from .written import (
+    Assignment,
+    Braces,
+    Call,
+    Definition,
+    EquationLine,
+    Index,
+    Items,
+    Keyword,
+    Name,
+    OutcomeLine,
+    ParamLine,
+    Statement,
+    Step,
+    TransitionLine,
+)
 
 __all__ = ["extended_text", "structural_latex", "structural_text"]
 
@@ -13,8 +30,8 @@ _SYMBOLS |= {"!=": r"\neq", "<": r"\lt", "<=": r"\leq", ">": r"\gt", ">=": r"\ge
 _ESCAPES = {each: f"\\{each}" for each in "_%#&${} "}
 _ESCAPES |= {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", "<": r"\lt ", ">": r"\gt ", "-": r"\text{-}"}
 _TRIGGERS = {"when": "when", "probability": "with probability", "rate": "at rate", "after": "after"}
-_BINDING = {"or": 1, "and": 2, "not": 3, **dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 4), "neg": 7, "**": 8}
-_SUM, _PRODUCT, _ATOM = 5, 6, 9
+_OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(1, 10)
+_BINDING = {Or: _OR, And: _AND, Not: _NOT, Comparison: _COMPARISON, Negative: _SIGN, Power: _POWER}
 
 
 def extended_text(text: str, lines: Iterable[Statement]) -> str:
@@ -48,12 +65,14 @@ def _in_causal_order(statements: Sequence[Statement], system: System) -> list[St
     end = {name: at for at, name in enumerate(system.outcome_order)}
 
     def place(line: Statement) -> tuple[int, int, int]:
-        if line.kind in ("param", "given", "contacts", "latent", "selected"):
-            return line.round, 0, 0
-        part, order = (
-            (3, end) if line.kind == "outcome" else (2, step) if line.trigger or line.step == "t" else (1, start)
-        )
-        return line.round, part, order.get(line.name, 0)
+        match line:
+            case OutcomeLine():
+                return line.round, 3, end.get(line.name, 0)
+            case TransitionLine() | EquationLine(step=Step.EACH):
+                return line.round, 2, step.get(line.name, 0)
+            case EquationLine():
+                return line.round, 1, start.get(line.name, 0)
+        return line.round, 0, 0
 
     return sorted(
         {line.span: line for line in reversed(statements)}.values(), key=lambda line: (place(line), line.span.start)
@@ -61,16 +80,19 @@ def _in_causal_order(statements: Sequence[Statement], system: System) -> list[St
 
 
 def _row(line: Statement) -> str:
-    name = _name(line.name) + (f"_{{{line.step}}}" if line.step else "")
-    if not line.body:
+    if not isinstance(line, Definition):
         return f"& {_words(line.span.text)}"
-    if line.origin and line.destination:
-        right = rf": {_latex(line.origin)} \to {_latex(line.destination)} \quad "
-        right += rf"{_words(_TRIGGERS[line.trigger])}\; {_latex(line.body)}"
-    else:
-        right = (r"\sim " if line.random else "= " if line.kind == "param" else ":= ") + _latex(line.body)
-    if line.prior:
-        right += rf" \quad {_words('with prior')}\; {_latex(line.prior)}"
+    name, body = _name(line.name), _latex(line.body)
+    match line:
+        case TransitionLine(origin=origin, destination=destination, trigger=trigger):
+            right = rf": {_latex(origin)} \to {_latex(destination)} \quad {_words(_TRIGGERS[trigger])}\; {body}"
+        case ParamLine(prior=prior):
+            right = f"= {body}" + (rf" \quad {_words('with prior')}\; {_latex(prior)}" if prior else "")
+        case Assignment(random=random, step=step):
+            name += f"_{{{step}}}" if step else ""
+            right = (r"\sim " if random else ":= ") + body
+        case _:
+            right = f":= {body}"
     if line.where:
         right += rf" \quad {_words('where')}\; {_latex(line.where)}"
     return rf"{_words('do ') if line.round else ''}{name} &{right}"
@@ -85,42 +107,65 @@ def _name(name: str) -> str:
 
 
 def _binding(expr: Expr) -> int:
-    if expr.op == "chain":
-        return _SUM if expr.value[0] in "+-" else _PRODUCT
-    return _BINDING["neg"] if expr.op == "number" and expr.value < 0 else _BINDING.get(expr.op, _ATOM)
+    match expr:
+        case Chain(_, operators):
+            return _SUM if operators[0] in "+-" else _PRODUCT
+        case Number(value) if value < 0:
+            return _SIGN
+    return _BINDING.get(type(expr), _ATOM)
 
 
 def _latex(expr: Expr, least: int = 0) -> str:
     """In brackets, unless it binds at least as tightly as `least`."""
-    op, args, own = expr.op, expr.args, _binding(expr)
-    if own < least:
+    if _binding(expr) < least:
         return rf"\left({_latex(expr)}\right)"
-    if op in ("chain", "and", "or") or own == _BINDING["=="]:
-        signs = expr.value if op == "chain" else [op] * (len(args) - 1)
-        rest = (f"{_SYMBOLS[sign]} {_latex(arg, own + 1)}" for sign, arg in zip(signs, args[1:], strict=True))
-        return " ".join([_latex(args[0], own), *rest])
-    if op == "**":
-        return f"{{{_latex(args[0], _ATOM)}}}^{{{_latex(args[1])}}}"
-    if op == "if":
-        cases = []
-        while expr.op == "if":
-            cases.append(rf"{_latex(expr.args[1])} & {_words('if')}\; {_latex(expr.args[0])}")
-            expr = expr.args[2]
-        return r"\begin{cases} " + r" \\ ".join([*cases, f"{_latex(expr)} & {_words('otherwise')}"]) + r" \end{cases}"
-    inner = ", ".join(_latex(arg, own * (op in ("neg", "not"))) for arg in args)
-    match op:
-        case "neg" | "not":
-            return ("-" if op == "neg" else r"\lnot ") + inner
-        case "number":
-            return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", f"{expr.value:.12g}")
-        case "name" | "level":
-            return _name(expr.value) if op == "name" else _words(expr.value).replace("mathrm", "mathsf", 1)
-        case "index":
-            return f"{_name(expr.value)}_{{{inner}}}"
-        case "call":
-            return rf"{_words(expr.value)}\left({inner}\right)"
-        case "keyword":
-            return f"{_words(expr.value if isinstance(expr.value, str) else f'{expr.value:g}')} = {inner}"
-        case "tuple" | "dict":
-            return rf"\left[{inner}\right]" if op == "tuple" else inner
+    match expr:
+        case Chain(_, operators):
+            return _joined(expr, operators)
+        case Comparison(_, relation):
+            return _joined(expr, [relation])
+        case And(operands) | Or(operands):
+            return _joined(expr, ["and" if isinstance(expr, And) else "or"] * (len(operands) - 1))
+        case Power(base, exponent):
+            return f"{{{_latex(base, _ATOM)}}}^{{{_latex(exponent)}}}"
+        case If():
+            return _cases(expr)
+        case Negative(operand):
+            return "-" + _latex(operand, _SIGN)
+        case Not(operand):
+            return r"\lnot " + _latex(operand, _NOT)
+        case Number(value):
+            return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", f"{value:.12g}")
+        case Name(name):
+            return _name(name)
+        case Level(name):
+            return _words(name).replace("mathrm", "mathsf", 1)
+        case Index(name, indices):
+            return f"{_name(name)}_{{{_listed(indices)}}}"
+        case Call(name, arguments):
+            return rf"{_words(name)}\left({_listed(arguments)}\right)"
+        case Keyword(label, operand):
+            return f"{_words(label if isinstance(label, str) else f'{label:g}')} = {_latex(operand)}"
+        case Items(items):
+            return rf"\left[{_listed(items)}\right]"
+        case Braces(entries):
+            return _listed(entries)
     return _words(expr.span.text)
+
+
+def _joined(expr: Expr, signs: Sequence[str]) -> str:
+    binding, (first, *rest) = _binding(expr), expr.parts
+    terms = [f"{_SYMBOLS[sign]} {_latex(each, binding + 1)}" for sign, each in zip(signs, rest, strict=True)]
+    return " ".join([_latex(first, binding), *terms])
+
+
+def _listed(items: Iterable[Expr]) -> str:
+    return ", ".join(map(_latex, items))
+
+
+def _cases(expr: Expr) -> str:
+    cases = []
+    while isinstance(expr, If):
+        cases.append(rf"{_latex(expr.then)} & {_words('if')}\; {_latex(expr.condition)}")
+        expr = expr.otherwise
+    return r"\begin{cases} " + r" \\ ".join([*cases, f"{_latex(expr)} & {_words('otherwise')}"]) + r" \end{cases}"

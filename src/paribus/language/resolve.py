@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any, cast
 
 from ..distributions import CATEGORICALS, DISTRIBUTIONS
 from ..errors import ModelError, Span, suggest
@@ -10,6 +11,34 @@ from . import hints
 from .contacts import ContactResolver
 from .context import Context, lag_of, require_time
 from .declarations import RESERVED, Declarations
+from .domains import PERSON, POPULATION, Domain
+from .nodes import (
+    START,
+    Builtin,
+    BuiltinName,
+    Chain,
+    Comparison,
+    Draw,
+    EdgeWeight,
+    Episode,
+    External,
+    Function,
+    FunctionName,
+    Holds,
+    If,
+    Level,
+    Lookup,
+    Missing,
+    Number,
+    Own,
+    Read,
+    Regression,
+    Sample,
+    Summary,
+    SummaryKind,
+    Truth,
+    branches,
+)
 from .signatures import (
     ABOUT_GROUPS,
     AGGREGATES,
@@ -22,12 +51,16 @@ from .signatures import (
     split_arguments,
     spread_lists,
 )
-from .syntax import START, Draw, Expr, Read, Summary, Table, branches, walk
+from .structures import Layer
 from .system import Role, Variable
+from .tree import Expr, find
+from .types import Table
+from .written import Braces, Call, Index, Items, Keyword, Name, NoneWord
 
 __all__ = ["Context", "Resolver"]
 
 MAX_MODEL_TERMS = 500_000
+_BUILTINS = {each.value: each for each in BuiltinName}
 
 
 class Resolver:
@@ -35,7 +68,7 @@ class Resolver:
 
     def __init__(self, declarations: Declarations, functions: Collection[str], hidden_names: dict[object, str]) -> None:
         self.declarations, self.functions = declarations, functions
-        self.layers: dict[str, Expr] = {}
+        self.layers: dict[str, Layer] = {}
         self.hidden: dict[str, Variable] = {}
         self.contacts = ContactResolver(self)
         self._hidden_names = hidden_names
@@ -53,7 +86,7 @@ class Resolver:
         if not random:
             return self.expression(body, context)
         resolved = self.mixture(body, context)
-        if not any(branch.op == "draw" for branch in branches(resolved)):
+        if not any(isinstance(branch, Draw) for branch in branches(resolved)):
             raise ModelError(
                 "`~` needs a distribution on its right.",
                 body.span,
@@ -63,58 +96,60 @@ class Resolver:
 
     def mixture(self, expr: Expr, context: Context) -> Expr:
         """An expression in which each branch may be a distribution."""
-        if expr.op == "if":
-            condition, *choices = expr.args
-            args = self.expression(condition, context), *(self.mixture(each, context) for each in choices)
-            return Expr("if", expr.span, args)
-        if expr.op == "call" and (expr.value in DISTRIBUTIONS or expr.value in CATEGORICALS):
-            return self._draw(expr, context)
+        match expr:
+            case If(condition, then, otherwise):
+                condition = self.expression(condition, context)
+                return If(condition, self.mixture(then, context), self.mixture(otherwise, context), span=expr.span)
+            case Call(name) if name in DISTRIBUTIONS or name in CATEGORICALS:
+                return self._draw(expr, context)
         return self.expression(expr, context)
+
+    def condition(self, written: Expr | None, near: Span, context: Context) -> Holds:
+        """A `where` or an `among`. If there is none, it holds for everyone."""
+        condition = self.expression(written or Truth(True, span=near), context)
+        return Holds(condition, span=condition.span)
 
     def expression(self, expr: Expr, context: Context) -> Expr:
         self.count_terms(1, expr.span)
-        match expr.op:
-            case "number" | "truth" | "level" | "sample":
+        match expr:
+            case Number() | Level() | Truth():
                 return expr
-            case "name":
+            case Name():
                 return self._name(expr, context)
-            case "index" if expr.value in self.declarations.tables and expr.value not in self.declarations.variables:
-                return self._look_up(expr, context)
-            case "index":
-                return self._indexed(expr, context)
-            case "call":
+            case Index():
+                is_table = expr.name in self.declarations.tables and expr.name not in self.declarations.variables
+                return self._look_up(expr, context) if is_table else self._indexed(expr, context)
+            case Call():
                 return self._call(expr, context)
-            case "self" | "edge" if not context.among_pairs:
+            case Own() | EdgeWeight() if not context.among_pairs:
                 hint = "It stands only inside an aggregate with `over=`, and not inside a summary or function there."
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
-            case "==" | "!=" if expr.args[1].op == "name" and not self._is_known(name := expr.args[1].value):
+            case Comparison(_, "==" | "!=", Name(name) as right) if not self._is_known(name):
                 hint = self._name_hint(name)
                 if "quotes" not in hint:  # a table's levels are not known yet
                     hint += (
                         f' If it is a level, write "{name}" in quotes, and in a shell put single ones around the text.'
                     )
-                raise ModelError(f"Unknown name `{name}`.", expr.args[1].span, hint=hint)
-            case "?":
-                return Expr("unknown", expr.span, value=(expr.span.source, expr.span.start))
-            case "tuple" | "dict" | "None":
-                hint = "Write `missing`." if expr.op == "None" else "Write a single value."
+                raise ModelError(f"Unknown name `{name}`.", right.span, hint=hint)
+            case Items() | Braces() | NoneWord():
+                hint = "Write `missing`." if isinstance(expr, NoneWord) else "Write a single value."
                 raise ModelError(f"`{expr.span.text[:40]}` cannot stand here.", expr.span, hint=hint)
-        return Expr(expr.op, expr.span, tuple([self.expression(a, context) for a in expr.args]), expr.value)
+        return expr.with_parts([self.expression(part, context) for part in expr.parts])
 
     def hidden_name(self, key: object, label: str) -> str:
         """A name that no line can spell, the same for equal keys."""
         return self._hidden_names.setdefault(key, f"{' '.join(label.split())} #{len(self._hidden_names)}")
 
-    def _name(self, expr: Expr, context: Context) -> Expr:
-        name, span = expr.value, expr.span
+    def _name(self, expr: Name, context: Context) -> Expr:
+        name, span = expr.name, expr.span
         if name == "missing":
-            return Expr("missing", span)
+            return Missing(span=span)
         if name == "pi":
-            return Expr("number", span, value=math.pi)
-        if name in ("t", "id", "n", "steps", "dt", "replicate"):
-            if name == "t":
+            return Number(math.pi, span=span)
+        if builtin := _BUILTINS.get(name):
+            if builtin == BuiltinName.T:
                 require_time(span, context)
-            return Expr("builtin", span, value=name)
+            return Builtin(builtin, span=span)
         if self._role(expr, context) == Role.VARYING:
             step = "0" if context.role == Role.BASELINE else "t"
             raise ModelError(
@@ -122,10 +157,10 @@ class Resolver:
                 span,
                 hint=f"Write `{name}[{step}]`" + (f" or `{name}[t-1]`." if step == "t" else "."),
             )
-        return Expr("read", span, value=Read(context.natural.get(name, name)))
+        return Read(context.natural.get(name, name), span=span)
 
-    def _indexed(self, expr: Expr, context: Context) -> Expr:
-        name = expr.value
+    def _indexed(self, expr: Index, context: Context) -> Read:
+        name = expr.name
         made_to_vary = name in context.natural and context.each_step
         if self._role(expr, context) != Role.VARYING and not made_to_vary:
             hint = f"Write just `{name}`. To keep some people in an aggregate, write `among=condition`."
@@ -134,21 +169,19 @@ class Resolver:
         if lag != START:
             require_time(expr.span, context)
         is_own_step = lag == (START if context.role == Role.BASELINE else 0)
-        read = Read(context.natural[name]) if is_own_step and name in context.natural else Read(name, lag)
-        return Expr("read", expr.span, value=read)
+        if is_own_step and name in context.natural:
+            return Read(context.natural[name], span=expr.span)
+        return Read(name, lag, span=expr.span)
 
-    def _look_up(self, expr: Expr, context: Context) -> Expr:
-        keys = self.declarations.tables[expr.value].keys
-        if len(expr.args) != len(keys):
-            hint = f"Write `{expr.value}[{', '.join(keys)}]`."
-            raise ModelError(
-                f"The table `{expr.value}` has {len(keys)} key{'s' * (len(keys) > 1)}.", expr.span, hint=hint
-            )
-        args = tuple([self.expression(key, context) for key in expr.args])
-        return Expr("lookup", expr.span, args, Table(expr.value, keys))
+    def _look_up(self, expr: Index, context: Context) -> Lookup:
+        name, keys = expr.name, self.declarations.tables[expr.name].keys
+        if len(expr.indices) != len(keys):
+            hint = f"Write `{name}[{', '.join(keys)}]`."
+            raise ModelError(f"The table `{name}` has {len(keys)} key{'s' * (len(keys) > 1)}.", expr.span, hint=hint)
+        return Lookup(Table(name, keys), tuple([self.expression(key, context) for key in expr.indices]), span=expr.span)
 
-    def _role(self, expr: Expr, context: Context) -> Role:
-        name, variables = expr.value, self.declarations.variables
+    def _role(self, expr: Name | Index, context: Context) -> Role:
+        name, variables = expr.name, self.declarations.variables
         if name in self.declarations.layers:
             hint = f"Use it in an aggregate, as in `count(condition, over={name})`."
             raise ModelError(f"`{name}` is a contact layer, not a value.", expr.span, hint=hint)
@@ -172,9 +205,9 @@ class Resolver:
 
     def _name_hint(self, name: str) -> str:
         variables = self.declarations.variables
-        bodies = (line.body for each in variables.values() for line in (each.start, each.step) if line and line.body)
-        draws = (node for body in bodies for node in walk(body) if node.op == "call" and node.value in CATEGORICALS)
-        levels = (node.value for draw in draws for node in walk(draw) if node.op == "keyword")
+        bodies = (line.body for each in variables.values() for line in (each.start, each.step) if line)
+        draws = (call for call in find(Call, *bodies) if call.name in CATEGORICALS)
+        levels = (keyword.name for keyword in find(Keyword, *draws))
         states = (level for each in variables.values() for e in each.exits for level in (e.origin, *e.destinations))
         hint = suggest(name, self.declarations.names, "variables")
         if name in RESERVED:
@@ -206,8 +239,8 @@ class Resolver:
         hint = suggest(name, known, "functions")
         return hint if hint.endswith("?") else f"{hint} Pass one of your own in `functions=`."
 
-    def _call(self, call: Expr, context: Context) -> Expr:
-        name = call.value
+    def _call(self, call: Call, context: Context) -> Expr:
+        name = call.name
         if name in AGGREGATES or name in ABOUT_GROUPS:
             return self.contacts.call(call, context)
         if name in SUMMARIES:
@@ -220,7 +253,7 @@ class Resolver:
             )
         if name not in FUNCTIONS and name not in self.functions:
             raise ModelError(f"Unknown function `{name}`.", call.span, hint=self._function_hint(name))
-        arguments, named = split_arguments(call.args)
+        arguments, named = split_arguments(call.arguments)
         least, most = FUNCTIONS.get(name, (0, len(arguments)))
         if named or not least <= len(arguments) <= most:
             count = least if least == most else f"at least {least}" if most > 3 else f"{least} or {most}"
@@ -229,88 +262,100 @@ class Resolver:
                 "For another base, write `log(x) / log(10)`." if name == "log" else "Give them in order, with commas."
             )
             raise ModelError(f"`{name}` takes {wanted}, without names.", call.span, hint=hint)
-        op = "regression" if name == "logistic_fit" else "function" if name in FUNCTIONS else "external"
-        inner = context if op == "function" else replace(context, among_pairs=False)
-        args = tuple([self.expression(argument, inner) for argument in arguments])
-        return Expr(op, call.span, args, name)
+        is_elementwise = name in FUNCTIONS and name != "logistic_fit"
+        inner = context if is_elementwise else replace(context, among_pairs=False)
+        values = tuple([self.expression(argument, inner) for argument in arguments])
+        if is_elementwise:
+            return Function(cast(FunctionName, name), values, span=call.span)
+        if name == "logistic_fit":
+            return Regression(values[0], values[1:], span=call.span)
+        return External(name, values, span=call.span)
 
-    def _summary(self, call: Expr, context: Context) -> Expr:
+    def _summary(self, call: Call, context: Context) -> Expr:
         require_time(call.span, context)
-        kind, span = "changed" if call.value == "duration" else call.value, call.span
-        inner = replace(context, role=Role.VARYING, among_pairs=False)
-        argument = self.expression(match_arguments(call, Signature(("x",)))["x"], inner)
-        if kind == "changed" and (argument.op != "read" or argument.value.lag):
-            name = self.hidden_name(argument, argument.span.text)
-            self.hidden[name] = Variable(name, Role.VARYING, span, None, argument, hidden=True)
-            argument = Expr("read", argument.span, value=Read(name))
-        name = self.hidden_name((kind, argument), span.text)
-        summary = Expr("summary", span, (argument,), Summary(kind, name))
-        self.hidden[name] = Variable(name, Role.VARYING, span, summary, summary, hidden=True)
-        read = Expr("read", span, value=Read(name))
-        if kind != "changed":
-            return read
-        steps = Expr("chain", span, (Expr("builtin", span, value="t"), read), ("-",))
-        return Expr("chain", span, (steps, Expr("builtin", span, value="dt")), ("*",))
+        span, inner = call.span, replace(context, role=Role.VARYING, among_pairs=False)
+        operand = self.expression(match_arguments(call, Signature(("x",)))["x"], inner)
+        if call.name != "duration":
+            return self._accumulated(SummaryKind(call.name), operand, span)
+        changed = self._accumulated(SummaryKind.LAST_CHANGE, self._stored(operand, span), span)
+        steps = Chain((Builtin(BuiltinName.T, span=span), changed), ("-",), span=span)
+        return Chain((steps, Builtin(BuiltinName.DT, span=span)), ("*",), span=span)
 
-    def _draw(self, call: Expr, context: Context) -> Expr:
-        if call.value in DISTRIBUTIONS:
-            distribution = DISTRIBUTIONS[call.value]
+    def _accumulated(self, how: SummaryKind, operand: Expr, span: Span) -> Read:
+        name = self.hidden_name((how, operand), span.text)
+        summary = Summary(how, operand, name, span=span)
+        self.hidden[name] = Variable(name, Role.VARYING, span, summary, summary, hidden=True)
+        return Read(name, span=span)
+
+    def _stored(self, value: Expr, span: Span) -> Read:
+        """A variable that holds a value, so that its past can be read."""
+        if isinstance(value, Read) and not value.lag:
+            return value
+        name = self.hidden_name(value, value.span.text)
+        self.hidden[name] = Variable(name, Role.VARYING, span, None, value, hidden=True)
+        return Read(name, span=value.span)
+
+    def _draw(self, call: Call, context: Context) -> Draw:
+        found: dict[Any, Expr]
+        if distribution := DISTRIBUTIONS.get(call.name):
             optional = *distribution.optional, "lower", "upper", "per"
             required = tuple(name for name in distribution.arguments if name not in optional)
             found = match_arguments(call, Signature(required, optional))
-            from_input = call.value == "Empirical" and found["values"].op == "name"
+            from_input = call.name == "Empirical" and isinstance(found["values"], Name)
             found = self._sample(found) if from_input else spread_lists(found, distribution.lists)
             per = found.pop("per", None)
         else:
             found, per = _levels(call)
-        args = [self.expression(argument, context) for argument in found.values()]
-        draw = Draw(call.value, tuple(found), context.stream, context.each_step)
-        if per is None:
-            return Expr("draw", call.span, tuple(args), draw)
-        if per == Expr("name", per.span, value="population"):
-            return Expr("draw", call.span, tuple(args), draw._replace(per="population"))
-        if per.op == "call" and per.value == "episode":
-            return Expr("draw", call.span, (*args, self._episode(per, context)), draw._replace(per="episode"))
-        layer = self.contacts.standing_groups(per, context)
-        return Expr("draw", call.span, (*args, layer), draw._replace(per="group"))
+        values = tuple([self.expression(argument, context) for argument in found.values()])
+        unit = self._unit(per, context)
+        return Draw(call.name, tuple(found), values, context.stream, context.each_step, unit, span=call.span)
+
+    def _unit(self, per: Expr | None, context: Context) -> Domain | Layer | Episode:
+        """What has a draw of its own."""
+        match per:
+            case None:
+                return PERSON
+            case Name("population"):
+                return POPULATION
+            case Call("episode"):
+                return self._episode(per, context)
+        return self.contacts.standing_groups(per, context)
 
     def _sample(self, found: dict[str, Expr]) -> dict[str, Expr]:
         """`Empirical`'s arguments, with the inputs that hold its values and weights as one."""
         named, tables = [found.pop(label) for label in ("values", "weights") if label in found], []
         for each in named:
-            table = self.declarations.tables.get(each.value) if each.op == "name" else None
-            if not table or len(table.keys) != 1:
+            if not (table := self.declarations.table(each, keys=1)):
                 hint = "Write `Empirical([1, 2, 5])`, or `given incomes[row]` and `Empirical(incomes)`."
                 raise ModelError("`Empirical` needs lists, or else look-up tables with one key.", each.span, hint=hint)
-            tables.append(Table(table.name, table.keys))
-        return {"values": Expr("sample", named[0].span, value=tuple(tables)), **found}
+            tables.append(table)
+        return {"values": Sample(*tables, span=named[0].span), **found}
 
-    def _episode(self, call: Expr, context: Context) -> Expr:
+    def _episode(self, call: Call, context: Context) -> Episode:
         machine = match_arguments(call, Signature(("state",)))["state"]
-        declared = self.declarations.variables.get(machine.value) if machine.op in ("name", "index") else None
-        if not declared or not declared.exits:
-            machines = [name for name, each in self.declarations.variables.items() if each.exits]
+        machines = [name for name, each in self.declarations.variables.items() if each.exits]
+        if not isinstance(machine, Name | Index) or machine.name not in machines:
             hint = suggest(machine.span.text, machines, "variables with transitions")
             raise ModelError("`episode` needs a variable with transitions.", machine.span, hint=hint)
-        if machine.op == "index" and lag_of(machine):
-            hint = f"Write `episode({machine.value})`."
+        if isinstance(machine, Index) and lag_of(machine):
+            hint = f"Write `episode({machine.name})`."
             raise ModelError("A draw belongs to the current episode.", machine.span, hint=hint)
         if not context.each_step:
             hint = "Write the variable with `[t]`."
             raise ModelError("A draw for each episode varies in time.", call.span, hint=hint)
-        return Expr("episode", call.span, (Expr("read", machine.span, value=Read(machine.value)),))
+        return Episode(Read(machine.name, span=machine.span), span=call.span)
 
 
-def _levels(call: Expr) -> tuple[dict[str, Expr], Expr | None]:
+def _levels(call: Call) -> tuple[dict[Any, Expr], Expr | None]:
     """The weight of each level of a categorical draw, and its `per`."""
-    positional, named = split_arguments(call.args)
+    positional, named = split_arguments(call.arguments)
     per = named.pop("per", None)
-    if len(positional) == 1 and positional[0].op == "dict" and not named:
-        positional, named = split_arguments(positional[0].args)
+    if len(positional) == 1 and isinstance(positional[0], Braces) and not named:
+        positional, named = split_arguments(positional[0].entries)
     if positional or len({type(level) for level in named}) != 1:
         raise ModelError(
-            f"`{call.value}` needs a value for each of its levels.",
+            f"`{call.name}` needs a value for each of its levels.",
             call.span,
-            hint=f'Write `{call.value}(a=0.7, b=0.3)` or `{call.value}({{"18-24": 0.7, "25+": 0.3}})`.',
+            hint=f'Write `{call.name}(a=0.7, b=0.3)` or `{call.name}({{"18-24": 0.7, "25+": 0.3}})`.',
         )
     return named, per

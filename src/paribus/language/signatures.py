@@ -1,12 +1,14 @@
 """The built-in functions and contact layers, and the matching of a call's arguments to their names."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..distributions import CATEGORICALS, DISTRIBUTIONS
 from ..errors import ModelError, listing, suggest
 from .hints import ARGUMENTS
-from .syntax import Expr
+from .structures import GivenNetwork, Groups, Nearby, RandomGraph, RandomMixing, ScaleFree, SmallWorld, Structure
+from .tree import Expr
+from .written import Call, Items, Keyword
 
 __all__ = [
     "ABOUT_GROUPS",
@@ -16,6 +18,7 @@ __all__ = [
     "SUMMARIES",
     "Signature",
     "is_builtin",
+    "items_of",
     "match_arguments",
     "split_arguments",
     "spread_lists",
@@ -43,14 +46,14 @@ AGGREGATES = {
     **dict.fromkeys(["mean", "min", "max"], Signature(("x",), ("over", "per", "among", "default"))),
 }
 ABOUT_GROUPS = {"rank": Signature(("x",), ("per", "among")), "group": Signature(("layer",))}
-LAYERS = {
-    "Groups": Signature((), ("by", "size", "sizes", "within", "among")),
-    "RandomGraph": Signature(("degree",), ("among",)),
-    "SmallWorld": Signature(("degree",), ("rewire", "among")),
-    "ScaleFree": Signature(("degree",), ("among",)),
-    "RandomMixing": Signature((), ("contacts", "by", "mixing", "among")),
-    "Nearby": Signature(("x", "y"), ("radius", "wrap", "km", "among")),
-    "Given": Signature((), ("directed", "among")),
+LAYERS: dict[str, tuple[type[Structure], Signature]] = {
+    "Groups": (Groups, Signature((), ("by", "size", "sizes", "within", "among"))),
+    "RandomGraph": (RandomGraph, Signature(("degree",), ("among",))),
+    "SmallWorld": (SmallWorld, Signature(("degree",), ("rewire", "among"))),
+    "ScaleFree": (ScaleFree, Signature(("degree",), ("among",))),
+    "RandomMixing": (RandomMixing, Signature((), ("contacts", "by", "mixing", "among"))),
+    "Nearby": (Nearby, Signature(("x", "y"), ("radius", "wrap", "km", "among"))),
+    "Given": (GivenNetwork, Signature((), ("directed", "among"))),
 }
 
 
@@ -58,52 +61,56 @@ def is_builtin(name: str) -> bool:
     return any(name in names for names in (FUNCTIONS, SUMMARIES, AGGREGATES, ABOUT_GROUPS, DISTRIBUTIONS, CATEGORICALS))
 
 
-def match_arguments(call: Expr, signature: Signature, hint: str = "") -> dict[str, Expr]:
+def match_arguments(call: Call, signature: Signature, hint: str = "") -> dict[str, Expr]:
     """A call's arguments by name, in the signature's order."""
     names = (*signature.required, *signature.optional)
-    usage = f"{call.value}({', '.join([*signature.required, *(f'{n}=...' for n in signature.optional)])})"
-    positional, found = split_arguments(call.args)
+    usage = f"{call.name}({', '.join([*signature.required, *(f'{n}=...' for n in signature.optional)])})"
+    positional, found = split_arguments(call.arguments)
     if len(positional) > len(signature.required):
         extra = positional[len(signature.required)]
         raise ModelError(f"Too many arguments for `{usage}`.", extra.span, hint=hint or "Name this one, or remove it.")
     for name, argument in found.items():
         if name not in names:
-            hint = ARGUMENTS.get((call.value, name)) or suggest(name, names, "arguments")
-            written = next(each.span for each in call.args if each.op == "keyword" and each.value == name)
-            raise ModelError(f"`{call.value}` has no argument `{name}`.", written, hint=hint)
+            hint = ARGUMENTS.get((call.name, name)) or suggest(name, names, "arguments")
+            written = next(each.span for each in call.arguments if isinstance(each, Keyword) and each.name == name)
+            raise ModelError(f"`{call.name}` has no argument `{name}`.", written, hint=hint)
         if name in signature.required[: len(positional)]:
             raise ModelError(f"`{name}` is given twice.", argument.span, hint=f"The call is `{usage}`.")
     found |= zip(signature.required, positional, strict=False)
     if absent := [name for name in signature.required if name not in found]:
-        everyone = " To count everyone, write `count(True)`." * (call.value == "count")
-        raise ModelError(f"`{call.value}` needs {listing(absent)}.", call.span, hint=f"Write `{usage}`.{everyone}")
+        everyone = " To count everyone, write `count(True)`." * (call.name == "count")
+        raise ModelError(f"`{call.name}` needs {listing(absent)}.", call.span, hint=f"Write `{usage}`.{everyone}")
     return {name: found[name] for name in names if name in found}
 
 
 def spread_lists(found: Mapping[str, Expr], lists: Collection[str]) -> dict[str, Expr]:
     """The arguments, with each of `lists` as its items: `cuts[1]`, `cuts[2]` and so on."""
-    spread = {}
+    spread: dict[str, Expr] = {}
     for name, argument in found.items():
-        if name not in lists:
-            spread[name] = argument
-        elif argument.op == "tuple" and argument.args:
-            spread |= {f"{name}[{position}]": item for position, item in enumerate(argument.args, 1)}
+        if name in lists:
+            spread |= {f"{name}[{position}]": item for position, item in enumerate(items_of(name, argument), 1)}
         else:
-            raise ModelError(f"`{name}` needs a list.", argument.span, hint=f"Write `{name}=[0.3, 0.7]`, say.")
+            spread[name] = argument
     return spread
 
 
-def split_arguments(arguments: Sequence[Expr]) -> tuple[list[Expr], dict[str, Expr]]:
+def items_of(name: str, argument: Expr) -> tuple[Expr, ...]:
+    if not isinstance(argument, Items) or not argument.items:
+        raise ModelError(f"`{name}` needs a list.", argument.span, hint=f"Write `{name}=[0.3, 0.7]`, say.")
+    return argument.items
+
+
+def split_arguments(arguments: Sequence[Expr]) -> tuple[list[Expr], dict[Any, Expr]]:
     """Those given by position, and those given by name."""
     positional: list[Expr] = []
-    named: dict[str, Expr] = {}
+    named: dict[Any, Expr] = {}
     for argument in arguments:
-        if argument.op != "keyword":
+        if not isinstance(argument, Keyword):
             if named:
                 raise ModelError("An unnamed argument follows a named one.", argument.span, hint="Name it.")
             positional.append(argument)
-        elif argument.value in named:
-            raise ModelError(f"`{argument.value}` is given twice.", argument.span, hint="Keep one.")
+        elif argument.name in named:
+            raise ModelError(f"`{argument.name}` is given twice.", argument.span, hint="Keep one.")
         else:
-            named[argument.value] = argument.args[0]
+            named[argument.name] = argument.operand
     return positional, named

@@ -1,179 +1,135 @@
-"""Statements and expression trees.
+"""TEMPORARY: the `op`, `args` and `value` view of the typed tree, for code that does not yet use `match`.
 
-One tree type serves from the parser to the planner, so that a traversal is written once. Its `op`
-says what `args` and `value` hold:
-
-| op                         | args                          | value                             |
-|----------------------------|-------------------------------|-----------------------------------|
-| number, truth, level       |                               | the float, bool or string         |
-| missing                    |                               |                                   |
-| chain                      | operands, left to right       | the operators between them        |
-| neg, `**`, not, and, or    | operands                      |                                   |
-| `==` `!=` `<` `<=` `>` `>=`| left, right                   |                                   |
-| if                         | condition, then, otherwise    |                                   |
-
-The parser also makes `name`, `index`, `call`, `keyword`, `tuple`, `dict` and `?`, which `resolve`
-replaces with:
-
-| read                       |                               | `Read`                            |
-| builtin, param, given      |                               | the name                          |
-| function, external         | arguments                     | its name: ours, or the caller's   |
-| regression                 | response, then predictors     | its name                          |
-| unknown                    |                               | where its `?` stands              |
-| lookup                     | the keys                      | `Table`                           |
-| formula                    | what it reads                 | a method's own `engine` rule      |
-| self                       | what it reads of oneself      |                                   |
-| edge                       |                               |                                   |
-| rank                       | value, among[, layer]         | the noise stream of its ties      |
-| group                      | a layer of groups             |                                   |
-| table                      |                               | `Table`: a mixing matrix          |
-| sample                     |                               | `Table`s: values[, weights]       |
-| holds                      | a condition (missing: false)  |                                   |
-| draw                       | arguments, then any `per`     | `Draw`                            |
-| aggregate                  | value, among, default[, layer]| `Aggregate`                       |
-| summary                    | the argument                  | `Summary`                         |
-| layer                      | guard, structure, guard, ...  | its name; the first guard to hold |
-| structure                  | arguments                     | `Structure`                       |
-| episode                    | a read of the machine         |                                   |
-| transitions                | exits                         | the machine's name                |
-| exit                       | arms; the first guard to hold | `Exit`                            |
-| when, probability, rate, after | guard, argument, destination |                                |
-| binary                     | a number that must be 0 or 1  | the variable's name               |
+Write nothing new against it. It goes, with the stubs marked TEMPORARY, when its last reader is converted.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections import namedtuple
+from typing import Any
 
-from ..errors import Span
+from . import nodes as n
+from . import structures as s
+from . import written as w
+from .nodes import START, branches, reads
+from .tree import Expr, rewrite, walk
+from .types import Table
 
-if TYPE_CHECKING:
-    from .system import Type
+__all__ = ["ACROSS_PEOPLE", "START", "branches", "reads", "rewrite", "walk"]
 
-__all__ = [
-    "ACROSS_PEOPLE",
-    "START",
-    "Aggregate",
-    "Draw",
-    "Exit",
-    "Expr",
-    "Read",
-    "Statement",
-    "Structure",
-    "Summary",
-    "Table",
-    "branches",
-    "reads",
-    "rewrite",
-    "walk",
-]
+ACROSS_PEOPLE = frozenset({"aggregate", "external", "rank", "regression"})
 
-ACROSS_PEOPLE = frozenset({"aggregate", "external", "rank", "regression"})  # ops that may read other people's values
-START = -1  # the `lag` of `x[0]`
+_Read = namedtuple("_Read", "name lag")
+_Draw = namedtuple("_Draw", "distribution arguments stream each_step per")
+_Aggregate = namedtuple("_Aggregate", "kind scope lag")
+_Summary = namedtuple("_Summary", "kind name")
+_Structure = namedtuple("_Structure", "kind arguments layer")
+_BUILTINS = {n.BuiltinName.NOISE_REPLICATE: "noise", n.BuiltinName.SCENARIO: "scenario"}
 
 
-@dataclass(slots=True, unsafe_hash=True)
-class Expr:
-    """A node of an expression. Equal when written alike, wherever that was. Never changed."""
-
-    op: str
-    span: Span = field(compare=False, repr=False)
-    args: tuple["Expr", ...] = ()
-    value: Any = None
-    type: "Type" = field(default=None, compare=False, repr=False)  # type: ignore[assignment]
+class _Matrix(Expr):
+    table: Table
 
 
-@dataclass(frozen=True)
-class Statement:
-    """One line. `round` is 0 for the model's own lines, and k for those of its k-th intervention."""
-
-    kind: str  # param, given, equation, outcome, transition, contacts, latent or selected
-    name: str
-    span: Span
-    name_span: Span
-    body: Expr | None = None
-    random: bool = False  # written with `~`
-    step: str | None = None  # "0" or "t"
-    keys: tuple[str, ...] = ()  # of a given look-up table
-    prior: Expr | None = None
-    origin: Expr | None = None
-    destination: Expr | None = None
-    trigger: str = ""  # when, probability, rate or after
-    where: Expr | None = None
-    round: int = 0
-    scenario: int = 0  # tells apart the lines of one round when several scenarios are joined in one model
+def _arguments(node: s.Structure) -> dict[str, Expr]:
+    found = {name.replace("_", " "): each for name, each in node.arguments.items()}
+    if isinstance(node, s.RandomMixing) and node.mixing:
+        found["mixing"] = _Matrix(node.mixing, span=node.span)
+    if isinstance(node, s.GivenNetwork) and node.directed:
+        found["directed"] = n.Truth(True, span=node.span)
+    return found
 
 
-class Read(NamedTuple):
-    name: str
-    lag: int = 0  # 0 for the current value, or `START`
+def _per(draw: n.Draw) -> str:
+    return "group" if isinstance(draw.per, s.Layer) else "episode" if isinstance(draw.per, n.Episode) else draw.per.name
 
 
-class Draw(NamedTuple):
-    distribution: str
-    arguments: tuple[Any, ...]  # a name for each of `args`; for a categorical, its levels
-    stream: str  # whose noise it uses
-    each_step: bool
-    per: str = "person"  # or population; or group or episode, with one more of `args`
+def _name(node: Any) -> Any:
+    return node.name
 
 
-class Aggregate(NamedTuple):
-    kind: str
-    scope: str  # population, over or per
-    lag: int = 0  # how many steps ago the contacts were; the layer's own reads already lag by it
+_VIEWS: dict[Any, tuple[Any, Any]] = {
+    n.Number: ("number", ...),
+    n.Truth: ("truth", ...),
+    n.Level: ("level", _name),
+    n.Missing: ("missing", None),
+    n.Unknown: ("unknown", None),
+    n.Builtin: ("builtin", lambda x: _BUILTINS.get(x.name, str(x.name))),
+    n.Param: ("param", _name),
+    n.Given: ("given", _name),
+    n.Read: ("read", lambda x: _Read(x.name, x.lag)),
+    n.Lookup: ("lookup", lambda x: x.table),
+    n.Chain: ("chain", lambda x: x.operators),
+    n.Negative: ("neg", None),
+    n.Power: ("**", None),
+    n.Comparison: (property(lambda x: x.relation), None),
+    n.Not: ("not", None),
+    n.And: ("and", None),
+    n.Or: ("or", None),
+    n.Holds: ("holds", None),
+    n.Function: ("function", _name),
+    n.If: ("if", None),
+    n.TwoValued: ("binary", lambda x: x.variable),
+    n.Formula: ("formula", lambda x: x.rule),
+    n.Sample: ("sample", lambda x: tuple(filter(None, (x.values, x.weights)))),
+    n.Episode: ("episode", None),
+    n.Draw: ("draw", lambda x: _Draw(x.distribution, x.labels, x.stream, x.each_step, _per(x))),
+    n.Aggregate: (
+        "aggregate",
+        lambda x: _Aggregate(str(x.how), "over" if x.over else "per" if x.per else "population", x.lag),
+    ),
+    n.Own: ("self", None),
+    n.EdgeWeight: ("edge", None),
+    n.Rank: ("rank", lambda x: x.stream),
+    n.GroupOf: ("group", None),
+    n.External: ("external", _name),
+    n.Regression: ("regression", lambda x: "logistic_fit"),
+    n.Summary: ("summary", lambda x: _Summary(str(x.how), x.name)),
+    n.Arm: (property(lambda x: str(x.trigger)), None),
+    n.Exit: ("exit", lambda x: x.route),
+    n.Transitions: ("transitions", _name),
+    s.Layer: ("layer", _name),
+    s.Membership: ("membership", None),
+    s.Structure: (
+        "structure",
+        lambda x: _Structure(None if isinstance(x, s.Closed) else x.word, tuple(_arguments(x)), x.layer),
+    ),
+    _Matrix: ("table", lambda x: x.table),
+    w.Name: ("name", _name),
+    w.Index: ("index", _name),
+    w.Call: ("call", _name),
+    w.Keyword: ("keyword", _name),
+    w.Items: ("tuple", None),
+    w.Braces: ("dict", None),
+    w.NoneWord: ("None", None),
+}
+_KINDS: dict[Any, str] = {
+    w.GivenLine: "given",
+    w.LatentLine: "latent",
+    w.SelectedLine: "selected",
+    w.EquationLine: "equation",
+    w.OutcomeLine: "outcome",
+    w.ParamLine: "param",
+    w.TransitionLine: "transition",
+    w.ContactsLine: "contacts",
+}
+_ABSENT = dict.fromkeys(["body", "step", "prior", "origin", "destination", "where"])
 
 
-class Summary(NamedTuple):
-    kind: str  # ever, total, peak, first, or changed: the step of the last change
-    name: str  # the hidden variable that accumulates it
+def _install() -> None:
+    for node, (op, value) in _VIEWS.items():
+        node.op = op
+        if value is not ...:
+            node.value = value and property(value)
+    arguments: dict[Any, Any] = {
+        Expr: lambda x: x.parts,
+        s.Layer: lambda x: tuple(part for arm in x.arms for part in arm.parts),
+        s.Structure: lambda x: tuple(_arguments(x).values()),
+    }
+    for node, args in arguments.items():
+        node.args = property(args)
+    for line, kind in _KINDS.items():
+        line.kind = kind
+    for name, absent in (_ABSENT | {"random": False, "keys": (), "trigger": ""}).items():
+        setattr(w.Statement, name, absent)
 
 
-class Structure(NamedTuple):
-    kind: str | None  # a key of `signatures.LAYERS`; None for no contacts
-    arguments: tuple[str, ...]
-    layer: str
-
-
-class Table(NamedTuple):
-    name: str
-    keys: tuple[str, ...]
-
-
-class Exit(NamedTuple):
-    origin: str
-    destinations: tuple[str, ...]  # sorted
-
-
-def walk(expr: Expr, on_entry: bool = True) -> Iterator[Expr]:
-    """Every node of a tree. Without `on_entry`, leave out what is read on entering a state."""
-    stack = [expr]
-    while stack:
-        node = stack.pop()
-        yield node
-        if node.op == "exit" and not on_entry and any(arm.op == "after" for arm in node.args):
-            for arm in node.args:
-                stack.extend(arm.args[2 if arm.op == "after" else 1 :])
-        else:
-            stack.extend(reversed(node.args))
-
-
-def reads(expr: Expr | None, on_entry: bool = True) -> list[Expr]:
-    """The nodes of a tree that read a variable."""
-    return [node for node in walk(expr, on_entry) if node.op == "read"] if expr else []
-
-
-def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """A copy of the tree with `change` applied to each node, leaves first."""
-    args = tuple([rewrite(arg, change) for arg in expr.args])
-    return change(Expr(expr.op, expr.span, args, expr.value, expr.type))
-
-
-def branches(expr: Expr) -> Iterator[Expr]:
-    """The alternatives of `a if c else b`, at any depth; or just the expression."""
-    if expr.op == "binary":
-        yield from branches(expr.args[0])
-    elif expr.op == "if":
-        yield from branches(expr.args[1])
-        yield from branches(expr.args[2])
-    else:
-        yield expr
+_install()

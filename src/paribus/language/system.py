@@ -2,41 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
 
 from ..errors import Span
-from .domains import PERSON, POPULATION, Domain
-from .syntax import Expr, reads, rewrite
+from .nodes import Draw, reads
+from .structures import Layer
+from .tree import Expr, rewrite
+from .types import Kind, Type
 
-__all__ = ["Kind", "Role", "System", "Type", "Variable", "reachable"]
-
-
-class Kind(IntEnum):
-    """What a value is. From `TRUTH` to `REAL`, each can hold those before it."""
-
-    UNKNOWN = 0  # `missing`, or a given column before its table is seen
-    TRUTH = 1
-    BINARY = 2  # true or false, written 1 or 0, as a Bernoulli draw is
-    INTEGER = 3
-    REAL = 4
-    CATEGORY = 5
-
-
-class Type(NamedTuple):
-    kind: Kind
-    personal: bool = False  # a value for each person, not one for the population
-    missing: bool = False  # whether it might be missing
-    levels: tuple[str, ...] = ()
-
-    @property
-    def domain(self) -> Domain:
-        return PERSON if self.personal else POPULATION
-
-    @property
-    def two_valued(self) -> bool:
-        return self.kind in (Kind.TRUTH, Kind.BINARY)
+__all__ = ["Role", "System", "Variable", "reachable"]
 
 
 class Role(StrEnum):
@@ -63,6 +38,7 @@ class Variable:
     step: Expr | None = None
     hidden: bool = False
     stands_for: str = ""
+    founds_groups: bool = False  # whether it is a `founders` field of `RandomGroups`
     type: Type = Type(Kind.UNKNOWN)  # noqa: RUF009
 
     @property
@@ -72,7 +48,7 @@ class Variable:
     @cached_property
     def parents(self) -> list[str]:
         """The variables that it reads, at any step."""
-        return list(dict.fromkeys(read.value.name for each in self.equations for read in reads(each)))
+        return list(dict.fromkeys(read.name for read in reads(self.start, self.step)))
 
     def rewritten(self, change: Callable[[Expr], Expr]) -> "Variable":
         """With `change` applied to each node of its equations."""
@@ -90,8 +66,8 @@ class System:
     step_order: tuple[str, ...]
     outcome_order: tuple[str, ...]
     defaults: Mapping[str, float]  # of the parameters, with `n`, `steps` and `dt` if they are declared
-    priors: Mapping[str, Expr]
-    layers: Mapping[str, Expr]
+    priors: Mapping[str, Draw]
+    layers: Mapping[str, Layer]
     tables: Mapping[str, tuple[str, ...]]  # the look-up inputs, with their keys
     given: tuple[str, ...]
     latent: tuple[str, ...]
@@ -100,6 +76,10 @@ class System:
     @property
     def visible(self) -> list[Variable]:
         return [variable for variable in self.variables.values() if not variable.hidden]
+
+    @property
+    def equations(self) -> list[Expr]:
+        return [equation for variable in self.variables.values() for equation in variable.equations]
 
     @property
     def dynamic(self) -> bool:

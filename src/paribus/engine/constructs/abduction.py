@@ -8,12 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 from ...distributions import CATEGORICALS, DISTRIBUTIONS
-from ...language import Expr, Kind, Type
+from ...language import PERSON, Expr, Kind, Type
 from ...language.constants import literal
-from ...language.syntax import Aggregate
+from ...language.nodes import Aggregate, Draw, Formula, Reduction
+from ...language.structures import Layer
 from ..ir.nodes import Node
 from ..lowering.lowering import Lowering
 
@@ -23,7 +24,7 @@ _TOLERANCE = 1e-6  # within which an observed value is the one that an equation 
 
 # A density stands for an interval this narrow, so that any chance of exactly the value seen outweighs it.
 _LOG_WIDTH = -200.0
-_NUMBER = Type(Kind.REAL, personal=True, missing=True)
+_NUMBER = Type(Kind.REAL, PERSON, missing=True)
 
 
 def log_likelihood(lowering: Lowering, expr: Expr) -> Node:
@@ -68,7 +69,7 @@ class _Observation(ABC):
     """The value `x` of a draw, for those to whom it applies."""
 
     def __init__(self, lowering: Lowering, draw: Expr, x: Node, applies: Node) -> None:
-        self.lowering, self.m, self.draw, self.x = lowering, lowering.m, draw, x
+        self.lowering, self.m, self.draw, self.x = lowering, lowering.m, cast(Draw, draw), x
         self.arguments = _arguments(lowering, draw)
         self.is_shared = draw.value.per != "person"
         self._seen = self.m.both(applies, self.m.negation(self.m.is_missing(x)))
@@ -89,11 +90,11 @@ class _Observation(ABC):
 
     def _uniform(self, suffix: str = "") -> Node:
         draw, m = self.draw, self.m
-        value = draw.value._replace(
-            distribution="Uniform", arguments=("low", "high"), stream=draw.value.stream + suffix
+        ends = self._held(m.false), self._held(m.true)
+        uniform = replace(
+            draw, distribution="Uniform", labels=("low", "high"), values=ends, stream=draw.stream + suffix
         )
-        args = self._held(m.false), self._held(m.true), *draw.args[len(draw.value.arguments) :]
-        return self.lowering.lower(replace(draw, args=args, value=value, type=_NUMBER))
+        return self.lowering.lower(uniform.typed(_NUMBER))
 
     def _pooled(self, kind: str, value: Node) -> Node:
         """The max or min of a value, over those who share the draw and were observed."""
@@ -109,13 +110,12 @@ class _Observation(ABC):
         return log_likelihood / self.m.maximum(self._aggregate("count", self.m.true, self.m.nan), 1)
 
     def _aggregate(self, kind: str, value: Node, default: Node) -> Node:
-        layer = self.draw.args[len(self.draw.value.arguments) :]
-        args = self._held(value), self._held(self._seen), self._held(default), *layer
-        how = Aggregate(kind, "per" if layer else "population")
-        return self.lowering.lower(Expr("aggregate", self.draw.span, args, how, _NUMBER))
+        per = self.draw.per if isinstance(self.draw.per, Layer) else None
+        parts = self._held(value), self._held(self._seen), self._held(default)
+        return self.lowering.lower(Aggregate(Reduction(kind), *parts, per=per, span=self.draw.span, type=_NUMBER))
 
     def _held(self, node: Node) -> Expr:
-        return Expr("formula", self.draw.span, value=lambda *_: node, type=_NUMBER)
+        return Formula(lambda *_: node, span=self.draw.span, type=_NUMBER)
 
 
 class _Quantile(_Observation):

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import DataError
-from ...language import Kind, System, Type
+from ...language import PERSON, Kind, System, Type
 from ...language.syntax import walk
 from ...tables import find_column, require_column, require_levels, require_numbers, row_name
 from ...tables.columns import value_codes
@@ -36,7 +36,7 @@ class Population:
         self, size: int, table: pd.DataFrame | None = None, given: Sequence[str] = (), system: System | None = None
     ) -> None:
         self.size = size
-        self.types: dict[str, Type] = {"id": Type(Kind.INTEGER, personal=True)}
+        self.types: dict[str, Type] = {"id": Type(Kind.INTEGER, PERSON)}
         self._values: dict[str, np.ndarray] = {}
         ids = None if table is None else find_column(table, "id", "population")
         self.has_table, self.has_ids = table is not None, ids is not None
@@ -198,11 +198,11 @@ def _typed(column: "pd.Series[Any]") -> tuple[Type, np.ndarray]:
         hint = "Convert it to a number, such as days since the start."
         raise DataError(f"The population's column `{column.name}` holds dates or times.", hint=hint)
     if column.isna().all() and not isinstance(column.dtype, pd.CategoricalDtype):
-        return Type(Kind.UNKNOWN, True, True), np.full(len(column), np.nan)
+        return Type(Kind.UNKNOWN, PERSON, True), np.full(len(column), np.nan)
     is_label = kind in "iu" and not (column.min() > -_EXACT and column.max() < _EXACT)  # such as a long id
     if kind in "biuf" and not is_label:
         result = {"b": Kind.TRUTH, "f": Kind.REAL}.get(kind, Kind.INTEGER)
-        return Type(result, True, missing), column.to_numpy(np.float64, na_value=np.nan)
+        return Type(result, PERSON, missing), column.to_numpy(np.float64, na_value=np.nan)
     categories = column.astype("category").cat
     positions, levels = pd.factorize(categories.categories.astype(str))
-    return Type(Kind.CATEGORY, True, missing, tuple(levels)), np.append(positions, -1)[categories.codes.to_numpy()]
+    return Type(Kind.CATEGORY, PERSON, missing, tuple(levels)), np.append(positions, -1)[categories.codes.to_numpy()]

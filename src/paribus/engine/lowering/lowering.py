@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import ModelError, Span
 from ...kernels.tape import columns
-from ...language import Expr, Kind, Role, System, Type, Variable
+from ...language import PERSON, Expr, Kind, Role, System, Type, Variable
 from ...language.domains import POPULATION
 from ...language.equations import can_start
 from ...language.syntax import ACROSS_PEOPLE, START, reads, walk
@@ -61,7 +61,7 @@ class Lowering:
         self._reads = Counter(read.value.name for name in needed for read in reads(system.variables[name].step))
         self.noise_replicate = self.provided(Supplied.NOISE_REPLICATE, varying=True)
         self.person_key = (
-            self.provided(Supplied.PERSON_KEY, Type(Kind.REAL, True)) if self._has_ids else self.m.person()
+            self.provided(Supplied.PERSON_KEY, Type(Kind.REAL, PERSON)) if self._has_ids else self.m.person()
         )
         for levels in sorted((system.variables[name].type.levels for name in sorted(needed)), key=len):
             self.codes(levels)  # short lists first, so that their codes fit in a byte

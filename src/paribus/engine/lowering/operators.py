@@ -85,7 +85,7 @@ def _is_time(term: Expr) -> bool:
 
 
 def _are_exact(exprs: Sequence[Expr]) -> bool:
-    return all(not each.type or each.type.kind in _EXACT_KINDS for each in exprs)
+    return all(each.type.kind in _EXACT_KINDS for each in exprs)
 
 
 def _comparison(m: Operations, op: str, sides: Sequence[Expr], args: Sequence[Value]) -> Value:

@@ -9,7 +9,7 @@ from ...errors import ModelError
 from ...kernels.tape import masks
 from ...language import Expr, Variable
 from ...language.domains import PERSON
-from ...language.equations import transition_stream
+from ...language.nodes import Exit
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
 from ..ir.stages import Store
@@ -54,7 +54,8 @@ class Stays:
         return self.lowering.m.constant(*self.lowering.codes(exit.value.destinations))
 
     def stream(self, exit: Expr) -> str:
-        return transition_stream(self.name, exit.value)
+        assert isinstance(exit, Exit)
+        return exit.stream
 
     def due(self, cause: Cause) -> Column:
         """The step at which each person is to leave, by this cause."""

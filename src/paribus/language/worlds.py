@@ -1,22 +1,24 @@
 """Several worlds in one system, in which what they have in common stands once.
 
-A variable that differs gets a twin, such as `x'`. Draws name their noise, so a twin has its original's.
+A variable that differs gets a copy under a fresh name. Draws and exits name their noise, so a copy has its original's.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
-from .syntax import Expr
+from .nodes import Read, Summary, Transitions
+from .rewriting import differing
 from .system import System, Variable
-from .twins import differing
+from .tree import Expr
 
-__all__ = ["Names", "renamed", "twinned"]
+__all__ = ["Names", "in_one_system", "renamed"]
 
 Names = dict[str, str]  # what each of a world's variables is called among the others
 
 
-def twinned(systems: Sequence[System]) -> tuple[dict[str, Variable], list[Names]]:
+def in_one_system(systems: Sequence[System]) -> tuple[dict[str, Variable], list[Names]]:
     """The variables of all the worlds, and each one's names. The first keeps its own.
 
     A world shares what it can with the first, and with the one before it.
@@ -29,19 +31,16 @@ def twinned(systems: Sequence[System]) -> tuple[dict[str, Variable], list[Names]
             names = {name: every[earlier][name] for name in same} | names
         own = [each for name, each in system.variables.items() if name not in names]
         for each in own:
-            twin = each.name + "'"
-            while twin in variables:
-                twin += "'"
-            names[each.name], variables[twin] = twin, each
+            fresh = (f"{each.name} in world {later}" for later in count(number + 1))  # a system may hold copies already
+            names[each.name] = next(name for name in fresh if name not in variables)
+            variables[names[each.name]] = each
         for each in own:
-            twin = names[each.name]
-            variables[twin] = replace(each.rewritten(partial(renamed, names)), name=twin, hidden=True)
+            copy = names[each.name]
+            variables[copy] = replace(each.rewritten(partial(renamed, names)), name=copy, hidden=True)
         every.append(names)
     return variables, every
 
 
 def renamed(names: Mapping[str, str], node: Expr) -> Expr:
     """The node, with another name for any variable that it names itself."""
-    if node.op in ("read", "summary"):
-        return replace(node, value=node.value._replace(name=names[node.value.name]))
-    return replace(node, value=names[node.value]) if node.op == "transitions" else node
+    return replace(node, name=names[node.name]) if isinstance(node, Read | Summary | Transitions) else node

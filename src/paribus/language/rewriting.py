@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from .inference import infer_types
+from .nodes import Builtin, Given, Param, Read
 from .order import orders
-from .syntax import Expr, Read, walk
 from .system import System, Variable, reachable
+from .tree import walk
 
 __all__ = ["descendants", "differing", "read_of", "rebuilt", "retyped"]
 
@@ -25,7 +26,7 @@ def differing(system: System, other: System) -> set[str]:
     changed = [
         name
         for name, own in system.variables.items()
-        if not (twin := other.variables.get(name)) or (own.start, own.step) != (twin.start, twin.step)
+        if not (theirs := other.variables.get(name)) or (own.start, own.step) != (theirs.start, theirs.step)
     ]
     return descendants(system, changed)
 
@@ -39,12 +40,11 @@ def rebuilt(system: System, changes: Mapping[str, Variable]) -> System:
 
 def retyped(system: System) -> System:
     """A system whose types are wide enough for what its variables now read."""
-    nodes = (node for each in system.variables.values() for equation in each.equations for node in walk(equation))
-    inputs = {node.value: node.type for node in nodes if node.op in ("builtin", "param", "given")}
+    inputs = {str(x.name): x.type for x in walk(*system.equations) if isinstance(x, Builtin | Param | Given)}
     order = *system.start_order, *system.step_order, *system.outcome_order
     return replace(system, variables=infer_types(system.variables, order, inputs, system.variables))
 
 
-def read_of(variable: Variable) -> Expr:
+def read_of(variable: Variable) -> Read:
     """A variable's current value."""
-    return Expr("read", variable.span, value=Read(variable.name), type=variable.type)
+    return Read(variable.name, span=variable.span, type=variable.type)

@@ -1,0 +1,41 @@
+"""What an expression's values are."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from .domains import PERSON, POPULATION, Domain
+
+__all__ = ["Kind", "Table", "Type"]
+
+
+class Kind(IntEnum):
+    """What a value is. From `TRUTH` to `REAL`, each can hold those before it."""
+
+    UNKNOWN = 0  # `missing`, or a given column before its table is seen
+    TRUTH = 1
+    BINARY = 2  # true or false, written 1 or 0, as a Bernoulli draw is
+    INTEGER = 3
+    REAL = 4
+    CATEGORY = 5
+
+
+class Type(NamedTuple):
+    kind: Kind
+    domain: Domain = POPULATION
+    missing: bool = False  # whether it might be missing
+    levels: tuple[str, ...] = ()
+
+    @property
+    def two_valued(self) -> bool:
+        return self.kind in (Kind.TRUTH, Kind.BINARY)
+
+    @property
+    def personal(self) -> bool:  # TEMPORARY: use `domain`
+        return self.domain == PERSON
+
+
+class Table(NamedTuple):
+    """A look-up table that is `given`, and the columns that are its keys."""
+
+    name: str
+    keys: tuple[str, ...]

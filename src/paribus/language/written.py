@@ -1,0 +1,118 @@
+"""What the parser makes: a statement for each line, and the nodes that `resolve` replaces with their meanings."""
+
+from dataclasses import field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from ..errors import Span
+from .nodes import Level, Trigger
+from .tree import Expr, Record
+
+
+class Name(Expr):
+    name: str
+
+
+class Index(Expr):
+    """`x[t-1]`, or `mortality[age, sex]`."""
+
+    name: str
+    indices: tuple[Expr, ...]
+
+
+class Keyword(Expr):
+    """An argument that is given by name, or an entry in braces."""
+
+    name: str | float
+    operand: Expr
+
+
+class Call(Expr):
+    name: str
+    arguments: tuple[Expr, ...]
+
+
+class Items(Expr):
+    """A list, in round or square brackets."""
+
+    items: tuple[Expr, ...]
+
+
+class Braces(Expr):
+    entries: tuple[Keyword, ...]
+
+
+class NoneWord(Expr):
+    pass
+
+
+class Statement(Record):
+    """One line, about `name`."""
+
+    name: str
+    span: Span = field(kw_only=True)
+    name_span: Span = field(kw_only=True)
+    round: int = field(default=0, kw_only=True)  # 0 for the model's own lines, and k for its k-th intervention
+    scenario: int = field(default=0, kw_only=True)  # tells apart the lines of one round: see `scenarios`
+
+    @property
+    def varies(self) -> bool:
+        """Whether it is a line of a time-varying variable."""
+        return isinstance(self, TransitionLine) or (isinstance(self, Assignment) and self.step is not None)
+
+    if TYPE_CHECKING:  # TEMPORARY: see `syntax`
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+class GivenLine(Statement):
+    keys: tuple[str, ...] = ()  # of a look-up table
+
+
+class LatentLine(Statement):
+    pass
+
+
+class SelectedLine(Statement):
+    pass
+
+
+class Definition(Statement):
+    """A line that an intervention can replace, with one that may apply only `where` a condition holds."""
+
+    body: Expr
+    where: Expr | None = field(default=None, kw_only=True)
+
+
+class Step(StrEnum):
+    START = "0"
+    EACH = "t"
+
+
+class Assignment(Definition):
+    random: bool = False  # written with `~`
+    step: Step | None = None
+
+
+class EquationLine(Assignment):
+    pass
+
+
+class OutcomeLine(Assignment):
+    pass
+
+
+class ParamLine(Assignment):
+    prior: Expr | None = None
+
+
+class TransitionLine(Definition):
+    """`body` is its condition, probability, rate or dwell time."""
+
+    origin: Level
+    destination: Expr
+    trigger: Trigger
+
+
+class ContactsLine(Definition):
+    pass
