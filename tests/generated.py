@@ -202,6 +202,16 @@ class Generator:
         self.exposed = self.pairwise = False
         return text
 
+    def aggregates_of_every_layer(self):
+        """Lines that take each way of aggregating over each layer, for conditions that few and that most meet."""
+        name = self.pick(*self.lagged)
+        state = f"{name}[t] == 'A'" if name[0] == "s" else f"{name}[t] > 0.3"
+        for layer in self.layers:
+            condition = self.pick(f"{state} or t % 2 == 1", f"({state} and age == 7) or t == 2")
+            yield f"count_{layer}[t] = count({condition}, over={layer})"
+            kind, own = self.pick("sum", "max"), self.pick("", " - self.age")
+            yield f"{kind}_{layer}[t] = {kind}(({condition})/7 + age{own * (layer != 'peers')}, over={layer})"
+
     def anything(self):
         """A value that may be missing."""
         number, condition = lambda: f"patchy + {self.number(0)}", lambda: f"(patchy > 0.5 or {self.condition(0)})"

@@ -107,7 +107,7 @@ class _Engine:
     def run(self, seats: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
         batch = self._batch
         for name in columns.keys() & batch.plan.inputs.keys():
-            (column, kind, codes), values = batch.plan.inputs[name], columns[name]
+            (column, kind, codes, _), values = batch.plan.inputs[name], columns[name]
             if kind.levels:
                 theirs = pd.Series(codes, [self._observed.code(level) for level in kind.levels], np.float64)
                 values = theirs.reindex(values).to_numpy()

@@ -30,6 +30,7 @@ class Column:
     sources: "frozenset[Column] | None" = None  # it changes only where one of these does
     sparse: bool = False  # zero for most people, as a count of ill contacts is
     depth: int | None = 1  # steps kept; None for all
+    width: int = 1  # values for each row, side by side
     serial: int = field(default_factory=lambda: next(_serial_numbers))
 
     def alike(self, name: str, *, varying: bool, volatile: bool = False, depth: int | None = 1) -> "Column":
@@ -52,7 +53,7 @@ class Column:
 
     @property
     def size(self) -> Size:
-        return _cells(self.domain, self.depth)
+        return _cells(self.domain, self.depth, self.width)
 
 
 @dataclass(eq=False)
@@ -85,6 +86,6 @@ def _layers(depth: int | None) -> Size:
 
 
 @cache
-def _cells(domain: Domain, depth: int | None) -> Size:
+def _cells(domain: Domain, depth: int | None, width: int) -> Size:
     held = rows_of(domain) if depth == 1 else _layers(depth) * rows_of(domain)
-    return held + 64  # scans read whole words
+    return held * width + 64  # scans read whole words

@@ -80,7 +80,7 @@ class Lowering:
 
     def dtype(self, of: Type) -> Any:
         if of.kind == Kind.CATEGORY:
-            return np.int8 if max(self.codes(of.levels), default=0) < 127 else np.int32
+            return np.int8 if len(of.levels) < 127 and max(self.codes(of.levels), default=0) < 127 else np.int32
         return np.int8 if of.two_valued and of.domain != POPULATION else np.float64
 
     def column(self, name: str) -> Column:

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.tape.reductions import SUM
-from ...language import Expr, Kind, System, Type
+from ...kernels.tape.reductions import SUM, count_levels
+from ...language import Expr, Kind, System, Type, Variable
 from ...language.domains import PERSON, POPULATION
 from ...language.syntax import walk
 from ..constructs.aggregates import over_population, population_mean
 from ..constructs.rules import RULES
 from ..data.setting import Basis
 from ..data.supplied import Supplied
+from ..ir.arguments import Arg
 from ..ir.memory import Column, Resource, Scratch
 from ..ir.nodes import Node
-from ..ir.stages import Loop, Phase, Stage
+from ..ir.sizes import REPLICATES
+from ..ir.stages import Loop, Phase, Reach, Stage
 from ..lowering.lowering import Lowering
 from ..transitions.episodes import Episodes
 from ..transitions.machines import Machine
@@ -24,6 +26,8 @@ from .loops import allocate, assemble
 from .schedule import schedule
 
 __all__ = ["Output", "Plan", "Request", "make_plan"]
+
+_MOST_LEVELS_BY_MASK = 40  # with more, one pass that counts them all is quicker than a mask for each
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Output(NamedTuple):
     column: Column
     type: Type
     codes: tuple[int, ...] = ()
+    place: int | None = None  # among a wide column's values
 
 
 @dataclass
@@ -121,23 +126,43 @@ class _Planner:
         self._record()
 
     def _record(self) -> None:
-        lowering, m, result = self.lowering, self.lowering.m, self.result
+        lowering, result = self.lowering, self.result
         for name in self.request.panel:
             self._keep(result.panel, name, lowering.stored(name), self.system.variables[name].type)
         for name in self.request.series:
             kind = self.system.variables[name].type
             if kind.domain == POPULATION:
                 self._keep(result.series, name, lowering.stored(name), kind)
-                continue
-            state = m.load(lowering.stored(name))
-            for level, code in zip(kind.levels, lowering.codes(kind.levels), strict=True):
-                count = over_population(lowering, SUM, m.holds(m.equal(state, code)))
-                if lowering.at_start and not self.system.variables[name].start:
-                    count = m.nan
-                self._keep(result.series, f"{name}_{level}", self.builder.column(count), Type(Kind.INTEGER))
+            elif len(kind.levels) <= _MOST_LEVELS_BY_MASK:
+                self._count_each_level(self.system.variables[name])
+            else:
+                self._count_all_levels(self.system.variables[name])
         result.live[self.builder.phase] = {
             name: self._output(lowering.stored(name), self.system.variables[name].type) for name in self.request.live
         }
+
+    def _count_each_level(self, variable: Variable) -> None:
+        lowering, m, levels = self.lowering, self.lowering.m, variable.type.levels
+        state = m.load(lowering.stored(variable.name))
+        for level, code in zip(levels, lowering.codes(levels), strict=True):
+            count = over_population(lowering, SUM, m.holds(m.equal(state, code)))
+            column = self.builder.column(m.nan if lowering.at_start and not variable.start else count)
+            self._keep(self.result.series, f"{variable.name}_{level}", column, Type(Kind.INTEGER))
+
+    def _count_all_levels(self, variable: Variable) -> None:
+        lowering, series, levels = self.lowering, self.result.series, variable.type.levels
+        if lowering.at_start:
+            counts = Column("counts", np.float64, POPULATION, varying=True, missing=True, depth=None, width=len(levels))
+            for place, level in enumerate(levels):
+                series[f"{variable.name}_{level}"] = Output(counts, Type(Kind.INTEGER), place=place)
+        counts, codes = series[f"{variable.name}_{levels[0]}"].column, lowering.codes(levels)
+        if lowering.at_start and not variable.start:
+            self.builder.host(_leave_missing, counts, writes=[counts])
+            return
+        places, state = np.zeros(max(codes) + 1, np.int64), lowering.stored(variable.name)
+        places[codes] = np.arange(len(levels))
+        arguments = Arg.PART, counts, state, places, len(levels), REPLICATES
+        self.builder.call(count_levels.of(state.dtype), *arguments, writes=[counts], reach=Reach.SERIAL)
 
     def _keep(self, histories: dict[str, Output], name: str, column: Column, kind: Type) -> None:
         if name not in histories:
@@ -181,3 +206,7 @@ class _Planner:
             if column in needed
         }
         return plan
+
+
+def _leave_missing(history: np.ndarray) -> None:
+    history[0] = np.nan

@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from ...errors import ModelError
 from ...kernels.tape import control
 from ...language.domains import PERSON, POPULATION, Domain
+from ...limits import MAX_PEOPLE
 from ...threads import run_together
 from ..data.setting import Setting
 from ..data.supplied import Supplied
@@ -35,9 +37,9 @@ class Batch:
         self.plan, self.setting, self.threads = plan, setting, threads
         self.replicates = np.zeros(replicates, np.int64)  # their numbers
         self._lay_out({PERSON: setting.people}, cancelled or threading.Event())
-        for name, (column, _, codes) in plan.inputs.items():
-            if column.domain == PERSON:
-                self.view(column)[:] = setting.population.values(name, codes, column.dtype)
+        for name, given in plan.inputs.items():
+            if given.column.domain == PERSON:
+                self.values(given)[:] = setting.population.values(name, given.codes, given.column.dtype)
 
     @property
     def shape(self) -> Shape:
@@ -56,9 +58,14 @@ class Batch:
         """A column as `(replicate, member)`, with one member if it is the population's; a history has steps first."""
         return self._storage.view(column)
 
+    def values(self, output: Output) -> np.ndarray:
+        """A result as it is stored, laid out as `view` is."""
+        view = self.view(output.column)
+        return view if output.place is None else view[..., output.place : output.place + 1]
+
     def numbers(self, output: Output) -> np.ndarray:
         """A result as floats, with NaN for missing."""
-        values = self.view(output.column)
+        values = self.values(output)
         if values.dtype.kind == "i" and output.column.missing:
             return np.where(values == -1, np.nan, values)
         return values.astype(np.float64, copy=False)
@@ -67,9 +74,9 @@ class Batch:
         """Compute step 0 of the setting's replicates, from its `first` one on."""
         chosen = slice(first, first + self.shape.replicates)
         self.replicates = self.setting.replicates[chosen]
-        for name, (column, _, _) in self.plan.inputs.items():
-            if column.domain == POPULATION:
-                self.view(column)[:, 0] = self.setting.value(name, chosen)
+        for name, given in self.plan.inputs.items():
+            if given.column.domain == POPULATION:
+                self.values(given)[:, 0] = self.setting.value(name, chosen)
         self._crew.tell(control.STEP, 0)
         self._play(Phase.START)
 
@@ -126,6 +133,9 @@ class Batch:
     def _lay_out(self, members: Mapping[Domain, int], cancelled: threading.Event) -> None:
         """Allocate everything afresh. A plan holds no sizes, so only its tapes have to be written again."""
         replicates = len(self.replicates)
+        if (rows := max(members.values()) * replicates) > MAX_PEOPLE:
+            message = f"This would hold {rows:,} people at once, and the limit is {MAX_PEOPLE:,}."
+            raise ModelError(message, hint="Run fewer replicates at a time.")
         sharing = max(1, min(self.threads, members[PERSON] * replicates // _LEAST_ROWS_PER_THREAD))
         shape = Shape(members, replicates, self.setting.steps, sharing)
         self._storage = Storage(self.plan, self.setting, shape, self.threads)

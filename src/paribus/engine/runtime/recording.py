@@ -1,6 +1,7 @@
 """A batch's results as pandas frames."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -42,7 +43,7 @@ def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
     names = [each.name for each in series if each.type.domain == POPULATION]
     names += [f"{each.name}_{level}" for each in series if each.type.domain != POPULATION for level in each.type.levels]
     if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
+        twice = next(name for name, times in Counter(names).items() if times > 1)
         raise ModelError(f"`{twice}` names both a count of a level and another series.", hint="Rename the variable.")
     return Request(
         final=tuple(
@@ -70,7 +71,7 @@ def harvest(batch: Batch, copy: bool) -> Harvest:
     plan = batch.plan
 
     def values(outputs: Mapping[str, Output], domain: Domain | None = None) -> dict[str, np.ndarray]:
-        views = {name: batch.view(e.column) for name, e in outputs.items() if domain in (None, e.column.domain)}
+        views = {name: batch.values(e) for name, e in outputs.items() if domain in (None, e.column.domain)}
         arrays = {name: v[:, None] if v.ndim == 2 else v[: batch.step + 1].swapaxes(0, 1) for name, v in views.items()}
         return {name: array.copy() for name, array in arrays.items()} if copy else arrays
 

@@ -35,7 +35,8 @@ class Storage:
 
     def view(self, column: Column) -> np.ndarray:
         if column not in self._views:
-            layers, members = column.layers.given(self.shape), members_of(column.domain).given(self.shape)
+            layers = column.layers.given(self.shape)
+            members = members_of(column.domain).given(self.shape) * column.width
             values = self.arrays[column][: layers * self.shape.replicates * members]
             steps = () if column.depth == 1 else (layers,)
             self._views[column] = values.reshape(*steps, self.shape.replicates, members)

@@ -55,16 +55,34 @@ class Episodes:
         arrived = builder.scan(masks.leave_out, self.now_in(level), self.was_in(level))
         return builder.union(arrived, *(builder.intersection(each, self.now_in(level)) for each in self.again))
 
+    def beginning(self) -> Scratch | None:
+        """Those who enter any level; None for everyone."""
+        lowering, builder = self.lowering, self.lowering.builder
+        if lowering.at_start:
+            return None
+        now = lowering.stored(self.name)
+        return builder.union(
+            builder.scan(masks.mark_different.of(now.dtype), now, lowering.lagged(self.name)), *self.again
+        )
+
     def count(self) -> None:
         """Add the stages that count this step's entries, once the variable has its value."""
         lowering, m = self.lowering, self.lowering.m
         if lowering.at_start:
             lowering.builder.loop([Store(count, m.false) for count in self._counts.values()])
-        for level in lowering.system.variables[self.name].type.levels:
-            count = self._counts.get(level)
-            stores = [Store(count, m.load(count) + 1)] if count else []
+        if self._keyed:
+            stores = [Store(self._key, self._level_key() + 1), Store(self._replicate, lowering.noise_replicate)]
+            lowering.builder.loop(stores, self.beginning())
+        for level, count in self._counts.items():
+            stores = [Store(count, m.load(count) + 1)]
             if self._keyed:
                 stores.append(Store(self._key, self.number(level) + digest(level) % 2**32))
-                stores.append(Store(self._replicate, lowering.noise_replicate))
-            if stores:
-                lowering.builder.loop(stores, self.entering(level))
+            lowering.builder.loop(stores, self.entering(level))
+
+    def _level_key(self) -> Node:
+        """The part of an episode's key that stands for its level."""
+        lowering, levels = self.lowering, self.lowering.system.variables[self.name].type.levels
+        codes = np.array(lowering.codes(levels))
+        table = np.zeros(codes.max() + 2)
+        table[codes + 1] = [digest(level) % 2**32 for level in levels]
+        return lowering.m.make("look_up", lowering.m.load(lowering.stored(self.name)), extra=table)

@@ -2,9 +2,9 @@
 
 import math
 
-from ..compile.jit import Floats, Ints, Kernel, scalar
+from ..compile.jit import Cells, Floats, Ints, Kernel, scalar
 from ..simd.machine import count_ones, offset
-from .control import PEOPLE, bits_between
+from .control import PEOPLE, STEP, bits_between
 
 SUM, MIN, MAX = range(3)
 COMMON = 3  # only over a population: the value that all have, or else missing
@@ -22,6 +22,19 @@ def count_marked(part: Ints, out: Floats, mask: Ints, replicates: int) -> None:
         if last > first:
             total += count_ones(mask[last] & bits_between(last, low, high))
         out[replicate] = total
+
+
+@Kernel
+def count_levels(part: Ints, history: Floats, codes: Cells, places: Ints, levels: int, replicates: int) -> None:
+    """Write this step's count of each level. `places` has each code's place among the levels; missing is -1."""
+    people = part[PEOPLE]
+    for replicate in range(replicates):
+        counts = offset(history, (part[STEP] * replicates + replicate) * levels)
+        for level in range(levels):
+            counts[level] = 0.0
+        for row in range(replicate * people, (replicate + 1) * people):
+            if codes[row] >= 0:
+                counts[places[codes[row]]] += 1.0
 
 
 @Kernel
