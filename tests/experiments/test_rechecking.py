@@ -110,11 +110,11 @@ def test_rounding_and_a_timing_that_is_not_asked_for_do_no_harm(run):
     assert run(partial(simulate, 1e-14)).reused == 40
 
 
-def test_a_new_output_does_no_harm_until_it_is_asked_for(run):
-    run(lambda params, seed: {"y": 1})
-    for each in (30, 30):
-        assert run(lambda params, seed: {"y": 1, "z": 2}, [0], each).reused >= 20
-    with pytest.raises(pb.DataError, match="for `z`, and now gives 2"):
+@pytest.mark.parametrize("before", [{"y": 1}, {"y": 1, "z": 1}])
+def test_a_new_or_changed_output_does_no_harm_until_it_is_asked_for(run, before):
+    run(lambda params, seed: before, each=1)
+    assert [run(lambda params, seed: {"y": 1, "z": 2}, [0], 300).reused for _ in range(2)] == [1, 300]
+    with pytest.raises(pb.DataError, match="has given another `z`"):
         run(lambda params, seed: {"y": 1, "z": 2}, outcomes="z")
 
 

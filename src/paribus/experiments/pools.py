@@ -95,8 +95,9 @@ class ProcessPool(Pool):
     def _new_worker(self) -> Any:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
-        worker = ProcessPoolExecutor(1, initializer=_set_up, initargs=(self._parcel, os.getpid()), env=limits)
+        settings = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
+        settings["PYTHONFAULTHANDLER"] = os.environ.get("PYTHONFAULTHANDLER", "")  # or loky prints each crash's stack
+        worker = ProcessPoolExecutor(1, initializer=_set_up, initargs=(self._parcel, os.getpid()), env=settings)
         self._workers.add(worker)
         return worker
 

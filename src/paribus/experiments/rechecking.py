@@ -39,8 +39,16 @@ class Recheck:
         self, store: Store, make: Callable[[Design], Outputs], wanted: Collection[str] | None, edited: bool
     ) -> None:
         self._store, self._make, self._wanted = store, make, wanted
+        for name in sorted(filter(self._is_wanted, store.unconfirmed)):
+            message = (
+                f"The simulator has given another `{name}` for runs in the store `{store.path}` since they were made."
+            )
+            raise DataError(message, hint="Name a new store for this outcome.")
         self._keys, self._stored = store.sample(_MOST_CONSIDERED)
-        self._waiting, self._needed = _in_order_of_use(self._keys, self._stored, edited)
+        if wanted is not None and "t" in self._stored.series:  # the steps that the series are at
+            self._wanted = [*wanted, "t"]
+        outcomes = {name: values for name, values in self._stored.values.items() if self._is_wanted(name)}
+        self._waiting, self._needed = _in_order_of_use(self._keys, outcomes, edited)
         self._made, self._seconds = 0, 0.0
 
     def before(self, design: Design, keys: list[Key]) -> None:
@@ -60,6 +68,9 @@ class Recheck:
         while others and (count := self._affordable()) > 0:
             self._check({run: known[run] for run in others[:count]})
             others = others[count:]
+
+    def _is_wanted(self, name: str) -> bool:
+        return self._wanted is None or name in self._wanted
 
     def _affordable(self) -> int:
         """How many runs to make next."""
@@ -87,32 +98,30 @@ class Recheck:
         for row, error in fresh.errors.items():
             problem = f"A run in the store `{self._store.path}` fails when it is made again ({_named(design, row)})"
             raise DataError(f"{problem}: {error}", hint="Mend that and run again, or name a new store.")
-        if not (changed := _differences(stored, fresh, self._wanted)):
+        changed = _differences(stored, fresh)
+        self._store.unconfirmed.update(changed)
+        if not (name := next(filter(self._is_wanted, changed), None)):  # others, such as a run's duration, do no harm
             return
-        rows = np.unique(np.concatenate([each[:_FEWEST] for each in changed.values()]))
-        unsteady = _differences(fresh.take(rows), self._make(design.take(rows)))
-        for name, (row, *_) in changed.items():
-            if name not in unsteady:
-                raise DataError(
-                    f"The store `{self._store.path}` was made with a different simulator: its run with "
-                    f"{_named(design, row)} {_contrast(name, stored, fresh, row)}.",
-                    hint="Its runs cannot be mixed with these. Name a new store, or put things back as they were.",
-                )
-        for name in changed:
-            if self._wanted is None or name in self._wanted:  # any other, such as a run's duration, does no harm
-                raise DataError(
-                    f"The simulator gives another `{name}` each time for the same seed, so the runs in the store "
-                    f"`{self._store.path}` cannot be checked.",
-                    hint="Draw all its noise from `seed`. If you know that nothing has changed since they were made, "
-                    "pass `trust_store=True`, or `--trust-store`.",
-                )
+        rows = changed[name][:_FEWEST]
+        if name in _differences(fresh.take(rows), self._make(design.take(rows))):
+            raise DataError(
+                f"The simulator gives another `{name}` each time for the same seed, so the runs in the store "
+                f"`{self._store.path}` cannot be checked.",
+                hint="Draw all its noise from `seed`. If you know that nothing has changed since they were made, "
+                "pass `trust_store=True`, or `--trust-store`.",
+            )
+        raise DataError(
+            f"The store `{self._store.path}` was made with a different simulator: its run with "
+            f"{_named(design, rows[0])} {_contrast(name, stored, fresh, rows[0])}.",
+            hint="Its runs cannot be mixed with these. Name a new store, or put things back as they were.",
+        )
 
 
-def _in_order_of_use(keys: list[Key], stored: Outputs, edited: bool) -> tuple[list[int], set[int]]:
+def _in_order_of_use(keys: list[Key], values: Mapping[str, np.ndarray], edited: bool) -> tuple[list[int], set[int]]:
     """The runs to make again, the most telling first; and those of them that cannot be spared."""
     if not keys:
         return [], set()
-    outcomes = pd.DataFrame(stored.values, index=range(len(keys)))
+    outcomes = pd.DataFrame(values, index=range(len(keys)))
     conditions = pd.DataFrame([key[1:] for key in keys])
     conditions["failed"] = outcomes.isna().any(axis=1)  # a NaN is stored, and may be all that an edit mends
     groups = conditions.groupby(list(conditions)).ngroup()
@@ -133,8 +142,8 @@ def _is_plain(value: Any) -> bool:
     return not isinstance(value, list | dict) and not (isinstance(value, str) and _DIGEST.fullmatch(value))
 
 
-def _differences(first: Outputs, second: Outputs, wanted: Collection[str] | None = None) -> dict[str, np.ndarray]:
-    """For each output that differs, the rows in which it does. The first may lack one that is not `wanted`."""
+def _differences(first: Outputs, second: Outputs) -> dict[str, np.ndarray]:
+    """For each output that differs, the rows in which it does."""
     both = Outputs(2 * len(first))  # in which what only one has is NaN in the other
     both.put(slice(0, len(first)), first)
     both.put(slice(len(first), None), second)
@@ -145,8 +154,6 @@ def _differences(first: Outputs, second: Outputs, wanted: Collection[str] | None
         then, now = values.reshape(2, len(first), values.size // len(values))
         with np.errstate(over="ignore"):
             same = np.all(np.isclose(then, now, _TOLERANCE, _TOLERANCE * usual, equal_nan=True), axis=1)
-        if wanted is not None and name not in wanted:
-            same |= np.isnan(then).all(axis=1)
         if not same.all():
             differences[name] = np.flatnonzero(~same)
     return differences

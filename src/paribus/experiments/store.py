@@ -31,7 +31,7 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
     _STAMP,
 )
-_SOURCE = "source "
+_SOURCE, _UNCONFIRMED = "source ", "unconfirmed "
 _VALUES_IN_VERSION_1 = "set of values that the function reads"
 _WORDED = {"params": "set of `params`", "inputs": "set of `inputs`", "contacts": "set of `contacts`"}
 _FULL = "its disk is full, or your quota is used up", "Free some space, and run again to resume. Its runs are safe."
@@ -69,6 +69,8 @@ class Store:
                         self._db.execute("DELETE FROM runs")
                         self._db.execute("DELETE FROM origin")
                 self._origin = dict(self._db.execute("SELECT name, value FROM origin"))
+                # Outputs that a recheck did not reproduce, in a job that did not need them. `adopt` records them.
+                self.unconfirmed = {x.removeprefix(_UNCONFIRMED) for x in self._origin if x.startswith(_UNCONFIRMED)}
                 self._version = self._db.execute("PRAGMA user_version").fetchone()[0]
             except BaseException:
                 self._db.close()
@@ -89,7 +91,7 @@ class Store:
             )
         # A file that was not there at first is the command's output, and no part of it.
         names = {name for name in identity.settings if not name.startswith("file ")}
-        names |= {name for name in self._origin if name != "seed" and not name.startswith(_SOURCE)}
+        names |= {name for name in self._origin if name != "seed" and not name.startswith((_SOURCE, _UNCONFIRMED))}
         if untraced := self._version == 1 and bool(identity.sources):  # its digests of code are not today's
             labelled = names.isdisjoint({_VALUES_IN_VERSION_1, "outcome"})  # a function with a `version`
             names -= {"params"} if labelled else {"params", "simulator", _VALUES_IN_VERSION_1}
@@ -102,6 +104,7 @@ class Store:
     def adopt(self, seed: int, identity: Identity) -> None:
         """Record whose store this is, in today's format."""
         origin = {"seed": str(seed), **{_SOURCE + name: value for name, value in identity.sources.items()}}
+        origin |= {_UNCONFIRMED + name: "" for name in self.unconfirmed}
         for name, value in identity.settings.items():
             if not self._origin or name in self._origin:
                 origin[name] = value
