@@ -53,6 +53,7 @@ class Criterion(ABC):
     sign: int  # the reported score over the loss
 
     def __init__(self, problem: Problem) -> None:
+        problem.priors.require_independent("A point fit", "Use a method that gives a posterior.")
         self.problem = problem
         self._points: list[np.ndarray] = []
         self._losses: list[np.ndarray] = []

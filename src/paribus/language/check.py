@@ -6,6 +6,7 @@ from ..errors import ModelError, suggest
 from .constants import check_literals, constant
 from .contacts import without_needless_lags
 from .declarations import Declarations, declare
+from .dirichlet import check_shares, marginal
 from .equations import build_variables, with_starts
 from .inference import infer_types
 from .interventions import intervene, replacements_in_turn
@@ -104,6 +105,7 @@ def _system(
         given=tuple(name for name, each in declarations.variables.items() if each.role == Role.GIVEN),
         latent=_marked(LatentLine, declarations, typed),
         selected=_marked(SelectedLine, declarations, typed),
+        dirichlets=tuple(dict.fromkeys(line.together for line in _param_lines(declarations) if line.together)),
     )
 
 
@@ -123,15 +125,22 @@ def _check_defined(variable: Variable, variables: Mapping[str, Variable]) -> Non
                 )
 
 
-def _parameters(resolver: Resolver) -> tuple[dict[str, float], dict[str, Draw], dict[str, Type]]:
-    declarations = resolver.declarations
+def _param_lines(declarations: Declarations) -> list[ParamLine]:
     lines = [each.first for each in declarations.variables.values() if isinstance(each.first, ParamLine)]
+    return [*declarations.settings.values(), *lines]
+
+
+def _parameters(resolver: Resolver) -> tuple[dict[str, float], dict[str, Draw], dict[str, Type]]:
     defaults, priors, types = {}, {}, {}
-    for line in [*declarations.settings.values(), *lines]:
+    for line in _param_lines(resolver.declarations):
         context = Context(Role.BASELINE, line.name)
         defaults[line.name] = constant(resolver.expression(line.body, context), line.name)
         types[line.name] = Type(Kind.TRUTH if isinstance(line.body, Truth) else Kind.REAL)
-        if line.prior:
+        if line.together:
+            priors[line.name] = marginal(line, resolver, context)
+            if line.name == line.together[-1]:
+                check_shares(line, defaults)
+        elif line.prior:
             priors[line.name] = _checked_prior(resolver.equation(line.prior, True, context))
     return defaults, priors, types
 

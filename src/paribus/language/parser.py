@@ -64,6 +64,9 @@ class _Parser(ExpressionParser):
         intervention = self._round()
         span = self.peek().span.to(self.tokens[-2].span)
         keyword = self.take().text if self._at_keyword() else ""
+        if keyword == "param" and self.peek(1).text == ",":
+            yield from self._shares(span, intervention)
+            return self.finish()
         while True:
             name = self._new_name()
             yield self._statement(keyword, name.text, _Place(span=span, name_span=name.span, round=intervention))
@@ -105,6 +108,22 @@ class _Parser(ExpressionParser):
             keys[self._new_name().text] = None
         self.expect("]", "A look-up table is declared like `given mortality[age, sex]`.")
         return tuple(keys)
+
+    def _shares(self, span: Span, intervention: int) -> Iterator[ParamLine]:
+        """Several parameters with one prior."""
+        hint = "Give each parameter a line of its own; or for shares, write `param a, b = 0.8, 0.2 ~ Dirichlet(8, 2)`."
+        names = [self._new_name()]
+        while self.accept(","):
+            names.append(self._new_name())
+        defaults = []
+        for sign in ["=", *[","] * (len(names) - 1)]:
+            self.expect(sign, hint)
+            defaults.append(self.expression())
+        self.expect("~", hint)
+        prior, together = self.expression(), tuple(name.text for name in names)
+        for name, default in zip(names, defaults, strict=True):
+            place = _Place(span=span, name_span=name.span, round=intervention)
+            yield ParamLine(name.text, default, prior=prior, together=together, **place)
 
     def _statement(self, keyword: str, name: str, place: _Place) -> Statement:
         """What follows the name."""

@@ -80,7 +80,7 @@ def _in_causal_order(statements: Sequence[Statement], system: System) -> list[St
 
 
 def _row(line: Statement) -> str:
-    if not isinstance(line, Definition):
+    if not isinstance(line, Definition) or (isinstance(line, ParamLine) and line.together):
         return f"& {_words(line.span.text)}"
     name, body = _name(line.name), _latex(line.body)
     match line:

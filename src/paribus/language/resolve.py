@@ -251,6 +251,12 @@ class Resolver:
                 call.span,
                 hint=f"Give the draw a line of its own, with `~` and not `=`, such as `noise ~ {name}(...)`.",
             )
+        if name == "Dirichlet" and name not in self.functions:
+            raise ModelError(
+                "`Dirichlet` is a prior of several parameters.",
+                call.span,
+                hint="Write `param a, b = 0.8, 0.2 ~ Dirichlet(8, 2)`. For each person, divide Gammas by their sum.",
+            )
         if name not in FUNCTIONS and name not in self.functions:
             raise ModelError(f"Unknown function `{name}`.", call.span, hint=self._function_hint(name))
         arguments, named = split_arguments(call.arguments)

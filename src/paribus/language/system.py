@@ -72,6 +72,7 @@ class System:
     given: tuple[str, ...]
     latent: tuple[str, ...]
     selected: tuple[str, ...]
+    dirichlets: tuple[tuple[str, ...], ...] = ()  # parameters that sum to 1; `priors` has each one's marginal Beta
 
     @property
     def visible(self) -> list[Variable]:

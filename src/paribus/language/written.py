@@ -104,6 +104,7 @@ class OutcomeLine(Assignment):
 
 class ParamLine(Assignment):
     prior: Expr | None = None
+    together: tuple[str, ...] = ()  # all the names of a line that has several, and gives them one prior
 
 
 class TransitionLine(Definition):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS
 from ..engine.data.setting import Options
-from ..errors import ModelError, suggest
+from ..errors import ModelError, listing, suggest
 from ..language import Expr, parse_expression
 from ..language.constants import literal
 from ..language.declarations import SETTINGS
@@ -19,7 +19,8 @@ from .whole_numbers import whole_parameters
 
 __all__ = ["Prior", "PriorSpecs", "Priors", "fixed_params", "priors_of"]
 
-PriorSpecs = Mapping[str, str | Sequence[float]]  # a distribution as text, a `range`, or a uniform one's ends
+# A distribution as text, a `range`, or a uniform one's ends. Several names, as in "a, b, c", take a `Dirichlet`.
+PriorSpecs = Mapping[str, str | Sequence[float]]
 
 _FARTHEST_SCORE = 37.0  # past it, a normal tail underflows
 
@@ -124,9 +125,13 @@ class Prior:
 
 @dataclass(frozen=True)
 class Priors:
-    """Independent priors. Methods search among *normal scores*, where every prior is a standard normal."""
+    """Methods search among *normal scores*, one for each parameter, which are independent standard normals.
+
+    The priors are independent, but for each group of `dirichlets`, whose members have their marginals in `each`.
+    """
 
     each: dict[str, Prior]
+    dirichlets: tuple[tuple[str, ...], ...] = ()
 
     def __len__(self) -> int:
         return len(self.each)
@@ -139,20 +144,39 @@ class Priors:
     def whole(self) -> list[str]:
         return [name for name, prior in self.each.items() if prior.whole]
 
+    @property
+    def groups(self) -> list[tuple[str, ...]]:
+        """The names, in groups that are independent of each other."""
+        group_of = {name: group for group in self.dirichlets for name in group}
+        return list(dict.fromkeys(group_of.get(name, (name,)) for name in self.each))
+
+    def require_independent(self, method: str, hint: str) -> None:
+        for group in self.dirichlets:
+            message = f"{method} moves each parameter by itself, but {listing(group)} share a `Dirichlet` prior."
+            raise ModelError(message, hint=hint)
+
     def at_shares(self, shares: np.ndarray) -> dict[str, np.ndarray]:
         """Each parameter's values, from a row for each point of the unit cube."""
-        inside = np.clip(shares, 2.0**-53, 1 - 2.0**-53)
-        return {name: prior.values(inside[:, i].copy()) for i, (name, prior) in enumerate(self.each.items())}
+        columns = np.clip(shares, 2.0**-53, 1 - 2.0**-53).T.copy()
+        return self._values(columns, 1 - columns)
 
     def at_scores(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         """Each parameter's values, from a row of normal scores for each point."""
         from scipy.special import ndtr
 
         columns = np.clip(scores.T, -_FARTHEST_SCORE, _FARTHEST_SCORE)
-        return {
-            name: prior.values(np.minimum(ndtr(z), 1 - 2.0**-53), ndtr(-z))
-            for z, (name, prior) in zip(columns, self.each.items(), strict=True)
-        }
+        return self._values(np.minimum(ndtr(columns), 1 - 2.0**-53), ndtr(-columns))
+
+    def _values(self, below: np.ndarray, above: np.ndarray) -> dict[str, np.ndarray]:
+        tails = dict(zip(self.each, zip(below, above, strict=True), strict=True))
+        shares = {}
+        for group in self.dirichlets:  # each takes a part of what those before it have left
+            counts, left = [self.each[name].arguments[0] for name in group], np.ones(below.shape[1])
+            for place, name in enumerate(group[:-1]):
+                shares[name] = left * Prior("Beta", (counts[place], sum(counts[place + 1 :]))).quantile(*tails[name])
+                left = left - shares[name]
+            shares[group[-1]] = left
+        return {name: shares[name] if name in shares else self.each[name].values(*tails[name]) for name in self.each}
 
 
 def priors_of(simulator: object, given: PriorSpecs | None, options: Options, without: Sequence[str] = ()) -> Priors:
@@ -160,11 +184,20 @@ def priors_of(simulator: object, given: PriorSpecs | None, options: Options, wit
     fixed = fixed_params(simulator, options)
     if given is not None and not isinstance(given, Mapping):
         raise ModelError("`priors` must name each parameter.", hint='Write `priors={"beta": "Uniform(0, 1)"}`.')
+    added: dict[str, Prior] = {}
+    dirichlets = []
+    for key, text in (given or {}).items():
+        names = tuple(each.strip() for each in (key if isinstance(key, tuple) else str(key).split(",")))
+        if twice := added.keys() & names:
+            raise ModelError(f"{listing(twice)} is given two priors.", hint="Keep one of them.")
+        added |= {key: Prior.parse(key, text)} if len(names) == 1 else _marginals(names, text)
+        dirichlets += [names] * (len(names) > 1)
     taken, found = {*fixed, *without}, {}
     if isinstance(simulator, Model):
         own = simulator.system.priors
         found = {name: Prior.of(name, draw) for name, draw in own.items() if name not in taken and name not in SETTINGS}
-    for name, text in (given or {}).items():
+        dirichlets += [group for group in simulator.system.dirichlets if _stands(group, {*taken, *added})]
+    for name in added:
         if isinstance(simulator, Model) and name in SETTINGS:
             raise ModelError(f"`{name}` sets the size of a run, so it cannot have a prior.", hint="Sweep its levels.")
         if isinstance(simulator, Model) and name not in simulator.params:
@@ -172,12 +205,33 @@ def priors_of(simulator: object, given: PriorSpecs | None, options: Options, wit
             raise ModelError(f"The model has no parameter `{name}`.", hint=hint)
         if name in taken:
             raise ModelError(f"`{name}` is given both values and a prior.", hint="Keep one of them.")
-        found[name] = Prior.parse(name, text)
-    if not found and not without:
+    if not (found := found | added) and not without:
         hint = "Give one a prior: `param beta = 1 ~ Uniform(0, 5)` in the model, or pass `priors`."
         raise ModelError("No parameter is free to vary.", hint=hint)
-    whole = whole_parameters(simulator)
-    return Priors({name: each.rounded(name) if name in whole else each for name, each in found.items()})
+    whole = whole_parameters(simulator) - {name for group in dirichlets for name in group}
+    return Priors({x: each.rounded(x) if x in whole else each for x, each in found.items()}, tuple(dirichlets))
+
+
+def _marginals(names: tuple[str, ...], given: Any) -> dict[str, Prior]:
+    """Of a `Dirichlet` that the caller wrote for several names."""
+    source = f"the prior of {listing(names)}"
+    written = parse_expression(str(given), source).span.text
+    shares = [f"share{place + 1}" for place in range(len(names))]
+    line = f"param {', '.join(shares)} = {', '.join([f'1/{len(names)}'] * len(names))} ~ {written}"
+    draws = Model(line, name=source).system.priors
+    if len(set(names)) < len(names):
+        raise ModelError(f"A name is repeated in {source}.", hint="Name each share once.")
+    return {name: Prior.of(name, draws[share]) for name, share in zip(names, shares, strict=True)}
+
+
+def _stands(group: tuple[str, ...], replaced: set[str]) -> bool:
+    """Whether a model's own `Dirichlet` is still to be drawn."""
+    if replaced.isdisjoint(group) or replaced.issuperset(group):
+        return group[0] not in replaced
+    raise ModelError(
+        f"{listing(group)} share a `Dirichlet` prior, so {listing(replaced.intersection(group))} cannot be set alone.",
+        hint="Give them all values that sum to 1, or all a new prior.",
+    )
 
 
 def fixed_params(simulator: object, options: Options) -> Mapping[str, Any]:

@@ -65,6 +65,7 @@ def design(
         )
     if points is not None and not len(priors):
         raise ModelError("A grid of stated levels has no use for `points`.", hint='Leave it out, or use "lhs".')
+    priors.require_independent("A grid", 'Use "sobol" or "lhs".')
     middles = priors.at_shares(np.tile((np.arange(count)[:, None] + 0.5) / count, len(priors)))
     factors = [*factors, *(pd.DataFrame({name: np.unique(values)}) for name, values in middles.items())]
     if (size := math.prod(map(len, factors))) > MAX_RUNS:

@@ -85,14 +85,15 @@ def sensitivity(
     [0.2, 0.8]
     """
     free = priors_of(simulator, priors, options)
-    size = len(free)
+    size = len(groups := free.groups)
     count = whole_number("points", points, 16, MAX_RUNS // (size + 3))
     with Runner(simulator, outcome, **options) as runner:
-        a, b = np.hsplit(unit_points("sobol", count, 2 * size, np.random.default_rng(runner.seed)), 2)
+        a, b = np.hsplit(unit_points("sobol", count, 2 * len(free), np.random.default_rng(runner.seed)), 2)
         from_a, from_b, block = free.at_shares(a), free.at_shares(b), np.arange(size + 3)[:, None]
         params = {
             name: np.where((block == 1) | (block == 2 + i), from_b[name], from_a[name]).ravel()
-            for i, name in enumerate(free.names)
+            for i, group in enumerate(groups)
+            for name in group
         }
         with_b_noise = np.isin(np.arange(size + 3), (1, size + 2))
         runs = runner.run(params, (np.arange(count) + count * with_b_noise[:, None]).ravel())
@@ -111,7 +112,9 @@ def sensitivity(
     firsts = [_share(at_b * (each - at_a), squares) for each in mixed[:-1]]
     *totals, noise = [_share((each - at_a) ** 2 / 2, squares) for each in mixed]
     columns = [f"{kind}{end}" for kind in ("first", "total") for end in ("", "_low", "_high")]
-    indices = pd.DataFrame(np.hstack([firsts, totals]), pd.Index(free.names, name="parameter"), columns)
+    indices = pd.DataFrame(
+        np.hstack([firsts, totals]), pd.Index([", ".join(each) for each in groups], name="parameter"), columns
+    )
     return Sensitivity(name, indices, noise[0], noise[1:], float(unit**2), len(runs), runs.seed)
 
 
