@@ -155,7 +155,7 @@ def fork_of(models: Sequence[Model], setting: Setting) -> Fork | None:
 
 
 def _kinds(system: System) -> dict[str, object]:
-    return {each.name: (each.type.kind, each.type.personal) for each in system.visible}
+    return {each.name: (each.type.kind, each.type.domain) for each in system.visible}
 
 
 def _own_series(results: Harvest, system: System) -> Harvest:

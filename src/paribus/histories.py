@@ -21,7 +21,7 @@ from .engine.runtime.recording import presented
 from .engine.runtime.runner import World
 from .engine.runtime.stepping import STEP_BITS, STEP_OF, Changes, change_logs, panel_pieces
 from .errors import ModelError, listing, suggest
-from .language import Expr, Kind, Role, Statement, System, parse_expression
+from .language import PERSON, Expr, Kind, Role, Statement, System, parse_expression
 from .language.nodes import And, Comparison, Draw, Level, Or, Read, Transitions, Truth, reads
 from .language.tree import contains, rewrite
 from .language.written import EquationLine, Index, Name, Step
@@ -78,11 +78,13 @@ class Replay:
     @property
     def states(self) -> list[str]:
         """The categories and truths that each person has, and that vary in time."""
-        varying = [each for each in self.system.visible if each.role == Role.VARYING and each.type.personal]
+        varying = [each for each in self.system.visible if each.role == Role.VARYING and each.type.domain == PERSON]
         return [each.name for each in varying if each.type.kind == Kind.CATEGORY or each.type.two_valued]
 
     def panel(self, variables: Names = None, progress: Progress | None = None) -> Iterator[pd.DataFrame]:
-        personal = [each.name for each in self.system.visible if each.type.personal and each.role != Role.OUTCOME]
+        personal = [
+            each.name for each in self.system.visible if each.type.domain == PERSON and each.role != Role.OUTCOME
+        ]
         if not (names := recordable(self.model, variables, self.recorded or personal)):
             raise ModelError("The panel has no variables.", hint="Name some with `variables`.")
         return panel_pieces(self.model.world(self.setting, Request(live=tuple(names))), progress)
@@ -129,7 +131,7 @@ class Replay:
         own, origins = _origins(system) if event else ("", None)
         if origins is not None and not at_risk:
             model = self._with({_EVENT: event or "", _AT_RISK: " or ".join(_test(own, e) for e in origins) or "False"})
-        baseline = [e.name for e in system.visible if e.type.personal and e.role in (Role.GIVEN, Role.BASELINE)]
+        baseline = [e.name for e in system.visible if e.type.domain == PERSON and e.role in (Role.GIVEN, Role.BASELINE)]
         usual = [each for each in (*baseline, *(self.recorded or self.states)) if each not in system.latent]
         is_constant = origins is None or (len(origins) == 1 and not at_risk)  # in the time at risk
         names = recordable(self.model, covariates, [each for each in usual if each != own or not is_constant])

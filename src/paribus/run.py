@@ -19,7 +19,7 @@ from .engine.runtime.recording import Harvest, frame, harvest, join, request_for
 from .engine.runtime.runner import World, run_worlds
 from .errors import ModelError, suggest
 from .histories import Replay, recordable
-from .language import Kind, Role
+from .language import PERSON, Kind, Role
 from .limits import MAX_STEPS
 from .model import prepare
 from .plots.display import Displayed
@@ -228,7 +228,7 @@ class Simulation:
     def start(cls, model: Model, options: Options, record: Sequence[str] | str) -> Simulation:
         (prepared,), setting = prepare([model], options)
         system = prepared.typed(setting)
-        live = tuple(each.name for each in system.visible if each.type.personal and each.role != Role.OUTCOME)
+        live = tuple(each.name for each in system.visible if each.type.domain == PERSON and each.role != Role.OUTCOME)
         request = replace(request_for(system, True, recordable(model, record)), live=live, resumable=True)
         world = prepared.world(setting, request)
         require_room(*world)

@@ -16,7 +16,8 @@ from support import FALSE_ALARM
 import paribus as pb
 from paribus.engine.runtime import batch, runner
 from paribus.language import Role
-from paribus.language.syntax import walk
+from paribus.language.structures import Layer
+from paribus.language.tree import find
 
 PEOPLE = population(150)
 CONTACTS = networks(PEOPLE)
@@ -96,7 +97,7 @@ def test_what_does_not_descend_from_an_intervention_is_unchanged(seed):
 
 
 def layers_read(model, name):
-    return [node.value for tree in model.system.variables[name].equations for node in walk(tree) if node.op == "layer"]
+    return [layer.name for layer in find(Layer, *model.system.variables[name].equations)]
 
 
 @some_models

@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from ..language import Role
-from ..language.syntax import START, reads, walk
+from ..language.nodes import START, Draw, Transitions, reads
+from ..language.tree import contains
 from ..model import Model
 from .criteria import ByLikelihood
 from .likelihoods import Filtered, require_model
@@ -66,8 +67,8 @@ def _acts_later(model: Model, name: str) -> bool:
         source = pending.pop()
         for each in variables.values():
             later = each.role == Role.VARYING and each.name not in reached
-            if later and any(read.value.name == source and read.value.lag != START for read in reads(each.step)):
-                if each.step and any(node.op in ("draw", "transitions") for node in walk(each.step)):
+            if later and any(read.name == source and read.lag != START for read in reads(each.step)):
+                if contains((Draw, Transitions), each.step):
                     return True
                 reached.add(each.name)
                 pending.append(each.name)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS
 from ..errors import ModelError
-from ..language import Expr, Kind, Role, System, Type, Variable
-from ..language.nodes import Function, If, Param, Read, branches
+from ..language import PERSON, Expr, Kind, Role, System, Type, Variable
+from ..language.nodes import Draw, Function, If, Missing, Param, Read, TwoValued, branches
 from .observed import Observed
 
 __all__ = ["Observation", "held", "obstacle"]
@@ -24,12 +24,12 @@ def obstacle(system: System, observed: Observed) -> ModelError | None:
         if variable is None or variable.role == Role.OUTCOME:
             return ModelError(f"`{name}` is not drawn at a step, so the data have no likelihood.", hint=hint)
         equation = variable.equations[-1]
-        if variable.type.personal:
+        if variable.type.domain == PERSON:
             hint = "The data hold one value for the whole population: draw it with `per=population`."
             return ModelError(f"`{name}` has a value for each person.", equation.span, hint=hint)
-        if variable.type.levels or not any(each.op == "draw" for each in branches(equation)):
+        if variable.type.levels or not any(isinstance(each, Draw) for each in branches(equation)):
             return ModelError(f"`{name}` is no drawn number, so the data have no likelihood.", equation.span, hint=hint)
-        if len({_is_continuous(each) for each in branches(equation) if each.op != "missing"}) > 1:
+        if len({isinstance(x, Draw) and x.is_continuous for x in branches(equation) if not isinstance(x, Missing)}) > 1:
             hint = "Make all its branches continuous draws, or none of them; or use an ABC method."
             return ModelError(f"`{name}` mixes a density with single values.", equation.span, hint=hint)
         timed = column.steps is not None
@@ -103,23 +103,17 @@ class Observation:
         return added
 
 
-def _is_continuous(expr: Expr) -> bool:
-    family = DISTRIBUTIONS.get(expr.value.distribution) if expr.op == "draw" else None
-    return family is not None and not family.has_atoms
-
-
 def _inputs(expr: Expr) -> Iterator[Expr]:
     """What the engine must compute for the density of an equation."""
-    if expr.op == "binary":
-        yield from _inputs(expr.args[0])
-    elif expr.op == "if":
-        yield expr.args[0]
-        yield from _inputs(expr.args[1])
-        yield from _inputs(expr.args[2])
-    elif expr.op == "draw":
-        yield from expr.args[: len(expr.value.arguments)]
-    else:
-        yield expr
+    match expr:
+        case TwoValued(operand):
+            yield from _inputs(operand)
+        case If(condition, then, otherwise):
+            yield from (condition, *_inputs(then), *_inputs(otherwise))
+        case Draw(values=values):
+            yield from values
+        case _:
+            yield expr
 
 
 def _clamped(variable: Variable) -> dict[str, Variable]:
@@ -139,16 +133,16 @@ def _clamped(variable: Variable) -> dict[str, Variable]:
 def _log_density(
     expr: Expr, x: float, value: Callable[[Expr], np.ndarray], applies: np.ndarray | np.bool_, step: int
 ) -> np.ndarray:
-    if expr.op == "binary":
-        return _log_density(expr.args[0], x, value, applies, step)
-    if expr.op == "if":
-        condition = value(expr.args[0])
+    if isinstance(expr, TwoValued):
+        return _log_density(expr.operand, x, value, applies, step)
+    if isinstance(expr, If):
+        condition = value(expr.condition)
         taken = np.abs(condition) > 0, condition == 0  # neither, where it is missing
-        arms = zip(expr.args[1:], taken, strict=True)
+        arms = zip((expr.then, expr.otherwise), taken, strict=True)
         return np.select(taken, [_log_density(arm, x, value, applies & rows, step) for arm, rows in arms], -np.inf)
-    if expr.op != "draw":
+    if not isinstance(expr, Draw):
         return np.where(value(expr) == x, 0.0, -np.inf)
-    exprs, name = dict(zip(expr.value.arguments, expr.args, strict=False)), expr.value.distribution
+    exprs, name = expr.arguments, expr.distribution
     values = {label: value(each) for label, each in exprs.items()}
     categorical = CATEGORICALS.get(name)
     for label, given in values.items():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import DataError, ModelError, listing, suggest
 from ..experiments.outputs import declared_series, series_sources
-from ..language import Role
+from ..language import PERSON, POPULATION, Role
 from ..model import Model
 from ..tables.columns import name_key
 from .observed import Group, Observed
@@ -22,11 +22,11 @@ def observed_of(simulator: Any, data: Any, observed: Names, by: Names, options: 
         return read_observed(data, Expected(), observed, by)
     variables = [each for each in simulator.system.visible if each.role != Role.PARAM]
     numbers = [each.name for each in variables if each.role != Role.GIVEN and not each.type.levels]
-    keys = [each.name for each in variables if each.type.personal and each.role in (Role.BASELINE, Role.GIVEN)]
+    keys = [each.name for each in variables if each.type.domain == PERSON and each.role in (Role.BASELINE, Role.GIVEN)]
     found = read_observed(data, Expected([*numbers, *declared_series(simulator)], ["id", *keys]), observed, by)
     for name, column in found.columns.items():
         variable = simulator.system.variables.get(name)
-        if not column.group and variable and variable.type.personal and variable.role == Role.VARYING:
+        if not column.group and variable and variable.type.domain == PERSON and variable.role == Role.VARYING:
             hint = "Draw it with `per=population`, or total it; or give the data a column that names groups of people."
             raise ModelError(f"`{name}` has a value for each person.", variable.span, hint=hint)
     timed = {name: each for name, each in found.columns.items() if varies_in_time(simulator, found.source(name))}
@@ -88,7 +88,7 @@ def _with_own_levels(model: Model, observed: Observed, options: Any) -> Observed
     for name, column in observed.columns.items():
         group: Group = tuple((key, _own_level(key, level, levels[key])) for key, level in column.group)
         variable = model.system.variables.get(column.variable)
-        if group and variable and not variable.type.personal:
+        if group and variable and variable.type.domain == POPULATION:
             message = (
                 f"The data have `{column.variable}` by {listing(keys)}, but it is one value for the whole population."
             )

@@ -10,7 +10,7 @@ import numpy as np
 from ..engine.data.setting import Options, Setting
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, listing
-from ..language import System
+from ..language import PERSON, System
 from ..language.nodes import BuiltinName, Given
 from ..limits import MAX_REPLICATES
 from ..model import Model
@@ -44,7 +44,7 @@ class Units(NamedTuple):
 
 def units_of(systems: Sequence[System], names: Sequence[str], setting: Setting) -> Units:
     nodes = [node for system in systems for node in nodes_of(system, names)]
-    personal = any(system.variables[OUTCOME].type.personal for system in systems)
+    personal = any(system.variables[OUTCOME].type.domain == PERSON for system in systems)
     independent = personal and not setting.params_vary and not any(map(ties_people, nodes))
     alike = (
         independent and not reads_builtin(nodes, BuiltinName.ID) and not any(isinstance(node, Given) for node in nodes)

@@ -14,7 +14,7 @@ from ..engine.planner.plan import Request
 from ..engine.runtime.recording import presented
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError
-from ..language import Role, System
+from ..language import PERSON, Role, System
 from ..language.rewriting import differing
 from ..model import Model
 from ..plots.text import aligned
@@ -212,7 +212,7 @@ def _outcomes(seen: list[Seen], blank: Effect) -> Pair:
 def _people(systems: list[System], setting: Setting, blank: Effect) -> tuple[pd.DataFrame, Worlds, list[Seen]]:
     """The first replicate: once each variable that the intervention cannot change, and twice each that it can."""
     changed = differing(*systems) | differing(*reversed(systems))
-    personal = {x.name for each in systems for x in each.visible if x.type.personal and x.role != Role.PARAM}
+    personal = {x.name for each in systems for x in each.visible if x.type.domain == PERSON and x.role != Role.PARAM}
     names = [name for name in systems[1].variables if name in personal - {OUTCOME, AMONG}]
     worlds = together(systems, setting, [Request(final=(*names, OUTCOME, AMONG))] * 2)
     runs = [World(plan, replace(each, replicates=each.replicates[:1])) for plan, each in worlds.runs]

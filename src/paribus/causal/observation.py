@@ -15,7 +15,7 @@ from ..engine.planner.plan import Request
 from ..engine.runtime.recording import frame, harvest, join
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, suggest
-from ..language import Role
+from ..language import PERSON, Role
 from ..model import Model, prepare
 from .cohorts import Cohort
 from .estimators import Estimator
@@ -51,7 +51,7 @@ class Observation:
     def world(self) -> World:
         (model,), setting = prepare([self._model], self._options)
         system = model.typed(setting)
-        seen = [x.name for x in system.visible if x.type.personal and x.name not in system.latent]
+        seen = [x.name for x in system.visible if x.type.domain == PERSON and x.name not in system.latent]
         return model.world(setting, Request(final=tuple(dict.fromkeys([*seen, *system.selected])), panel=self._record))
 
     @property

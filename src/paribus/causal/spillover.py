@@ -11,7 +11,7 @@ from ..engine.data.setting import Options, Setting
 from ..engine.planner.plan import Request
 from ..engine.runtime.runner import run_worlds
 from ..errors import ModelError
-from ..language import Kind, Role, System, Variable
+from ..language import PERSON, Kind, Role, System, Variable
 from ..language.rewriting import descendants
 from ..model import Model
 from ..progress import Progress
@@ -183,7 +183,7 @@ def _spillovers(
 def _personal(model: Model, treatment: str) -> Model:
     """The model in which each person has a treatment of their own, even if all are alike."""
     variable = model.system.variables[treatment]
-    if variable.type.personal:
+    if variable.type.domain == PERSON:
         return model
     name, everyone = treatment + "[t]" * (variable.role == Role.VARYING), unused_name(model, "everyone")
     return (model + f"{everyone} ~ Bernoulli(1)").do(f"{name} = {name} where {everyone}")

@@ -10,7 +10,7 @@ from ..engine.planner.plan import Request, make_plan
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, suggest
-from ..language import Kind, System, Variable
+from ..language import PERSON, Kind, System, Variable
 from ..model import Model, prepare
 
 __all__ = [
@@ -65,8 +65,8 @@ def measuring(
         for value in np.setdiff1d(distinct_values(systems[-1], setting, AMONG), (0, 1))[:1]:
             hint = f"Compare it with something, as in `{texts[AMONG]} > 0`. For each of its values, use `effects(by=)`."
             raise ModelError(f"`among` is a condition, but `{among}` can be {value:g}.", hint=hint)
-    personal = any(each.variables[OUTCOME].type.personal for each in systems)
-    if not personal and any(systems[-1].variables[name].type.personal for name in texts):
+    personal = any(each.variables[OUTCOME].type.domain == PERSON for each in systems)
+    if not personal and any(systems[-1].variables[name].type.domain == PERSON for name in texts):
         raise ModelError(
             f"`{outcome}` is one value for the whole population, so it has no value among some of its people.",
             hint="Use an outcome that each person has, or put `among=` inside its aggregate.",
@@ -93,7 +93,7 @@ def require_model(model: object) -> Model:
 
 
 def require_personal(systems: Sequence[System], outcome: str) -> None:
-    if not any(each.variables[OUTCOME].type.personal for each in systems):
+    if not any(each.variables[OUTCOME].type.domain == PERSON for each in systems):
         hint = "Use an outcome that each person has. For the overall effect on this one, use `effect`."
         raise ModelError(f"`{outcome}` is one value for the whole population.", hint=hint)
 

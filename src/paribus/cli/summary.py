@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import listing
 from ..language import Kind, Role, System, Type
 from ..language.declarations import SETTINGS
+from ..language.structures import GivenNetwork
 from ..language.unused import unreachable_states, unused_names
 
 if TYPE_CHECKING:
@@ -72,20 +73,18 @@ def as_text(name: str, summary: dict[str, Any]) -> str:
 
 def _described(kind: Type) -> dict[str, Any]:
     levels = {"levels": kind.levels} if kind.levels else {}
-    return {"type": _KINDS.get(kind.kind, "number"), "per": "person" if kind.personal else "population", **levels}
+    return {"type": _KINDS.get(kind.kind, "number"), "per": kind.domain.name, **levels}
 
 
 def _layer(name: str, system: System, setting: "Setting | None") -> dict[str, Any]:
-    structures = system.layers[name].args[1::2]
-    given = next((each for each in structures if each.value.kind == "Given"), None)
+    structures = system.layers[name].structures
+    given = next((each for each in structures if isinstance(each, GivenNetwork)), None)
     if not given or not setting:
         return {"definition": " or ".join(" ".join(each.span.text.split()) for each in structures)}
-    directed = dict(zip(given.value.arguments, given.args, strict=True)).get("directed")
-    is_directed = bool(directed and directed.value)
-    starts = setting.network(name, is_directed).incoming.starts
+    starts = setting.network(name, given.directed).incoming.starts
     return {
-        "definition": "Given(directed=True)" if is_directed else "Given()",
-        "edges": int(starts[-1]) // (1 if is_directed else 2),
+        "definition": "Given(directed=True)" if given.directed else "Given()",
+        "edges": int(starts[-1]) // (1 if given.directed else 2),
         "mean_contacts": int(starts[-1]) / setting.people,
         "people_without_contacts": int((starts[1:] == starts[:-1]).sum()),
     }
@@ -105,7 +104,7 @@ def _notes(system: System, setting: "Setting | None", options: "Options") -> Ite
     if system.dynamic and "steps" not in system.defaults:
         yield "The model has no `param steps`, so a run needs `--steps`."
     needs = ["--population FILE"] if system.given else []
-    needs += [f"--contacts {name}=FILE" for name, layer in system.layers.items() if layer.args[1].value.kind == "Given"]
+    needs += [f"--contacts {x.name}=FILE" for x in system.layers.values() if isinstance(x.structures[0], GivenNetwork)]
     needs += [f"--inputs {name}=FILE" for name in system.tables]
     if needs:
         yield f"A run needs {listing(needs)}. Pass the same here to check the tables too."

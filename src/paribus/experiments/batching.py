@@ -14,7 +14,7 @@ from ..engine.planner.plan import Plan, Request, make_plan
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import ROWS_PER_BATCH, World, run_worlds
 from ..errors import ModelError, suggest
-from ..language import Kind, Role, System
+from ..language import PERSON, Kind, Role, System
 from ..language.declarations import SETTINGS
 from ..model import Model, prepare
 from .abreast import blocks, copy_of, rows_by_code, side_by_side
@@ -223,7 +223,7 @@ class ModelJob:
 
 
 def _request(system: System, outcomes: Collection[str], series: tuple[str, ...] = ()) -> Request:
-    personal = tuple(key for key in outcomes if system.variables[key].type.personal)
+    personal = tuple(key for key in outcomes if system.variables[key].type.domain == PERSON)
     return Request(final=tuple(key for key in outcomes if key not in personal), means=personal, series=series)
 
 

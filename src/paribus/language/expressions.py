@@ -62,7 +62,7 @@ class ExpressionParser:
         self._extents: dict[int, tuple[int, int, Expr]] = {}  # by a node's id: its depth, its size and itself
 
     def peek(self, ahead: int = 0) -> Token:
-        return self.tokens[min(self.at + ahead, len(self.tokens) - 1)]
+        return self.tokens[min(self.at + ahead, len(self.tokens) - 1) if ahead else self.at]
 
     def take(self) -> Token:
         token = self.tokens[self.at]

@@ -132,24 +132,24 @@ class _Inference:
         start = self.annotate(variable.start) if variable.start else None
         same = variable.step is variable.start
         step = start if same else self.annotate(variable.step) if variable.step else None
-        equations = [each for each in (start, step) if each]
+        equations = [each for each in (start, None if same else step) if each]
         what = f"`{variable.stands_for or variable.name}`"
         result = self._choice(equations, what)
         if original and original.type.kind == Kind.CATEGORY:
             for equation in equations:
                 self._require_levels(equation, original.type, what)
-        floor = Missing(span=variable.span, type=self.types[variable.name])
-        result = self._join([floor, equations[-1].typed(result)], what)
+        if (so_far := self.types[variable.name]) is not _NOTHING:
+            result = self._join([Missing(span=variable.span, type=so_far), equations[-1].typed(result)], what)
         if isinstance(step, Transitions):
             result = result._replace(missing=False)  # the engine refuses a missing start
         self.types[variable.name] = result
         return replace(variable, start=start, step=step, type=result)
 
     def annotate(self, expr: Expr) -> Expr:
-        node = expr.with_parts([self.annotate(part) for part in expr.parts]) if expr.parts else expr
-        return node.typed(self._operation(node) if isinstance(node, Operation) else self._type(node))
+        parts = expr.parts and [self.annotate(part) for part in expr.parts]
+        return expr.typed_by(self._operation if isinstance(expr, Operation) else self._type, parts)
 
-    def _operation(self, node: Operation) -> Type:
+    def _operation(self, node: Expr) -> Type:
         match node:
             case Comparison() if node.relation in ("==", "!="):
                 self._comparable(node.left, node.right)
@@ -261,6 +261,8 @@ class _Inference:
 
     def _choice(self, options: list[Expr], what: str) -> Type:
         """The type of a value that may be any of `options`. Beside a draw of 0 or 1, so are 0 and 1."""
+        if len(options) == 1:
+            return options[0].type
         result = self._join(options, what)
         rest = [each for each in options if not isinstance(each, Number) or each.value not in (0, 1)]
         if 0 < len(rest) < len(options) and all(each.type.two_valued for each in rest):

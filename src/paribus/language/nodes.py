@@ -330,7 +330,7 @@ class Transitions(Expr):
 
 def reads(*trees: Expr | None, on_entry: bool = True) -> list[Read]:
     """The nodes that read a variable. Without `on_entry`, leave out what is read only on entering a state."""
-    return find(Read, *(trees if on_entry else (part for tree in trees for part in _at_each_step(tree))))
+    return find(Read, *(trees if on_entry else [part for tree in trees for part in _at_each_step(tree)]))
 
 
 def branches(expr: Expr) -> Iterator[Expr]:

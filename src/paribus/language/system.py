@@ -43,12 +43,13 @@ class Variable:
 
     @property
     def equations(self) -> list[Expr]:
-        return [equation for equation in (self.start, self.step) if equation]
+        """Its `start` and its `step`, or the one of them that there is."""
+        return [each for each in (self.start, None if self.step is self.start else self.step) if each]
 
     @cached_property
     def parents(self) -> list[str]:
         """The variables that it reads, at any step."""
-        return list(dict.fromkeys(read.name for read in reads(self.start, self.step)))
+        return list(dict.fromkeys(read.name for read in reads(*self.equations)))
 
     def rewritten(self, change: Callable[[Expr], Expr]) -> "Variable":
         """With `change` applied to each node of its equations."""

@@ -3,7 +3,7 @@
 A node's parts are those of its fields that hold nodes, so a new class of node needs no traversal code.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform, get_args
 
@@ -59,37 +59,39 @@ class Expr(Record):
 
     def with_parts(self, parts: Sequence["Expr"]) -> Self:
         """The node with these in the places of its `parts`."""
-        if not parts:
-            return self
-        copy, at = self._copy(), 0
-        own = copy.__dict__
-        own["parts"] = parts = tuple(parts)
+        return self._copy(tuple(parts)) if parts else self
+
+    def typed(self, type: Type) -> Self:
+        return self.typed_by(lambda _: type, self.parts)
+
+    def typed_by(self, infer: Callable[[Self], Type], parts: Sequence["Expr"]) -> Self:
+        """The node with these parts, and with the type that follows from them."""
+        copy = self._copy(tuple(parts))
+        copy.__dict__["type"] = infer(copy)
+        return copy
+
+    def _copy(self, parts: tuple["Expr", ...]) -> Self:
+        """A fifth of the cost of `dataclasses.replace`, which every pass would pay for every node."""
+        own, at = self.__dict__.copy(), 0
+        own["parts"] = parts
         for name in self.part_fields:
             if isinstance(held := own[name], Expr):
                 own[name], at = parts[at], at + 1
             elif held.__class__ is tuple:
                 own[name], at = parts[at : at + len(held)], at + len(held)
-        return copy
-
-    def typed(self, type: Type) -> Self:
-        copy = self._copy()
-        copy.__dict__["type"] = type
-        return copy
-
-    def _copy(self) -> Self:
-        """A fifth of the cost of `dataclasses.replace`, which every pass would pay for every node."""
         copy = object.__new__(self.__class__)
-        copy.__dict__.update(self.__dict__)
+        object.__setattr__(copy, "__dict__", own)
         return copy
 
 
-def walk(*trees: Expr | None) -> Iterator[Expr]:
+def walk(*trees: Expr | None) -> list[Expr]:
     """Every node, each before its parts."""
-    stack = [tree for tree in reversed(trees) if tree]
+    nodes, stack = [], [tree for tree in trees[::-1] if tree]
     while stack:
-        node = stack.pop()
-        yield node
-        stack += node.parts[::-1]
+        nodes.append(node := stack.pop())
+        if node.parts:
+            stack += node.parts[::-1]
+    return nodes
 
 
 def find(wanted: type[_Found], *trees: Expr | None) -> list[_Found]:

@@ -9,7 +9,9 @@ import pandas as pd
 from ..engine.data.keys import stream_key
 from ..errors import DataError, ModelError
 from ..language import Expr, Kind, parse_expression
-from ..language.syntax import walk
+from ..language.nodes import Level
+from ..language.tree import walk
+from ..language.written import Keyword
 from ..model import Model
 
 __all__ = ["Sample", "sorted_sample"]
@@ -52,7 +54,7 @@ def _drawn(name: str, text: str, n: int, seed: int) -> "pd.Series[Any]":
     kind = model.system.variables["value"].type
     if kind.kind != Kind.CATEGORY:
         return column
-    in_order = dict.fromkeys(node.value for node in walk(written) if node.op in ("keyword", "level"))
+    in_order = dict.fromkeys(node.name for node in walk(written) if isinstance(node, Keyword | Level))
     return column.cat.reorder_categories([level for level in in_order if level in kind.levels])
 
 

@@ -14,6 +14,7 @@ from ..errors import ModelError, listing, suggest
 from ..language import Expr, parse_expression
 from ..language.constants import literal
 from ..language.declarations import SETTINGS
+from ..language.nodes import Draw
 from ..model import Model
 from .whole_numbers import whole_parameters
 
@@ -61,14 +62,14 @@ class Prior:
         return Prior.of(name, Model(f"param prior = 0 ~ {written}", name=source).system.priors["prior"])
 
     @staticmethod
-    def of(name: str, draw: Expr) -> "Prior":
+    def of(name: str, draw: Draw) -> "Prior":
         """From a model's checked line."""
         values: dict[Any, float] = {}
-        for label, argument in zip(draw.value.arguments, draw.args, strict=False):
+        for label, argument in draw.arguments.items():
             if (value := literal(argument)) is None:
                 raise ModelError(f"The prior of `{name}` must be written in plain numbers.", argument.span)
             values[label] = value
-        family = draw.value.distribution
+        family = draw.distribution
         if family in CATEGORICALS:
             if any(isinstance(level, str) for level in values):
                 hint = "Number the choices, as in `Categorical({1: 0.5, 2: 0.5})`."

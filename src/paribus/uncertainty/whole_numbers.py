@@ -3,15 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..distributions import DISTRIBUTIONS
 from ..language import Expr, Kind, System
 from ..language.constants import literal
-from ..language.syntax import walk
+from ..language.nodes import (
+    Builtin,
+    BuiltinName,
+    Chain,
+    Comparison,
+    Draw,
+    Function,
+    If,
+    Lookup,
+    Negative,
+    Own,
+    Param,
+    Read,
+)
+from ..language.structures import RandomGroups
+from ..language.tree import walk
 from ..model import Model
 
 __all__ = ["whole_parameters"]
-
-_KEEP_FRACTIONS = "abs", "clip", "minimum", "maximum"
 
 
 def whole_parameters(simulator: object) -> set[str]:
@@ -23,16 +35,15 @@ def whole_parameters(simulator: object) -> set[str]:
     if not isinstance(simulator, Model):
         return set()
     system = simulator.system
-    equations = [each for variable in system.variables.values() for each in variable.equations]
-    nodes = [node for each in equations for node in walk(each)]
+    nodes = walk(*system.equations)
     found = _parameters([leaf for node in nodes for each in _counts(node) for leaf in _leaves(each, system)])
-    uses = Counter(node.value.name for node in nodes if node.op == "read")
+    uses = Counter(node.name for node in nodes if isinstance(node, Read))
     for node in nodes:
-        if node.op in ("==", "!="):
+        if isinstance(node, Comparison) and node.relation in ("==", "!="):
             found |= _matched(node, system)
-            for side, other in (node.args, node.args[::-1]):
-                if side.op == "read" and literal(other) is not None:
-                    uses[side.value.name] -= 1
+            for side, other in (node.left, node.right), (node.right, node.left):
+                if isinstance(side, Read) and literal(other) is not None:
+                    uses[side.name] -= 1
     found |= {name for name, left in uses.items() if not left}  # it only picks a branch, as in `strategy == 2`
     numbers = [name for name in found & system.defaults.keys() if system.variables[name].type.kind != Kind.TRUTH]
     return {"n", "steps", *(name for name in numbers if system.defaults[name].is_integer())}
@@ -40,47 +51,46 @@ def whole_parameters(simulator: object) -> set[str]:
 
 def _counts(node: Expr) -> Iterator[Expr]:
     """The arguments that must be whole, or match a table's keys."""
-    if node.op == "draw" and (family := DISTRIBUTIONS.get(node.value.distribution)):
-        for label, argument in zip(node.value.arguments, node.args, strict=False):
-            if label in family.ranges and family.ranges[label].whole:
-                yield argument
-    elif node.op == "structure":
-        yield from (each for label, each in zip(node.value.arguments, node.args, strict=False) if label == "size")
-    elif node.op == "lookup":
-        yield from node.args
+    match node:
+        case Draw() if family := node.family:
+            whole = [label for label, allowed in family.ranges.items() if allowed.whole]
+            yield from (argument for label, argument in node.arguments.items() if label in whole)
+        case RandomGroups(size=Expr() as size):
+            yield size
+        case Lookup(keys=keys):
+            yield from keys
 
 
-def _matched(test: Expr, system: System) -> set[str]:
+def _matched(test: Comparison, system: System) -> set[str]:
     """The parameters that are held against a count, as in `t == start` or `t % period == 0`; not `beta*k == 0`."""
-    remainder = any(side.op == "chain" and "%" in side.value for side in test.args)
-    if not remainder and any(literal(side) is not None for side in test.args):
+    remainder = any(isinstance(side, Chain) and "%" in side.operators for side in test.parts)
+    if not remainder and any(literal(side) is not None for side in test.parts):
         return set()
-    left, right = (_leaves(side, system) for side in test.args)
-    others = [leaf for leaf in left + right if leaf.op != "param" and literal(leaf) is None]
-    counted = others and all(leaf.type.kind < Kind.REAL or leaf.value == "dt" for leaf in others)
+    left, right = _leaves(test.left, system), _leaves(test.right, system)
+    others = [leaf for leaf in left + right if not isinstance(leaf, Param) and literal(leaf) is None]
+    dt = Builtin(BuiltinName.DT, span=test.span)
+    counted = others and all(leaf.type.kind < Kind.REAL or leaf == dt for leaf in others)
     return _parameters(left) ^ _parameters(right) if counted else set()
 
 
 def _leaves(expr: Expr, system: System) -> list[Expr]:
     """What an expression is made of, through every variable and operation that would pass a fraction on."""
-    leaves, pending, seen = [], [expr], set()
+    leaves, pending, seen = [], [expr], set[str]()
     while pending:
-        node = pending.pop()
-        if node.op == "read":
-            pending += [] if node.value.name in seen else system.variables[node.value.name].equations
-            seen.add(node.value.name)
-        elif node.op == "if":
-            pending += node.args[1:]
-        elif (
-            node.op in ("neg", "self")
-            or (node.op == "chain" and not {"/", "//"} & {*node.value})
-            or (node.op == "function" and node.value in _KEEP_FRACTIONS)
-        ):
-            pending += node.args
-        else:
-            leaves.append(node)
+        match node := pending.pop():
+            case Read(name):
+                pending += [] if name in seen else system.variables[name].equations
+                seen.add(name)
+            case If(_, then, otherwise):
+                pending += then, otherwise
+            case Negative() | Own() | Function("abs" | "clip" | "minimum" | "maximum"):
+                pending += node.parts
+            case Chain(operands, operators) if not {"/", "//"} & {*operators}:
+                pending += operands
+            case _:
+                leaves.append(node)
     return leaves
 
 
 def _parameters(leaves: list[Expr]) -> set[str]:
-    return {leaf.value for leaf in leaves if leaf.op == "param"}
+    return {leaf.name for leaf in leaves if isinstance(leaf, Param)}

@@ -15,7 +15,8 @@ from ..experiments.runner import FOR_ANY_SIMULATOR
 from ..experiments.simulators import fixed_params
 from ..language import Role
 from ..language.declarations import SETTINGS
-from ..language.syntax import walk
+from ..language.nodes import Arm, Builtin, BuiltinName, Trigger
+from ..language.tree import find
 from ..limits import MAX_STEPS
 from ..model import Model, prepare
 from ..tables import find_column, read_table, require_numbers, row_name
@@ -181,9 +182,10 @@ def _counted_in_steps(simulator: Any) -> tuple[str, ...]:
         return ()
     lines = set()
     for variable in simulator.system.variables.values():
-        nodes = [node for each in variable.equations for node in walk(each)]
-        if variable.role == Role.VARYING and not any(node.op == "builtin" and node.value == "dt" for node in nodes):
-            lines |= {n.span.line for n in nodes if n.op == "probability" or (n.op == "builtin" and n.value == "t")}
+        builtins = find(Builtin, *variable.equations)
+        if variable.role == Role.VARYING and not any(each.name == BuiltinName.DT for each in builtins):
+            lines |= {each.span.line for each in builtins if each.name == BuiltinName.T}
+            lines |= {arm.span.line for arm in find(Arm, variable.step) if arm.trigger == Trigger.PROBABILITY}
     if not lines:
         return ()
     where = f"Line{'s' * (len(lines) > 1)} {', '.join(map(str, sorted(lines)))}"
