@@ -14,10 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from paribus.language import parse
+from paribus.language import nodes, parse, written
+from paribus.language.written import Call, Index, Keyword, Name
 
 NAN = math.nan
 WORD = 2**32 - 1
+SUMMARIES = "ever", "total", "peak", "first", "duration"
 
 
 class UndefinedError(Exception):
@@ -84,7 +86,7 @@ OPERATORS = {
     **{"+": np.add, "-": lambda a, b: 0.0 if a != 1 and math.isfinite(a) and same(a, b) else np.subtract(a, b)},
     **{"*": np.multiply, "/": np.divide, "//": lambda a, b: np.floor(whole(np.divide(a, b)))},
     **{"%": lambda a, b: 0.0 if whole(np.divide(a, b)) % 1 == 0 else np.mod(a, b)},
-    **{"**": np.power, "neg": np.negative, "not": operator.not_, "==": same, "!=": lambda a, b: not same(a, b)},
+    **{"==": same, "!=": lambda a, b: not same(a, b)},
     **{"<": lambda a, b: a < b and not same(a, b), "<=": lambda a, b: a < b or same(a, b)},
     **{">": lambda a, b: a > b and not same(a, b), ">=": lambda a, b: a > b or same(a, b)},
     **{"floor": lambda x: np.floor(whole(x)), "ceil": lambda x: np.ceil(whole(x))},
@@ -121,13 +123,13 @@ class Reference:
         self.table, self.steps, self.seed, self.replicate = population, steps, seed, replicate
         self.ids, self.edges = list(population["id"]), contacts or {}
         self.lines, self.exits, self.layers = {}, {}, {}
-        for line in sorted(parse(text), key=lambda line: (line.round, line.step == "0")):
-            if line.kind == "transition":
-                target = line.destination
-                levels = (target.value,) if target.op == "level" else tuple(sorted(a.value for a in target.args))
-                self.exits.setdefault(line.name, {}).setdefault((line.origin.value, levels), []).append(line)
+        for line in sorted(parse(text), key=lambda line: (line.round, step_of(line) == "0")):
+            if isinstance(line, written.TransitionLine):
+                levels = tuple(sorted(each.name for each in line.destination.parts or [line.destination]))
+                self.exits.setdefault(line.name, {}).setdefault((line.origin.name, levels), []).append(line)
             else:
-                (self.layers if line.kind == "contacts" else self.lines).setdefault(line.name, []).append(line)
+                lines = self.layers if isinstance(line, written.ContactsLine) else self.lines
+                lines.setdefault(line.name, []).append(line)
         self.value, self.stay, self.transition = cache(self.value), cache(self.stay), cache(self.transition)
         self.has_start = cache(self.has_start)
         self.dt = self.value("dt", 0, 0) if "dt" in self.lines else 1.0
@@ -148,7 +150,7 @@ class Reference:
         if not replacements:
             return self.original(name, own, t, i)
         line, before = replacements[-1], len(replacements) - 1
-        if t == 0 and own[0].step:
+        if t == 0 and step_of(own[0]):
             self.original(name, own, 0, i)  # what is undefined at step 0 stays so
         stream = f"natural {name} #{line.round}{line.step or ''}" if reads_natural(line) else name
         here = Place(t, i, stream, t if line.step == "t" else 0, (name, before, line))
@@ -159,11 +161,11 @@ class Reference:
         return self.evaluate(line.body, here)
 
     def original(self, name, lines, t, i):
-        first, by_step = lines[0], {line.step: line for line in lines}
-        if first.kind == "given":
+        first, by_step = lines[0], {step_of(line): line for line in lines}
+        if isinstance(first, written.GivenLine):
             cell = self.table[name].iloc[i]
             return cell if isinstance(cell, str) else NAN if cell is None else float(cell)
-        if first.kind == "outcome":
+        if isinstance(first, written.OutcomeLine):
             return self.evaluate(first.body, Place(self.steps, i, name))
         if not first.step:  # what is derived follows a timed parameter; a baseline draw does not
             step = t if not first.random and self.follows_time(first.body) else 0
@@ -179,79 +181,67 @@ class Reference:
     def follows_time(self, *exprs):
         """Whether baseline expressions read something that an intervention has made vary."""
         for e in walk(*exprs):
-            if (e.op == "name" and e.value == "t") or (e.op == "index" and lag_of(e) is not None):
+            if (isinstance(e, Name) and e.name == "t") or (isinstance(e, Index) and lag_of(e) is not None):
                 return True
-            for line in self.lines.get(e.value, ()) if e.op == "name" else ():
-                others = [each for each in walk(line.body, line.where) if not each.args or each.op == "index"]
-                if (line.round or not line.random) and self.follows_time(*(x for x in others if x.value != e.value)):
-                    return True
+            for line in self.lines.get(e.name, ()) if isinstance(e, Name) else ():
+                if isinstance(line, written.Assignment) and (line.round or not line.random):
+                    names = [each for each in walk(line.body, line.where) if isinstance(each, Name | Index)]
+                    if self.follows_time(*(each for each in names if each.name != e.name)):
+                        return True
         return False
 
     def starts(self, *exprs, summaries=True):
         """Whether expressions read no lag, directly or through others."""
         for e in walk(*exprs, summaries=summaries):
-            if e.op == "index" and e.args[0].op == "chain":
+            if isinstance(e, Index) and (isinstance(e.indices[0], nodes.Chain) or not self.has_start(e.name)):
                 return False
-            if e.op == "index" and e.value in self.lines:
-                own = {line.step: line for line in self.lines[e.value] if not line.round}
-                if "0" not in own and "t" in own and not self.starts(own["t"].body, summaries=False):
-                    return False
         return True
 
     def evaluate(self, e, at):
-        if e.op in ("number", "truth"):
-            return float(e.value)
-        if e.op == "level":
-            return e.value
-        if e.op in ("name", "index"):
-            return self.read(e, at)
-        if e.op == "self":
-            return self.read(e.args[0], at._replace(i=at.me))
-        if e.op == "edge":
-            return at.weight
-        if e.op == "if":
-            condition = self.evaluate(e.args[0], at)
-            return NAN if missing(condition) else self.evaluate(e.args[1 if condition else 2], at)
-        if e.op == "call" and e.value not in OPERATORS:
-            return self.call(e, at)
-        args = [self.evaluate(arg, at) for arg in e.args]
-        if e.op in ("and", "or"):
-            return all_of(args) if e.op == "and" else any_of(args)
-        if any(map(missing, args)):
-            return NAN
-        with np.errstate(all="ignore"):
-            if e.op != "chain":
-                return float(OPERATORS[e.value if e.op == "call" else e.op](*args))
-            for symbol, operand in zip(e.value, args[1:], strict=True):
-                args[0] = float(OPERATORS[symbol](args[0], operand))
-        return args[0]
+        match e:
+            case nodes.Number(value) | nodes.Truth(value):
+                return float(value)
+            case nodes.Level(name):
+                return name
+            case Name() | Index():
+                return self.read(e, at)
+            case nodes.Own(operand):
+                return self.read(operand, at._replace(i=at.me))
+            case nodes.EdgeWeight():
+                return at.weight
+            case nodes.If(condition, then, otherwise):
+                holds = self.evaluate(condition, at)
+                return NAN if missing(holds) else self.evaluate(then if holds else otherwise, at)
+            case Call(name) if name not in OPERATORS:
+                return self.call(e, at)
+        return operate(e, [self.evaluate(part, at) for part in e.parts])
 
     def read(self, e, at):
         builtins = {"t": at.t, "id": self.ids[at.i], "n": len(self.ids), "steps": self.steps, "missing": NAN}
         builtins |= {"pi": math.pi, "replicate": self.replicate, "dt": getattr(self, "dt", 1.0)}
-        if e.value in builtins:
-            return float(builtins[e.value])
-        if at.natural and e.value == at.natural[0] and lag_of(e, at.natural[2]) == 0:
-            return self.value(e.value, at.t, at.i, at.natural[1])
+        if e.name in builtins:
+            return float(builtins[e.name])
+        if at.natural and e.name == at.natural[0] and lag_of(e, at.natural[2]) == 0:
+            return self.value(e.name, at.t, at.i, at.natural[1])
         lag = lag_of(e)
-        return self.value(e.value, 0 if lag is None else max(at.t - lag, 0), at.i)
+        return self.value(e.name, 0 if lag is None else max(at.t - lag, 0), at.i)
 
     def call(self, e, at):
-        args = [arg for arg in e.args if arg.op != "keyword"]
-        named = {arg.value: arg.args[0] for arg in e.args if arg.op == "keyword"}
-        if e.value == "is_missing":
+        args = [arg for arg in e.arguments if not isinstance(arg, Keyword)]
+        named = {arg.name: arg.operand for arg in e.arguments if isinstance(arg, Keyword)}
+        if e.name == "is_missing":
             return float(missing(self.evaluate(args[0], at)))
-        if e.value in ("ever", "total", "peak", "first", "duration"):
-            return self.summary(e.value, args[0], at)
-        if e.value in ("count", "sum", "mean", "min", "max", "any"):
-            return self.aggregate(e.value, args[0], named, at)
-        if e.value == "rank":
+        if e.name in SUMMARIES:
+            return self.summary(e.name, args[0], at)
+        if e.name in ("count", "sum", "mean", "min", "max", "any"):
+            return self.aggregate(e.name, args[0], named, at)
+        if e.name == "rank":
             return self.rank(args[0], named, at)
-        return self.draw(e.value, args, named, at)
+        return self.draw(e.name, args, named, at)
 
     def summary(self, kind, e, at):
-        reads = [read for read in walk(e, summaries=False) if read.op == "index" and lag_of(read) is not None]
-        first = max([lag_of(read) + (not self.has_start(read.value)) for read in reads], default=0)
+        reads = [read for read in walk(e, summaries=False) if isinstance(read, Index) and lag_of(read) is not None]
+        first = max([lag_of(read) + (not self.has_start(read.name)) for read in reads], default=0)
         values = [self.evaluate(e, at._replace(t=t)) for t in range(first, at.t + 1)]
         if kind == "ever":
             return any_of(values)
@@ -269,7 +259,7 @@ class Reference:
     def has_start(self, name):
         if name not in self.lines:
             return True
-        own = {line.step: line for line in self.lines[name] if not line.round}
+        own = {step_of(line): line for line in self.lines[name] if not line.round}
         return "0" in own or "t" not in own or self.starts(own["t"].body, summaries=False)
 
     def aggregate(self, kind, e, named, at):
@@ -307,27 +297,28 @@ class Reference:
         """The line of a layer that applies to someone, and their label in it; None if they are out of it."""
         at = Place(0 if at.baseline else at.t, at.i)
         for line in reversed(self.layers[layer]):
-            if line.body.op == "None" and not closures:
+            if isinstance(line.body, written.NoneWord) and not closures:
                 continue
             if not line.where or ((at.t or self.starts(line.where)) and truth(self.evaluate(line.where, at))):
-                named = {arg.value: self.evaluate(arg.args[0], at) for arg in line.body.args}
-                present = line.body.op != "None" and truth(named.get("among", 1)) and not missing(named.get("by", 0))
+                named = {arg.name: self.evaluate(arg.operand, at) for arg in line.body.parts}
+                is_open = isinstance(line.body, Call)
+                present = is_open and truth(named.get("among", 1)) and not missing(named.get("by", 0))
                 return (line, named) if present else None
         raise AssertionError
 
     def contacts(self, e, at, with_self):
         """Each of someone's contacts, with the weight of the edge."""
         at = at._replace(t=max(at.t - lag_of(e), 0))
-        mine, found = self.membership(e.value, at), {}
+        mine, found = self.membership(e.name, at), {}
         for j in range(len(self.ids)) if mine else ():
-            theirs = self.membership(e.value, at._replace(i=j))
+            theirs = self.membership(e.name, at._replace(i=j))
             if not theirs or theirs[0] is not mine[0] or (j == at.i and not with_self):
                 continue
             if "by" in mine[1]:
                 found |= {j: 1.0} if mine[1]["by"] == theirs[1]["by"] else {}
                 continue
             pairs = [(self.ids[j], self.ids[at.i])] + [(self.ids[at.i], self.ids[j])] * (not mine[1].get("directed"))
-            found.update((j, self.edges[e.value][pair]) for pair in pairs if pair in self.edges[e.value])
+            found.update((j, self.edges[e.name][pair]) for pair in pairs if pair in self.edges[e.name])
         return found
 
     def noise(self, stream, who, when):
@@ -335,12 +326,12 @@ class Reference:
 
     def draw(self, name, args, named, at):
         per, suffix, who, when = named.pop("per", None), "", self.ids[at.i], at.when
-        if per and per.op == "call":
-            stay = self.stay(per.args[0].value, at.t, at.i)
+        if isinstance(per, Call):
+            stay = self.stay(per.arguments[0].name, at.t, at.i)
             suffix, when = " per episode", digest(stay.level) + stay.entries[stay.level]
-        elif per and per.value == "population":
+        elif per and per.name == "population":
             suffix, who = " per population", 0
-        elif per and (group := self.membership(per.value, at, closures=False)):
+        elif per and (group := self.membership(per.name, at, closures=False)):
             label = group[1]["by"]
             suffix, who = " per group", digest(label) if isinstance(label, str) else int(label)
         values = {key: self.evaluate(arg, at) for key, arg in named.items()}
@@ -413,22 +404,43 @@ class Reference:
         return stay.level, {way: left - sum(race.get(way, 0) for race in hazards) for way, left in stay.left.items()}
 
 
+def operate(e, args):
+    if isinstance(e, nodes.And | nodes.Or):
+        return all_of(args) if isinstance(e, nodes.And) else any_of(args)
+    if any(map(missing, args)):
+        return NAN
+    with np.errstate(all="ignore"):
+        match e:
+            case nodes.Chain(_, symbols):
+                for symbol, operand in zip(symbols, args[1:], strict=True):
+                    args[0] = float(OPERATORS[symbol](args[0], operand))
+                return args[0]
+            case Call(symbol) | nodes.Comparison(_, symbol):
+                return float(OPERATORS[symbol](*args))
+        return float({nodes.Power: np.power, nodes.Negative: np.negative, nodes.Not: operator.not_}[type(e)](*args))
+
+
+def step_of(line):
+    return line.step if isinstance(line, written.Assignment) else None
+
+
 def reads_natural(line):
-    return any(e.value == line.name and lag_of(e, line) == 0 for e in walk(line.body, line.where))
+    names = (e for e in walk(line.body, line.where) if isinstance(e, Name | Index))
+    return any(e.name == line.name and lag_of(e, line) == 0 for e in names)
 
 
 def walk(*exprs, summaries=True):
     for e in filter(None, exprs):
-        if summaries or e.op != "call" or e.value not in ("ever", "total", "peak", "first", "duration"):
+        if summaries or not isinstance(e, Call) or e.name not in SUMMARIES:
             yield e
-            yield from walk(*e.args, summaries=summaries)
+            yield from walk(*e.parts, summaries=summaries)
 
 
 def lag_of(e, line=None):
     """How many steps back a name reads; None for `x[0]`, unless it stands in a line for step 0."""
-    if e.op != "index":
-        return 0 if e.op == "name" else -1
-    (index,) = e.args
-    if index.op == "number":
-        return 0 if line and line.step == "0" else None
-    return 0 if index.op == "name" else int(index.args[1].value)
+    match e:
+        case Index(_, (nodes.Number(),)):
+            return 0 if line and line.step == "0" else None
+        case Index(_, (nodes.Chain((_, lag)),)):
+            return int(lag.value)
+    return 0
