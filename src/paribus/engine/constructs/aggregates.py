@@ -7,55 +7,55 @@ import numpy as np
 
 from ...kernels.tape import reductions
 from ...kernels.tape.reductions import COMMON, MAX, MIN, SUM
-from ...language import Expr
 from ...language.domains import PERSON, POPULATION
+from ...language.nodes import Aggregate, Reduction
 from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES
 from ..ir.stages import Reach
+from ..layers.connections import is_count
 from ..layers.membership import over_layer
-from ..layers.structure import is_count
 from ..lowering.lowering import Lowering
 
 __all__ = ["lower_aggregate", "over_population", "population_mean"]
 
 
-def lower_aggregate(lowering: Lowering, expr: Expr) -> Node:
-    m, kind, scope = lowering.m, expr.value.kind, expr.value.scope
+def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
+    m, kind = lowering.m, expr.how
 
     def members() -> tuple[Node, Node]:
-        among = lowering.lower(expr.args[1])
+        among = lowering.lower(expr.among)
         with lowering.only_if(among):
-            return lowering.lower(expr.args[0]), among
+            return lowering.lower(expr.operand), among
 
     (value, among), checks = lowering.collecting(members)
-    default = lowering.lower(expr.args[2])
-    if scope == "population":
-        total = partial(over_population, lowering)
+    default = lowering.lower(expr.default)
+    if expr.layer:
+        total = partial(over_layer, lowering, expr.layer, expr.per is not None)
     else:
-        total = partial(over_layer, lowering, expr.args[3], scope == "per")
+        total = partial(over_population, lowering)
     for check in checks:
         if check.condition.pairwise:  # it is a person who fails, through one of their pairs
             fails = m.negation(check.condition)
             shown = tuple(total(MAX, m.select(fails, each, -math.inf)) for each in check.shown)
             check = check._replace(condition=m.negation(total(SUM, fails)), shown=shown)
         lowering.insist(check)
-    if kind in ("min", "max"):
-        how, nobody = (MIN, math.inf) if kind == "min" else (MAX, -math.inf)
+    if kind in (Reduction.MIN, Reduction.MAX):
+        how, nobody = (MIN, math.inf) if kind == Reduction.MIN else (MAX, -math.inf)
         result = total(how, m.select(among, value, nobody))
-    elif kind in ("count", "any") or expr.args[0].type.two_valued:
+    elif kind in (Reduction.COUNT, Reduction.ANY) or expr.operand.type.two_valued:
         result = total(SUM, m.both(m.holds(value), among))
-        unknown = total(SUM, m.both(m.is_missing(value), among)) if expr.args[0].type.missing else m.false
-        if kind == "any":
+        unknown = total(SUM, m.both(m.is_missing(value), among)) if expr.operand.type.missing else m.false
+        if kind == Reduction.ANY:
             return m.either(m.less(0, result), m.select(unknown, m.nan, 0))
         result = m.select(unknown, m.nan, result)
     else:
         result = total(SUM, m.select(among, value, 0))
-    if kind in ("count", "sum"):
+    if kind in (Reduction.COUNT, Reduction.SUM):
         return result
     size = total(SUM, among)
-    return m.select(size, result / size if kind == "mean" else result, default)
+    return m.select(size, result / size if kind == Reduction.MEAN else result, default)
 
 
 def population_mean(lowering: Lowering, value: Node) -> Node:

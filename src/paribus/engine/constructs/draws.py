@@ -8,6 +8,9 @@ import numpy as np
 from ...distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS, Range
 from ...language import Expr
 from ...language.constants import literal
+from ...language.domains import POPULATION
+from ...language.nodes import Draw, Episode, Sample
+from ...language.structures import Layer
 from ..ir.arguments import Stream
 from ..ir.nodes import Node
 from ..ir.stages import escaped
@@ -51,32 +54,32 @@ def person_noise(lowering: Lowering, when: Node, suffix: str = "") -> Noise:
     return Noise(lowering, lowering.person_key, when, lowering.noise_replicate, suffix)
 
 
-def lower_draw(lowering: Lowering, expr: Expr) -> Node:
-    return draw(lowering, expr, person_noise(lowering, lowering.now if expr.value.each_step else lowering.m.false))
+def lower_draw(lowering: Lowering, expr: Draw) -> Node:
+    return draw(lowering, expr, person_noise(lowering, lowering.now if expr.each_step else lowering.m.false))
 
 
 def draw(
     lowering: Lowering,
-    expr: Expr,
+    expr: Draw,
     noise: Noise,
     argument: Callable[[Expr], Node] | None = None,
     at_least: Node | None = None,
 ) -> Node:
     """A draw on `noise`, or on its group's. `argument` lowers each argument, if not as usual."""
-    m, name = lowering.m, expr.value.distribution
+    m, name = lowering.m, expr.distribution
     on_noise = _source(lowering, expr, noise)
 
     def uniform(stream: str) -> Node:
         return on_noise(lambda own: own.uniform(stream))
 
-    exprs = dict(zip(expr.value.arguments, expr.args, strict=False))
+    exprs = expr.arguments
     values = {label: _argument(lowering, each, argument or lowering.lower) for label, each in exprs.items()}
     if categorical := CATEGORICALS.get(name):
         for level, weight in values.items():
             require_range(lowering, weight, categorical.weight, exprs[level], f"The weight of `{level}`")
         _require_relations(lowering, expr, categorical.relations(m, *values.values()), values)
         levels = [lowering.codes([level])[0] if isinstance(level, str) else level for level in values]
-        streams, fixed = [f"{expr.value.stream} = {level}" for level in values], [*map(m.literal, values.values())]
+        streams, fixed = [f"{expr.stream} = {level}" for level in values], [*map(m.literal, values.values())]
         if None not in fixed and all(abs(level) <= _MOST_EXACT_LABEL and level % 1 == 0 for level in levels):
             with np.errstate(all="ignore"):
                 slowness = categorical.slowness(ARRAYS, fixed)
@@ -88,7 +91,7 @@ def draw(
         allowed = distribution.ranges.get(label.partition("[")[0], _BOUND)
         require_range(lowering, value, allowed, exprs[label], f"`{label}` of `{name}`")
     relations = distribution.relations(m, *arguments)
-    u, lower, upper = uniform(expr.value.stream), values.get("lower"), values.get("upper")
+    u, lower, upper = uniform(expr.stream), values.get("lower"), values.get("upper")
     if at_least:
         lower = m.maximum(lower, at_least) if lower else at_least
     if lower or upper:
@@ -106,30 +109,30 @@ def require_range(lowering: Lowering, value: Node, allowed: Range, expr: Expr, w
 
 
 def _argument(lowering: Lowering, expr: Expr, lower: Callable[[Expr], Node]) -> Node:
-    node = lowering.lower(expr) if expr.op == "sample" else lower(expr)
+    node = lowering.lower(expr) if isinstance(expr, Sample) else lower(expr)
     if node.op == "constant" and literal(expr) is None:  # an intervention could make it vary
         return lowering.m.load(lowering.builder.column(node))
     return node
 
 
-def _require_relations(lowering: Lowering, expr: Expr, relations: dict[str, Node], values: dict[str, Node]) -> None:
+def _require_relations(lowering: Lowering, expr: Draw, relations: dict[str, Node], values: dict[str, Node]) -> None:
     shown = dict(list(values.items())[:_MOST_SHOWN])
     listed = ", ".join([*(f"{escaped(str(label))}={{}}" for label in shown), *["and more"] * (shown != values)])
     for words, condition in relations.items():
-        message = f"In `{expr.value.distribution}`, {words}, but the arguments are {listed}."
+        message = f"In `{expr.distribution}`, {words}, but the arguments are {listed}."
         lowering.require(condition, expr.span, message, shown.values(), "Change the arguments.")
 
 
-def _source(lowering: Lowering, expr: Expr, noise: Noise) -> Callable[[Callable[[Noise], Node]], Node]:
+def _source(lowering: Lowering, expr: Draw, noise: Noise) -> Callable[[Callable[[Noise], Node]], Node]:
     """Applies a function to the noise that the draw's `per` calls for."""
-    m, per = lowering.m, expr.value.per
-    if per == "group":
-        key, has_group = group_key(lowering, expr.args[-1])
+    m, per = lowering.m, expr.per
+    if isinstance(per, Layer):
+        key, has_group = group_key(lowering, per)
         shared = noise._replace(who=key, suffix=f"{noise.suffix} per group")
         return lambda use: m.select(has_group, use(shared), use(noise))
-    if per == "population":
+    if per == POPULATION:
         noise = noise._replace(who=m.false, suffix=f"{noise.suffix} per population")
-    elif per == "episode":
-        episodes = lowering.episodes[expr.args[-1].args[0].value.name]
+    elif isinstance(per, Episode):
+        episodes = lowering.episodes[per.state.name]
         noise = noise._replace(when=episodes.key, replicate=episodes.replicate, suffix=" per episode")
     return lambda use: use(noise)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import ModelError
-from ...language import Expr, Kind, Type
+from ...language import Kind, Type
 from ...language.domains import POPULATION
+from ...language.nodes import External
 from ..ir.arguments import Arg, GivenFunction
 from ..ir.memory import Column
 from ..ir.nodes import Node
@@ -21,18 +22,18 @@ class _Argument(NamedTuple):
     labels: np.ndarray  # each code's level, and last of all None, which code -1 reads
 
 
-def lower_external(lowering: Lowering, expr: Expr) -> Node:
-    nodes, types = [lowering.lower(arg) for arg in expr.args], [arg.type for arg in expr.args]
+def lower_external(lowering: Lowering, expr: External) -> Node:
+    nodes, types = [lowering.lower(arg) for arg in expr.arguments], [arg.type for arg in expr.arguments]
     builder, varying = lowering.builder, any(node.varying for node in nodes)
 
     def make() -> Column:
         inputs = [builder.column(node, each.domain, np.float64) for node, each in zip(nodes, types, strict=True)]
         arguments = tuple(_Argument(each, _labels(lowering, each)) for each in types)
-        out = Column(expr.value, np.float64, expr.type.domain, varying=varying, missing=True, volatile=varying)
-        builder.host(_call, out, GivenFunction(expr.value), inputs, arguments, expr, Arg.STEP, writes=[out])
+        out = Column(expr.name, np.float64, expr.type.domain, varying=varying, missing=True, volatile=varying)
+        builder.host(_call, out, GivenFunction(expr.name), inputs, arguments, expr, Arg.STEP, writes=[out])
         return out
 
-    return lowering.m.load(builder.once((expr.value, *nodes, *types), varying, make))
+    return lowering.m.load(builder.once((expr.name, *nodes, *types), varying, make))
 
 
 def _call(
@@ -40,7 +41,7 @@ def _call(
     function: Callable[..., Any],
     inputs: list[np.ndarray],
     arguments: tuple[_Argument, ...],
-    expr: Expr,
+    expr: External,
     step: int,
 ) -> None:
     for replicate, results in enumerate(out):
@@ -65,8 +66,8 @@ def _presented(values: np.ndarray, kind: Type, labels: np.ndarray) -> Any:
     return values if kind.domain != POPULATION else values.item()
 
 
-def _result(function: Callable[..., Any], arguments: list[Any], length: int, expr: Expr, step: int) -> np.ndarray:
-    name = expr.value
+def _result(function: Callable[..., Any], arguments: list[Any], length: int, expr: External, step: int) -> np.ndarray:
+    name = expr.name
     try:
         returned = function(*arguments)
     except (Exception, SystemExit) as error:

@@ -2,7 +2,8 @@
 
 from functools import reduce
 
-from ...language import Expr, Kind
+from ...language import Kind
+from ...language.nodes import Lookup
 from ..data.inputs import Input
 from ..ir.arguments import GivenTable
 from ..ir.nodes import Node
@@ -14,14 +15,14 @@ __all__ = ["lower_lookup"]
 _HINT = "Keys must match exactly. Add the row, or bring the key into the table with `floor` or `clip`."
 
 
-def lower_lookup(lowering: Lowering, expr: Expr) -> Node:
-    m, (name, key_names) = lowering.m, expr.value
-    keys = [lowering.lower(arg) for arg in expr.args]
+def lower_lookup(lowering: Lowering, expr: Lookup) -> Node:
+    m, (name, key_names) = lowering.m, expr.table
+    keys = [lowering.lower(arg) for arg in expr.keys]
     codes = [
         dict(zip(arg.type.levels, lowering.codes(arg.type.levels), strict=True))
         if arg.type.kind == Kind.CATEGORY
         else None
-        for arg in expr.args
+        for arg in expr.keys
     ]
 
     identity = "look-up", name, *(None if each is None else tuple(each) for each in codes)

@@ -5,37 +5,37 @@ import math
 import numpy as np
 
 from ...kernels.contacts.ranks import rank_in_order
-from ...language import Expr
 from ...language.domains import PERSON, POPULATION
+from ...language.nodes import Comparison, Rank
 from ..data.sorting import stable_order
 from ..ir.memory import Column, Scratch, Slot
 from ..ir.nodes import Node
 from ..ir.sizes import PEOPLE, ROWS
 from ..ir.stages import Reach
+from ..layers.connections import lasting_noise
 from ..layers.groups import Groups
 from ..layers.membership import group_label
-from ..layers.structure import lasting_noise
 from ..lowering.lowering import Lowering
 from ..lowering.operators import apply_operator
 
 __all__ = ["lower_comparison", "lower_rank"]
 
 
-def lower_rank(lowering: Lowering, expr: Expr, limit: Node | None = None) -> Node:
+def lower_rank(lowering: Lowering, expr: Rank, limit: Node | None = None) -> Node:
     """Those who are not ranked get infinity, so that they fall outside every limit.
 
     If the rank is only to be compared with a `limit`, so may anyone beyond that.
     """
     m, builder = lowering.m, lowering.builder
-    value, among = (lowering.lower(arg) for arg in expr.args[:2])
-    label = group_label(lowering, expr.args[2]) if len(expr.args) > 2 else None
+    value, among = lowering.lower(expr.operand), lowering.lower(expr.among)
+    label = group_label(lowering, expr.per) if expr.per else None
     among = m.both(among, m.negation(m.is_missing(label))) if label else among
     limit = m.constant(math.inf) if label or not limit or limit.domain != POPULATION else limit
     varying = value.varying or among.varying or limit.varying
 
     def make() -> Column:
         limits, ranked = builder.column(limit, POPULATION, np.float64), m.select(among, value, m.nan)
-        order = _order(lowering, ranked, expr.value, limits) if value.varying else _order(lowering, value, expr.value)
+        order = _order(lowering, ranked, expr.stream, limits) if value.varying else _order(lowering, value, expr.stream)
         group = Groups(lowering, label, m.true).numbers() if label else None
         out = Column("rank", np.float64, PERSON, varying=varying, volatile=varying and limit.equals(math.inf))
         tally = Scratch("tally", np.int32, ROWS)
@@ -43,18 +43,18 @@ def lower_rank(lowering: Lowering, expr: Expr, limit: Node | None = None) -> Nod
         builder.call(rank_in_order, *arguments, writes=[out], reach=Reach.SERIAL)
         return out
 
-    rank = m.load(builder.once(("rank", value, among, label, limit, expr.value), varying, make))
-    may_be_missing = expr.args[0].type.missing
+    rank = m.load(builder.once(("rank", value, among, label, limit, expr.stream), varying, make))
+    may_be_missing = expr.operand.type.missing
     return m.select(m.is_missing(value), m.select(among, m.nan, math.inf), rank) if may_be_missing else rank
 
 
-def lower_comparison(lowering: Lowering, expr: Expr) -> Node:
+def lower_comparison(lowering: Lowering, expr: Comparison) -> Node:
     """One side of an inequality may be a rank, which then need not go beyond the other."""
-    left, right = expr.args
-    if left.op == "rank":
+    left, right, is_inequality = expr.left, expr.right, expr.relation not in ("==", "!=")
+    if is_inequality and isinstance(left, Rank):
         limit = lowering.lower(right)
         sides = [lower_rank(lowering, left, limit), limit]
-    elif right.op == "rank":
+    elif is_inequality and isinstance(right, Rank):
         limit = lowering.lower(left)
         sides = [limit, lower_rank(lowering, right, limit)]
     else:

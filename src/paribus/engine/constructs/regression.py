@@ -6,6 +6,7 @@ from ...distributions import REAL, Range
 from ...kernels.statistics import regression as kernels
 from ...language import Expr
 from ...language.domains import PERSON
+from ...language.nodes import Regression
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
@@ -18,16 +19,16 @@ __all__ = ["lower_regression"]
 _RESPONSE = Range(0, 1, "true or false, or between 0 and 1", "It comes first: `logistic_fit(y, x1, x2)`.")
 
 
-def lower_regression(lowering: Lowering, expr: Expr) -> Node:
+def lower_regression(lowering: Lowering, expr: Regression) -> Node:
     """Each person's fitted probability. Those with a missing value are left out of the fit."""
     m, builder = lowering.m, lowering.builder
-    response, *predictors = values = [lowering.lower(arg) for arg in expr.args]
+    response, *predictors = values = [lowering.lower(arg) for arg in (expr.response, *expr.predictors)]
     incomplete = m.any_of(m.is_missing(each) for each in predictors if each.missing)
     varying = any(each.varying for each in values)
 
     def fit() -> Column:
         design, columns = _design(lowering, expr, predictors)
-        observed = _checked(lowering, m.select(incomplete, m.nan, response), _RESPONSE, expr.args[0], "The response")
+        observed = _checked(lowering, m.select(incomplete, m.nan, response), _RESPONSE, expr.response, "The response")
         changed = builder.union(builder.changed(observed), *(builder.changed(each) for each in columns if each.varying))
         out = Column("fitted", np.float64, PERSON, varying=varying, missing=True, volatile=varying)
         work = Scratch("coefficients", np.float64, Formula(kernels.work_size, len(values)))
@@ -38,7 +39,7 @@ def lower_regression(lowering: Lowering, expr: Expr) -> Node:
     return m.select(incomplete, m.nan, m.load(builder.once(("regression", *values), varying, fit)))
 
 
-def _design(lowering: Lowering, expr: Expr, predictors: list[Node]) -> tuple[Scratch, list[Column]]:
+def _design(lowering: Lowering, expr: Regression, predictors: list[Node]) -> tuple[Scratch, list[Column]]:
     """The standardised predictors, and the columns that they come from."""
     builder, count = lowering.builder, len(predictors)
     design = builder.once(
@@ -49,7 +50,7 @@ def _design(lowering: Lowering, expr: Expr, predictors: list[Node]) -> tuple[Scr
 
     def place(position: int, value: Node) -> Column:
         def make() -> Column:
-            column = _checked(lowering, value, REAL, expr.args[1 + position], "A predictor")
+            column = _checked(lowering, value, REAL, expr.predictors[position], "A predictor")
             with lowering.builder.repeated_in_copies(value.varying):
                 arguments = Arg.PART, design, column, position, count, REPLICATES
                 builder.call(kernels.standardise, *arguments, writes=[design], reach=Reach.SERIAL)

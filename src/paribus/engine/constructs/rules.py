@@ -1,5 +1,19 @@
 """How each kind of expression that is more than elementwise arithmetic becomes part of a plan."""
 
+from ...language import Expr
+from ...language.nodes import (
+    Aggregate,
+    Comparison,
+    Draw,
+    External,
+    Formula,
+    GroupOf,
+    Lookup,
+    Rank,
+    Regression,
+    Sample,
+    Summary,
+)
 from ..layers.membership import group_label
 from ..lowering.lowering import Rule
 from .aggregates import lower_aggregate
@@ -13,16 +27,16 @@ from .summaries import lower_summary
 
 __all__ = ["RULES"]
 
-RULES: dict[str, Rule] = {
-    **dict.fromkeys(["<", "<=", ">", ">="], lower_comparison),
-    "aggregate": lower_aggregate,
-    "draw": lower_draw,
-    "external": lower_external,
-    "formula": lambda lowering, expr: expr.value(lowering, expr),
-    "group": lambda lowering, expr: group_label(lowering, expr.args[0]),
-    "lookup": lower_lookup,
-    "rank": lower_rank,
-    "regression": lower_regression,
-    "sample": lower_sample,
-    "summary": lower_summary,
+RULES: dict[type[Expr], Rule] = {
+    Aggregate: lower_aggregate,
+    Comparison: lower_comparison,
+    Draw: lower_draw,
+    External: lower_external,
+    Formula: lambda lowering, expr: expr.rule(lowering, expr),
+    GroupOf: lambda lowering, expr: group_label(lowering, expr.layer),
+    Lookup: lower_lookup,
+    Rank: lower_rank,
+    Regression: lower_regression,
+    Sample: lower_sample,
+    Summary: lower_summary,
 }

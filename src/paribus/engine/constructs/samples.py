@@ -6,7 +6,7 @@ import numpy as np
 
 from ...distributions.empirical import Tabulate
 from ...errors import DataError
-from ...language import Expr
+from ...language.nodes import Sample
 from ..data.inputs import Input
 from ..data.keys import digest
 from ..ir.arguments import GivenTable
@@ -17,9 +17,9 @@ from ..lowering.lowering import Lowering
 __all__ = ["lower_sample"]
 
 
-def lower_sample(lowering: Lowering, expr: Expr) -> Node:
+def lower_sample(lowering: Lowering, expr: Sample) -> Node:
     """A node that leads `Empirical` to the tables. Its own value only tells one sample from another."""
-    return lowering.m.apply(_Sample(lowering, tuple(table.name for table in expr.value)), 0)
+    return lowering.m.apply(_Sample(lowering, tuple(table.name for table in (expr.values, expr.weights) if table)), 0)
 
 
 @dataclass(frozen=True)

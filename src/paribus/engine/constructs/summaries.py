@@ -2,9 +2,9 @@
 
 import math
 
-from ...language import Expr
 from ...language.domains import POPULATION
 from ...language.equations import first_step
+from ...language.nodes import Read, Summary, SummaryKind
 from ..ir.nodes import Node
 from ..ir.stages import Store
 from ..lowering.lowering import Lowering
@@ -12,31 +12,31 @@ from ..lowering.lowering import Lowering
 __all__ = ["lower_summary"]
 
 
-def lower_summary(lowering: Lowering, expr: Expr) -> Node:
-    m, (argument,), (kind, name) = lowering.m, expr.args, expr.value
-    column = lowering.column(name)
+def lower_summary(lowering: Lowering, expr: Summary) -> Node:
+    m, argument, kind, column = lowering.m, expr.operand, expr.how, lowering.column(expr.name)
     first = first_step(argument, lowering.system.variables)
-    empty = m.nan if kind in ("peak", "first") else m.false
+    empty = m.nan if kind in (SummaryKind.PEAK, SummaryKind.FIRST) else m.false
     if lowering.at_start and first > 0:
-        lowering.builder.assign(column, m.constant(first) if kind == "changed" else empty)
+        lowering.builder.assign(column, m.constant(first) if kind == SummaryKind.LAST_CHANGE else empty)
         return m.load(column)
     so_far = empty if lowering.at_start else m.load(column)
     counts = m.at_most(first, lowering.now) if first > 1 else m.true
     x, checks = lowering.collecting(lambda: lowering.lower(argument))
-    if kind == "ever":
+    if kind == SummaryKind.EVER:
         updated = m.either(so_far, x)
-    elif kind == "total":
+    elif kind == SummaryKind.TOTAL:
         updated = so_far + x
-    elif kind == "peak":
+    elif kind == SummaryKind.PEAK:
         updated = m.select(m.equal(lowering.now, first), x, m.maximum(so_far, x))
-    elif kind == "first":
+    elif kind == SummaryKind.FIRST:
         updated = m.select(m.both(m.is_missing(so_far), m.holds(x)), lowering.now * lowering.dt, so_far)
     else:
-        before = lowering.read(argument.value.name, 1)
+        assert isinstance(argument, Read)
+        before = lowering.read(argument.name, 1)
         same = m.either(m.holds(m.equal(x, before)), m.both(m.is_missing(x), m.is_missing(before)))
         updated = m.select(same, so_far, lowering.now)
     if (
-        kind == "ever"
+        kind == SummaryKind.EVER
         and not lowering.at_start
         and not checks
         and first <= 1
@@ -45,12 +45,12 @@ def lower_summary(lowering: Lowering, expr: Expr) -> Node:
     ):
         lowering.builder.loop([Store(column, m.true)], lowering.builder.mask(x))
         return m.load(column)
-    if kind == "total" and not lowering.at_start and not checks and (gate := _necessary(x)):
+    if kind == SummaryKind.TOTAL and not lowering.at_start and not checks and (gate := _necessary(x)):
         column.volatile = True
         lowering.builder.loop([Store(column, m.select(counts, updated, so_far))], lowering.builder.mask(gate))
         return m.load(column)
     # A total grows while its argument stands still. The others stay as they are.
-    wakes = m.step() if kind == "total" else m.select(counts, x, math.nan)
+    wakes = m.step() if kind == SummaryKind.TOTAL else m.select(counts, x, math.nan)
     lowering.builder.assign(column, m.select(counts, updated, so_far), checks, wakes)
     column.volatile |= column.domain == POPULATION and not column.truth
     return m.load(column)

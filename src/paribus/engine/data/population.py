@@ -10,8 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import DataError
-from ...language import PERSON, Kind, System, Type
-from ...language.syntax import walk
+from ...language import PERSON, Expr, Kind, System, Type
+from ...language.nodes import (
+    Aggregate,
+    Arm,
+    Comparison,
+    Draw,
+    Function,
+    Level,
+    Number,
+    Operation,
+    Read,
+    Regression,
+    Truth,
+)
+from ...language.structures import Structure
+from ...language.tree import find, walk
 from ...tables import find_column, require_column, require_levels, require_numbers, row_name
 from ...tables.columns import value_codes
 from .keys import label_key
@@ -20,10 +34,6 @@ from .supplied import Supplied
 __all__ = ["Population"]
 
 _EXACT = 2**53  # a float holds every integer up to this
-_ARITHMETIC = frozenset(
-    {"chain", "neg", "**", "<", "<=", ">", ">=", "and", "or", "not", "holds", "function", "draw", "aggregate"}
-    | {"regression", "when", "probability", "rate", "after"}
-)
 
 
 class Population:
@@ -153,22 +163,31 @@ def _labels(ids: "pd.Index[Any]") -> "pd.Index[Any]":
 def _uses(system: System) -> dict[str, bool]:
     """For each name that is read directly as a number, true; for each that is read as a label, false."""
     uses: dict[str, bool] = {}
-    for node in (node for each in system.variables.values() for tree in each.equations for node in walk(tree)):
-        if node.op in ("==", "!=") and (literal := {each.op for each in node.args} & {"number", "truth", "level"}):
-            operands = [(each, literal != {"level"}) for each in node.args]
-        elif node.op == "structure":
-            operands = [(each, name != "by") for name, each in zip(node.value.arguments, node.args, strict=True)]
-        else:
-            operands = [(each, True) for each in node.args if node.op in _ARITHMETIC and node.value != "is_missing"]
-        for operand, is_number in operands:
-            if operand.op == "read":
-                uses[operand.value.name] = is_number or uses.get(operand.value.name, False)
+    for node in walk(*system.equations):
+        for operand, is_number in _operands(node):
+            if isinstance(operand, Read):
+                uses[operand.name] = is_number or uses.get(operand.name, False)
     return uses
 
 
+def _operands(node: Expr) -> list[tuple[Expr, bool]]:
+    """Those of its parts that must be numbers or labels, and whether each is a number."""
+    match node:
+        case Comparison(relation="==" | "!="):
+            is_number = any(isinstance(each, Number | Truth) for each in node.parts)
+            is_label = any(isinstance(each, Level) for each in node.parts)
+            return [(each, is_number) for each in node.parts if is_number or is_label]
+        case Structure():
+            return [(each, name != "by") for name, each in node.arguments.items()]
+        case Function(name="is_missing"):
+            return []
+        case Operation() | Draw() | Aggregate() | Regression() | Arm():
+            return [(each, True) for each in node.parts]
+    return []
+
+
 def _levels_named(system: System) -> set[str]:
-    trees = (tree for each in system.variables.values() for tree in each.equations)
-    return {node.value for tree in trees for node in walk(tree) if node.op == "level"}
+    return {level.name for level in find(Level, *system.equations)}
 
 
 def _column(table: pd.DataFrame, name: str, is_number: bool | None, levels: Collection[str]) -> "pd.Series[Any]":

@@ -12,6 +12,7 @@ import numpy as np
 from ...errors import DataError, ModelError, listing, suggest
 from ...language import Kind, System, Type
 from ...language.declarations import SETTINGS
+from ...language.structures import GivenNetwork
 from ...limits import MAX_PEOPLE, MAX_STEPS, available_threads
 from ...tables import read_table, require_numbers
 from ...validation import replicate_numbers, seed_or_fresh, whole_number
@@ -219,8 +220,8 @@ def _contacts(systems: Sequence[System], contacts: Any) -> Mapping[str, Any]:
         name: structure
         for system in systems
         for name, layer in system.layers.items()
-        for structure in layer.args[1::2]
-        if structure.value.kind == "Given"
+        for structure in layer.structures
+        if isinstance(structure, GivenNetwork)
     }
     if contacts is not None and not isinstance(contacts, Mapping):
         raise ModelError("`contacts` must name each table's layer.", hint='Write `contacts={"friends": edges}`.')

@@ -9,7 +9,7 @@ import numpy as np
 from ...distributions import NON_NEGATIVE, PROBABILITY, Range
 from ...errors import ModelError
 from ...kernels.contacts import graphs as kernels
-from ...language import Expr
+from ...language.structures import Structure
 from ...limits import require_memory
 from ...rounding import nearly_whole
 from ..data.adjacency import Edges, adjacency
@@ -19,8 +19,8 @@ from ..ir.memory import Slot
 from ..ir.nodes import Node
 from ..ir.sizes import ROWS
 from ..lowering.lowering import Lowering
+from .connections import Connections, checked_column, layer_noise
 from .networks import Network
-from .structure import Structure, checked_column, layer_noise
 
 __all__ = ["random_graph", "scale_free", "small_world"]
 
@@ -42,17 +42,17 @@ class _Recipe(NamedTuple):
     ranges: dict[str, Range]  # of the settings
 
 
-def random_graph(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+def random_graph(lowering: Lowering, expr: Structure, arguments: dict[str, Node]) -> Connections:
     return _Drawn(lowering, expr, arguments, _Recipe(_join_at_random, {"degree": NON_NEGATIVE}))
 
 
-def small_world(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+def small_world(lowering: Lowering, expr: Structure, arguments: dict[str, Node]) -> Connections:
     arguments.setdefault("rewire", lowering.m.constant(_DEFAULT_REWIRING))
     return _Drawn(lowering, expr, arguments, _Recipe(_rewired_ring, {"degree": NON_NEGATIVE, "rewire": PROBABILITY}))
 
 
-def scale_free(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
-    arrival = layer_noise(lowering, expr.value.layer, "order")
+def scale_free(lowering: Lowering, expr: Structure, arguments: dict[str, Node]) -> Connections:
+    arrival = layer_noise(lowering, expr.layer, "order")
     return _Drawn(lowering, expr, arguments, _Recipe(_attach_by_degree, {"degree": NON_NEGATIVE}), arrival)
 
 
@@ -60,30 +60,29 @@ class _Drawn(Network):
     extent = ROWS
 
     def __init__(
-        self, lowering: Lowering, expr: Expr, arguments: dict[str, Node], recipe: _Recipe, *noise: Node
+        self, lowering: Lowering, expr: Structure, arguments: dict[str, Node], recipe: _Recipe, *noise: Node
     ) -> None:
         settings = [arguments[name] for name in recipe.ranges]
-        identity, varying = (expr.value.kind, expr.value.layer, *settings), any(each.varying for each in settings)
+        identity, varying = (expr.word, expr.layer, *settings), any(each.varying for each in settings)
         super().__init__(lowering, identity, varying, arguments.get("among", lowering.m.true))
         self._expr, self._arguments, self._recipe, self._noise = expr, arguments, recipe, noise
 
     def list_edges(self, slots: list[Slot]) -> None:
         lowering, builder, expr = self.lowering, self.lowering.builder, self._expr
-        written = dict(zip(expr.value.arguments, expr.args, strict=True))
         inputs = [
-            checked_column(lowering, self._arguments[name], allowed, written.get(name), f"`{name}`")
+            checked_column(lowering, self._arguments[name], allowed, expr.arguments.get(name), f"`{name}`")
             for name, allowed in self._recipe.ranges.items()
         ]
         numbers = builder.column(lowering.provided("replicate"))
         inputs += map(builder.column, self._noise)
-        run = numbers, Stream(f"contacts {expr.value.layer}"), Arg.PEOPLE_BY_KEY, Arg.THREADS_OFFERED
+        run = numbers, Stream(f"contacts {expr.layer}"), Arg.PEOPLE_BY_KEY, Arg.THREADS_OFFERED
         with builder.repeated_in_copies(self.varying):
             builder.host(_drawn_lists, self._recipe.draw, expr, inputs, *run, fills=slots)
 
 
 def _drawn_lists(
     draw: Callable[..., np.ndarray],
-    expr: Expr,
+    expr: Structure,
     inputs: list[np.ndarray],
     numbers: np.ndarray,
     stream: int,
@@ -92,7 +91,7 @@ def _drawn_lists(
 ) -> list[np.ndarray]:
     people = len(order)
     expected = float(np.minimum(inputs[0], people).sum()) * people / 2
-    require_memory(expected * 24, f"The {expected:,.0f} edges of `{expr.value.layer}`", "Lower its `degree`, or `n`.")
+    require_memory(expected * 24, f"The {expected:,.0f} edges of `{expr.layer}`", "Lower its `degree`, or `n`.")
     parts = [
         draw(expr, _Replicate(order, people, position * people, int(numbers[position, 0]), stream), *own)
         for position, own in enumerate(zip(*inputs, strict=True))
@@ -102,7 +101,7 @@ def _drawn_lists(
     return [*outgoing, *incoming]
 
 
-def _join_at_random(expr: Expr, r: _Replicate, degree: np.ndarray) -> np.ndarray:
+def _join_at_random(expr: Structure, r: _Replicate, degree: np.ndarray) -> np.ndarray:
     """Each pair is joined independently, with the probability that gives the mean `degree`."""
     chance = np.minimum(degree / max(r.people - 1, 1), 1.0)
     expected = chance[0] * r.people * (r.people - 1) / 2
@@ -113,7 +112,7 @@ def _join_at_random(expr: Expr, r: _Replicate, degree: np.ndarray) -> np.ndarray
     return edges[:found]
 
 
-def _rewired_ring(expr: Expr, r: _Replicate, degree: np.ndarray, rewire: np.ndarray) -> np.ndarray:
+def _rewired_ring(expr: Structure, r: _Replicate, degree: np.ndarray, rewire: np.ndarray) -> np.ndarray:
     """A ring in order of id, on which each edge is rewired with probability `rewire`."""
     reach = _half(expr, degree[0], r.people)
     edges = np.empty(r.people * reach, np.int64)
@@ -121,7 +120,7 @@ def _rewired_ring(expr: Expr, r: _Replicate, degree: np.ndarray, rewire: np.ndar
     return edges
 
 
-def _attach_by_degree(expr: Expr, r: _Replicate, degree: np.ndarray, arrival: np.ndarray) -> np.ndarray:
+def _attach_by_degree(expr: Structure, r: _Replicate, degree: np.ndarray, arrival: np.ndarray) -> np.ndarray:
     """Preferential attachment. People arrive in a random order, so that an id says nothing about a degree."""
     links = _half(expr, degree[0], r.people)
     edges = np.empty(r.people * links - links * (links + 1) // 2, np.int64)
@@ -129,11 +128,11 @@ def _attach_by_degree(expr: Expr, r: _Replicate, degree: np.ndarray, arrival: np
     return edges
 
 
-def _half(expr: Expr, degree: float, people: int) -> int:
+def _half(expr: Structure, degree: float, people: int) -> int:
     degree = nearly_whole(degree)
     if degree % 2 or degree >= people:
         raise ModelError(
-            f"`degree` of `{expr.value.kind}` must be an even number below `n`, but it is {degree:g}.",
+            f"`degree` of `{expr.word}` must be an even number below `n`, but it is {degree:g}.",
             expr.span,
             hint="Each person brings half that many edges to the network.",
         )

@@ -5,9 +5,9 @@ import numpy as np
 from ...kernels.contacts import groups as kernels
 from ...kernels.contacts.adjacency import SPARE
 from ...kernels.contacts.grouping import list_members, number_groups
-from ...language import Expr, Kind
+from ...language import Kind
 from ...language.domains import PERSON
-from ...language.layers import FOUNDERS
+from ...language.structures import Grouping, RandomGroups
 from ..data.keys import label_key
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch
@@ -15,19 +15,19 @@ from ..ir.nodes import Node, Nodes
 from ..ir.sizes import PEOPLE, REPLICATES, ROWS, THREADS, WORDS, Formula
 from ..ir.stages import Reach
 from ..lowering.lowering import Lowering
+from .connections import Connections, ContactLists, is_count
 from .random_groups import random_labels
-from .structure import ContactLists, Structure, is_count
 
 __all__ = ["Groups", "groups", "joined_labels"]
 
 
-def groups(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+def groups(lowering: Lowering, expr: Grouping, arguments: dict[str, Node]) -> Connections:
     m, among = lowering.m, arguments.pop("among", lowering.m.true)
-    types = {name: arg.type for name, arg in zip(expr.value.arguments, expr.args, strict=True)}
-    for name in ("by", "within", f"{FOUNDERS} within"):
+    types = {name: arg.type for name, arg in expr.arguments.items()}
+    for name in expr.labels:
         if name in arguments and types[name].kind == Kind.CATEGORY and "within" in arguments:
             arguments[name] = _numbered(lowering, arguments[name], types[name].levels)
-    label = arguments["by"] if "by" in arguments else random_labels(lowering, expr, dict(arguments))
+    label = random_labels(lowering, expr, dict(arguments)) if isinstance(expr, RandomGroups) else arguments["by"]
     if "within" in arguments:
         label = joined_labels(m, arguments["within"], label)
     if not among.varying:
@@ -42,7 +42,7 @@ def joined_labels(m: Nodes, outer: Node, inner: Node) -> Node:
     return m.select(lacking, m.nan, m.join_keys(m.to_key(outer), m.to_key(inner)))
 
 
-class Groups(Structure):
+class Groups(Connections):
     """The groups of equal `label`, which are the codes of `levels` if there are any."""
 
     def __init__(self, lowering: Lowering, label: Node, among: Node, levels: tuple[str, ...] | None = None) -> None:

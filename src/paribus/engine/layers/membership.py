@@ -1,33 +1,36 @@
 """Contact layers: who is in which of a layer's structures, and aggregates across them."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ...kernels.tape.reductions import identity
-from ...language import Expr
+from ...language import structures
 from ...language.domains import POPULATION
+from ...language.structures import Closed, Layer
 from ..ir.nodes import Node
 from ..lowering.lowering import Lowering
+from .connections import Connections, is_count
 from .graphs import random_graph, scale_free, small_world
 from .groups import groups, joined_labels
 from .mixing import random_mixing
 from .networks import given_network
 from .space import nearby
-from .structure import Structure, is_count
 
 __all__ = ["group_key", "group_label", "over_layer"]
 
-STRUCTURES: dict[str, Callable[[Lowering, Expr, dict[str, Node]], Structure]] = {
-    "Groups": groups,
-    "RandomGraph": random_graph,
-    "SmallWorld": small_world,
-    "ScaleFree": scale_free,
-    "RandomMixing": random_mixing,
-    "Nearby": nearby,
-    "Given": given_network,
+STRUCTURES: dict[type[structures.Structure], Callable[[Lowering, Any, dict[str, Node]], Connections]] = {
+    structures.Groups: groups,
+    structures.RandomGroups: groups,
+    structures.RandomGraph: random_graph,
+    structures.SmallWorld: small_world,
+    structures.ScaleFree: scale_free,
+    structures.RandomMixing: random_mixing,
+    structures.Nearby: nearby,
+    structures.GivenNetwork: given_network,
 }
 
 
-def over_layer(lowering: Lowering, layer: Expr, with_self: bool, how: int, value: Node) -> Node:
+def over_layer(lowering: Lowering, layer: Layer, with_self: bool, how: int, value: Node) -> Node:
     """The sum, least or greatest of each person's contacts' values. People meet only within a structure."""
     m = lowering.m
     nobody = m.constant(identity(how))
@@ -47,7 +50,7 @@ def over_layer(lowering: Lowering, layer: Expr, with_self: bool, how: int, value
     return result
 
 
-def group_key(lowering: Lowering, layer: Expr) -> tuple[Node, Node]:
+def group_key(lowering: Lowering, layer: Layer) -> tuple[Node, Node]:
     """The noise key of each person's group, and whether they have one."""
     m = lowering.m
     key = has_group = m.false
@@ -58,7 +61,7 @@ def group_key(lowering: Lowering, layer: Expr) -> tuple[Node, Node]:
     return key, has_group
 
 
-def group_label(lowering: Lowering, layer: Expr) -> Node:
+def group_label(lowering: Lowering, layer: Layer) -> Node:
     """A number for each person's group; missing if they have none. A replacement's groups get numbers of their own."""
     m = lowering.m
     label = m.nan
@@ -68,15 +71,15 @@ def group_label(lowering: Lowering, layer: Expr) -> Node:
     return label
 
 
-def _arms(lowering: Lowering, layer: Expr) -> Iterator[tuple[Node, Structure | None]]:
-    for condition, expr in zip(layer.args[::2], layer.args[1::2], strict=True):
-        guard = lowering.guard_of(condition)
+def _arms(lowering: Lowering, layer: Layer) -> Iterator[tuple[Node, Connections | None]]:
+    for arm in layer.arms:
+        guard = lowering.guard_of(arm.guard)
         if guard is not lowering.m.false:
-            yield guard, _structure(lowering, expr) if expr.value.kind else None
+            yield guard, None if isinstance(arm.structure, Closed) else _connections(lowering, arm.structure)
         if guard is lowering.m.true:
             return
 
 
-def _structure(lowering: Lowering, expr: Expr) -> Structure:
-    arguments = {name: lowering.lower(arg) for name, arg in zip(expr.value.arguments, expr.args, strict=True)}
-    return STRUCTURES[expr.value.kind](lowering, expr, arguments)
+def _connections(lowering: Lowering, structure: structures.Structure) -> Connections:
+    arguments = {name: lowering.lower(each) for name, each in structure.arguments.items()}
+    return STRUCTURES[type(structure)](lowering, structure, arguments)

@@ -8,8 +8,9 @@ from ...errors import listing
 from ...kernels.contacts import mixing as kernels
 from ...kernels.contacts.networks import MOST_APART
 from ...kernels.tape.reductions import MAX, MIN, SUM, identity
-from ...language import Expr, Kind, Type
+from ...language import Kind, Type
 from ...language.domains import PERSON, POPULATION
+from ...language.structures import RandomMixing
 from ...limits import require_memory
 from ..data.adjacency import Edges, adjacency
 from ..data.inputs import Input
@@ -19,7 +20,7 @@ from ..ir.nodes import Node
 from ..ir.sizes import PEOPLE, REPLICATES, ROWS, THREADS, Formula
 from ..ir.stages import Check, CheckError, Reach
 from ..lowering.lowering import Lowering
-from .structure import ContactLists, Structure, checked_column, is_count
+from .connections import Connections, ContactLists, checked_column, is_count
 
 __all__ = ["random_mixing"]
 
@@ -28,15 +29,15 @@ _MOST_GROUPS = 1000
 _UFUNCS = {SUM: np.add, MIN: np.minimum, MAX: np.maximum}
 
 
-def random_mixing(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+def random_mixing(lowering: Lowering, expr: RandomMixing, arguments: dict[str, Node]) -> Connections:
     return _Mixing(lowering, expr, arguments)
 
 
-class _Mixing(Structure):
-    def __init__(self, lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> None:
-        self._written = dict(zip(expr.value.arguments, expr.args, strict=True))
-        self._layer, self._moment = expr.value.layer, (arguments["step"], arguments["noise"])
-        self._matrix = self._written["mixing"].value.name if "mixing" in self._written else None
+class _Mixing(Connections):
+    def __init__(self, lowering: Lowering, expr: RandomMixing, arguments: dict[str, Node]) -> None:
+        self._written = expr.arguments
+        self._layer, self._moment = expr.layer, (arguments["step"], arguments["noise"])
+        self._matrix = expr.mixing.name if expr.mixing else None
         self._scale, self._by = arguments.get("contacts", lowering.m.true), arguments.get("by", lowering.m.false)
         self._grouping = "mixing", self._layer, self._matrix, self._scale, self._by
         super().__init__(lowering, (*self._grouping, *self._moment), True, arguments.get("among", lowering.m.true))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...errors import Span
 from ...kernels.contacts import networks as kernels
-from ...language import Expr
+from ...language import structures
 from ...language.domains import PERSON
 from ..data.contacts import Contacts
 from ..ir.arguments import Arg, GivenNetwork
@@ -15,17 +15,17 @@ from ..ir.nodes import Node
 from ..ir.sizes import PEOPLE, THREADS, WORDS, Formula, Size
 from ..ir.stages import Reach
 from ..lowering.lowering import Lowering
-from .structure import ContactLists, Structure, is_count
+from .connections import Connections, ContactLists, is_count
 
 __all__ = ["Network", "given_network"]
 
 
-def given_network(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
-    source = GivenNetwork(expr.value.layer, arguments.get("directed") is lowering.m.true)
+def given_network(lowering: Lowering, expr: structures.GivenNetwork, arguments: dict[str, Node]) -> Connections:
+    source = GivenNetwork(expr.layer, expr.directed)
     return _Given(lowering, source, expr.span, arguments.get("among", lowering.m.true))
 
 
-class Network(Structure):
+class Network(Connections):
     """Contacts that are listed edge by edge."""
 
     extent: Size  # of the lists: all of a batch's rows, or one replicate's if they share the edges

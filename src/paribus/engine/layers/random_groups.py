@@ -10,26 +10,25 @@ import numpy as np
 
 from ...distributions import PROBABILITY, Range
 from ...kernels.contacts.grouping import cut_groups
-from ...language import Expr
 from ...language.domains import PERSON, POPULATION
-from ...language.layers import FOUNDERS
+from ...language.structures import RandomGroups
 from ..data.sorting import stable_order
 from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.stages import Check, Store
 from ..lowering.lowering import Lowering
-from .structure import layer_noise
+from .connections import layer_noise
 
 __all__ = ["random_labels"]
 
 _SIZE = Range(1, 2e9, "a whole number from 1 to 2e9", "Use `round` or `maximum`.", whole=True)
 
 
-def random_labels(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Node:
+def random_labels(lowering: Lowering, expr: RandomGroups, arguments: dict[str, Node]) -> Node:
     """Each person's group, numbered from 0 in the population or in each group that it lies `within`."""
-    m, builder, layer = lowering.m, lowering.builder, expr.value.layer
-    outer = [arguments.pop(name) for name in (f"{FOUNDERS} within", "within") if name in arguments]
-    founder, by_size = arguments.pop(FOUNDERS, m.true), "size" in arguments
+    m, builder, layer = lowering.m, lowering.builder, expr.layer
+    outer = [arguments.pop(name) for name in ("founders_within", "within") if name in arguments]
+    founder, by_size = arguments.pop("founders", m.true), "size" in arguments
     sizes = list(arguments.values())
     varying = any(each.varying for each in (*sizes, *outer))
 
@@ -80,7 +79,7 @@ def _form(
     out[joiners] = np.floor(choice[joiners] * np.where(founded, np.append(groups, 1)[line], 1))
 
 
-def _size_checks(lowering: Lowering, expr: Expr, sizes: list[Node], by_size: bool) -> list[Check]:
+def _size_checks(lowering: Lowering, expr: RandomGroups, sizes: list[Node], by_size: bool) -> list[Check]:
     m, allowed = lowering.m, _SIZE if by_size else PROBABILITY
     message = f"{'`size`' if by_size else 'A share of groups'} must be {allowed}, but it is {{}}."
     checks = [Check(allowed.holds(m, each), expr.span, message, (each,), allowed.hint) for each in sizes]

@@ -12,9 +12,11 @@ from ...kernels.contacts import space as kernels
 from ...kernels.contacts.adjacency import SPARE
 from ...kernels.tape import masks
 from ...kernels.tape.reductions import SUM, identity
-from ...language import Expr
+from ...language import Expr, nodes
 from ...language.domains import PERSON, POPULATION
-from ...language.syntax import ACROSS_PEOPLE, walk
+from ...language.nodes import AcrossPeople, Aggregate, Draw, Transitions, Trigger
+from ...language.structures import Nearby, Structure
+from ...language.tree import find
 from ...limits import require_memory
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Resource, Scratch, Slot, new_mask
@@ -22,7 +24,7 @@ from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES, ROWS, Formula
 from ..ir.stages import Reach
 from ..lowering.lowering import Lowering
-from .structure import ContactLists, Structure, checked_column, is_count
+from .connections import Connections, ContactLists, checked_column, is_count
 
 __all__ = ["EARTH_RADIUS_KM", "nearby"]
 
@@ -35,14 +37,13 @@ _LATITUDE = Range(-90, 90, "between -90 and 90", _ORDER_HINT)
 _LONGITUDE = Range(-180, 180, "between -180 and 180", f"{_ORDER_HINT} `(x + 180) % 360 - 180` brings one into range.")
 _SAME_PLACE = 1e-15  # of the Earth's radius: rounding must not part two spellings of a pole or of the date line
 _MOST_PEOPLE = 500_000_000  # entries are numbered in 32 bits
-_READ_ON_EXIT = ("when", "probability", "rate")
 
 _Audience = frozenset[tuple[str, str]] | None  # those in these machines' states a step ago, or everyone
 
 
-def nearby(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Structure:
+def nearby(lowering: Lowering, expr: Nearby, arguments: dict[str, Node]) -> Connections:
     """Someone with a missing coordinate is nowhere, and has no contacts."""
-    m, written = lowering.m, dict(zip(expr.value.arguments, expr.args, strict=True))
+    m, written = lowering.m, expr.arguments
     among = arguments.get("among", m.true)
     _require_one_distance(expr, written)
 
@@ -66,7 +67,7 @@ def nearby(lowering: Lowering, expr: Expr, arguments: dict[str, Node]) -> Struct
     return _Nearby(lowering, point, radius, wrap, among, _audience(lowering, expr))
 
 
-class _Nearby(Structure):
+class _Nearby(Connections):
     def __init__(
         self, lowering: Lowering, point: Sequence[Node], radius: Node, wrap: Node, among: Node, audience: _Audience
     ) -> None:
@@ -156,27 +157,28 @@ def _on_sphere(lowering: Lowering, latitude: Node, longitude: Node) -> tuple[Nod
     return m.cos(north) * m.cos(east), m.cos(north) * m.sin(east), m.sin(north)
 
 
-def _audience(lowering: Lowering, structure: Expr) -> _Audience:
+def _audience(lowering: Lowering, structure: Nearby) -> _Audience:
     """Whose contacts are ever looked at. If only transitions look, it is just those in their origins."""
     states, uses = set(), 0
     for name in lowering.needed:
         variable = lowering.system.variables[name]
-        uses += sum(node == structure for equation in variable.equations for node in walk(equation))
-        for exit in variable.step.args if variable.step and variable.step.op == "transitions" else ():
-            read = [arm.args[1] for arm in exit.args if arm.op in _READ_ON_EXIT]
+        uses += find(Nearby, *variable.equations).count(structure)
+        if not isinstance(variable.step, Transitions):
+            continue
+        for exit in variable.step.exits:
+            read = [arm.argument for arm in exit.arms if arm.trigger != Trigger.AFTER]
             if own := sum(each == structure for expr in read for each in _own_structures(expr)):
-                assert variable.step
-                states.add((variable.step.value, exit.value.origin))
+                states.add((variable.step.name, exit.route.origin))
                 uses -= own
     return frozenset(states) if states and not uses else None
 
 
-def _own_structures(root: Expr) -> Iterator[Expr]:
+def _own_structures(root: Expr) -> Iterator[Structure]:
     """The structures in which an expression looks at a person's own contacts, not at other people's."""
     stack = [root]
     while stack:
         expr = stack.pop()
-        if expr.op == "aggregate" and expr.value.scope == "over":
-            yield from expr.args[3].args[1::2]
-        elif expr.op not in (*ACROSS_PEOPLE, "formula", "draw"):
-            stack += expr.args
+        if isinstance(expr, Aggregate) and expr.over:
+            yield from expr.over.structures
+        elif not isinstance(expr, AcrossPeople | nodes.Formula | Draw):
+            stack += expr.parts

@@ -12,7 +12,33 @@ from ...kernels.tape import columns
 from ...language import PERSON, Expr, Kind, Role, System, Type, Variable
 from ...language.domains import POPULATION
 from ...language.equations import can_start
-from ...language.syntax import ACROSS_PEOPLE, START, reads, walk
+from ...language.nodes import (
+    START,
+    AcrossPeople,
+    Builtin,
+    BuiltinName,
+    Draw,
+    EdgeWeight,
+    Episode,
+    Given,
+    If,
+    Level,
+    Missing,
+    Number,
+    Operation,
+    Own,
+    Param,
+    Read,
+    Summary,
+    SummaryKind,
+    Transitions,
+    Truth,
+    TwoValued,
+    Unknown,
+    reads,
+)
+from ...language.structures import Layer
+from ...language.tree import contains, find
 from ..data.setting import Basis
 from ..data.supplied import Supplied
 from ..ir.arguments import Arg
@@ -25,7 +51,7 @@ from .operators import apply_operator, operands
 
 __all__ = ["Lowering", "Rule"]
 
-Rule = Callable[["Lowering", Expr], Node]
+Rule = Callable[["Lowering", Any], Node]  # takes the class of expression that it is the rule for
 _Result = TypeVar("_Result")
 
 _NUMBER = Type(Kind.REAL)
@@ -39,7 +65,7 @@ class Lowering:
         self,
         system: System,
         needed: Collection[str],
-        rules: dict[str, Rule],
+        rules: Mapping[type[Expr], Rule],
         basis: Basis,
         resumable: bool,
     ) -> None:
@@ -58,7 +84,7 @@ class Lowering:
         self._at_step: dict[str, Node] = {}
         self._lags: dict[tuple[str, int], Column] = {}
         self._lag_readers = _lag_readers(system.variables[name] for name in system.variables if name in needed)
-        self._reads = Counter(read.value.name for name in needed for read in reads(system.variables[name].step))
+        self._reads = Counter(read.name for name in needed for read in reads(system.variables[name].step))
         self.noise_replicate = self.provided(Supplied.NOISE_REPLICATE, varying=True)
         self.person_key = (
             self.provided(Supplied.PERSON_KEY, Type(Kind.REAL, PERSON)) if self._has_ids else self.m.person()
@@ -116,7 +142,7 @@ class Lowering:
             checks.append(Check(known, equation.span, f"A state cannot be missing, but `{name}` is {{}}.", (value,)))
         is_alias = value.op == "load" and not value.varying and value.domain == column.domain
         used_once = value.volatile and self._reads[name] <= 1  # and storing it would save no step's work
-        is_cheap = column.varying and (value.cost <= _MOST_INLINED or used_once) and not _is_random(equation)
+        is_cheap = column.varying and (value.cost <= _MOST_INLINED or used_once) and not contains(Draw, equation)
         if value is not self.m.load(column) and (checks or name in self._lag_readers or not (is_alias or is_cheap)):
             self.builder.assign(column, value, checks)
             value = self.m.load(column)
@@ -155,45 +181,42 @@ class Lowering:
         self._checks.append(check)
 
     def lower(self, expr: Expr) -> Node:
-        m, op = self.m, expr.op
-        match op:
-            case "number" | "truth":
-                return m.constant(expr.value)
-            case "read":
-                return self.read(*expr.value)
-            case "level":
-                return m.constant(*self.codes([expr.value]))
-            case "missing":
+        m = self.m
+        if rule := self.rules.get(type(expr)):
+            return rule(self, expr)
+        match expr:
+            case Number(value) | Truth(value):
+                return m.constant(value)
+            case Read(name, lag):
+                return self.read(name, lag)
+            case Operation():
+                return apply_operator(m, expr, [self.lower(each) for each in operands(expr)])
+            case Level(name):
+                return m.constant(*self.codes([name]))
+            case Missing():
                 return m.nan
-            case "self":
-                own = self.lower(expr.args[0])
-                return m.own(self.builder.column(own)) if own.domain != POPULATION else own
-            case "edge":
+            case If(condition):
+                return self.choice(expr, self.lower(condition), self.lower)
+            case Param(name) | Given(name):
+                return self.provided(name, expr.type)
+            case Builtin():
+                return self._builtin(expr)
+            case Own(operand):
+                own = self.lower(operand)
+                return own if own.domain == POPULATION else m.own(self.builder.column(own))
+            case EdgeWeight():
                 return m.weight()
-            case "table":
-                return m.nan
-            case "unknown":
+            case TwoValued():
+                return self._two_valued(expr)
+            case Unknown():
                 hint = "Estimate it from data with `fit`, or write a number in its place."
                 raise ModelError("A model with a `?` in it cannot be simulated.", expr.span, hint=hint)
-            case "builtin" | "param" | "given":
-                return self._provided(expr)
-            case "if":
-                return self.choice(expr, self.lower(expr.args[0]), self.lower)
-        if op in self.rules:
-            return self.rules[op](self, expr)
-        args = [self.lower(arg) for arg in operands(expr)]
-        if op != "binary":
-            return apply_operator(m, expr, args)
-        if not args[0].truth:
-            fits = m.holds(m.any_of([m.is_missing(*args), m.equal(*args, 0), m.equal(*args, 1)]))
-            message = f"`{expr.value}` is true or false, but the intervention makes it {{}}."
-            self.require(fits, expr.span, message, args, "Set it to 0 or 1.")
-        return args[0]
+        raise TypeError(f"No rule lowers {type(expr).__name__}.")
 
-    def choice(self, expr: Expr, condition: Node, lower: Callable[[Expr], Node]) -> Node:
+    def choice(self, expr: If, condition: Node, lower: Callable[[Expr], Node]) -> Node:
         """`a if condition else b`, in which each branch's checks apply only to those who take it."""
         m, branches = self.m, []
-        for branch, taken in zip(expr.args[1:], (condition, m.negation(condition)), strict=True):
+        for branch, taken in zip((expr.then, expr.otherwise), (condition, m.negation(condition)), strict=True):
             with self.only_if(m.holds(taken)):
                 branches.append(lower(branch))
         return m.select(condition, *branches)
@@ -258,21 +281,34 @@ class Lowering:
         """Whether its past is read only by its own equation, row by row, and so needs no copy."""
         if not variable.step or self._lag_readers.get(variable.name) != {(variable.name, 1)}:
             return False
-        return not any(node.op in ACROSS_PEOPLE or node.op == "layer" for node in walk(variable.step))
+        return not contains((AcrossPeople, Layer), variable.step)
 
     def _keep_start(self, name: str) -> Node:
         column = self.column(name).alike(f"{name}[0]", varying=False)
         self.builder.assign(column, self.value(name))
         return self.m.load(column)
 
-    def _provided(self, expr: Expr) -> Node:
-        if expr.op == "builtin" and expr.value in ("t", "dt"):
-            return self.now if expr.value == "t" else self.dt
-        if expr.op == "builtin" and expr.value in ("noise", "scenario"):
-            return self.noise_replicate if expr.value == "noise" else self.provided(Supplied.SCENARIO, varying=True)
-        if expr.value == "id" and not self._has_ids:
-            return self.m.from_key(self.person_key)
-        return self.provided(expr.value, expr.type)
+    def _two_valued(self, expr: TwoValued) -> Node:
+        m, value = self.m, self.lower(expr.operand)
+        if not value.truth:
+            fits = m.holds(m.any_of([m.is_missing(value), m.equal(value, 0), m.equal(value, 1)]))
+            message = f"`{expr.variable}` is true or false, but the intervention makes it {{}}."
+            self.require(fits, expr.span, message, [value], "Set it to 0 or 1.")
+        return value
+
+    def _builtin(self, expr: Builtin) -> Node:
+        match expr.name:
+            case BuiltinName.T:
+                return self.now
+            case BuiltinName.DT:
+                return self.dt
+            case BuiltinName.NOISE_REPLICATE:
+                return self.noise_replicate
+            case BuiltinName.SCENARIO:
+                return self.provided(Supplied.SCENARIO, varying=True)
+            case BuiltinName.ID if not self._has_ids:
+                return self.m.from_key(self.person_key)
+        return self.provided(expr.name.value, expr.type)
 
     def provided(self, name: str | Supplied, kind: Type = _NUMBER, varying: bool = False) -> Node:
         """A parameter, a given column, one of `n`, `steps` and `replicate`, or what the engine asks for itself."""
@@ -291,22 +327,17 @@ def _extent(column: Column) -> tuple[Any, Any, Reach]:
     return (Arg.LOW, Arg.HIGH, Reach.OWN) if column.domain != POPULATION else (0, REPLICATES, Reach.SERIAL)
 
 
-def _is_random(equation: Expr) -> bool:
-    return any(node.op == "draw" for node in walk(equation))
-
-
 def _lag_readers(variables: Iterable[Variable]) -> dict[str, set[tuple[str | None, int]]]:
     """For each variable whose past is read: who reads it (None for its own transitions), and how far back."""
     readers: dict[str, set[tuple[str | None, int]]] = {}
     for variable in variables:
-        step = variable.step
-        for equation in variable.equations:
-            found = [read.value for read in reads(equation) if read.value.lag > 0]
-            found += [(node.args[0].value.name, 1) for node in walk(equation) if node.op == "episode"]
-            for name, lag in found:
-                readers.setdefault(name, set()).add((variable.name, lag))
-        if step and step.op == "transitions":
-            readers.setdefault(step.value, set()).add((None, 1))
-        if step and step.op == "summary" and step.value.kind == "changed":
-            readers.setdefault(step.args[0].value.name, set()).add((variable.name, 1))
+        lagged = [(read.name, read.lag) for read in reads(*variable.equations) if read.lag > 0]
+        lagged += [(episode.state.name, 1) for episode in find(Episode, *variable.equations)]
+        for name, lag in lagged:
+            readers.setdefault(name, set()).add((variable.name, lag))
+        match variable.step:
+            case Transitions(name):
+                readers.setdefault(name, set()).add((None, 1))
+            case Summary(SummaryKind.LAST_CHANGE, Read(name)):
+                readers.setdefault(name, set()).add((variable.name, 1))
     return readers

@@ -9,6 +9,20 @@ from functools import reduce
 from ...distributions.operations import Operations, Value
 from ...language import Expr, Kind
 from ...language.constants import literal
+from ...language.nodes import (
+    And,
+    Builtin,
+    BuiltinName,
+    Chain,
+    Comparison,
+    Function,
+    Holds,
+    Negative,
+    Not,
+    Or,
+    Power,
+    Read,
+)
 
 __all__ = ["apply_operator", "operands"]
 
@@ -21,42 +35,46 @@ _COUNTDOWN = 10_000.0  # steps, whose rounding may have gathered in a time that 
 
 def operands(expr: Expr) -> Sequence[Expr]:
     """Its arguments. But `floor(a / b)` needs `a` and `b`, to tell rounding from the last digits of a long id."""
-    if expr.op == "function" and expr.value in ("floor", "ceil"):
-        (inner,) = expr.args
-        if inner.op == "chain" and inner.value[-1] == "/":
-            return inner.args
-    return expr.args
+    match expr:
+        case Function("floor" | "ceil", [Chain(terms, [*_, "/"])]):
+            return terms
+    return expr.parts
 
 
 def apply_operator(m: Operations, expr: Expr, args: Sequence[Value]) -> Value:
     """The value of an elementwise expression, from those of its `operands`."""
     first = args[0]
-    match op := expr.op:
-        case "chain":
+    match expr:
+        case Chain():
             return _chain(m, expr, args)
-        case "**":
-            exponent = literal(expr.args[1])
-            return reduce(m.multiply, [first] * int(exponent)) if exponent in (2, 3, 4) else m.power(*args)
-        case "function" if expr.value in ("floor", "ceil"):
-            return m.make(expr.value, _without_rounding(m, expr.args[0], args))
-        case "function":
-            return _function(m, expr.value, args)
-        case "neg":
+        case Comparison(left, relation, right):
+            return _comparison(m, relation, (left, right), args)
+        case Power(_, exponent):
+            times = literal(exponent)
+            return reduce(m.multiply, [first] * int(times)) if times in (2, 3, 4) else m.power(*args)
+        case Function("floor" | "ceil" as name, [argument]):
+            return m.make(name, _without_rounding(m, argument, args))
+        case Function(name):
+            return _function(m, name, args)
+        case Negative():
             return -first
-        case "not":
+        case Not():
             return m.equal(first, 0.0)
-        case "holds":
+        case Holds():
             return m.holds(first)
-        case "and" | "or":
-            return reduce(m.both, args, 1.0) if op == "and" else reduce(m.either, args, 0.0)
-    return _comparison(m, op, expr.args, args)
+        case And():
+            return reduce(m.both, args, 1.0)
+        case Or():
+            return reduce(m.either, args, 0.0)
+    raise TypeError(f"No rule lowers {type(expr).__name__}.")
 
 
-def _chain(m: Operations, expr: Expr, args: Sequence[Value]) -> Value:
-    result = _in_turn(m, expr.value, args)
+def _chain(m: Operations, expr: Chain, args: Sequence[Value]) -> Value:
+    result, last = _in_turn(m, expr.operators, args), expr.operands[-1]
     if not _may_cancel(expr):
         return result
-    return m.settled(result, args[-1] * _COUNTDOWN if expr.args[-1].value == "dt" else args[-1])
+    is_dt = isinstance(last, Builtin) and last.name == BuiltinName.DT
+    return m.settled(result, args[-1] * _COUNTDOWN if is_dt else args[-1])
 
 
 def _in_turn(m: Operations, symbols: Sequence[str], args: Sequence[Value]) -> Value:
@@ -66,22 +84,24 @@ def _in_turn(m: Operations, symbols: Sequence[str], args: Sequence[Value]) -> Va
     return result
 
 
-def _may_cancel(chain: Expr) -> bool:
+def _may_cancel(chain: Chain) -> bool:
     """Whether it is a difference, or a sum of two with a time. `1 - x` keeps every digit of a tiny probability."""
-    if _are_exact(chain.args):
+    if _are_exact(chain.operands):
         return False
-    if len(chain.args) > 2:
-        return "-" in chain.value
-    if "-" in chain.value:
-        return literal(chain.args[0]) != 1 or _is_time(chain.args[1])
-    return "+" in chain.value and any(map(_is_time, chain.args))
+    if len(chain.operands) > 2:
+        return "-" in chain.operators
+    if "-" in chain.operators:
+        return literal(chain.operands[0]) != 1 or _is_time(chain.operands[1])
+    return "+" in chain.operators and any(map(_is_time, chain.operands))
 
 
 def _is_time(term: Expr) -> bool:
     """Whether a term moves with the clock, or carries a running sum from the step before."""
-    factors = term.args if term.op == "chain" else [term]
-    is_carried = term.op == "read" and term.value.lag > 0
-    return is_carried or any(each.op == "builtin" and each.value in ("t", "dt") for each in factors)
+    factors = term.operands if isinstance(term, Chain) else [term]
+    is_carried = isinstance(term, Read) and term.lag > 0
+    return is_carried or any(
+        isinstance(each, Builtin) and each.name in (BuiltinName.T, BuiltinName.DT) for each in factors
+    )
 
 
 def _are_exact(exprs: Sequence[Expr]) -> bool:
@@ -95,7 +115,7 @@ def _comparison(m: Operations, op: str, sides: Sequence[Expr], args: Sequence[Va
         x, bound, op = bound, x, op.translate(str.maketrans("<>", "><"))
     low = high = bound
     if not _are_exact(sides) and m.literal(bound) != 0:
-        has_cancelled = any(side.op == "chain" and {"-", "%"} & set(side.value) for side in sides)
+        has_cancelled = any(isinstance(side, Chain) and {"-", "%"} & set(side.operators) for side in sides)
         leeway = m.leeway(bound * _CANCELLED if has_cancelled else bound)
         low, high = bound - leeway, bound + leeway
     match op:
@@ -113,8 +133,8 @@ def _comparison(m: Operations, op: str, sides: Sequence[Expr], args: Sequence[Va
 
 def _without_rounding(m: Operations, expr: Expr, args: Sequence[Value]) -> Value:
     """The argument of `floor` or `ceil`, made whole if it is so but for rounding."""
-    if len(args) > 1:
-        return m.whole_quotient(_in_turn(m, expr.value[:-1], args[:-1]), args[-1])
+    if isinstance(expr, Chain) and len(args) > 1:
+        return m.whole_quotient(_in_turn(m, expr.operators[:-1], args[:-1]), args[-1])
     return args[0] if _are_exact([expr]) else m.nearly_whole(args[0])
 
 

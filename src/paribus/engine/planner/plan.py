@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.tape.reductions import SUM, count_levels
-from ...language import Expr, Kind, System, Type, Variable
+from ...language import Kind, System, Type, Variable
 from ...language.domains import PERSON, POPULATION
-from ...language.syntax import walk
+from ...language.nodes import Episode, Transitions
+from ...language.tree import find
 from ..constructs.aggregates import over_population, population_mean
 from ..constructs.rules import RULES
 from ..data.setting import Basis
@@ -74,7 +75,7 @@ class _Planner:
         self.system, self.request, self.result = system, request, Plan(basis.horizon)
         wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
         self.needed = system.ancestors(wanted)
-        rules = RULES | {"transitions": self._move}
+        rules = RULES | {Transitions: self._move}
         self.lowering = Lowering(system, self.needed, rules, basis, request.resumable)
         self.builder = self.lowering.builder
         self.machines: dict[str, Machine] = {}
@@ -100,18 +101,17 @@ class _Planner:
 
     def _find_machines(self) -> None:
         variables = [each for each in self.system.variables.values() if each.name in self.needed]
-        nodes = (node for each in variables if each.step for node in walk(each.step))
-        keyed = dict.fromkeys(node.args[0].value.name for node in nodes if node.op == "episode")
+        keyed = dict.fromkeys(episode.state.name for episode in find(Episode, *(each.step for each in variables)))
         for variable in variables:
-            if variable.step and variable.step.op == "transitions":
-                self.machines[variable.step.value] = Machine(self.lowering, variable, variable.step.value in keyed)
+            if isinstance(moves := variable.step, Transitions):
+                self.machines[moves.name] = Machine(self.lowering, variable, moves, moves.name in keyed)
         for name in keyed:
             if name not in self.machines:  # an intervention has replaced its transitions
                 levels = self.system.variables[name].type.levels
                 self.lowering.episodes[name] = Episodes(self.lowering, name, levels, keyed=True)
 
-    def _move(self, _: Lowering, expr: Expr) -> Node:
-        return self.machines[expr.value].move()
+    def _move(self, _: Lowering, expr: Transitions) -> Node:
+        return self.machines[expr.name].move()
 
     def _run_equations(self, order: tuple[str, ...]) -> None:
         lowering = self.lowering

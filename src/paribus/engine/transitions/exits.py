@@ -8,6 +8,7 @@ import numpy as np
 
 from ...distributions import PROBABILITY, WAITING, first_smallest
 from ...language import Expr
+from ...language.nodes import Arm, Draw, Exit, If, Number, Trigger
 from ..constructs.draws import Noise, draw, person_noise, require_range
 from ..ir.memory import Scratch
 from ..ir.nodes import Node
@@ -22,10 +23,10 @@ _SUM_SLACK = 1e-9
 
 
 class StateExits:
-    def __init__(self, stays: Stays, level: str, exits: list[Expr]) -> None:
+    def __init__(self, stays: Stays, level: str, exits: list[Exit]) -> None:
         self.stays, self.lowering, self.m = stays, stays.lowering, stays.lowering.m
         self.level, self.exits = level, exits
-        self._waits = [each for each in exits if any(arm.op == "after" for arm in each.args)]
+        self._waits = [each for each in exits if each.has_dwell]
         self._thresholds: Thresholds | None = None
 
     def leave(self, residents: Scratch) -> None:
@@ -52,10 +53,10 @@ class StateExits:
         lowering, m = self.lowering, self.m
         actions: list[Store | Check] = []
         for each in self._waits:
-            if len(each.args) > 1:  # which line applies is settled on entry, as a dwell's arguments are
-                chosen = m.constant(len(each.args))
-                for index, arm in reversed(list(enumerate(each.args))):
-                    chosen = m.select(lowering.guard_of(arm.args[0]), index, chosen)
+            if len(each.arms) > 1:  # which line applies is settled on entry, as a dwell's arguments are
+                chosen = m.constant(len(each.arms))
+                for index, arm in reversed(list(enumerate(each.arms))):
+                    chosen = m.select(lowering.guard_of(arm.guard), index, chosen)
                 actions.append(Store(self.stays.column(("line", id(each)), np.int32), chosen))
         noise = self.noise()
         if self._waits:
@@ -78,36 +79,36 @@ class StateExits:
     def noise(self) -> Noise:
         return person_noise(self.lowering, self.stays.episodes.number(self.level))
 
-    def lines(self, exit: Expr, kind: str | None = None) -> Iterator[tuple[Node, Expr]]:
+    def lines(self, exit: Exit, kind: Trigger | None = None) -> Iterator[tuple[Node, Arm]]:
         """An exit's lines of one kind, each with the condition under which it is the one that applies."""
         m, left = self.m, self.m.true
-        for index, arm in enumerate(exit.args):
-            if len(exit.args) > 1 and any(each is exit for each in self._waits):
+        for index, arm in enumerate(exit.arms):
+            if len(exit.arms) > 1 and exit.has_dwell:
                 applies = m.equal(m.load(self.stays.column(("line", id(exit)), np.int32)), index)
-            elif kind == "after":
+            elif kind == Trigger.AFTER:
                 applies = m.true
             else:
-                guard = self.lowering.guard_of(arm.args[0])
+                guard = self.lowering.guard_of(arm.guard)
                 applies, left = m.both(left, guard), m.both(left, m.negation(guard))
-            if kind in (None, arm.op):
+            if kind in (None, arm.trigger):
                 yield applies, arm
 
-    def _each(self, kind: str, lower: Callable[[Expr], Node], otherwise: float = 0) -> list[tuple[Expr, Node]]:
+    def _each(self, kind: Trigger, lower: Callable[[Expr], Node], otherwise: float = 0) -> list[tuple[Exit, Node]]:
         """For each exit with a line of this kind, `lower` of its argument for those it applies to."""
         found = []
         for exit in self.exits:
-            if any(arm.op == kind for arm in exit.args):
+            if any(arm.trigger == kind for arm in exit.arms):
                 value = self.m.constant(otherwise)
                 for applies, arm in self.lines(exit, kind):
                     with self.lowering.only_if(applies):
-                        value = self.m.select(applies, lower(arm.args[1]), value)
+                        value = self.m.select(applies, lower(arm.argument), value)
                 found.append((exit, value))
         return found
 
     def _hazards(self) -> list[list[Hazard]]:
         lowering, m = self.lowering, self.m
-        lines = [arm for exit in self.exits for arm in exit.args if arm.op == "probability"]
-        competing = sum(any(arm.op == "probability" for arm in exit.args) for exit in self.exits) > 1
+        lines = [arm for exit in self.exits for arm in exit.arms if arm.trigger == Trigger.PROBABILITY]
+        competing = sum(any(arm.trigger == Trigger.PROBABILITY for arm in exit.arms) for exit in self.exits) > 1
 
         def probability(expr: Expr) -> Node:
             p = lowering.lower(expr)
@@ -120,7 +121,7 @@ class StateExits:
             require_range(lowering, value := lowering.lower(expr), WAITING, expr, "A rate")
             return value * lowering.dt
 
-        chances = [Hazard(*each) for each in self._each("probability", probability)]
+        chances = [Hazard(*each) for each in self._each(Trigger.PROBABILITY, probability)]
         if competing:
             total = reduce(m.add, [each.per_step for each in chances])
             message = f"The probabilities of leaving `{self.level}` sum to {{}}, which is more than 1."
@@ -128,9 +129,9 @@ class StateExits:
             lowering.require(m.at_most(total, 1 + _SUM_SLACK), lines[-1].span, message, [total], hint)
             hazards = competing_hazards(m, [each.per_step for each in chances])
             chances = [Hazard(each.exit, hazard) for each, hazard in zip(chances, hazards, strict=True)]
-        return [race for race in (chances, [Hazard(*each) for each in self._each("rate", rate)]) if race]
+        return [race for race in (chances, [Hazard(*each) for each in self._each(Trigger.RATE, rate)]) if race]
 
-    def _conditions(self) -> list[tuple[Expr, Node]]:
+    def _conditions(self) -> list[tuple[Exit, Node]]:
         def condition(expr: Expr) -> Node:
             value = self.lowering.lower(expr)
             if expr.type.missing:
@@ -138,7 +139,7 @@ class StateExits:
                 self.lowering.require(known, expr.span, "This condition is {}.", [value])
             return self.m.holds(value)
 
-        return self._each("when", condition)
+        return self._each(Trigger.WHEN, condition)
 
     def _dwell(self, noise: Noise, renewing: bool = False) -> list[Store]:
         lowering, m, stays = self.lowering, self.m, self.stays
@@ -153,12 +154,14 @@ class StateExits:
             return value()
 
         def argument(expr: Expr) -> Node:
-            return lowering.lower(expr) if expr.op == "number" else on_entry(id(expr), lambda: lowering.lower(expr))
+            return (
+                lowering.lower(expr) if isinstance(expr, Number) else on_entry(id(expr), lambda: lowering.lower(expr))
+            )
 
         def time(expr: Expr) -> Node:
-            if expr.op == "if":
-                return lowering.choice(expr, argument(expr.args[0]), time)
-            if expr.op == "draw":
+            if isinstance(expr, If):
+                return lowering.choice(expr, argument(expr.condition), time)
+            if isinstance(expr, Draw):
                 passed = lowering.now - entered
                 least = m.select(passed, (passed + 0.5) * lowering.dt, -math.inf) if renewing else None
                 return draw(lowering, expr, noise, argument, least)
@@ -167,12 +170,12 @@ class StateExits:
 
         def steps(expr: Expr) -> Node:
             value = time(expr)
-            if expr.op == "if":
+            if isinstance(expr, If):
                 lowering.require(m.negation(m.is_missing(value)), expr.span, "This dwell time is {}.", [value])
             return m.maximum(m.floor(m.nearly_whole(value / lowering.dt + 0.5)), 1)
 
         entered = on_entry("step", lambda: lowering.now)
-        waits = self._each("after", steps, otherwise=math.inf)
+        waits = self._each(Trigger.AFTER, steps, otherwise=math.inf)
         ranks = [wait + self._tie(exit, noise) / 2 if len(waits) > 1 else wait for exit, wait in waits]
         least, winner = first_smallest(m, ranks, [stays.code(exit) for exit, _ in waits])
         stores = stays.appoint(Cause.DWELL, entered + m.floor(least), winner, len(self._waits))
@@ -181,5 +184,5 @@ class StateExits:
             stores = [store._replace(where=waiting) for store in reversed(stores)]
         return kept + stores
 
-    def _tie(self, exit: Expr, noise: Noise | None = None) -> Node:
-        return (noise or self.noise()).uniform(f"{self.stays.stream(exit)} tie")
+    def _tie(self, exit: Exit, noise: Noise | None = None) -> Node:
+        return (noise or self.noise()).uniform(f"{exit.stream} tie")

@@ -3,7 +3,8 @@
 from functools import partial
 
 from ...kernels.tape import masks
-from ...language import Expr, Variable
+from ...language import Variable
+from ...language.nodes import Draw, Exit, Transitions
 from ...language.system import reachable
 from ..constructs.draws import draw
 from ..data.supplied import Supplied
@@ -21,20 +22,19 @@ __all__ = ["Machine"]
 class Machine:
     """The transitions of one variable, out of all of its states."""
 
-    def __init__(self, lowering: Lowering, variable: Variable, keyed: bool) -> None:
-        assert variable.step
-        self.lowering, self.name = lowering, variable.step.value
+    def __init__(self, lowering: Lowering, variable: Variable, transitions: Transitions, keyed: bool) -> None:
+        self.lowering, self.name = lowering, transitions.name
         self.overruled = variable.name != self.name  # by an intervention, which then reads the natural value
-        exits: dict[str, list[Expr]] = {}
-        for exit in sorted(variable.step.args, key=lambda each: each.value):  # line order must not matter
-            exits.setdefault(exit.value.origin, []).append(exit)
+        exits: dict[str, list[Exit]] = {}
+        for exit in sorted(transitions.exits, key=lambda each: each.route):  # line order must not matter
+            exits.setdefault(exit.route.origin, []).append(exit)
         levels = lowering.system.variables[self.name].type.levels
         recurring = [each for each in levels if (keyed or each in exits) and (self.overruled or _recurs(each, exits))]
         self.episodes = lowering.episodes[self.name] = Episodes(lowering, self.name, recurring, keyed)
-        self._stays = Stays(lowering, variable, self.episodes)
+        self._stays = Stays(lowering, variable, transitions, self.episodes)
         self.natural = self._stays.natural
         self._origins = [StateExits(self._stays, level, ways_out) for level, ways_out in exits.items()]
-        self._destinations = {level for exit in variable.step.args for level in exit.value.destinations}
+        self._destinations = {level for exit in transitions.exits for level in exit.route.destinations}
         self._circling: list[tuple[str, Scratch]] = []  # those whose transition may lead back to its origin
 
     def move(self) -> Node:
@@ -46,7 +46,7 @@ class Machine:
             origin.leave(self.episodes.was_in(origin.level))
         for origin in self._origins:
             for exit in origin.exits:
-                if exit.value in self._stays.pending:
+                if exit.route in self._stays.pending:
                     self._settle_destination(origin, exit)
         for level, leavers in self._circling:
             returned = lowering.builder.where_equal(self.natural, *lowering.codes([level]))
@@ -75,29 +75,31 @@ class Machine:
         left = builder.scan(masks.mark_different.of(before.dtype), self.natural, before)
         return builder.intersection(left, self.episodes.was_in(origin.level), self.episodes.now_in(origin.level))
 
-    def _settle_destination(self, origin: StateExits, exit: Expr) -> None:
+    def _settle_destination(self, origin: StateExits, exit: Exit) -> None:
         lowering, m = self.lowering, self.lowering.m
 
         def destination() -> Node:
             result = m.nan
             for applies, arm in origin.lines(exit):
-                target = arm.args[2]
+                target = arm.destination
                 with lowering.only_if(applies):
-                    level = draw(lowering, target, origin.noise()) if target.op == "draw" else lowering.lower(target)
+                    level = (
+                        draw(lowering, target, origin.noise()) if isinstance(target, Draw) else lowering.lower(target)
+                    )
                 result = m.select(applies, level, result)
             return result
 
         leavers = lowering.builder.where_equal(self.natural, int(self._stays.code(exit).extra))
         level, checks = lowering.collecting(destination)
         lowering.builder.loop([*checks, Store(self.natural, level)], leavers)
-        if origin.level in exit.value.destinations:
+        if origin.level in exit.route.destinations:
             self._circling.append((origin.level, leavers))
 
 
-def _recurs(level: str, exits: dict[str, list[Expr]]) -> bool:
+def _recurs(level: str, exits: dict[str, list[Exit]]) -> bool:
     """Whether some chain of transitions leads from a level back to it."""
 
     def following(origin: str) -> list[str]:
-        return [each for exit in exits.get(origin, []) for each in exit.value.destinations]
+        return [each for exit in exits.get(origin, []) for each in exit.route.destinations]
 
     return level in reachable(following(level), following)

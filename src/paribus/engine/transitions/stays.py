@@ -7,9 +7,9 @@ import numpy as np
 
 from ...errors import ModelError
 from ...kernels.tape import masks
-from ...language import Expr, Variable
+from ...language import Variable
 from ...language.domains import PERSON
-from ...language.nodes import Exit
+from ...language.nodes import Exit, Transitions
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
 from ..ir.stages import Store
@@ -31,11 +31,10 @@ class Cause(Enum):
 class Stays:
     """The stays of `episodes.name`. Transitions move `natural`, which an intervention may then overrule."""
 
-    def __init__(self, lowering: Lowering, variable: Variable, episodes: Episodes) -> None:
-        assert variable.step
+    def __init__(self, lowering: Lowering, variable: Variable, transitions: Transitions, episodes: Episodes) -> None:
         self.lowering, self.name, self.episodes = lowering, episodes.name, episodes
         self.natural = lowering.column(variable.name)
-        self.pending = [each.value for each in variable.step.args if _needs_second_look(each)]
+        self.pending = [each.route for each in transitions.exits if _needs_second_look(each)]
         if len(self.pending) > _MOST_PENDING:
             message = f"`{self.name}` has more than {_MOST_PENDING} transitions that draw their destination."
             raise ModelError(message, variable.span, hint="Split it into two variables.")
@@ -47,15 +46,11 @@ class Stays:
             self._columns[key] = Column(f"{self.name} {key}", dtype, PERSON, varying=True, missing=dtype == np.float64)
         return self._columns[key]
 
-    def code(self, exit: Expr) -> Node:
+    def code(self, exit: Exit) -> Node:
         """What taking an exit writes: its destination, or a negative code until that is settled."""
-        if exit.value in self.pending:
-            return self.lowering.m.constant(-2 - self.pending.index(exit.value))
-        return self.lowering.m.constant(*self.lowering.codes(exit.value.destinations))
-
-    def stream(self, exit: Expr) -> str:
-        assert isinstance(exit, Exit)
-        return exit.stream
+        if exit.route in self.pending:
+            return self.lowering.m.constant(-2 - self.pending.index(exit.route))
+        return self.lowering.m.constant(*self.lowering.codes(exit.route.destinations))
 
     def due(self, cause: Cause) -> Column:
         """The step at which each person is to leave, by this cause."""
@@ -66,12 +61,12 @@ class Stays:
         stores = [Store(self.due(cause), self.lowering.m.minimum(step, self.lowering.horizon + 1))]
         return stores + [Store(self.column(f"{cause.value} exit", self.natural.dtype), winner)] * (exits > 1)
 
-    def leave_when_due(self, residents: Scratch, cause: Cause, exits: list[Expr]) -> None:
+    def leave_when_due(self, residents: Scratch, cause: Cause, exits: list[Exit]) -> None:
         builder, due = self.lowering.builder, self.due(cause)
         leaving = builder.intersection(residents, builder.scan(masks.mark_due.of(due.dtype), due))
         chosen = self.lowering.m.load(self.column(f"{cause.value} exit", self.natural.dtype))
         builder.loop([Store(self.natural, chosen if len(exits) > 1 else self.code(exits[0]))], leaving)
 
 
-def _needs_second_look(exit: Expr) -> bool:
-    return len(exit.value.destinations) > 1 or exit.value.origin in exit.value.destinations
+def _needs_second_look(exit: Exit) -> bool:
+    return len(exit.route.destinations) > 1 or exit.route.origin in exit.route.destinations

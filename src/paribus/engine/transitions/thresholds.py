@@ -16,8 +16,8 @@ from ...distributions import first_smallest
 from ...kernels.compile.jit import Kernel
 from ...kernels.tape import masks
 from ...kernels.tape.thresholds import count_down, spend_column
-from ...language import Expr
 from ...language.domains import POPULATION
+from ...language.nodes import Exit
 from ..constructs.draws import Noise
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch, new_mask
@@ -32,7 +32,7 @@ _PAST_EVERY_THRESHOLD = 40  # the largest is 53 log 2
 
 
 class Hazard(NamedTuple):
-    exit: Expr
+    exit: Exit
     per_step: Node
 
 
@@ -72,20 +72,20 @@ class Thresholds:
         self.builder.loop([*self.checks, *spending], rows)
         self._take_first(passed)
 
-    def _of(self, exit: Expr) -> Node:
+    def _of(self, exit: Exit) -> Node:
         """An exit's hazard. If it is in both races, it is zero in one of them for each person."""
         first, *other = (each.per_step for each in self.hazards if each.exit is exit)
         return sum(other, first)
 
-    def _threshold(self, noise: Noise, exit: Expr, hazard: Node | None = None) -> Node:
+    def _threshold(self, noise: Noise, exit: Exit, hazard: Node | None = None) -> Node:
         """How much hazard an exit needs; or how many times this one."""
-        return self.m.race_time(noise.uniform(self.stays.stream(exit)), 1 / (hazard or self.m.true))
+        return self.m.race_time(noise.uniform(exit.stream), 1 / (hazard or self.m.true))
 
-    def _left(self, exit: Expr, what: str = "threshold") -> Column:
+    def _left(self, exit: Exit, what: str = "threshold") -> Column:
         """What remains of an exit's threshold. Origins share these columns, as a person is in only one."""
         return self.stays.column((what, [id(each) for each in self.exits].index(id(exit))))
 
-    def _race(self, race: list[Hazard], time: Callable[[Expr, Node], Node]) -> tuple[Node, Node]:
+    def _race(self, race: list[Hazard], time: Callable[[Exit, Node], Node]) -> tuple[Node, Node]:
         """How many steps the first of these exits needs at its present hazard, and which it is."""
         m = self.m
         times = [time(each.exit, m.minimum(m.absolute(each.per_step), CERTAIN)) for each in race]
@@ -95,7 +95,7 @@ class Thresholds:
         """Move those who have passed a threshold, by the exit that they passed first."""
         m, natural = self.m, self.stays.natural
 
-        def time(exit: Expr, hazard: Node) -> Node:
+        def time(exit: Exit, hazard: Node) -> Node:
             left = m.load(self._left(exit))
             return m.select(m.less(left, 0), -left / hazard, math.inf)
 

@@ -17,7 +17,7 @@ from ..ir.sizes import ROWS
 from ..ir.stages import Check, Reach
 from ..lowering.lowering import Lowering
 
-__all__ = ["ContactLists", "Structure", "checked_column", "is_count", "lasting_noise", "layer_noise"]
+__all__ = ["Connections", "ContactLists", "checked_column", "is_count", "lasting_noise", "layer_noise"]
 
 
 class ContactLists(NamedTuple):
@@ -28,7 +28,7 @@ class ContactLists(NamedTuple):
     group: Scratch | None = None
 
 
-class Structure(ABC):
+class Connections(ABC):
     """Who meets whom. Only those for whom `among` holds take part, which the caller sees to."""
 
     def __init__(self, lowering: Lowering, identity: object, varying: bool, among: Node) -> None:
