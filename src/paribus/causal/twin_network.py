@@ -141,7 +141,7 @@ class TwinNetwork:
 
         self._owners |= {draw.stream: name for draw in find(Draw, self._equation(name))}
         equation, evidence = self._equation(name), self._evidence[name]
-        likelihood = _hidden(likelihood_of(name), self._formula(abduction.log_likelihood, name), NUMBER)
+        likelihood = _hidden(likelihood_of(name), self._formula(abduction.log_weight, name), NUMBER)
         # An impossible value must go no further, or some later check would stop the run before its row is named.
         least, nothing = Number(-math.inf, span=equation.span), Missing(span=equation.span, type=NUMBER)
         possible = self._possible[name] = either(

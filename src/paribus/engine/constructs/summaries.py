@@ -5,36 +5,25 @@ import math
 from ...language.domains import POPULATION
 from ...language.equations import first_step
 from ...language.nodes import Read, Summary, SummaryKind
-from ..ir.nodes import Node
+from ..ir.nodes import Node, Nodes
 from ..ir.stages import Store
 from ..lowering.lowering import Lowering
 
-__all__ = ["lower_summary"]
+__all__ = ["before_it_begins", "lower_summary", "updated_summary"]
 
 
 def lower_summary(lowering: Lowering, expr: Summary) -> Node:
     m, argument, kind, column = lowering.m, expr.operand, expr.how, lowering.column(expr.name)
     first = first_step(argument, lowering.system.variables)
-    empty = m.nan if kind in (SummaryKind.PEAK, SummaryKind.FIRST) else m.false
+    empty = before_it_begins(m, kind, first)
     if lowering.at_start and first > 0:
-        lowering.builder.assign(column, m.constant(first) if kind == SummaryKind.LAST_CHANGE else empty)
+        lowering.builder.assign(column, empty)
         return m.load(column)
     so_far = empty if lowering.at_start else m.load(column)
     counts = m.at_most(first, lowering.now) if first > 1 else m.true
     x, checks = lowering.collecting(lambda: lowering.lower(argument))
-    if kind == SummaryKind.EVER:
-        updated = m.either(so_far, x)
-    elif kind == SummaryKind.TOTAL:
-        updated = so_far + x
-    elif kind == SummaryKind.PEAK:
-        updated = m.select(m.equal(lowering.now, first), x, m.maximum(so_far, x))
-    elif kind == SummaryKind.FIRST:
-        updated = m.select(m.both(m.is_missing(so_far), m.holds(x)), lowering.now * lowering.dt, so_far)
-    else:
-        assert isinstance(argument, Read)
-        before = lowering.read(argument.name, 1)
-        same = m.either(m.holds(m.equal(x, before)), m.both(m.is_missing(x), m.is_missing(before)))
-        updated = m.select(same, so_far, lowering.now)
+    before = lowering.read(argument.name, 1) if kind == SummaryKind.LAST_CHANGE and isinstance(argument, Read) else x
+    updated = updated_summary(m, kind, so_far, x, before, lowering.now, first, lowering.dt)
     if (
         kind == SummaryKind.EVER
         and not lowering.at_start
@@ -54,6 +43,30 @@ def lower_summary(lowering: Lowering, expr: Summary) -> Node:
     lowering.builder.assign(column, m.select(counts, updated, so_far), checks, wakes)
     column.volatile |= column.domain == POPULATION and not column.truth
     return m.load(column)
+
+
+def before_it_begins(m: Nodes, kind: SummaryKind, first: int) -> Node:
+    """A summary's value until the `first` step at which its operand has one."""
+    if kind == SummaryKind.LAST_CHANGE:
+        return m.constant(first)
+    return m.nan if kind in (SummaryKind.PEAK, SummaryKind.FIRST) else m.false
+
+
+def updated_summary(
+    m: Nodes, kind: SummaryKind, so_far: Node, x: Node, before: Node, now: Node, first: int, dt: Node
+) -> Node:
+    """A summary at step `now`, at which its operand has gone from `before` to `x`."""
+    match kind:
+        case SummaryKind.EVER:
+            return m.either(so_far, x)
+        case SummaryKind.TOTAL:
+            return so_far + x
+        case SummaryKind.PEAK:
+            return m.select(m.equal(now, first), x, m.maximum(so_far, x))
+        case SummaryKind.FIRST:
+            return m.select(m.both(m.is_missing(so_far), m.holds(x)), now * dt, so_far)
+    same = m.either(m.holds(m.equal(x, before)), m.both(m.is_missing(x), m.is_missing(before)))
+    return m.select(same, so_far, now)
 
 
 def _necessary(condition: Node) -> Node | None:

@@ -66,6 +66,13 @@ class Setting:
     _networks: dict[tuple[str, bool], Contacts] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
+    @classmethod
+    def bare(cls, population: Population, replicates: int = 1) -> "Setting":
+        """For a plan that has no steps and draws nothing."""
+        return cls(
+            population, 0, 1.0, 0, np.arange(replicates), params={}, contacts={}, inputs={}, functions={}, threads=1
+        )
+
     @property
     def people(self) -> int:
         return self.population.size

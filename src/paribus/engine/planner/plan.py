@@ -1,6 +1,6 @@
 """A model and a request for results, as stages over columns. A plan holds no data, and suits any number of people."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,13 +20,14 @@ from ..ir.memory import Column, Resource, Scratch
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES
 from ..ir.stages import Loop, Phase, Reach, Stage
+from ..lowering.builder import Builder
 from ..lowering.lowering import Lowering
 from ..transitions.episodes import Episodes
 from ..transitions.machines import Machine
 from .loops import allocate, assemble
 from .schedule import schedule
 
-__all__ = ["Output", "Plan", "Request", "make_plan"]
+__all__ = ["Output", "Plan", "Request", "finish", "make_plan"]
 
 _MOST_LEVELS_BY_MASK = 40  # with more, one pass that counts them all is quicker than a mask for each
 
@@ -68,6 +69,21 @@ class Plan:
 
 def make_plan(system: System, request: Request, basis: Basis) -> Plan:
     return _Planner(system, request, basis).plan()
+
+
+def finish(plan: Plan, builder: Builder, results: Iterable[Column]) -> set[Resource]:
+    """Give a plan a builder's stages, scheduled and assembled. Return all that they need to give these results."""
+    plan.stages = {phase: schedule(stages) for phase, stages in builder.stages.items()}
+    stages = [stage for each in plan.stages.values() for stage in each]
+    needed = set[Resource](results)
+    for stage in stages:
+        if isinstance(stage, Loop):
+            needed |= assemble(stage) | ({stage.rows} if stage.rows else set())
+        else:
+            needed |= stage.reads | stage.writes
+    plan.registers = max((allocate(each, needed) for each in stages if isinstance(each, Loop)), default=0)
+    plan.resources = [each for each in needed if isinstance(each, Column | Scratch)]
+    return needed
 
 
 class _Planner:
@@ -189,17 +205,8 @@ class _Planner:
 
     def _finish(self) -> Plan:
         plan = self.result
-        plan.stages = {phase: schedule(stages) for phase, stages in self.builder.stages.items()}
-        stages = [stage for each in plan.stages.values() for stage in each]
         tables: list[Mapping[str, Output]] = [plan.final, plan.means, plan.series, plan.panel, *plan.live.values()]
-        needed: set[Resource] = {output.column for table in tables for output in table.values()}
-        for stage in stages:
-            if isinstance(stage, Loop):
-                needed |= assemble(stage) | ({stage.rows} if stage.rows else set())
-            else:
-                needed |= stage.reads | stage.writes
-        plan.registers = max((allocate(each, needed) for each in stages if isinstance(each, Loop)), default=0)
-        plan.resources = [each for each in needed if isinstance(each, Column | Scratch)]
+        needed = finish(plan, self.builder, [output.column for table in tables for output in table.values()])
         plan.inputs = {
             name: self._output(column, kind)
             for name, (column, kind) in self.lowering.inputs.items()
