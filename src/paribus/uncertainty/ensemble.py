@@ -18,7 +18,7 @@ from ..validation import replicate_numbers, seed_or_fresh, whole_number
 from .priors import priors_of
 from .uncertain import Uncertain
 
-__all__ = ["DEFAULT_DRAWS", "Ensemble", "Source", "ensemble_of", "model_of"]
+__all__ = ["DEFAULT_DRAWS", "Ensemble", "Source", "ensemble_of", "model_of", "read_params"]
 
 DEFAULT_DRAWS = 1_000
 
@@ -96,7 +96,7 @@ def ensemble_of(source: Source, options: Options, most: int | None = None) -> En
     """
     model, seed = model_of(source), seed_or_fresh(options.get("seed"))
     most = None if most is None else whole_number("draws", most, 2, MAX_REPLICATES)
-    word, given = _read(options.get("params"))
+    word, given = read_params(options.get("params"))
     table = {name: np.asarray(each) for name, each in given.items() if np.ndim(each) and name not in SETTINGS}
     rows = _rows_in(table)
     origins, uncertain = ["the table"] * bool(table), source if isinstance(source, Uncertain) else None
@@ -127,7 +127,7 @@ def ensemble_of(source: Source, options: Options, most: int | None = None) -> En
     return Ensemble(model, options, draws, estimates, " and ".join(origins), effective, uncertain, bool(table))
 
 
-def _read(params: Any) -> tuple[str, dict[str, Any]]:
+def read_params(params: Any) -> tuple[str, dict[str, Any]]:
     """Any word in `params`, and the values that it gives. The two may come as a pair."""
     word, values = (params, None) if isinstance(params, str) else ("", params)
     if isinstance(params, tuple) and len(params) == 2 and isinstance(params[0], str):
