@@ -10,6 +10,7 @@ from .dirichlet import check_shares, marginal
 from .equations import build_variables, with_starts
 from .inference import infer_types
 from .interventions import intervene, replacements_in_turn
+from .newcomers import check_turnover
 from .nodes import START, Chain, Draw, Function, Negative, Number, Power, Summary, Truth, reads
 from .order import orders
 from .pitfalls import check_expressions, check_variables
@@ -93,6 +94,7 @@ def _system(
     typed = infer_types(variables | layers, (*order, *layers), {**columns, **param_types}, natural)
     check_expressions(typed)
     typed = {name: typed[name] for name in variables}
+    check_turnover(typed)
     return System(
         typed,
         start_order,

@@ -22,6 +22,7 @@ class Context:
     each_step: bool = False  # whether they are drawn afresh at each step
     natural: Mapping[str, str] = field(default_factory=dict)  # a target, and its natural value's name
     in_layer: bool = False
+    on_entry: bool = False  # in a line such as `x[birth]`
     among_pairs: bool = False  # inside `over=`, where `self` and `edge` have a meaning
 
 

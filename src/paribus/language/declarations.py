@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..errors import ModelError, listing
-from .nodes import Level, Route
+from .nodes import Entrance, Level, Route
 from .system import Role
 from .tree import Expr
+from .turnover import first_line
 from .types import Table
 from .written import (
     Assignment,
@@ -17,6 +18,7 @@ from .written import (
     GivenLine,
     Keyword,
     LatentLine,
+    LeaveLine,
     Name,
     OutcomeLine,
     ParamLine,
@@ -24,9 +26,10 @@ from .written import (
     Statement,
     Step,
     TransitionLine,
+    TurnoverLine,
 )
 
-__all__ = ["RESERVED", "SETTINGS", "Declaration", "Declarations", "declare", "route_of"]
+__all__ = ["RESERVED", "SETTINGS", "Declaration", "Declarations", "declare", "entrance_of", "route_of"]
 
 SETTINGS = ("n", "steps", "dt")
 RESERVED = frozenset({"t", "id", "pi", "missing", "self", "edge", "population", "replicate", *SETTINGS})
@@ -41,6 +44,7 @@ class Declaration:
     start: Assignment | None = None
     step: Assignment | None = None
     exits: dict[Route, TransitionLine] = field(default_factory=dict)
+    entries: dict[Entrance, Assignment] = field(default_factory=dict)  # such as `x[birth]`
 
 
 @dataclass
@@ -65,7 +69,7 @@ class Declarations:
 def declare(statements: Iterable[Statement]) -> Declarations:
     """Gather a model's own lines, refusing any that clash."""
     found = Declarations()
-    for line in statements:
+    for line in sorted(statements, key=lambda line: entrance_of(line) is not None):  # those take a variable's role
         name = line.name
         earlier = found.variables[name].first if name in found.variables else None
         layer_or_table = found.layers.get(name) or found.tables.get(name)
@@ -95,9 +99,16 @@ def declare(statements: Iterable[Statement]) -> Declarations:
                 _refuse_clash(layer_or_table, line)
                 _add(found.variables.setdefault(name, Declaration(_role(line), line)), line)
     for name, declaration in found.variables.items():
+        if isinstance(declaration.first, TurnoverLine):
+            declaration.start = first_line(declaration.first)
         if declaration.exits:
             _check_machine(name, declaration)
     return found
+
+
+def entrance_of(line: Statement) -> Entrance | None:
+    """Whose first value a line such as `x[birth]` gives."""
+    return Entrance(line.step) if isinstance(line, Assignment) and line.step in (Step.BIRTH, Step.ARRIVAL) else None
 
 
 def route_of(line: TransitionLine) -> Route:
@@ -130,6 +141,8 @@ def _role(line: Statement) -> Role:
 
 
 def _add(declaration: Declaration, line: Statement) -> None:
+    if isinstance(line, Assignment) and (entrance := entrance_of(line)):
+        return _add_entry(declaration, line, entrance)
     if declaration.role != _role(line):
         raise ModelError(
             f"`{line.name}` is defined twice: as {declaration.role} and as {_role(line)}.",
@@ -140,16 +153,29 @@ def _add(declaration: Declaration, line: Statement) -> None:
     match line:
         case TransitionLine():
             route = route_of(line)
-            _refuse_clash(declaration.exits.get(route), line, "This transition")
+            what = f"`{line.name}`" if isinstance(line, LeaveLine) else "This transition"
+            _refuse_clash(declaration.exits.get(route), line, what)
             declaration.exits[route] = line
         case Assignment(step=Step.EACH):
-            _refuse_clash(declaration.step, line, f"`{line.name}[t]`")
+            _refuse_clash(declaration.step, line, "" if isinstance(line, TurnoverLine) else f"`{line.name}[t]`")
             declaration.step = line
         case Assignment():
             _refuse_clash(declaration.start, line)
             declaration.start = line
         case _ if line is not declaration.first:
             _refuse_clash(declaration.first, line)
+
+
+def _add_entry(declaration: Declaration, line: Assignment, entrance: Entrance) -> None:
+    name, first = line.name, declaration.first
+    if declaration.role in (Role.PARAM, Role.OUTCOME):
+        message = f"`{name}` is the model's {declaration.role}, so a newcomer has no first value of it."
+        raise ModelError(message, first.name_span, line.name_span, hint="Remove the line, or rename one.")
+    if declaration.role == Role.VARYING and not declaration.start:
+        message = f"`{name}[{entrance}]` stands in place of `{name}[0]`, but there is no such line."
+        raise ModelError(message, line.name_span, hint=f"Add one, such as `{name}[0] = 0`.")
+    _refuse_clash(declaration.entries.get(entrance), line, f"`{name}[{entrance}]`")
+    declaration.entries[entrance] = line
 
 
 def _refuse_clash(earlier: Statement | None, line: Statement, what: str = "") -> None:

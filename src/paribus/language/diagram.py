@@ -7,7 +7,7 @@ and noise that several nodes share becomes `<->`. So whatever the diagram separa
 
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from ..errors import ModelError
@@ -21,6 +21,7 @@ from .nodes import (
     Aggregate,
     Builtin,
     BuiltinName,
+    ByEntry,
     Draw,
     Episode,
     Given,
@@ -30,6 +31,7 @@ from .nodes import (
     Read,
     Summary,
     SummaryKind,
+    Through,
     Transitions,
     Trigger,
 )
@@ -82,7 +84,7 @@ class _Unrolled:
     """Every node that a person's variables depend on, with its causes."""
 
     def __init__(self, system: System, steps: int) -> None:
-        self.variables, self.steps = system.variables, steps
+        self.variables, self.steps, self.turnover = system.variables, steps, system.turnover
         self.causes: dict[_Node, set[_Node]] = {}
         _require_room(steps * len(system.step_order), MOST_NODES, "nodes")
         pending = [
@@ -110,12 +112,26 @@ class _Unrolled:
         variable = self.variables[node.name]
         equation = variable.step if node.step else variable.start
         assert equation
-        return self._read(equation, self.steps if variable.role == Role.OUTCOME else node.step or 0, (node.others,))
+        if variable.role != Role.OUTCOME:
+            return self._read(equation, node.step or 0, (node.others,))
+        last_step = self._turnover(self.steps, (node.others,)) if variable.type.domain != POPULATION else ()
+        return chain(self._read(equation, self.steps, (node.others,)), last_step)
+
+    def _turnover(self, steps: int, whose: _Whose) -> Iterator[_Node]:
+        """Who was born, arrived or left before a step."""
+        return (node for name in self.turnover for node in self._history(name, steps, whose))
 
     def _read(self, expr: Expr, step: int, whose: _Whose, asker: _Whose = _OWN) -> Iterator[_Node]:
         """What an expression depends on at a step. Inside an aggregate, `asker` is who `self` is."""
         parts = expr.parts
+        if isinstance(expr, AcrossPeople):
+            yield from self._turnover(step, _BOTH)
         match expr:
+            case ByEntry(otherwise=otherwise):  # the person is one of those who were there at the start
+                parts = (otherwise,)
+            case Through(reference, operand):
+                yield from self._read(operand, step, _BOTH, asker)
+                parts = (reference,)
             case Read(name, lag) if lag <= 0 or step:
                 yield from self._values(name, 0 if lag == START else max(step - lag, 0), whose)
             case Given() | Builtin(BuiltinName.ID):

@@ -5,12 +5,29 @@ from dataclasses import replace
 
 from .declarations import Declaration, route_of
 from .layers import resolve_layers
-from .nodes import Aggregate, Arm, Builtin, BuiltinName, Exit, Given, Lookup, Param, Read, Route, Transitions, Trigger
+from .nodes import (
+    Aggregate,
+    Arm,
+    Builtin,
+    BuiltinName,
+    ByEntry,
+    Exit,
+    Given,
+    Lookup,
+    Missing,
+    Newcomer,
+    Param,
+    Read,
+    Route,
+    Transitions,
+    Trigger,
+)
 from .order import in_order
 from .resolve import Context, Resolver
 from .structures import Membership
 from .system import Role, Variable
 from .tree import Expr
+from .turnover import TURNOVER
 from .types import Table
 from .written import ContactsLine, Definition, GivenLine, ParamLine, TransitionLine
 
@@ -61,6 +78,8 @@ def first_step(expr: Expr, variables: Mapping[str, Variable]) -> int:
     match expr:
         case Read(name, lag):
             return max(lag, 0) + (not variables[name].start)
+        case ByEntry(otherwise=otherwise):
+            return first_step(otherwise, variables)
         case Membership(_, structure):  # a guard that cannot be read is false
             return first_step(structure, variables)
     own = expr.lag if isinstance(expr, Aggregate) else 0
@@ -73,7 +92,7 @@ def _variable(name: str, declared: Declaration, resolver: Resolver, changes: lis
         case ParamLine():
             return Variable(name, role, span, Param(name, span=span))
         case GivenLine(keys=()):
-            return Variable(name, role, span, Given(name, span=span))
+            return Variable(name, role, span, _with_entries(Given(name, span=span), declared, resolver))
         case GivenLine(keys=keys):
             now = Builtin(BuiltinName.T, span=span)
             return Variable(name, role, span, None, Lookup(Table(name, keys), (now,), span=span))
@@ -81,6 +100,8 @@ def _variable(name: str, declared: Declaration, resolver: Resolver, changes: lis
     if line := declared.start:
         context = Context(Role.OUTCOME if role == Role.OUTCOME else Role.BASELINE, name)
         start = resolver.equation(line.body, line.random, context)
+    if declared.entries:
+        start = _with_entries(start or Missing(span=span), declared, resolver)
     if line := declared.step:
         step = resolver.equation(line.body, line.random, Context(role, name, each_step=True))
     elif declared.exits:
@@ -90,7 +111,15 @@ def _variable(name: str, declared: Declaration, resolver: Resolver, changes: lis
         step = Transitions(name, tuple(_exit(route, own, resolver) for route, own in lines.items()), name, span=span)
     elif role == Role.VARYING:  # only a `[0]` line, so it keeps its value
         step = Read(name, 1, span=span)
-    return Variable(name, role, span, start, step)
+    return Variable(name, role, span, start, step, hidden=name in TURNOVER)
+
+
+def _with_entries(start: Expr, declared: Declaration, resolver: Resolver) -> Expr:
+    """A first value, for which newcomers may have lines of their own. Those use the variable's own noise."""
+    for entrance, line in sorted(declared.entries.items()):
+        first = resolver.equation(line.body, line.random, Context(Role.VARYING, line.name, on_entry=True))
+        start = ByEntry(Newcomer(entrance, span=line.name_span), first, start, span=line.span)
+    return start
 
 
 def _exit(route: Route, lines: Sequence[TransitionLine], resolver: Resolver) -> Exit:

@@ -27,7 +27,7 @@ from .nodes import (
 )
 from .tokens import Token
 from .tree import Expr
-from .written import Braces, Call, Index, Items, Keyword, Name, NoneWord
+from .written import Braces, Call, Dotted, Index, Items, Keyword, Name, NoneWord
 
 __all__ = ["KEYWORDS", "ExpressionParser"]
 
@@ -193,11 +193,19 @@ class ExpressionParser:
             self.expect("weight", "An edge has only a `weight`.")
             return EdgeWeight(span=self._since(span))
         if name == "self" and self.accept("."):
-            if self.peek().kind != "name" or self.peek().text == "self" or self.peek(1).text in ("(", "."):
+            if self.peek().kind != "name" or self.peek().text == "self" or self.peek(1).text == "(":
                 raise self.unexpected("a variable", "Write `self.age`, or `self.state[t]`.")
             return self._limited(Own(self._name(), span=self._since(span)))
         if self.accept("("):
             return self._limited(Call(name, self._items(")", self._argument), span=self._since(span)))
+        read: Expr = self._read(name, span)
+        while self.peek().text == "." and self.peek(1).kind == "name" and self.peek(2).text != "(":
+            self.take()
+            right = self.take()
+            read = self._limited(Dotted(read, self._read(right.text, right.span), span=self._since(span)))
+        return read
+
+    def _read(self, name: str, span: Span) -> Name | Index:
         if self.accept("["):
             return self._limited(Index(name, self._items("]", self.expression), span=self._since(span)))
         return Name(name, span=span)

@@ -25,12 +25,14 @@ from .nodes import (
     Level,
     Lookup,
     Missing,
+    Newcomer,
     Not,
     Number,
     Operation,
     Or,
     Own,
     Param,
+    Parent,
     Rank,
     Read,
     Reduction,
@@ -38,6 +40,7 @@ from .nodes import (
     Sample,
     Summary,
     SummaryKind,
+    Through,
     Transitions,
     Truth,
     TwoValued,
@@ -46,6 +49,7 @@ from .nodes import (
 from .structures import Structure
 from .system import Variable
 from .tree import Expr
+from .turnover import ARRIVALS, BIRTHS, LITTER
 from .types import Kind, Type
 
 __all__ = ["infer_types"]
@@ -140,6 +144,9 @@ class _Inference:
                 self._require_levels(equation, original.type, what)
         if (so_far := self.types[variable.name]) is not _NOTHING:
             result = self._join([Missing(span=variable.span, type=so_far), equations[-1].typed(result)], what)
+        if variable.name in (BIRTHS, LITTER, ARRIVALS):  # counts, which an intervention may take past 1
+            domain = result.domain if variable.name == ARRIVALS else PERSON
+            result = result._replace(kind=max(result.kind, Kind.INTEGER), domain=domain)
         if isinstance(step, Transitions):
             result = result._replace(missing=False)  # the engine refuses a missing start
         self.types[variable.name] = result
@@ -184,6 +191,12 @@ class _Inference:
                 choice = self._choice([then, otherwise], "this choice")
                 self._numbers([condition])
                 return _derived(choice.kind, node.parts)._replace(levels=choice.levels)
+            case Newcomer():
+                return Type(Kind.TRUTH, PERSON)
+            case Parent():
+                return Type(Kind.REFERENCE, PERSON, missing=True)
+            case Through():
+                return self._through(node)
             case Draw():
                 return self._draw(node)
             case Aggregate():
@@ -226,6 +239,12 @@ class _Inference:
 
     def _numbers(self, args: Sequence[Expr]) -> Sequence[Expr]:
         for arg in args:
+            if arg.type.kind == Kind.REFERENCE:
+                text = arg.span.text[:60]
+                hint = f"Read through it, as in `{text}.age`; or test it with `==` or `is_missing({text})`."
+                self._complain(
+                    f"`{text}` names a person, but a number or a condition belongs here.", arg.span, hint=hint
+                )
             if arg.type.kind == Kind.CATEGORY:
                 text, levels = arg.span.text[:60], arg.type.levels
                 tests = [f'{text} == "{level}"' for level in levels[:2] or ("a",)]
@@ -274,6 +293,11 @@ class _Inference:
 
     def _categories(self, options: list[Expr], what: str) -> list[Expr]:
         """The options that are categories, which must be all or none of those whose type is known."""
+        if (person := next((each for each in options if each.type.kind == Kind.REFERENCE), None)) and (
+            other := next((each for each in options if each.type.kind not in (Kind.UNKNOWN, Kind.REFERENCE)), None)
+        ):
+            hint = f"For their id, write `{person.span.text[:60]}.id`. For nobody, write `missing`."
+            self._complain(f"A person and a value are mixed in {what}.", person.span, other.span, hint=hint)
         categories = [each for each in options if each.type.kind == Kind.CATEGORY]
         if categories and (number := next((e for e in options if Kind.UNKNOWN < e.type.kind < Kind.CATEGORY), None)):
             hint = 'A category takes levels in quotes, such as "a"; a number or a condition takes none.'
@@ -298,6 +322,13 @@ class _Inference:
             hint = f"Set it to 0 or 1. For a share of people, write `{name} ~ Bernoulli({share})`."
             self._complain(f"`{name}` is true or false, so it cannot be {value.span.text}.", value.span, hint=hint)
         return value.type._replace(kind=Kind.TRUTH, levels=())
+
+    def _through(self, node: Through) -> Type:
+        reference = node.reference
+        if reference.type.kind not in (Kind.UNKNOWN, Kind.REFERENCE):
+            hint = "A dot follows a variable that names a person, such as `parent`."
+            self._complain(f"`{reference.span.text[:60]}` does not name a person.", reference.span, hint=hint)
+        return node.operand.type._replace(domain=reference.type.domain, missing=True)
 
     def _draw(self, draw: Draw) -> Type:
         domain = draw.per if isinstance(draw.per, Domain) else PERSON

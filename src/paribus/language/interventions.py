@@ -7,16 +7,20 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from ..errors import ModelError, suggest
-from .declarations import RESERVED, Declarations, route_of
+from .declarations import RESERVED, Declarations, entrance_of, route_of
 from .equations import add_with_starts, can_start, with_starts
 from .nodes import (
     START,
+    And,
     Builtin,
     BuiltinName,
+    ByEntry,
     Chain,
     Draw,
     If,
     Missing,
+    Newcomer,
+    Not,
     Number,
     Read,
     Route,
@@ -30,7 +34,19 @@ from .resolve import Context, Resolver
 from .structures import Layer
 from .system import Role, Variable
 from .tree import Expr, contains, find, rewrite
-from .written import Assignment, ContactsLine, Definition, Index, Name, ParamLine, Statement, Step, TransitionLine
+from .turnover import TURNOVER
+from .written import (
+    Assignment,
+    ContactsLine,
+    Definition,
+    Index,
+    Name,
+    ParamLine,
+    Statement,
+    Step,
+    TransitionLine,
+    TurnoverLine,
+)
 
 __all__ = ["intervene", "replacements_in_turn"]
 
@@ -68,7 +84,8 @@ def _as_replacement(line: Statement) -> Definition:
 
 
 def _is_for_start(line: Definition) -> bool:
-    return isinstance(line, Assignment) and line.step == Step.START
+    """Whether it is for `x[0]`, or for a newcomer's first value."""
+    return isinstance(line, Assignment) and line.step not in (None, Step.EACH)
 
 
 def _in_turn(lines: Sequence[Definition]) -> list[Definition]:
@@ -92,7 +109,7 @@ def _check_targets(lines: Sequence[Definition], declarations: Declarations) -> N
     nested: Counter[object] = Counter()
     for line in lines:
         _check_target(line, declarations)
-        part = route_of(line) if isinstance(line, TransitionLine) else _is_for_start(line)
+        part = route_of(line) if isinstance(line, TransitionLine) else (_is_for_start(line), entrance_of(line))
         nested[line.scenario, line.name, part] += line.where is not None
         if nested[line.scenario, line.name, part] > MAX_TARGETED:
             message = f"`{line.name}` is replaced with a `where` more than {MAX_TARGETED} times."
@@ -112,6 +129,9 @@ def _check_target(line: Definition, declarations: Declarations) -> None:
     if name in RESERVED:
         hint = "Both worlds keep the same people and steps. Pass `n`, `steps` or `dt` to the run instead."
         raise ModelError(f"`{name}` cannot be intervened on.", line.name_span, hint=hint)
+    if isinstance(line, TurnoverLine) and name not in declarations.variables:
+        hint = "Each `birth`, `arrive` and form of `leave` is replaced by its like. To add one, use `model + text`."
+        raise ModelError(f"The model has no `{name.removesuffix(' line')}` line to replace.", line.span, hint=hint)
     if name not in (declarations.layers if is_layer else declarations.variables):
         hint = suggest(name, *((declarations.layers, "layers") if is_layer else (declarations.names, "variables")))
         if name in declarations.layers:
@@ -130,6 +150,10 @@ def _check_target(line: Definition, declarations: Declarations) -> None:
         if role == Role.VARYING and not line.step:
             hint = f"Write `{name}[t]` for every step, or `{name}[0]` for the start."
             raise ModelError(f"`{name}` varies in time, so name its step.", line.name_span, hint=hint)
+        if entrance_of(line) and role in (Role.PARAM, Role.OUTCOME):
+            raise ModelError(
+                f"`{name}` has no first value for a newcomer.", line.name_span, hint=f"Write just `{name}`."
+            )
         if line.step and (role == Role.OUTCOME or (role != Role.VARYING and line.step == Step.START)):
             raise ModelError(f"`{name}` does not vary in time.", line.name_span, hint=f"Write just `{name}`.")
 
@@ -143,9 +167,10 @@ def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolve
     own_stream = f"natural {name} #{line.round}{line.step or ''}"
     natural = f"{own_stream} in {line.scenario}" if line.scenario else own_stream
     role = Role.OUTCOME if old.role == Role.OUTCOME else Role.BASELINE if line.step == Step.START else Role.VARYING
-    context = Context(role, name, each_step, natural={name: natural})
+    entrance = entrance_of(line)
+    context = Context(role, name, each_step, natural={name: natural}, on_entry=entrance is not None)
     body = resolver.equation(line.body, line.random, context)
-    where = resolver.condition(line.where, line.span, context) if line.where else None
+    where = _applying(line, resolver, context)
     variables[natural] = replace(old, name=natural, hidden=True, stands_for=name)
     add_with_starts(variables, {key: each for key, each in resolver.hidden.items() if key not in variables})
     resolver.hidden.clear()
@@ -156,7 +181,7 @@ def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolve
     if two_valued:
         body = TwoValued(body, name, span=body.span)
 
-    timed = role == Role.VARYING and (each_step or any(_varies(each, variables) for each in written))
+    timed = role == Role.VARYING and not entrance and (each_step or any(_varies(each, variables) for each in written))
     keeps_natural = reads_natural or (timed and (isinstance(old.step, Transitions) or old.role != Role.VARYING))
     start, step = old.start, old.step
     if keeps_natural:
@@ -166,7 +191,11 @@ def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolve
         del variables[natural]
 
     def replaced(otherwise: Expr | None) -> Expr:
-        return If(where, body, otherwise or Missing(span=line.span), span=line.span) if where else body
+        return (
+            (ByEntry if entrance else If)(where, body, otherwise or Missing(span=line.span), span=line.span)
+            if where
+            else body
+        )
 
     if not timed and old.role == Role.VARYING and not line.step:  # made to vary by an earlier round
         variables[name] = replace(old, start=replaced(start), step=replaced(step))
@@ -175,9 +204,22 @@ def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolve
             variables[natural] = replace(variables[natural], step=None, role=_at_start(old.role))
         variables[name] = replace(old, start=replaced(start))
     else:
-        covers_start = start and not _reads_lag(line) and all(can_start(e, variables) for e in written)
+        covers_start = (
+            start and name not in TURNOVER and not _reads_lag(line) and all(can_start(e, variables) for e in written)
+        )
         start = replaced(start) if covers_start else start
         variables[name] = replace(old, role=Role.VARYING, start=start, step=replaced(step))
+
+
+def _applying(line: Assignment, resolver: Resolver, context: Context) -> Expr | None:
+    """To whom a replacement applies, unless to all. One for `x[0]` leaves alone those who have a line of their own."""
+    conditions: list[Expr] = [resolver.condition(line.where, line.span, context)] if line.where else []
+    if entrance := entrance_of(line):
+        conditions.append(Newcomer(entrance, span=line.name_span))
+    elif line.step == Step.START:
+        entries = resolver.declarations.variables[line.name].entries
+        conditions += [Not(Newcomer(each, span=line.name_span), span=line.name_span) for each in entries]
+    return And(tuple(conditions), span=line.span) if len(conditions) > 1 else next(iter(conditions), None)
 
 
 def _at_start(role: Role) -> Role:
@@ -212,6 +254,8 @@ def _varies(expr: Expr, variables: Mapping[str, Variable]) -> bool:
             return name == BuiltinName.T
         case Layer():
             return False
+        case ByEntry(otherwise=otherwise):
+            return _varies(otherwise, variables)
     return any(_varies(part, variables) for part in expr.parts)
 
 
@@ -243,8 +287,15 @@ def _made_to_vary(variable: Variable, original: Expr | None, variables: dict[str
         equation = rewrite(equation, lambda x: Read(first_draw.name, span=variable.span) if x == original else x)
         if contains(Draw, equation) or not _varies(equation, ChainMap(changes, variables)):
             return {}
-    step = rewrite(equation, partial(_layer_at_start, variables))
+    step = rewrite(rewrite(equation, partial(_layer_at_start, variables)), partial(_as_on_entry, name))
     return changes | {name: replace(variable, role=Role.VARYING, start=equation, step=step)}
+
+
+def _as_on_entry(name: str, node: Expr) -> Expr:
+    """Newcomers keep the value that their own line gave them."""
+    if not isinstance(node, ByEntry):
+        return node
+    return If(node.condition, Read(name, 1, span=node.span), node.otherwise, span=node.span)
 
 
 def _layer_at_start(variables: Mapping[str, Variable], layer: Expr) -> Expr:

@@ -144,6 +144,21 @@ class If(Expr):
     otherwise: Expr
 
 
+class Entrance(StrEnum):
+    BIRTH = "birth"
+    ARRIVAL = "arrival"
+
+
+class Newcomer(Expr):
+    """Whether a person came in this way."""
+
+    entrance: Entrance
+
+
+class ByEntry(If):
+    """A first value, in which `then` is a line such as `x[birth]`. That reads the step at which they enter."""
+
+
 class TwoValued(Expr):
     """What an intervention gives a variable that is true or false, and so must be 0 or 1."""
 
@@ -226,6 +241,17 @@ class Aggregate(AcrossPeople):
     @property
     def layer(self) -> Layer | None:
         return self.over or self.per
+
+
+class Parent(Expr):
+    """A reference, which is missing for those who were not born in the run."""
+
+
+class Through(AcrossPeople):
+    """`mother.age`: the value of the person whom a reference names."""
+
+    reference: Expr
+    operand: Expr
 
 
 class Own(Expr):

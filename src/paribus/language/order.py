@@ -1,15 +1,16 @@
 """The order in which equations run within a step."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from ..errors import ModelError, listing
-from .nodes import START, Read, Transitions, reads
+from .nodes import START, ByEntry, If, Read, Transitions, reads
 from .system import Role, Variable
 from .tree import Expr
 
-__all__ = ["in_order", "orders"]
+__all__ = ["in_order", "in_order_of_needs", "orders"]
 
 
 def orders(variables: Mapping[str, Variable]) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
@@ -28,17 +29,32 @@ def in_order(
     needs = {
         name: {
             read.name: read
-            for read in reads(equation, on_entry=False)
+            for read in reads(_for_founders(equation), on_entry=False)
             if read.lag in same_step and read.name in equations
         }
         for name, equation in equations.items()
     }
+    return in_order_of_needs(needs, variables)
+
+
+def in_order_of_needs(needs: Mapping[str, Mapping[str, Read]], variables: Mapping[str, Variable]) -> tuple[str, ...]:
+    """Each name after those that it needs. The reads are for the error, if they form a cycle."""
     try:
         return tuple(TopologicalSorter(needs).static_order())
     except CycleError as error:
         cycle = error.args[1]
         links = [needs[reader][name] for name, reader in pairwise(cycle)]
         raise _cycle_error(sorted(links, key=lambda link: link.span.start), variables) from None
+
+
+def _for_founders(equation: Expr) -> Expr:
+    """Without the lines for newcomers, which `newcomers` puts in order."""
+    match equation:
+        case ByEntry(otherwise=otherwise):
+            return _for_founders(otherwise)
+        case If(otherwise=otherwise) if (plain := _for_founders(otherwise)) is not otherwise:
+            return replace(equation, otherwise=plain)
+    return equation
 
 
 def _cycle_error(links: list[Read], variables: Mapping[str, Variable]) -> ModelError:

@@ -1,13 +1,13 @@
 """Text to statements. A keyword is known by its position, so most are also legal names."""
 
-from collections.abc import Iterator
-from typing import TypedDict
+from collections.abc import Iterable, Iterator
 
 from ..errors import ModelError, Source, Span
 from .expressions import KEYWORDS, ExpressionParser
 from .nodes import Level, Trigger
 from .tokens import MAX_CHARACTERS, Token, statements
 from .tree import Expr
+from .turnover import arrive_line, birth_lines, leave_line
 from .typography import plain
 from .written import (
     ContactsLine,
@@ -16,6 +16,7 @@ from .written import (
     LatentLine,
     OutcomeLine,
     ParamLine,
+    Place,
     SelectedLine,
     Statement,
     Step,
@@ -53,23 +54,20 @@ def _source(text: str, name: str) -> Source:
     return Source(plain(text) if len(text) <= MAX_CHARACTERS else text, name)
 
 
-class _Place(TypedDict):
-    span: Span
-    name_span: Span
-    round: int
-
-
 class _Parser(ExpressionParser):
     def line(self) -> Iterator[Statement]:
         intervention = self._round()
         span = self.peek().span.to(self.tokens[-2].span)
+        if self.peek().text in ("birth", "arrive", "leave") and self.peek(1).text not in ("=", "~", "[", ":", ""):
+            yield from self._turnover(Place(span=span, name_span=self.peek().span, round=intervention))
+            return self.finish()
         keyword = self.take().text if self._at_keyword() else ""
         if keyword == "param" and self.peek(1).text == ",":
             yield from self._shares(span, intervention)
             return self.finish()
         while True:
             name = self._new_name()
-            yield self._statement(keyword, name.text, _Place(span=span, name_span=name.span, round=intervention))
+            yield self._statement(keyword, name.text, Place(span=span, name_span=name.span, round=intervention))
             if keyword not in ("given", "latent", "selected") or not self.accept(","):
                 return self.finish()
 
@@ -122,10 +120,10 @@ class _Parser(ExpressionParser):
         self.expect("~", hint)
         prior, together = self.expression(), tuple(name.text for name in names)
         for name, default in zip(names, defaults, strict=True):
-            place = _Place(span=span, name_span=name.span, round=intervention)
+            place = Place(span=span, name_span=name.span, round=intervention)
             yield ParamLine(name.text, default, prior=prior, together=together, **place)
 
-    def _statement(self, keyword: str, name: str, place: _Place) -> Statement:
+    def _statement(self, keyword: str, name: str, place: Place) -> Statement:
         """What follows the name."""
         match keyword:
             case "given":
@@ -153,8 +151,9 @@ class _Parser(ExpressionParser):
     def _step(self) -> Step | None:
         if not self.accept("["):
             return None
-        if self.peek().text not in ("0", "t"):
-            raise self.unexpected("`0` or `t`", "An equation gives `x[0]`, the start, or `x[t]`.")
+        if self.peek().text not in list(Step):
+            hint = "An equation gives `x[0]`, the start, or `x[t]`; or a newcomer's `x[birth]` or `x[arrival]`."
+            raise self.unexpected("`0` or `t`", hint)
         step = Step(self.take().text)
         self.expect("]", "An equation gives `x[t]`. Lags go on the right: `x[t] = x[t-1] + 1`.")
         return step
@@ -168,13 +167,30 @@ class _Parser(ExpressionParser):
     def _where(self) -> Expr | None:
         return self.expression() if self.accept("where") else None
 
-    def _transition(self, name: str, place: _Place) -> TransitionLine:
+    def _transition(self, name: str, place: Place) -> TransitionLine:
         origin = self._state()
         self.expect("->", "A transition reads like `state: S -> I with probability 0.1`.")
         drawn = self.peek(1).text == "("
         destination = self.atom() if drawn else self._state()
         trigger = self._trigger()
         return TransitionLine(name, self.expression(), origin, destination, trigger, where=self._where(), **place)
+
+    def _turnover(self, place: Place) -> Iterable[Statement]:
+        word = self.take().text
+        if word == "arrive":
+            return [arrive_line(self.expression(), self._where(), place)]
+        litter = self.expression() if word == "birth" and not self._at_trigger() else None
+        if self.peek().text == "after" or not self._at_trigger():
+            raise self.unexpected(
+                "`at rate r`, `with probability p` or `when condition`",
+                f"Say when a person is to {word.replace('birth', 'give birth')}.",
+            )
+        clause = self._trigger(), self.expression(), self._where()
+        return birth_lines(litter, *clause, place) if word == "birth" else [leave_line(*clause, place)]
+
+    def _at_trigger(self) -> bool:
+        words = self.peek().text, self.peek(1).text
+        return words in (("at", "rate"), ("with", "probability")) or words[0] in ("when", "after")
 
     def _trigger(self) -> Trigger:
         if self.accept("with"):

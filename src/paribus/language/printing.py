@@ -11,6 +11,7 @@ from .written import (
     Braces,
     Call,
     Definition,
+    Dotted,
     EquationLine,
     Index,
     Items,
@@ -21,6 +22,7 @@ from .written import (
     Statement,
     Step,
     TransitionLine,
+    TurnoverLine,
 )
 
 __all__ = ["extended_text", "structural_latex", "structural_text"]
@@ -45,7 +47,8 @@ def structural_text(statements: Sequence[Statement], system: System) -> str:
     rows = []
     for line in _in_causal_order(statements, system):
         text = re.sub(r"""("[^"\n]*"|'[^'\n]*')|(?:\s|#[^\n]*)+""", lambda found: found[1] or " ", line.span.text)
-        rows.append((_mark(line), *re.split(r" ?([~=:]) ?", text, maxsplit=1)))
+        parts = [text] if isinstance(line, TurnoverLine) else re.split(r" ?([~=:]) ?", text, maxsplit=1)
+        rows.append((_mark(line), *parts))
     width = max((len(row[0] + row[1]) for row in rows if len(row) > 2), default=0)
     return "\n".join(f"{mark + left:>{width}} {' '.join(rest)}" if rest else mark + left for mark, left, *rest in rows)
 
@@ -80,6 +83,8 @@ def _in_causal_order(statements: Sequence[Statement], system: System) -> list[St
 
 
 def _row(line: Statement) -> str:
+    if isinstance(line, TurnoverLine):
+        return f"& {_words(_mark(line) + line.span.text)}"
     if not isinstance(line, Definition) or (isinstance(line, ParamLine) and line.together):
         return f"& {_words(line.span.text)}"
     name, body = _name(line.name), _latex(line.body)
@@ -142,6 +147,8 @@ def _latex(expr: Expr, least: int = 0) -> str:
             return _words(name).replace("mathrm", "mathsf", 1)
         case Index(name, indices):
             return f"{_name(name)}_{{{_listed(indices)}}}"
+        case Dotted(left, right):
+            return f"{_latex(left)}.{_latex(right)}"
         case Call(name, arguments):
             return rf"{_words(name)}\left({_listed(arguments)}\right)"
         case Keyword(label, operand):

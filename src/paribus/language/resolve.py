@@ -31,11 +31,13 @@ from .nodes import (
     Missing,
     Number,
     Own,
+    Parent,
     Read,
     Regression,
     Sample,
     Summary,
     SummaryKind,
+    Through,
     Truth,
     branches,
 )
@@ -54,8 +56,9 @@ from .signatures import (
 from .structures import Layer
 from .system import Role, Variable
 from .tree import Expr, find
+from .turnover import BIRTHS
 from .types import Table
-from .written import Braces, Call, Index, Items, Keyword, Name, NoneWord
+from .written import Braces, Call, Dotted, Index, Items, Keyword, Name, NoneWord
 
 __all__ = ["Context", "Resolver"]
 
@@ -121,10 +124,12 @@ class Resolver:
                 return self._look_up(expr, context) if is_table else self._indexed(expr, context)
             case Call():
                 return self._call(expr, context)
+            case Dotted():
+                return self._through(expr, context)
             case Own() | EdgeWeight() if not context.among_pairs:
                 hint = "It stands only inside an aggregate with `over=`, and not inside a summary or function there."
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
-            case Comparison(_, "==" | "!=", Name(name) as right) if not self._is_known(name):
+            case Comparison(_, "==" | "!=", Name(name) as right) if not self._is_known(name) and name != "parent":
                 hint = self._name_hint(name)
                 if "quotes" not in hint:  # a table's levels are not known yet
                     hint += (
@@ -146,6 +151,8 @@ class Resolver:
             return Missing(span=span)
         if name == "pi":
             return Number(math.pi, span=span)
+        if name == "parent" and not self._is_known(name) and BIRTHS in self.declarations.variables:
+            return Parent(span=span)
         if builtin := _BUILTINS.get(name):
             if builtin == BuiltinName.T:
                 require_time(span, context)
@@ -168,10 +175,17 @@ class Resolver:
         lag = lag_of(expr)
         if lag != START:
             require_time(expr.span, context)
-        is_own_step = lag == (START if context.role == Role.BASELINE else 0)
+        is_own_step = lag == (START if context.role == Role.BASELINE else 0) or (context.on_entry and lag == START)
         if is_own_step and name in context.natural:
             return Read(context.natural[name], span=expr.span)
         return Read(name, lag, span=expr.span)
+
+    def _through(self, expr: Dotted, context: Context) -> Through:
+        if isinstance(expr.left, Name) and not self._is_known(expr.left.name) and expr.left.name != "parent":
+            hint = "A dot reads another person's value, as in `mother.age`. A name takes `_` in its place."
+            raise ModelError(f"Unknown name `{expr.left.name}`.", expr.span, hint=hint)
+        theirs = replace(context, among_pairs=False)
+        return Through(self.expression(expr.left, context), self.expression(expr.right, theirs), span=expr.span)
 
     def _look_up(self, expr: Index, context: Context) -> Lookup:
         name, keys = expr.name, self.declarations.tables[expr.name].keys
@@ -210,6 +224,8 @@ class Resolver:
         levels = (keyword.name for keyword in find(Keyword, *draws))
         states = (level for each in variables.values() for e in each.exits for level in (e.origin, *e.destinations))
         hint = suggest(name, self.declarations.names, "variables")
+        if name == "parent":
+            return "Only those born in the run have one, and the model has no `birth` line."
         if name in RESERVED:
             return "That name is reserved, and has no value here."
         if name in states or name in levels:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from .inference import infer_types
 from .nodes import Builtin, Given, Param, Read
 from .order import orders
-from .system import System, Variable, reachable
+from .system import Role, System, Variable, reachable
 from .tree import walk
 
 __all__ = ["descendants", "differing", "read_of", "rebuilt", "retyped"]
@@ -18,6 +18,8 @@ def descendants(system: System, names: Iterable[str]) -> set[str]:
     for variable in system.variables.values():
         for parent in variable.parents:
             readers.setdefault(parent, []).append(variable.name)
+    for name in system.turnover:  # who is present bears on everything
+        readers[name] = [other for other, each in system.variables.items() if each.role != Role.PARAM]
     return reachable(names, lambda name: readers.get(name, ()))
 
 

@@ -9,6 +9,7 @@ from ..errors import Span
 from .nodes import Draw, reads
 from .structures import Layer
 from .tree import Expr, rewrite
+from .turnover import TURNOVER
 from .types import Kind, Type
 
 __all__ = ["Role", "System", "Variable", "reachable"]
@@ -87,9 +88,14 @@ class System:
     def dynamic(self) -> bool:
         return bool(self.step_order)
 
+    @property
+    def turnover(self) -> list[str]:
+        """The hidden variables that decide who is born, arrives and leaves. None if the population is fixed."""
+        return [name for name in TURNOVER if name in self.variables]
+
     def ancestors(self, names: Iterable[str]) -> set[str]:
-        """These variables, and all that they read, directly or through others."""
-        return reachable(names, lambda name: self.variables[name].parents)
+        """These variables, and all that they read, directly or through others. All depend on who is present."""
+        return reachable([*names, *self.turnover], lambda name: self.variables[name].parents)
 
 
 def reachable(names: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:

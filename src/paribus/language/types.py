@@ -17,6 +17,7 @@ class Kind(IntEnum):
     INTEGER = 3
     REAL = 4
     CATEGORY = 5
+    REFERENCE = 6  # names a person
 
 
 class Type(NamedTuple):

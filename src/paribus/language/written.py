@@ -2,7 +2,7 @@
 
 from dataclasses import field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ..errors import Span
 from .nodes import Level, Trigger
@@ -18,6 +18,13 @@ class Index(Expr):
 
     name: str
     indices: tuple[Expr, ...]
+
+
+class Dotted(Expr):
+    """`mother.age`."""
+
+    left: Expr
+    right: Name | Index
 
 
 class Keyword(Expr):
@@ -58,11 +65,21 @@ class Statement(Record):
     @property
     def varies(self) -> bool:
         """Whether it is a line of a time-varying variable."""
-        return isinstance(self, TransitionLine) or (isinstance(self, Assignment) and self.step is not None)
+        return isinstance(self, TransitionLine) or (
+            isinstance(self, Assignment) and self.step in (Step.START, Step.EACH)
+        )
 
     if TYPE_CHECKING:  # TEMPORARY: see `syntax`
 
         def __getattr__(self, name: str) -> Any: ...
+
+
+class Place(TypedDict):
+    """The keywords of a statement."""
+
+    span: Span
+    name_span: Span
+    round: int
 
 
 class GivenLine(Statement):
@@ -87,6 +104,8 @@ class Definition(Statement):
 class Step(StrEnum):
     START = "0"
     EACH = "t"
+    BIRTH = "birth"  # a newcomer's first value
+    ARRIVAL = "arrival"
 
 
 class Assignment(Definition):
@@ -113,6 +132,23 @@ class TransitionLine(Definition):
     origin: Level
     destination: Expr
     trigger: Trigger
+
+
+class BirthLine(EquationLine):
+    """One of the two lines that a `birth` stands for. See `turnover`."""
+
+    trigger: Trigger = Trigger.WHEN
+
+
+class ArriveLine(EquationLine):
+    pass
+
+
+class LeaveLine(TransitionLine):
+    pass
+
+
+TurnoverLine = BirthLine | ArriveLine | LeaveLine
 
 
 class ContactsLine(Definition):

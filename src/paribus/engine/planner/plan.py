@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...errors import ModelError
 from ...kernels.tape.reductions import SUM, count_levels
 from ...language import Kind, System, Type, Variable
 from ...language.domains import PERSON, POPULATION
@@ -68,6 +69,8 @@ class Plan:
 
 
 def make_plan(system: System, request: Request, basis: Basis) -> Plan:
+    for name in system.turnover:
+        raise ModelError("Births, arrivals and exits cannot be simulated yet.", system.variables[name].span)
     return _Planner(system, request, basis).plan()
 
 

@@ -1,0 +1,86 @@
+"""Births, arrivals and exits, as the lines of hidden variables that no text can name.
+
+Interventions, noise and checks then treat them as they do any variable. The engine reads them by these names.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..distributions import DISTRIBUTIONS
+from ..errors import ModelError
+from .nodes import Chain, Comparison, If, Level, Not, Number, Trigger, branches
+from .tree import Expr
+from .written import ArriveLine, BirthLine, Call, EquationLine, Index, Keyword, LeaveLine, Name, Place, Statement, Step
+
+__all__ = [
+    "ARRIVALS",
+    "BIRTHS",
+    "GONE",
+    "LEAVING",
+    "LITTER",
+    "TURNOVER",
+    "arrive_line",
+    "birth_lines",
+    "first_line",
+    "leave_line",
+]
+
+BIRTHS = "birth line"  # how often a person gives birth in a step
+LITTER = "number born"  # how many children each of those births brings
+ARRIVALS = "arrive line"
+LEAVING = {Trigger.RATE: "leave at rate", Trigger.PROBABILITY: "leave with probability", Trigger.WHEN: "leave when"}
+TURNOVER = BIRTHS, LITTER, ARRIVALS, *LEAVING.values()
+HERE, GONE = "(here)", "(gone)"  # the states of each way of leaving
+
+
+def birth_lines(
+    litter: Expr | None, trigger: Trigger, clause: Expr, where: Expr | None, place: Place
+) -> Iterator[BirthLine]:
+    span = clause.span
+    if litter and _is_drawn(litter) and trigger == Trigger.RATE:
+        hint = "Write `with probability p` or `when condition`; or for one child at a time, multiply the rate."
+        raise ModelError("The number born cannot be drawn for births `at rate`.", litter.span, hint=hint)
+    if trigger == Trigger.RATE:
+        births: Expr = Call("Poisson", (Chain((clause, Name("dt", span=span)), ("*",), span=span),), span=span)
+    else:
+        births = Call("Bernoulli", (clause,), span=span) if trigger == Trigger.PROBABILITY else _as_truth(clause)
+    yield BirthLine(BIRTHS, births, trigger != Trigger.WHEN, Step.EACH, trigger, where=where, **place)
+    litter, none = litter or Number(1.0, span=span), Number(0.0, span=span)
+    happens = Comparison(Index(BIRTHS, (Name("t", span=span),), span=span), ">", none, span=span)
+    born = If(happens, litter, none, span=litter.span)
+    yield BirthLine(LITTER, born, _is_drawn(litter), Step.EACH, trigger, where=where, **place)
+
+
+def arrive_line(count: Expr, where: Expr | None, place: Place) -> ArriveLine:
+    return ArriveLine(ARRIVALS, _for_the_population(count), _is_drawn(count), Step.EACH, where=where, **place)
+
+
+def leave_line(trigger: Trigger, clause: Expr, where: Expr | None, place: Place) -> LeaveLine:
+    here, gone = (Level(state, span=place["span"]) for state in (HERE, GONE))
+    return LeaveLine(LEAVING[trigger], clause, here, gone, trigger, where=where, **place)
+
+
+def first_line(line: Statement) -> EquationLine:
+    """Nobody gives birth, arrives or leaves at step 0."""
+    first = Level(HERE, span=line.span) if isinstance(line, LeaveLine) else Number(0.0, span=line.span)
+    return EquationLine(line.name, first, step=Step.START, span=line.span, name_span=line.name_span)
+
+
+def _as_truth(condition: Expr) -> Expr:
+    return Not(Not(condition, span=condition.span), span=condition.span)
+
+
+def _is_drawn(count: Expr) -> bool:
+    return any(isinstance(each, Call) and each.name in (*DISTRIBUTIONS, "Categorical") for each in branches(count))
+
+
+def _for_the_population(count: Expr) -> Expr:
+    """The count, with one draw for the population in place of one for each person."""
+    if isinstance(count, If):
+        return replace(count, then=_for_the_population(count.then), otherwise=_for_the_population(count.otherwise))
+    if not isinstance(count, Call) or not _is_drawn(count):
+        return count
+    if any(isinstance(each, Keyword) and each.name == "per" for each in count.arguments):
+        return count
+    per = Keyword("per", Name("population", span=count.span), span=count.span)
+    return replace(count, arguments=(*count.arguments, per))
