@@ -188,6 +188,8 @@ class Model:
 
     def typed(self, setting: Setting) -> System:
         """The equations, checked against the population's columns, for a method's own use."""
+        if setting.past:
+            setting.past.admit(self._statements, setting.params)
         if not self._system.given and not setting.population.has_ids:
             return self._system
         key = tuple(setting.population.types.items())

@@ -90,7 +90,7 @@ def test_threads_change_no_bit_and_the_seed_is_kept(in_bed):
 
 
 def test_noise_stays_fresh_when_its_numbers_run_out(in_bed, counts, monkeypatch):
-    monkeypatch.setattr(particles, "_NOISE_NUMBERS", 2000)
+    monkeypatch.setattr(particles, "NOISE_NUMBERS", 2048)
     running = particles.Filter(
         counts.do("in_bed[t] ~ Normal(I[t], 1000, per=population)"), read_observed(in_bed, Expected()), {"seed": 1}
     )

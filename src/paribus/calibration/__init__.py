@@ -2,6 +2,7 @@
 
 from .likelihoods import LogLikelihood, loglik
 from .methods import calibrate
-from .results import Calibration, CalibrationError, PointFit, Posterior
+from .posterior import Posterior
+from .results import Calibration, CalibrationError, PointFit
 
 __all__ = ["Calibration", "CalibrationError", "LogLikelihood", "PointFit", "Posterior", "calibrate", "loglik"]

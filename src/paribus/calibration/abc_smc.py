@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from .particles import systematic
+from .posterior import Posterior
 from .problem import Problem
 from .rejection import MOST_RUNS, STALLED_BELOW, drift_rows, stalled
-from .results import CalibrationError, Posterior
+from .results import CalibrationError
 
 __all__ = ["Swarm", "abc_smc", "settled", "tighten"]
 
@@ -30,6 +31,7 @@ class Swarm:
     scores: np.ndarray
     weights: np.ndarray
     distances: np.ndarray
+    replicates: np.ndarray  # the numbers of those runs
     tolerance: float
     acceptance: float
     drift: list[pd.DataFrame] = field(default_factory=list)
@@ -63,7 +65,7 @@ def settled(problem: Problem, swarm: Swarm, tolerance: float | None) -> Posterio
         drift=pd.concat(swarm.drift, ignore_index=True),
         notes=("It stopped early, because `budget` ran out or acceptance stalled.",) if swarm.stall else (),
     )
-    result = problem.finished(result, checked=True)
+    result = problem.with_pasts(problem.finished(result, checked=True), swarm.replicates[chosen, None])
     if tolerance is not None and swarm.stall:
         raise stalled(result, *swarm.stall)
     if tolerance is not None and swarm.tolerance > tolerance:
@@ -77,10 +79,11 @@ def tighten(
 ) -> Swarm:
     """The swarm of the last round that was finished. `share` is this work's part of the whole, for `progress`."""
     scores = problem.prior(size)
-    distances = problem.distances(scores)
+    distances, replicates = problem.distances(scores)
     if (finite := np.isfinite(distances)).sum() < 2:
         raise CalibrationError("Fewer than two runs have a finite distance from the data.", hint="Narrow the priors.")
-    swarm = Swarm(scores[finite], np.ones(finite.sum()), distances[finite], distances[finite].max(), finite.mean())
+    scores, distances, replicates = scores[finite], distances[finite], replicates[finite]
+    swarm = Swarm(scores, np.ones(len(scores)), distances, replicates, distances.max(), finite.mean())
     most = rounds or (_MOST_ROUNDS if target is None else _MOST_ROUNDS_TO_A_TOLERANCE)
     for done in range(most):
         tolerance = max(_next_tolerance(swarm), target or 0)
@@ -106,7 +109,7 @@ def _next_tolerance(swarm: Swarm) -> float:
 
 def _round(problem: Problem, swarm: Swarm, size: int, tolerance: float, budget: int) -> Swarm:
     proposal = _Proposal(swarm, tolerance, problem.rng)
-    scores, distances, runs, hits = [], [], 0, 0
+    accepted, runs, hits = [], 0, 0
     guess = swarm.acceptance * 0.8
     while hits < size:
         count = min(math.ceil((size - hits) / guess) + 20, 4 * runs + 50 * size, budget - problem.runs)
@@ -114,14 +117,14 @@ def _round(problem: Problem, swarm: Swarm, size: int, tolerance: float, budget: 
             swarm.stall = tolerance, hits, runs
             return swarm
         proposed = proposal.draw(count)
-        found = problem.distances(proposed)
-        scores.append(proposed[found <= tolerance])
-        distances.append(found[found <= tolerance])
-        runs, hits = runs + count, hits + len(scores[-1])
+        distances, replicates = problem.distances(proposed)
+        near = distances <= tolerance
+        accepted.append((proposed[near], distances[near], replicates[near]))
+        runs, hits = runs + count, hits + int(near.sum())
         guess = (hits + 1) / (runs + 1)
-    kept = np.concatenate(scores)[:size]
+    kept, distances, replicates = (np.concatenate(each)[:size] for each in zip(*accepted, strict=True))
     weights, looser = proposal.weights(kept), [swarm.scores, *swarm.looser]
-    return Swarm(kept, weights, np.concatenate(distances)[:size], tolerance, hits / runs, swarm.drift, looser)
+    return Swarm(kept, weights, distances, replicates, tolerance, hits / runs, swarm.drift, looser)
 
 
 class _Proposal:

@@ -12,9 +12,9 @@ from .abc_smc import Swarm, settled, tighten
 from .likelihoods import Filtered, Given, Likelihood
 from .metropolis import conclude, metropolis
 from .modes import Mixture
+from .posterior import Posterior
 from .problem import Problem
 from .rejection import MOST_RUNS
-from .results import Posterior
 
 __all__ = ["abc_mcmc", "mcmc", "pmmh"]
 
@@ -32,8 +32,10 @@ def mcmc(
     budget: int = 200_000,
 ) -> Posterior:
     """On the caller's log likelihood."""
-    result = metropolis(problem, Given(problem, loglik), draws, chains, budget)
-    return conclude(problem, result, "Check that the likelihood is smooth, and that any noise in it is small.")
+    result, lineages = metropolis(problem, Given(problem, loglik), draws, chains, budget)
+    return conclude(
+        problem, result, lineages, "Check that the likelihood is smooth, and that any noise in it is small."
+    )
 
 
 def pmmh(
@@ -41,9 +43,10 @@ def pmmh(
 ) -> Posterior:
     """Particle marginal Metropolis-Hastings (Andrieu, Doucet and Holenstein 2010): exact for any size of filter."""
     likelihood = Filtered(problem, particles)
-    result = replace(metropolis(problem, likelihood, draws, chains, budget), particles=likelihood.particles)
+    result, lineages = metropolis(problem, likelihood, draws, chains, budget)
+    result = replace(result, particles=likelihood.particles)
     remedy = "The filter is too noisy: use more `particles`, or look for an observation that the model can hardly give."
-    return conclude(problem, result, remedy)
+    return conclude(problem, result, lineages, remedy)
 
 
 def abc_mcmc(
@@ -56,9 +59,9 @@ def abc_mcmc(
         settled(problem, pilot, tolerance)
     modes = _modes_of(pilot)
     likelihood = _Within(problem, pilot.tolerance, math.ceil(1 / pilot.acceptance))
-    result = metropolis(problem, likelihood, draws, chains, budget - problem.runs, modes)
+    result, lineages = metropolis(problem, likelihood, draws, chains, budget - problem.runs, modes)
     result = replace(result, tolerance=pilot.tolerance, drift=pd.concat(pilot.drift, ignore_index=True))
-    return conclude(problem, result, "Loosen the tolerance.", checked=True)
+    return conclude(problem, result, lineages, "Loosen the tolerance.", checked=True)
 
 
 def _modes_of(pilot: Swarm) -> Mixture:
@@ -79,6 +82,12 @@ class _Within(Likelihood):
         self._problem, self._tolerance, self.cost = problem, tolerance, cost
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        hits = self._problem.distances(np.repeat(scores, self.cost, axis=0)) <= self._tolerance
+        return self.with_pasts(scores)[0]
+
+    def with_pasts(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A point's past is its first run that hits, which is as good as any."""
+        distances, replicates = self._problem.distances(np.repeat(scores, self.cost, axis=0))
+        hits = (distances <= self._tolerance).reshape(len(scores), -1)
+        first = np.take_along_axis(replicates.reshape(hits.shape), hits.argmax(axis=1)[:, None], axis=1)
         with np.errstate(divide="ignore"):
-            return np.log(hits.reshape(len(scores), -1).mean(axis=1))
+            return np.log(hits.mean(axis=1)), first

@@ -8,15 +8,18 @@ from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
+from ..engine.data.keys import digest
 from ..engine.data.setting import Options
 from ..errors import ModelError
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..validation import seed_or_fresh, whole_number
+from .observation import Datum
 from .outputs import observed_of
-from .particles import Datum, Filter
-from .problem import Problem
+from .particles import Filter, Pass
+from .problem import Filtering, Problem
 from .results import CalibrationError
 
 __all__ = ["Filtered", "Given", "Likelihood", "LogLikelihood", "loglik", "require_model"]
@@ -24,6 +27,8 @@ __all__ = ["Filtered", "Given", "Likelihood", "LogLikelihood", "loglik", "requir
 _FEWEST_PARTICLES, _MOST_PARTICLES = 100, 20_000  # when they are chosen for the caller
 _MOST_ROWS_TUNED = 10_000_000
 _ROWS_PER_PASS, _PARTICLES_PER_PASS = 500_000, 32_768  # the latter, so that their columns stay in cache
+_PARTICLE_STEPS_PER_PASS = 20_000_000  # whose ancestry is kept
+_CHECKING_FILTERS, _FORECASTS_PER_FILTER = 40, 25
 _AIMED_VARIANCE = 0.7  # of the log likelihood; below the usual 1, since it grows away from the mode
 _HOPELESS_VARIANCE = 16
 _TUNING_PASSES = 32
@@ -97,6 +102,10 @@ class Likelihood(ABC):
     @abstractmethod
     def __call__(self, scores: np.ndarray) -> np.ndarray: ...
 
+    def with_pasts(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same; and for each point, the lineage of a path drawn given the data. It is empty if there is none."""
+        return self(scores), np.empty((len(scores), 0), np.uint32)
+
     def explore(self, scores: np.ndarray, rough: bool) -> np.ndarray:
         """The same, far out in the priors, where a model may be unable to run. If `rough`, it may be noisier."""
         return self(scores)
@@ -124,10 +133,27 @@ class Filtered(Likelihood):
         self.particles = particles or _FEWEST_PARTICLES
         self._farthest: tuple[Datum, str] | None = None
         self._hardest: Datum | None = None
+        problem.filtering = Filtering(self._filter.seed, self.forecasts)
         self._explored = self._unrunnable = 0
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        return np.concatenate([self._pass(piece, self.particles) for piece in self._pieces(scores, self.particles)])
+        return np.concatenate([self._pass(x, self.particles).loglik for x in self._pieces(scores, self.particles)])
+
+    def with_pasts(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        done = [self._pass(piece, self.particles, trace=True) for piece in self._pieces(scores, self.particles)]
+        return np.concatenate([each.loglik for each in done]), np.concatenate([each.lineages for each in done])
+
+    def forecasts(self, draws: pd.DataFrame) -> np.ndarray:
+        """Rows of one-step forecasts of each observation, from filters at some of these draws."""
+        problem, found = self._problem, []
+        options = problem.model_options | {"seed": digest(f"{problem.seed} check") % 2**63}
+        checking = Filter(problem.simulator, problem.data, options, forecasts=_FORECASTS_PER_FILTER)
+        for rows in self._pieces(problem.rng.integers(len(draws), size=_CHECKING_FILTERS), self.particles):
+            params = {str(name): values.to_numpy()[rows] for name, values in draws.items()}
+            made = checking.run(params, len(rows), self.particles).forecasts
+            if made.keys() == problem.data.columns.keys():  # unless all were lost on the way
+                found.append(problem.data.matching(made, np.arange(checking.steps + 1)))
+        return np.concatenate([*found, np.empty((0, len(problem.data.values)))])
 
     def explore(self, scores: np.ndarray, rough: bool) -> np.ndarray:
         particles = math.ceil(self.particles * self.rough_cost) if rough else self.particles
@@ -135,7 +161,7 @@ class Filtered(Likelihood):
         self._explored += len(scores)
         while pending:
             try:
-                found.append(self._pass(piece := pending.pop(), particles))
+                found.append(self._pass(piece := pending.pop(), particles).loglik)
             except ModelError:  # one point stops its whole pass, so halve until it stands alone
                 if len(piece) > 1:
                     pending += np.array_split(piece, 2)[::-1]
@@ -180,13 +206,14 @@ class Filtered(Likelihood):
         )
 
     def _pieces(self, scores: np.ndarray, particles: int) -> list[np.ndarray]:
-        together = max(1, min(_ROWS_PER_PASS // self._filter.people, _PARTICLES_PER_PASS) // particles)
+        limits = _ROWS_PER_PASS // self._filter.people, _PARTICLE_STEPS_PER_PASS // (self._filter.steps + 1)
+        together = max(1, min(*limits, _PARTICLES_PER_PASS) // particles)
         return [scores[at : at + together] for at in range(0, len(scores), together)]
 
-    def _pass(self, scores: np.ndarray, particles: int) -> np.ndarray:
+    def _pass(self, scores: np.ndarray, particles: int, trace: bool = False) -> Pass:
         params = self._problem.values(scores)
         try:
-            done = self._filter.run(params, len(scores), particles)
+            done = self._filter.run(params, len(scores), particles, trace=trace)
         except ModelError as error:
             tried = "; ".join(_worded(params, row) for row in range(min(len(scores), 4)))
             hint = f"{error.hint} The priors must allow only what the model can run. Among the points tried: {tried}."
@@ -197,7 +224,7 @@ class Filtered(Likelihood):
             if self._farthest is None or loss.step > self._farthest[0].step:
                 so_far = f"the data before it have a log likelihood of {done.before_loss[row]:.6g}"
                 self._farthest = loss, f"With {_worded(params, row)}, {so_far}."
-        return done.loglik
+        return done
 
 
 class Given(Likelihood):

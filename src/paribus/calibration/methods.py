@@ -13,6 +13,7 @@ from ..limits import MAX_REPLICATES
 from ..uncertainty.priors import PriorSpecs, priors_of
 from ..validation import require_number, seed_or_fresh, whole_number
 from .abc_smc import abc_smc
+from .adapting import Recipe
 from .chains import abc_mcmc, mcmc, pmmh
 from .criteria import gives_likelihood
 from .distances import DistanceSpec
@@ -126,7 +127,15 @@ def calibrate(
         _require_taken(problem.method, _METHODS[problem.method], settings)
         if distance is not None and problem.method in ("pmmh", "if2", "mcmc"):
             raise ModelError(f"`{problem.method}` follows a likelihood, not a `distance`.", hint="Leave it out.")
+        if not callable(distance):
+            problem.recipe = Recipe(_as_saved(priors), settings | {"method": problem.method, "distance": distance})
         return _METHODS[problem.method](problem, **settings)
+
+
+def _as_saved(priors: PriorSpecs | None) -> dict[str, Any]:
+    """A saved `range` would come back as the two ends of a uniform prior."""
+    given = dict(priors or {})
+    return given | {name: f"DiscreteUniform({x[0]}, {x[-1]})" for name, x in given.items() if isinstance(x, range)}
 
 
 def _is_table(simulator: Any) -> bool:

@@ -13,11 +13,13 @@ from ..tables.columns import name_key
 from .observed import Group, Observed
 from .reading import Expected, Names, read_observed
 
-__all__ = ["observed_of", "unused_prefix", "varies_in_time", "with_group_outputs"]
+__all__ = ["last_step_seen", "observed_of", "unused_prefix", "varies_in_time", "with_group_outputs"]
 
 
 def observed_of(simulator: Any, data: Any, observed: Names, by: Names, options: Any) -> Observed:
     """The data, checked against a model. If nothing gives the model's steps, they are set in `options`."""
+    if isinstance(data, Observed):  # a posterior's own, to calibrate again
+        return data
     if not isinstance(simulator, Model):
         return read_observed(data, Expected(), observed, by)
     variables = [each for each in simulator.system.visible if each.role != Role.PARAM]
@@ -29,9 +31,16 @@ def observed_of(simulator: Any, data: Any, observed: Names, by: Names, options: 
         if not column.group and variable and variable.type.domain == PERSON and variable.role == Role.VARYING:
             hint = "Draw it with `per=population`, or total it; or give the data a column that names groups of people."
             raise ModelError(f"`{name}` has a value for each person.", variable.span, hint=hint)
-    timed = {name: each for name, each in found.columns.items() if varies_in_time(simulator, found.source(name))}
-    _require_steps(simulator, Observed(timed).last_step, options)
+    _require_steps(simulator, _series_of(simulator, found).last_step, options)
     return _with_own_levels(simulator, found, options) if any(each.group for each in found.columns.values()) else found
+
+
+def last_step_seen(model: Model, observed: Observed, options: Any) -> int:
+    """The last step that the data bear on. An outcome bears on them all."""
+    variables = [model.system.variables.get(observed.source(name)) for name in observed.columns]
+    if any(each and each.role == Role.OUTCOME for each in variables):
+        return int(_steps(model, options) or 0)
+    return _series_of(model, observed).last_step
 
 
 def varies_in_time(model: Model, output: str) -> bool:
@@ -67,9 +76,17 @@ def unused_prefix(model: Model, prefix: str) -> str:
     return prefix
 
 
-def _require_steps(model: Model, last: int, options: Any) -> None:
+def _series_of(model: Model, observed: Observed) -> Observed:
+    return Observed({name: x for name, x in observed.columns.items() if varies_in_time(model, observed.source(name))})
+
+
+def _steps(model: Model, options: Any) -> float | None:
     choices = options.get("steps"), dict(options.get("params") or {}).get("steps"), model.params.get("steps")
-    steps = next((each for each in choices if each is not None), None)
+    return next((each for each in choices if each is not None), None)
+
+
+def _require_steps(model: Model, last: int, options: Any) -> None:
+    steps = _steps(model, options)
     if steps is None and last:
         options["steps"] = last
     elif steps is not None and last > steps:

@@ -3,39 +3,27 @@
 A particle is a replicate, and one batch holds the particles of several filters, each with its own parameters.
 """
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..engine.data.keys import digest
+from ..engine.data.past import NOISE_NUMBERS
 from ..engine.data.setting import Options
 from ..engine.ir.stages import Phase
 from ..engine.planner.plan import Plan, Request, make_plan
 from ..engine.runtime.batch import Batch
 from ..kernels.statistics.weights import LOST, UNEVEN, resample, take_evenly, weigh
 from ..model import Model, prepare
-from .observation import Observation, held, obstacle
+from .observation import Current, Datum, Observation, obstacle
 from .observed import Observed
 
-__all__ = ["Datum", "Filter", "Pass", "systematic"]
-
-_NOISE_NUMBERS = 2**32
+__all__ = ["Filter", "Pass", "live_values", "systematic"]
 
 Steering = Callable[[int, np.ndarray | None], Mapping[str, np.ndarray]]
-
-
-class Datum(NamedTuple):
-    """One observation."""
-
-    step: int
-    name: str
-    value: float
-
-    def __str__(self) -> str:
-        return f"`{self.name}` = {self.value:.12g} at t = {self.step}"
 
 
 class Pass(NamedTuple):
@@ -47,65 +35,98 @@ class Pass(NamedTuple):
     hardest: Datum  # the observation that the first filter found least likely
     mcse: np.ndarray  # of `loglik`, from how unevenly the first particles' families share the last weights
     weights: np.ndarray  # of each filter's particles, at the end; their mean is 1
+    lineages: np.ndarray  # if they were traced: the noise number of each step, on one path drawn from each filter
+    forecasts: dict[str, np.ndarray]  # if any were made: those of each column of data, from the steps before
 
 
 class Filter:
-    """Filters of one model and its data. The caller can set the `steered` variables anew before each step."""
+    """Filters of one model and its data.
 
-    def __init__(self, model: Model, observed: Observed, options: Options, steered: Sequence[str] = ()) -> None:
-        (model,), self._setting = prepare([model], options)
-        system, population = model.typed(self._setting), self._setting.population
+    The caller can set the `steered` variables anew before each step. Each filter makes so many `forecasts` of each
+    observation, before it takes in that step's.
+    """
+
+    def __init__(
+        self, model: Model, observed: Observed, options: Options, steered: Sequence[str] = (), forecasts: int = 0
+    ) -> None:
+        (model,), setting = prepare([model], options)
+        system, population = model.typed(setting), setting.population
         if problem := obstacle(system, observed):
             raise problem
-        self._observation = observation = Observation(system, observed)
-        request = Request(live=(*observation.wanted, *steered), resumable=True)
-        details = request, self._setting.basis
-        key = "filter", *observed.columns, tuple(observation.at.get(0, ())), *details
-        self._plan: Plan = model.remembered(key, lambda: make_plan(observation.system, *details))
-        self.people, self.steps = population.size, max(observation.at)
-        self._rng = np.random.default_rng([self._setting.seed, digest("resampling")])
+        self._observation = observation = Observation(system, observed, population.types.get("id"))
+        self._forecasts, self.seed = forecasts, digest(f"{setting.seed} filter")
+        inputs = {**setting.inputs, **observation.inputs}
+        self._setting = replace(setting, seed=self.seed, inputs=inputs, are_particles=True)
+        live = *observation.for_densities, *steered, *(observation.for_replicas if forecasts else ())
+        details = Request(live=live, resumable=True), setting.basis
+        shapes = [(*draw.groups, *draw.arguments) for draw in observation.draws]
+        self._plan: Plan = model.remembered(
+            ("filter", *shapes, *details), lambda: make_plan(observation.system, *details)
+        )
+        self.people, self.steps = population.size, observation.last_step
+        self._rng = np.random.default_rng([setting.seed, digest("resampling")])
         self._batches: list[Batch] = []
-        self._noise_used = _NOISE_NUMBERS
+        self._noise_used = 0
 
     def run(
-        self, params: Mapping[str, np.ndarray], filters: int, particles: int, steer: Steering | None = None
+        self,
+        params: Mapping[str, np.ndarray],
+        filters: int,
+        particles: int,
+        steer: Steering | None = None,
+        trace: bool = False,
     ) -> Pass:
-        """One pass of each filter, on noise that no other pass has used.
+        """One pass of each filter, on noise that no recent pass has used.
 
         `params` have a value for each filter, or for each particle. `steer` hears the coming step, and the
         particles' ancestors if they were just resampled, and gives the steered variables' values.
         """
         batch, spare = self._started(params, filters, particles)
-        observation, weights = self._observation, _Weights(filters, particles)
+        weights, families = _Weights(filters, particles), _Families(batch.replicates)
+        forecasts: dict[str, np.ndarray] = {}
         for step in range(self.steps + 1):
             if step:
                 ancestors = weights.resampled(self._rng)
                 if ancestors is not None:
                     batch, spare = batch.select(ancestors, into=spare), batch
-                changes = {held(name): observation.at.get(step, {}).get(name, np.nan) for name in observation.read_back}
-                for name, values in (changes | dict(steer(step, ancestors) if steer else {})).items():
-                    self._current(batch, name)[:] = values
-                if ancestors is not None or changes or steer:  # it also makes the engine forget what it had cached
+                for name, values in (steer(step, ancestors) if steer else {}).items():
+                    live_values(batch)(name)[:, 0] = values
+                if ancestors is not None or steer:  # it also makes the engine forget what it had cached
                     batch.diverge(self._parted(batch.replicates))
+                if ancestors is not None and trace:
+                    families.add(step, ancestors, batch.replicates)
                 batch.advance(1)
-            for name, density in observation.log_density(step, partial(self._current, batch)).items():
-                weights.update(density, Datum(step, name, observation.at[step][name]))
+            current = live_values(batch)
+            if self._forecasts:
+                self._forecast(forecasts, step, current, weights.pick(self._rng, self._forecasts, alive=True))
+            for draw in self._observation.draws:
+                if step in draw.steps:
+                    weights.update(*draw.log_density(step, current))
             if len(weights.losses) == filters:
                 break
-        return weights.result()
+        lineages = (
+            families.traced(weights.pick(self._rng, 1), self.steps) if trace else np.empty((filters, 0), np.uint32)
+        )
+        made = [
+            draw.by_column(forecasts[draw.replica]) for draw in self._observation.draws if draw.replica in forecasts
+        ]
+        return weights.result(lineages, dict(ChainMap(*made)))
+
+    def _forecast(self, forecasts: dict[str, np.ndarray], step: int, current: Current, chosen: np.ndarray) -> None:
+        for draw in self._observation.draws:
+            if step in draw.steps:
+                replicas = np.where(chosen[:, None] < 0, np.nan, draw.by_group(current)(draw.replica)[chosen])
+                if draw.replica not in forecasts:
+                    forecasts[draw.replica] = np.full((len(chosen), *draw.values.shape), np.nan)
+                forecasts[draw.replica][:, step] = replicas
 
     def _started(self, params: Mapping[str, np.ndarray], filters: int, particles: int) -> list[Batch]:
         count = filters * particles
-        if self._noise_used + count * (self.steps + 1) > _NOISE_NUMBERS:  # a new seed has new numbers
-            self._setting = replace(self._setting, seed=digest(f"{self._setting.seed} filter"))
-            self._noise_used, self._batches = 0, []
         if not self._batches or self._batches[0].shape.replicates != count or any(b.failed for b in self._batches):
             self._batches.clear()
             self._batches += [Batch(self._plan, self._setting, count, self._setting.threads) for _ in range(2)]
-        first = {held(name) + "[0]": value for name, value in self._observation.at.get(0, {}).items()}
         each = {name: np.repeat(values, count // len(values)) for name, values in params.items()}
-        values = {**self._setting.params, **first, **each}
-        setting = replace(self._setting, params=values, replicates=self._fresh_noise(count))
+        setting = replace(self._setting, params={**self._setting.params, **each}, replicates=self._fresh_noise(count))
         for batch in self._batches:
             batch.setting = setting
         self._batches[0].start()
@@ -118,13 +139,33 @@ class Filter:
         return numbers
 
     def _fresh_noise(self, count: int) -> np.ndarray:
+        """After billions, the numbers come round again. A new seed would leave a posterior's pasts on several."""
         self._noise_used += count
-        return np.arange(self._noise_used - count, self._noise_used) & (_NOISE_NUMBERS - 1)
+        return np.arange(self._noise_used - count, self._noise_used) & (NOISE_NUMBERS - 1)
 
-    def _current(self, batch: Batch, name: str) -> np.ndarray:
-        live = self._plan.live
-        output = live[Phase.STEP if batch.step else Phase.START][name]
-        return batch.view(output.column)[:, 0]
+
+def live_values(batch: Batch) -> Current:
+    outputs = batch.plan.live[Phase.STEP if batch.step else Phase.START]
+    return lambda name: batch.view(outputs[name].column)
+
+
+class _Families:
+    """Who descends from whom, and the noise that each particle took from then on."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        self._first = numbers
+        self._generations: list[tuple[int, np.ndarray, np.ndarray]] = []
+
+    def add(self, step: int, ancestors: np.ndarray, numbers: np.ndarray) -> None:
+        self._generations.append((step, ancestors.astype(np.int32), numbers.astype(np.uint32)))
+
+    def traced(self, particles: np.ndarray, last_step: int) -> np.ndarray:
+        lineages, end = np.empty((len(particles), last_step + 1), np.uint32), last_step + 1
+        for step, ancestors, numbers in reversed(self._generations):
+            lineages[:, step:end] = numbers[particles, None]
+            particles, end = ancestors[particles], step
+        lineages[:, :end] = self._first[particles, None]
+        return lineages
 
 
 class _Weights:
@@ -138,7 +179,7 @@ class _Weights:
         self.losses: dict[int, Datum] = {}
         self._hardest: tuple[float, Datum | None] = 0.0, None
 
-    def update(self, density: np.ndarray, datum: Datum) -> None:
+    def update(self, datum: Datum, density: np.ndarray) -> None:
         logs, weights, gains, states = self._addresses
         if weigh(logs, weights, density.reshape(self._logs.shape), gains, states, *self._logs.shape):
             for lost in np.flatnonzero(self._states == LOST).tolist():
@@ -158,13 +199,20 @@ class _Weights:
         self._founders = self._founders.take(ancestors)
         return ancestors
 
-    def result(self) -> Pass:
+    def pick(self, rng: np.random.Generator, count: int, alive: bool = False) -> np.ndarray:
+        """So many particles of each filter, by weight. If they must be `alive`, a filter that is lost gives -1."""
+        filters, particles = self._weights.shape
+        chosen = systematic(self._weights, rng, count) + np.arange(filters)[:, None] * particles
+        chosen[list(self.losses) if alive else []] = -1
+        return chosen.ravel()
+
+    def result(self, lineages: np.ndarray, forecasts: dict[str, np.ndarray]) -> Pass:
         assert self._hardest[1]
         loglik, weights = self._loglik.copy(), self._weights
         loglik[list(self.losses)] = -np.inf
         families = np.bincount(self._founders, weights.ravel(), weights.size).reshape(weights.shape)
         mcse = np.sqrt(families.var(axis=1) / weights.shape[1])
-        return Pass(loglik, self.losses, self._loglik, self._hardest[1], mcse, weights)
+        return Pass(loglik, self.losses, self._loglik, self._hardest[1], mcse, weights, lineages, forecasts)
 
 
 def systematic(weights: np.ndarray, rng: np.random.Generator, count: int | None = None) -> np.ndarray:

@@ -1,10 +1,11 @@
 """What every method works on: a simulator, its data, the free parameters, and one source of randomness."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -17,17 +18,28 @@ from ..language.declarations import SETTINGS
 from ..model import Model
 from ..progress import Progress
 from ..uncertainty.priors import Priors
+from ..uncertainty.remembering import lasting
+from .adapting import Recipe
 from .distances import Distance, DistanceSpec
 from .observed import Observed
-from .outputs import varies_in_time, with_group_outputs
-from .results import Calibration, CalibrationError
+from .outputs import last_step_seen, varies_in_time, with_group_outputs
+from .pasts import Pasts
+from .posterior import Posterior
+from .results import Calibration, CalibrationError, bands
 
-__all__ = ["Problem", "predictive_frame", "unreachable"]
+__all__ = ["Filtering", "Problem", "predictive_frame", "unreachable"]
 
 _PILOT_RUNS = _PREDICTIVE_RUNS = 200
 _FAILURES_KEPT = 5
 _VALUES_IN_HAND = 4_000_000
 _Result = TypeVar("_Result", bound=Calibration)
+
+
+class Filtering(NamedTuple):
+    """What a particle filter adds to a result."""
+
+    seed: int  # of its noise
+    forecasts: Callable[[pd.DataFrame], np.ndarray]  # one step ahead, at some draws
 
 
 @dataclass
@@ -42,6 +54,8 @@ class Problem:
     resources: ExitStack
     distance_spec: DistanceSpec | None = None
     progress: Progress | None = None
+    filtering: Filtering | None = None
+    recipe: Recipe | None = None
     runs: int = 0
     failed: int = 0
 
@@ -89,7 +103,9 @@ class Problem:
 
     def simulate(self, params: Mapping[str, np.ndarray], replicates: np.ndarray | None = None) -> np.ndarray:
         """A row for each run, with the counterpart of each observation; NaN if the run failed."""
-        runs = self._runner.run(params, replicates)
+        return self._counterparts(self._runner.run(params, replicates))
+
+    def _counterparts(self, runs: Runs) -> np.ndarray:
         errors = dict(runs.errors)
         if len(errors) == len(runs):
             rows = np.full((len(runs), len(self.data.values)), np.nan)
@@ -103,12 +119,16 @@ class Problem:
         self.count(replace(runs, errors=errors))
         return rows
 
-    def distances(self, scores: np.ndarray) -> np.ndarray:
-        """The distance from the data of one fresh run at each point."""
+    def distances(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distance from the data of one fresh run at each point, and that run's replicate number."""
         pieces = np.array_split(
             scores, 1 + len(scores) * (len(self.data.values) + self.data.last_step) // _VALUES_IN_HAND
         )
-        return np.concatenate([self.distance(self.simulate(self.values(each))) for each in pieces if len(each)])
+        made = (self._runner.run(self.values(each)) for each in pieces if len(each))
+        distances, numbers = zip(
+            *((self.distance(self._counterparts(x)), x.design.replicates) for x in made), strict=True
+        )
+        return np.concatenate(distances), np.concatenate(numbers)
 
     def count(self, runs: Runs) -> None:
         """Keep the tally of runs and failures, and stop if nothing works."""
@@ -121,7 +141,10 @@ class Problem:
     def finished(self, result: _Result, *, checked: bool = False) -> _Result:
         """The result with its predictive runs and tallies. If `checked`, the data must lie among those runs."""
         runs, notes, made = None, result.notes, self.runs
-        if self.observed is not None and self.simulator is not None and len(result.draws):
+        if self.filtering:
+            predictive = predictive_frame(self.data, self.filtering.forecasts(result.draws))
+            result = replace(result, predictive=predictive, check="one-step forecasts")
+        elif self.observed is not None and self.simulator is not None and len(result.draws):
             rows = result.draws.iloc[self.rng.integers(len(result.draws), size=_PREDICTIVE_RUNS)]
             runs = self.simulate({str(name): values.to_numpy() for name, values in rows.items()})
             result = replace(result, predictive=predictive_frame(self.observed, runs))
@@ -136,6 +159,26 @@ class Problem:
             raise unreachable(result, *gaps)
         self.report(1)
         return result
+
+    def with_pasts(self, result: Posterior, lineages: np.ndarray) -> Posterior:
+        """A finished posterior with all that it needs to run. ABC's lineages are each accepted run's number."""
+        draws = {str(name): values.to_numpy() for name, values in result.free.items()}
+        some = np.unique(np.linspace(0, len(lineages) - 1, _PREDICTIVE_RUNS).astype(int))
+        if not isinstance(model := self.simulator, Model):
+            if not lineages.size:
+                return result
+            runs = self.simulate({name: values[some] for name, values in draws.items()}, lineages[some, 0])
+            return replace(result, fitted=predictive_frame(self.data, runs))
+        own: Any = {name: x for name, x in self.model_options.items() if name not in ("seed", "threads")}
+        result = replace(result, model=model, options=copy.deepcopy(lasting(model, own)))
+        if not lineages.size:
+            return result
+        if not self.filtering:
+            lineages = np.repeat(lineages.astype(np.uint32), last_step_seen(model, self.data, own) + 1, axis=1)
+        seed = self.filtering.seed if self.filtering else self.seed
+        pasts = Pasts(model, result.options, self.data, draws, lineages, seed, self.filtering is not None)
+        fitted = predictive_frame(self.data, pasts.counterparts(some))
+        return replace(result, pasts=pasts, fitted=fitted, recipe=self.recipe)
 
     def _steps_of(self, runs: Runs) -> np.ndarray | None:
         if isinstance(self.simulator, Model):
@@ -169,8 +212,7 @@ def predictive_frame(observed: Observed, runs: np.ndarray) -> pd.DataFrame | Non
     runs = runs[np.isfinite(runs).all(axis=1)]
     if not len(runs):
         return None
-    names, shares = ("low", "lower_quartile", "median", "upper_quartile", "high"), (0.025, 0.25, 0.5, 0.75, 0.975)
-    return observed.to_frame().assign(**dict(zip(names, np.quantile(runs, shares, axis=0), strict=True)))
+    return observed.to_frame().assign(**bands(runs))
 
 
 def unreachable(result: Calibration, nearest: float, widest: float) -> CalibrationError:

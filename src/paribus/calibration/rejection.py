@@ -13,9 +13,10 @@ from ..experiments.outputs import names_in, run_numbers, swept_columns
 from ..tables import find_column, read_table, require_column, require_numbers
 from .distances import Distance, DistanceSpec
 from .observed import Observed
+from .posterior import Posterior
 from .problem import Problem, predictive_frame, unreachable
 from .reading import Expected, Names, read_observed
-from .results import CalibrationError, Posterior
+from .results import CalibrationError
 
 __all__ = ["MOST_RUNS", "STALLED_BELOW", "drift_rows", "rejection", "rejection_from_table", "stalled"]
 
@@ -36,19 +37,20 @@ def rejection(
 ) -> Posterior:
     """With a `tolerance`, run until `draws` come within it. Without, keep the nearest of `budget` runs."""
     budget = budget or (draws * _RUNS_PER_DRAW if tolerance is None else MOST_RUNS)
-    scores, distances, done, hits = [], [], 0, 0
+    scores, made, done, hits = [], [], 0, 0
     while done < budget and hits < draws:
         needed = budget if tolerance is None else math.ceil((draws - hits) * (done + 1) / (hits + 1))
         scores.append(problem.prior(min(max(needed, 100), max(done, draws), budget - done)))
-        distances.append(problem.distances(scores[-1]))
+        made.append(problem.distances(scores[-1]))
         done += len(scores[-1])
-        hits += 0 if tolerance is None else int(np.sum(distances[-1] <= tolerance))
+        hits += 0 if tolerance is None else int(np.sum(made[-1][0] <= tolerance))
         problem.report(max(done / budget, hits / draws))
         if tolerance is not None and done >= 20 * draws and (hits + 3 * math.sqrt(hits) + 7) * budget < draws * done:
             break  # the rest of the budget would not be enough
     points = pd.DataFrame(problem.values(np.concatenate(scores)))
-    result, _ = _nearest(points, np.concatenate(distances), draws, tolerance, problem.seed)
-    result = problem.finished(result, checked=True)
+    distances, replicates = map(np.concatenate, zip(*made, strict=True))
+    result, kept = _nearest(points, distances, draws, tolerance, problem.seed)
+    result = problem.with_pasts(problem.finished(result, checked=True), replicates[kept, None])
     if tolerance is not None and hits < draws:
         raise stalled(result, tolerance, hits, done)
     return result
@@ -75,7 +77,9 @@ def rejection_from_table(
     result, kept = _nearest(points, distances, count, tolerance, getattr(source, "seed", 0) if seed is None else seed)
     failed = int(np.isinf(distances).sum())
     notes = (f"{failed:,} runs have no value where there is an observation, and were rejected.",) if failed else ()
-    result = replace(result, failed=failed, notes=notes, predictive=predictive_frame(found, runs[kept]))
+    result = replace(
+        result, failed=failed, notes=notes, predictive=predictive_frame(found, runs[kept]), check="the runs kept"
+    )
     if gaps := measure.isolation(runs[kept]):
         raise unreachable(result, *gaps)
     if tolerance is not None and (hits := int(np.sum(distances <= tolerance))) < (draws or 2):

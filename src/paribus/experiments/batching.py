@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..engine.data.past import PAST
 from ..engine.data.setting import Options, Setting
 from ..engine.planner.plan import Plan, Request, make_plan
 from ..engine.runtime.batch import Batch
@@ -88,7 +89,7 @@ class ModelJob:
         design = design._replace(params={name: plain_column(values) for name, values in design.params.items()})
         for name, values in design.params.items():
             variable = self.model.system.variables.get(name)
-            if not variable and name not in SETTINGS:
+            if not variable and name not in (*SETTINGS, PAST):
                 hint = suggest(name, self.model.params, "parameters")
                 raise ModelError(f"The model has no parameter `{name}`.", hint=hint)
             if values.dtype.kind not in "biuf" or not np.isfinite(values).all():

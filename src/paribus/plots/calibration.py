@@ -1,4 +1,4 @@
-"""A calibration's figures: the data among fresh runs, the draws, and their drift with the tolerance."""
+"""A calibration's figures: the data among runs or forecasts, the draws, and their drift with the tolerance."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ import pandas as pd
 
 from .curves import histogram
 from .marks import legend, nested_bands, step_axis
-from .style import INK, PALETTE, literal, panels
+from .style import GREY, INK, PALETTE, literal, panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 __all__ = ["plot_draws", "plot_drift", "plot_predictive"]
 
 
-def plot_predictive(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
+def plot_predictive(table: pd.DataFrame, ax: "Axes | None" = None, what: str = "runs") -> "Axes":
+    """Bands, and the data. A line marks their end, if the bands go on."""
     groups = table.groupby("variable", sort=False)
     axes = panels(groups.ngroups, ax)
     for each, (name, rows) in zip(axes, groups, strict=False):
@@ -23,11 +24,13 @@ def plot_predictive(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
         points = [runs[column] for column in ("low", "lower_quartile", "median", "upper_quartile", "high")]
         marks = nested_bands(each, t, points, PALETTE[0])
         marks += each.plot(rows["t"], rows["observed"], "o", color=INK, markersize=4, clip_on=False)
+        if (end := table.loc[table["observed"].notna(), "t"].max()) < rows["t"].max():
+            each.axvline(end + 0.5, color=GREY, linewidth=0.8)
         step_axis(each)
         each.set_ylabel(literal(name))
         if alone:
             each.set(xticks=[], xlabel="", xlim=(t.iloc[0] - 0.7, t.iloc[1] + 0.7))
-    legend(axes[0], dict(zip(["median run", "50% of runs", "95% of runs", "observed"], marks, strict=True)))
+    legend(axes[0], dict(zip(["median", "50%", f"95% of {what}", "observed"], marks, strict=True)))
     return axes[0]
 
 

@@ -105,6 +105,7 @@ def ensemble_of(source: Source, options: Options, most: int | None = None) -> En
     own: dict[str, np.ndarray] = {}
     estimates = effective = None
     if uncertain:
+        uncertain = uncertain.at_estimates() if word == "estimates" else uncertain
         uncertain = uncertain.adapted(options | {"params": given})
         model, remembered = uncertain.parametric, uncertain.remembered
         drawn = uncertain.sample(rows or most or DEFAULT_DRAWS, seed)

@@ -72,6 +72,10 @@ class Uncertain(ABC):
         """
         return self
 
+    def at_estimates(self) -> Uncertain:
+        """For a method's own use: what it is once its parameters are held at their estimates, as pasts must follow."""
+        return self
+
     def cautions(self, worlds: Sequence[Model], setting: Setting) -> Sequence[str]:
         """For a method's own use: sentences to print with an answer that compares these worlds of `parametric`."""
         return ()
@@ -145,6 +149,9 @@ class Changed(Uncertain):
     def adapted(self, options: Options) -> Uncertain:
         original = self.original.adapted(options)
         return self if original is self.original else Changed(original, self.how, self.text)
+
+    def at_estimates(self) -> Uncertain:
+        return Changed(self.original.at_estimates(), self.how, self.text)
 
     def cautions(self, worlds: Sequence[Model], setting: Setting) -> Sequence[str]:
         return self.original.cautions(worlds, setting)

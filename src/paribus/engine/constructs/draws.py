@@ -32,9 +32,12 @@ class Noise(NamedTuple):
     when: Node
     replicate: Node
     suffix: str = ""
+    through: Callable[[str, Node, Node | None], Node] | None = None  # notes or replaces each uniform
 
-    def uniform(self, stream: str) -> Node:
-        return self.lowering.m.make("uniform", self.who, self.when, self.replicate, extra=Stream(stream + self.suffix))
+    def uniform(self, stream: str, remaining: Node | None = None) -> Node:
+        """If it redraws a time, `remaining` is the chance that the first draw had of lasting until now."""
+        fresh = self.lowering.m.make("uniform", self.who, self.when, self.replicate, extra=Stream(stream + self.suffix))
+        return self.through(stream, fresh, remaining) if self.through else fresh
 
     def race(self, streams: Sequence[str], slowness: Sequence[float], labels: Sequence[float]) -> Node:
         """What `Categorical.draw` gives for constant weights, in one kernel."""
@@ -69,8 +72,8 @@ def draw(
     m, name = lowering.m, expr.distribution
     on_noise = _source(lowering, expr, noise)
 
-    def uniform(stream: str) -> Node:
-        return on_noise(lambda own: own.uniform(stream))
+    def uniform(stream: str, remaining: Node | None = None) -> Node:
+        return on_noise(lambda own: own.uniform(stream, remaining))
 
     exprs = expr.arguments
     values = {label: _argument(lowering, each, argument or lowering.lower) for label, each in exprs.items()}
@@ -91,9 +94,12 @@ def draw(
         allowed = distribution.ranges.get(label.partition("[")[0], _BOUND)
         require_range(lowering, value, allowed, exprs[label], f"`{label}` of `{name}`")
     relations = distribution.relations(m, *arguments)
-    u, lower, upper = uniform(expr.stream), values.get("lower"), values.get("upper")
+    lower, upper, remaining = values.get("lower"), values.get("upper"), None
     if at_least:
+        whole = distribution.tails(m, arguments, lower, upper)[1]
         lower = m.maximum(lower, at_least) if lower else at_least
+        remaining = distribution.tails(m, arguments, lower, upper)[1] / whole
+    u = uniform(expr.stream, remaining)
     if lower or upper:
         inside = distribution.tails(m, arguments, lower, upper)[1]
         relations["the bounds must leave some values possible"] = m.less(0, inside)

@@ -18,6 +18,7 @@ from ...tables import read_table, require_numbers
 from ...validation import replicate_numbers, seed_or_fresh, whole_number
 from .contacts import Contacts, read_network
 from .inputs import Input
+from .past import PAST, Past
 from .population import Population
 from .supplied import Supplied
 
@@ -38,6 +39,7 @@ class Options(TypedDict, total=False):
     contacts: Mapping[str, Any] | None
     inputs: Mapping[str, Any] | None
     threads: int | None
+    past: Past | None  # a posterior passes its own
 
 
 class Basis(NamedTuple):
@@ -47,6 +49,7 @@ class Basis(NamedTuple):
     horizon: int  # the most steps that fit, with one more for "never", in the least integer that holds the run's
     has_ids: bool
     columns: tuple[tuple[str, Type], ...]
+    past: Past | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Setting:
     inputs: Mapping[str, Input]
     functions: Mapping[str, Callable[..., Any]]
     threads: int
+    past: Past | None = None
+    are_particles: bool = False  # whether the replicates are a filter's, whose numbers mean nothing to a user
     scenario: int = 0  # which of a joint plan's scenarios this is
     shared_steps: int = 0  # up to this step, it is the same as the others
     _networks: dict[tuple[str, bool], Contacts] = field(default_factory=dict)
@@ -80,7 +85,12 @@ class Setting:
     @property
     def basis(self) -> Basis:
         horizon = next(most for most in (0, 2**7 - 2, 2**15 - 2, 2**31 - 2) if self.steps <= most)
-        return Basis(self.dt, horizon, self.population.has_ids, tuple(self.population.types.items()))
+        return Basis(self.dt, horizon, self.population.has_ids, tuple(self.population.types.items()), self.past)
+
+    @property
+    def noise_seed(self) -> int:
+        """With a past, `seed` only chooses the futures."""
+        return self.past.seed if self.past else self.seed
 
     @property
     def params_vary(self) -> bool:
@@ -88,12 +98,22 @@ class Setting:
 
     def value(self, name: str | Supplied, replicates: slice) -> float | np.ndarray:
         """A parameter or a reserved number, for some of the replicates."""
+        if self.past and name in ("replicate", Supplied.NOISE_REPLICATE, Supplied.FUTURE_REPLICATE):
+            return self.lineages(replicates)[:, -1 if name == Supplied.FUTURE_REPLICATE else 0]
         if name in ("replicate", Supplied.NOISE_REPLICATE):
             return self.replicates[replicates]
         if isinstance(name, Supplied):
             return self.scenario if name == Supplied.SCENARIO else math.nan
         value = {"n": self.people, "steps": self.steps}.get(name, self.params.get(name, math.nan))
         return value[replicates] if isinstance(value, np.ndarray) else value
+
+    def lineages(self, replicates: slice) -> np.ndarray:
+        """For some of the replicates, the noise number of each step of their past, and then that of their future."""
+        numbers = self.replicates[replicates]
+        if not self.past:
+            return np.empty((len(numbers), 0), np.int64)
+        pasts = np.broadcast_to(self.value(PAST, replicates), len(numbers)).astype(np.int64)
+        return np.column_stack([self.past.lineages[pasts], self.past.futures(pasts, numbers, self.seed, self.steps)])
 
     def network(self, layer: str, directed: bool) -> Contacts:
         """A given layer's contact lists, which every replicate and world shares."""
@@ -134,6 +154,7 @@ def make_setting(systems: Sequence[System], functions: Mapping[str, Callable[...
         _inputs(systems, options.get("inputs")),
         functions,
         available_threads() if threads is None else whole_number("threads", threads, 1, 1024),
+        options.get("past"),
     )
 
 
@@ -143,7 +164,8 @@ def _keyword_hint(name: str, system: System) -> str:
     if name == "do" or name in system.variables:
         return "To intervene, use `model.do(text)` in place of the model."
     close = get_close_matches(name, Options.__annotations__, 1, cutoff=0.8)
-    others = f"Beside the function's own, the keywords are {listing(Options.__annotations__)}."
+    public = [each for each in Options.__annotations__ if each != "past"]
+    others = f"Beside the function's own, the keywords are {listing(public)}."
     return f"Did you mean `{close[0]}`?" if close else others
 
 
@@ -154,12 +176,12 @@ def _first(*choices: Any) -> Any:
 def _params(systems: Sequence[System], given: Any) -> dict[str, Any]:
     if given is None:
         return {}
-    known = {name: system for system in systems for name in (*system.defaults, *SETTINGS)}
+    known = {name: system for system in systems for name in (*system.defaults, *SETTINGS, PAST)}
     table = given if hasattr(given, "items") else read_table(given, "table of parameters")
     params: dict[str, Any] = {}
     for name, value in table.items():
         if name not in known:
-            hint = suggest(str(name), [each for each in known if each not in SETTINGS], "parameters")
+            hint = suggest(str(name), [each for each in known if each not in (*SETTINGS, PAST)], "parameters")
             if name in systems[0].variables:
                 hint = f"It is a variable. Set it with an intervention (`do`), or declare it as `param {name}`."
             raise ModelError(f"The model has no parameter `{name}`.", hint=hint)
@@ -173,7 +195,7 @@ def _params(systems: Sequence[System], given: Any) -> dict[str, Any]:
                 raise ModelError(f"`{name}` cannot differ between replicates.", hint="Make a run for each value.")
             values = values[0]
         if (
-            name not in SETTINGS
+            name not in (*SETTINGS, PAST)
             and known[name].variables[name].type.kind == Kind.TRUTH
             and not np.isin(values, (0, 1)).all()
         ):

@@ -10,8 +10,9 @@ class Arg(Enum):
     PART = auto()  # this thread's current step and tile
     LOW = auto()  # this thread's rows
     HIGH = auto()
-    STEP = auto()  # these three are for stages in Python
+    STEP = auto()  # these four are for stages in Python
     THREADS_OFFERED = auto()
+    PAST = auto()
     PEOPLE_BY_KEY = auto()  # one replicate's rows, in an order that the population table's does not affect
 
 

@@ -156,6 +156,11 @@ class Lowering:
         self._checks, self._guard = outer
         return result
 
+    @property
+    def guard(self) -> Node:
+        """Whom the branch that is being lowered applies to."""
+        return self._guard
+
     @contextmanager
     def only_if(self, condition: Node) -> Iterator[None]:
         """The checks that are required within apply only where a condition holds."""

@@ -25,6 +25,7 @@ from ..lowering.builder import Builder
 from ..lowering.lowering import Lowering
 from ..transitions.episodes import Episodes
 from ..transitions.machines import Machine
+from ..transitions.stay_noise import KeptNoise, RecalledNoise, Stay, StayNoise
 from .loops import allocate, assemble
 from .schedule import schedule
 
@@ -43,6 +44,7 @@ class Request:
     panel: tuple[str, ...] = ()  # each person's value at each step
     live: tuple[str, ...] = ()  # current values, for a run that is paused
     resumable: bool = False  # whether a copy may diverge
+    stay_noise: bool = False  # whether to keep the noise of each stay, through all that a copy redraws
 
 
 class Output(NamedTuple):
@@ -66,12 +68,13 @@ class Plan:
     series: dict[str, Output] = field(default_factory=dict)
     panel: dict[str, Output] = field(default_factory=dict)
     live: dict[Phase, dict[str, Output]] = field(default_factory=dict)
+    stay_noise: dict[tuple[Stay, str], Column] = field(default_factory=dict)
 
 
 def make_plan(system: System, request: Request, basis: Basis) -> Plan:
     for name in system.turnover:
         raise ModelError("Births, arrivals and exits cannot be simulated yet.", system.variables[name].span)
-    return _Planner(system, request, basis).plan()
+    return _Planner(basis.past.conditioned(system) if basis.past else system, request, basis).plan()
 
 
 def finish(plan: Plan, builder: Builder, results: Iterable[Column]) -> set[Resource]:
@@ -95,7 +98,10 @@ class _Planner:
         wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
         self.needed = system.ancestors(wanted)
         rules = RULES | {Transitions: self._move}
-        self.lowering = Lowering(system, self.needed, rules, basis, request.resumable)
+        self.lowering = Lowering(system, self.needed, rules, basis, request.resumable or basis.past is not None)
+        recalls = basis.past is not None and basis.past.recalls_stays
+        self.noise = (KeptNoise if request.stay_noise else RecalledNoise if recalls else StayNoise)(self.lowering)
+        self.renews = self.lowering.resumable and not recalls
         self.builder = self.lowering.builder
         self.machines: dict[str, Machine] = {}
 
@@ -111,7 +117,7 @@ class _Planner:
                 machine.enter()
                 with builder.during(Phase.START):  # only now is it known which hazards are constant
                     machine.enter()
-                if self.request.resumable:
+                if self.renews:
                     with builder.during(Phase.RENEW):
                         machine.renew()
             builder.phase = Phase.END
@@ -123,11 +129,11 @@ class _Planner:
         keyed = dict.fromkeys(episode.state.name for episode in find(Episode, *(each.step for each in variables)))
         for variable in variables:
             if isinstance(moves := variable.step, Transitions):
-                self.machines[moves.name] = Machine(self.lowering, variable, moves, moves.name in keyed)
+                self.machines[moves.name] = Machine(self.lowering, variable, moves, moves.name in keyed, self.noise)
         for name in keyed:
             if name not in self.machines:  # an intervention has replaced its transitions
                 levels = self.system.variables[name].type.levels
-                self.lowering.episodes[name] = Episodes(self.lowering, name, levels, keyed=True)
+                self.lowering.episodes[name] = Episodes(self.lowering, name, levels, keyed=True, noise=self.noise)
 
     def _move(self, _: Lowering, expr: Transitions) -> Node:
         return self.machines[expr.name].move()
@@ -209,7 +215,9 @@ class _Planner:
     def _finish(self) -> Plan:
         plan = self.result
         tables: list[Mapping[str, Output]] = [plan.final, plan.means, plan.series, plan.panel, *plan.live.values()]
-        needed = finish(plan, self.builder, [output.column for table in tables for output in table.values()])
+        plan.stay_noise = self.noise.columns
+        results = [output.column for table in tables for output in table.values()]
+        needed = finish(plan, self.builder, [*results, *plan.stay_noise.values()])
         plan.inputs = {
             name: self._output(column, kind)
             for name, (column, kind) in self.lowering.inputs.items()

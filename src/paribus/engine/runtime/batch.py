@@ -36,6 +36,9 @@ class Batch:
         assert setting.steps <= plan.horizon
         self.plan, self.setting, self.threads = plan, setting, threads
         self.replicates = np.zeros(replicates, np.int64)  # their numbers
+        self._lineages = np.empty(
+            (replicates, 0), np.int64
+        )  # with a past: the noise number of each step, then the future's
         self._lay_out({PERSON: setting.people}, cancelled or threading.Event())
         for name, given in plan.inputs.items():
             if given.column.domain == PERSON:
@@ -73,7 +76,7 @@ class Batch:
     def start(self, first: int = 0) -> None:
         """Compute step 0 of the setting's replicates, from its `first` one on."""
         chosen = slice(first, first + self.shape.replicates)
-        self.replicates = self.setting.replicates[chosen]
+        self.replicates, self._lineages = self.setting.replicates[chosen], self.setting.lineages(chosen)
         for name, given in self.plan.inputs.items():
             if given.column.domain == POPULATION:
                 self.values(given)[:, 0] = self.setting.value(name, chosen)
@@ -84,7 +87,10 @@ class Batch:
         """Run more steps, but not past the last. `progress` hears how many have just been done."""
         last = min(self.step + steps, self.shape.steps)
         while (now := self.step) < last:
-            self._crew.tell(control.STOP, min(last, now + max(1, _ROW_STEPS_PER_TURN // self.shape.rows)))
+            if in_the_past := now + 1 < self._lineages.shape[1]:
+                self._take_noise(self._lineages[:, now + 1], self._lineages[:, now])
+            turn = 1 if in_the_past else max(1, _ROW_STEPS_PER_TURN // self.shape.rows)
+            self._crew.tell(control.STOP, min(last, now + turn))
             self._play(Phase.STEP)
             if progress:
                 progress(self.step - now)
@@ -103,7 +109,7 @@ class Batch:
         for column in self._columns():
             so_far = slice(self.step + 1) if column.depth is None else slice(None)
             self.view(column)[so_far].take(chosen, axis=-2, out=copy.view(column)[so_far], mode="clip")
-        copy.replicates = self.replicates[chosen]
+        copy.replicates, copy._lineages = self.replicates[chosen], self._lineages[chosen]
         copy._crew.tell(control.STEP, self.step)
         copy._play(Phase.REBUILD)
         return copy
@@ -125,9 +131,12 @@ class Batch:
 
     def diverge(self, replicates: np.ndarray) -> None:
         """Take the future noise of these replicate numbers, and where they are new, redraw what is unspent."""
-        self._supply(Supplied.IS_RENEWED, replicates != self.replicates)
-        self._supply(Supplied.NOISE_REPLICATE, replicates)
+        self._take_noise(replicates, self.replicates)
         self.replicates = replicates
+
+    def _take_noise(self, numbers: np.ndarray, before: np.ndarray) -> None:
+        self._supply(Supplied.IS_RENEWED, numbers != before)
+        self._supply(Supplied.NOISE_REPLICATE, numbers)
         self._play(Phase.RENEW)
 
     def _lay_out(self, members: Mapping[Domain, int], cancelled: threading.Event) -> None:

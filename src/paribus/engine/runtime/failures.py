@@ -27,7 +27,7 @@ def failure(error: CheckError, setting: Setting, shape: Shape, replicates: np.nd
     places = [f"at step {error.step}"] if shape.steps else []
     if error.domain == PERSON:
         places.append(f"for the person with id {setting.population.ids[member]}")
-    if len(setting.replicates) > 1:
+    if len(setting.replicates) > 1 and not setting.are_particles:
         places.append(f"in replicate {replicates[replicate]}")
     message = check.message.format(*starmap(_shown, zip_longest(shown, check.codes)))
     if places:

@@ -63,7 +63,7 @@ class Storage:
             case Size():
                 return argument.given(self.shape)
             case Stream(name):
-                return stream_key(self.setting.seed, name)
+                return stream_key(self.setting.noise_seed, name)
             case GivenTable(name):
                 return self.setting.inputs[name]
             case GivenNetwork(layer, directed):
@@ -73,7 +73,7 @@ class Storage:
             case Arg() if argument is Arg.PEOPLE_BY_KEY:
                 return self.setting.population.by_key
             case Arg():
-                return {Arg.STEP: step, Arg.THREADS_OFFERED: self._threads}[argument]
+                return {Arg.STEP: step, Arg.THREADS_OFFERED: self._threads, Arg.PAST: self.setting.past}[argument]
             case list():
                 return [self._value(each, step) for each in argument]
         return argument

@@ -128,7 +128,7 @@ class _Writer:
                     raise TypeError(f"`{kernel.name}` needs {dtype}, not {argument.dtype}.")
                 argument = argument.ctypes.data if kind is np.ndarray else self._storage.addresses[argument]
             elif kind is Stream:
-                argument = stream_key(self._storage.setting.seed, argument.name)
+                argument = stream_key(self._storage.setting.noise_seed, argument.name)
             elif kind is Slot:
                 self.slots.append((argument, len(self.rows), len(words)))
                 argument = 0

@@ -6,11 +6,13 @@ import numpy as np
 
 from ...kernels.tape import masks
 from ...language.domains import PERSON
+from ...language.nodes import Transitions
 from ..data.keys import digest
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
 from ..ir.stages import Store
 from ..lowering.lowering import Lowering
+from .stay_noise import Stay, StayNoise
 
 __all__ = ["Episodes"]
 
@@ -18,8 +20,12 @@ __all__ = ["Episodes"]
 class Episodes:
     """The episodes of one variable. Entries are counted only into the `recurring` levels."""
 
-    def __init__(self, lowering: Lowering, name: str, recurring: Collection[str], keyed: bool) -> None:
-        self.lowering, self.name = lowering, name
+    def __init__(
+        self, lowering: Lowering, name: str, recurring: Collection[str], keyed: bool, noise: StayNoise
+    ) -> None:
+        self.lowering, self.name, self.noise = lowering, name, noise
+        machines = (each.step for each in lowering.system.variables.values() if isinstance(each.step, Transitions))
+        self._written = next((each.written for each in machines if each.name == name), name)
         self.again: list[Scratch] = []  # those whose transition led back to its origin
         self._counts = {level: Column(f"entries into {level}", np.int32, PERSON, varying=True) for level in recurring}
         self._keyed = keyed  # whether any draw is `per=episode`
@@ -36,6 +42,9 @@ class Episodes:
     def replicate(self) -> Node:
         """The replicate whose noise the episode began with, which a copy that diverges must keep."""
         return self.lowering.m.load(self._replicate) if self.lowering.resumable else self.lowering.noise_replicate
+
+    def stay(self, level: str) -> Stay:
+        return Stay(self._written, level)
 
     def number(self, level: str) -> Node:
         """How often a person has entered a level, their current stay included."""
@@ -78,6 +87,9 @@ class Episodes:
             if self._keyed:
                 stores.append(Store(self._key, self.number(level) + digest(level) % 2**32))
             lowering.builder.loop(stores, self.entering(level))
+        for level in lowering.system.variables[self.name].type.levels if self._keyed else ():
+            if stores := self.noise.beginning(self.stay(level), self.number(level), self._replicate):
+                lowering.builder.loop(stores, self.entering(level))
 
     def _level_key(self) -> Node:
         """The part of an episode's key that stands for its level."""

@@ -28,6 +28,7 @@ class StateExits:
         self.level, self.exits = level, exits
         self._waits = [each for each in exits if each.has_dwell]
         self._thresholds: Thresholds | None = None
+        self._episodes, self._stay = stays.episodes, stays.episodes.stay(level)
 
     def leave(self, residents: Scratch) -> None:
         """Add this step's exits. A later kind overwrites an earlier one, so they come in reverse order."""
@@ -64,20 +65,28 @@ class StateExits:
             actions += [*checks, *stores]
         if self._thresholds:
             actions += [*self._thresholds.checks_on_entry, *self._thresholds.draw(noise)]
+        actions += self._episodes.noise.entering(self._stay, self._episodes.number(self.level))
         if actions:
             lowering.builder.loop(actions, entrants())
 
     def renew(self, rows: Callable[[], Scratch], dwell_too: bool) -> None:
         """Redraw what has not happened yet. Thresholds are memoryless; a dwell is at least what has passed."""
         noise = person_noise(self.lowering, self.lowering.now, " renewed" if dwell_too else " after a blocked exit")
+        if dwell_too:
+            noise = self._episodes.noise.of(self._stay, self._episodes.number(self.level), noise)
         stores = self._thresholds.draw(noise) if self._thresholds else []
         if dwell_too and self._waits:
             stores += self.lowering.collecting(lambda: self._dwell(noise, renewing=True))[0]
+        if dwell_too:
+            stores = (
+                self._episodes.noise.renewing(self._stay, self._thresholds.left() if self._thresholds else {}) + stores
+            )
         if stores:
             self.lowering.builder.loop(stores, rows())
 
     def noise(self) -> Noise:
-        return person_noise(self.lowering, self.stays.episodes.number(self.level))
+        number = self._episodes.number(self.level)
+        return self._episodes.noise.of(self._stay, number, person_noise(self.lowering, number))
 
     def lines(self, exit: Exit, kind: Trigger | None = None) -> Iterator[tuple[Node, Arm]]:
         """An exit's lines of one kind, each with the condition under which it is the one that applies."""

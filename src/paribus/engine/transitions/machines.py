@@ -14,6 +14,7 @@ from ..ir.stages import Store
 from ..lowering.lowering import Lowering
 from .episodes import Episodes
 from .exits import StateExits
+from .stay_noise import StayNoise
 from .stays import Stays
 
 __all__ = ["Machine"]
@@ -22,7 +23,9 @@ __all__ = ["Machine"]
 class Machine:
     """The transitions of one variable, out of all of its states."""
 
-    def __init__(self, lowering: Lowering, variable: Variable, transitions: Transitions, keyed: bool) -> None:
+    def __init__(
+        self, lowering: Lowering, variable: Variable, transitions: Transitions, keyed: bool, noise: StayNoise
+    ) -> None:
         self.lowering, self.name = lowering, transitions.name
         self.overruled = variable.name != self.name  # by an intervention, which then reads the natural value
         exits: dict[str, list[Exit]] = {}
@@ -30,7 +33,7 @@ class Machine:
             exits.setdefault(exit.route.origin, []).append(exit)
         levels = lowering.system.variables[self.name].type.levels
         recurring = [each for each in levels if (keyed or each in exits) and (self.overruled or _recurs(each, exits))]
-        self.episodes = lowering.episodes[self.name] = Episodes(lowering, self.name, recurring, keyed)
+        self.episodes = lowering.episodes[self.name] = Episodes(lowering, self.name, recurring, keyed, noise)
         self._stays = Stays(lowering, variable, transitions, self.episodes)
         self.natural = self._stays.natural
         self._origins = [StateExits(self._stays, level, ways_out) for level, ways_out in exits.items()]

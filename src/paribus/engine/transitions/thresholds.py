@@ -40,6 +40,8 @@ def thresholds_for(stays: Stays, races: list[list[Hazard]], checks: list[Check])
     """`races` are one origin's probabilities, then its rates. `checks` are what they require of residents."""
     hazards = [hazard.per_step for race in races for hazard in race]
     everything = *hazards, *(check.condition for check in checks)
+    if stays.episodes.noise.keeps:  # only the general way knows what is left of each threshold
+        return Thresholds(stays, races, checks)
     if not any(each.varying for each in hazards):
         return _Scheduled(stays, races, checks)
     if len(hazards) == 1 and all(each.domain == POPULATION for each in everything):
@@ -64,6 +66,10 @@ class Thresholds:
 
     def draw(self, noise: Noise) -> list[Store]:
         return [Store(self._left(exit), self._threshold(noise, exit)) for exit in self.exits]
+
+    def left(self) -> dict[str, Node]:
+        """By stream, what remains of each threshold, where they are followed in this general way."""
+        return {exit.stream: self.m.load(self._left(exit)) for exit in self.exits}
 
     def leave(self, residents: Scratch) -> None:
         rows, passed = at_risk(self.builder, residents, [each.per_step for each in self.hazards]), new_mask("passed")
