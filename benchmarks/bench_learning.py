@@ -144,6 +144,12 @@ def shifted(rows):
     return (partial(pb.learn, table),)
 
 
+def curved(rows):
+    table = random_data([False] * 12, 18, rows, 2)[0]
+    effects = table.iloc[:, :4] ** 2 + np.random.default_rng(1).normal(size=(rows, 4))
+    return (partial(pb.learn, (100 / (1 + np.exp(-2 * table))).join(effects.add_prefix("u"))),)
+
+
 def discrete(rows):
     table = random_data([True] * 12, 15, rows, 7)[0]
     return partial(pb.learn, table), lambda: climb(bde(*tabulate(table)), 12)
@@ -184,7 +190,7 @@ def rows():
     yield Row(work, *best_times(ours, lambda: climb(bde(*tabulate(table)), 37)), against=BY_HAND)
     if find_spec("pyagrum"):
         yield Row(work, *best_times(ours, lambda: pyagrum(table)), "2x", against="pyAgrum")
-        scores = -ours().score, -pb.discovery.node_scores(table, pyagrum(table)).sum()
+        scores = -ours(score="bde").score, -pb.discovery.node_scores(table, pyagrum(table), score="bde").sum()
         yield Row("L1: minus the score", *scores, "no worse", "", "pyAgrum")
     yield from distance_rows("L1", problems)
 
@@ -214,6 +220,7 @@ def rows():
     yield measured("1,000 Gaussian variables, 2,000 rows", gaussian(1000, 2000)[0], budget=0)
     yield from at_two_sizes("12 log-normal variables, {} rows", 5000, log_normal, **by_hand)
     yield from at_two_sizes("12 shifted log-normal variables, {} rows", 5000, shifted, budget=0.5)
+    yield from at_two_sizes("12 percentages and 4 U-shaped effects, {} rows", 5000, curved, budget=0.5)
     yield from at_two_sizes("12 discrete variables, {} rows", 5000, discrete, **by_hand)
     yield from at_two_sizes("15 mixed variables, {} rows", 2000, mixed, budget=1)
     yield from at_two_sizes("`node_scores`, {} variables", 30, scoring, budget=0.5)

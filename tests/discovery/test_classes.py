@@ -78,7 +78,7 @@ def test_strength_and_direction_count_an_undirected_edge_as_half():
     votes = Votes.of([Network([(1, 0)], [], [])] * 2 + [Network([], [(0, 1)], []), Network([], [], [])])
     assert (votes.pairs, votes.joined(0, 1), votes.direction(1, 0)) == ([(1, 0)], 3, pytest.approx(2.5 / 3))
     assert votes.consensus(0.5, FREE).directed == [(1, 0)]
-    assert votes.consensus(0.75, FREE) == ([], [], [])
+    assert votes.consensus(0.75, FREE) == Network([], [], [])
 
 
 def test_a_consensus_has_no_cycle_though_the_majorities_do():

@@ -22,6 +22,7 @@ def table():
     [
         ({"target": np.where(ROWS == 6, "dosr", "")}, "Row 7 of `target` has the target `dosr`.*\nDid you mean `dose`"),
         ({"site": "Leeds"}, "`site` is constant: every row is `Leeds`"),
+        ({"sex": lambda t: t.sex.mask(ROWS > 57, "F")}, "Row 59 .* `F` .* only by letter case"),
         ({"x": 2.5}, "`x` is constant"),
         ({"x": pd.Categorical(["a"] * 60, ["a", "b"])}, "`x` is constant"),
         ({"mg": lambda t: 1000 * t.dose + 1}, "`mg` duplicates `dose`"),
@@ -116,3 +117,34 @@ def test_a_variable_that_is_set_in_every_row_has_no_parents(table):
     table = table.assign(target="dose", effect=table.dose + 0.1 * table["blood pressure"].to_numpy()[::-1])
     for interventions in "score", "nodes":
         assert pb.learn(table, "target", interventions=interventions, edge_penalty=12).edges == (("dose", "effect"),)
+
+
+def test_one_error_names_every_copy(table):
+    wider = table.assign(mg=1000 * table.dose, under=5 - table.dose, woman=table.sex == "f")
+    message = (
+        "`mg` duplicates `dose`.*`under` duplicates `dose`.*`woman` duplicates `sex`.*\n.*`mg`, `under` and `woman`"
+    )
+    with pytest.raises(pb.DataError, match=message):
+        pb.learn(wider, "target")
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        lambda site: site.astype(str),
+        lambda site: site.astype(str).astype(object),
+        lambda site: site.map("{:03d}".format),
+        lambda site: (site / 10).astype(str),
+        lambda site: site.astype("category"),
+        lambda site: (site / 10).astype("category"),
+        lambda site: site.astype(str).replace("12", "other").astype("category"),
+        lambda site: site,
+    ],
+)
+def test_a_code_is_a_common_cause_however_it_is_held(held):
+    """A false edge needs a chi-squared of over 10, which has probability under 0.2%."""
+    rng = np.random.default_rng(1)
+    site = pd.Series(rng.integers(1, 13, 4000))
+    level = np.array([1, -1, 1, -1, -1, 1, 1, -1, 1, -1, -1, 1])[site - 1]
+    data = pd.DataFrame({"a": rng.binomial(1, 0.5 + 0.3 * level), "y": 2 * level + rng.normal(size=4000)})
+    assert pb.learn(data.assign(site=held(site))).undirected == (("a", "site"), ("site", "y"))

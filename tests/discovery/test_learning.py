@@ -14,7 +14,7 @@ from matplotlib import pyplot
 
 import paribus as pb
 from paribus.discovery.binning import binned
-from paribus.discovery.columns import Column
+from paribus.discovery.columns import Variable
 from paribus.discovery.problem import read_problem
 
 STRICT = {"edge_penalty": 12}
@@ -183,7 +183,7 @@ def test_an_empty_graph_prints_plots_and_pickles(random_data):
 
 def test_binning():
     x = np.arange(600.0) ** 2
-    columns = {"x": Column(x), "step": Column(np.digitize(x, x[[60, 160]]).astype(np.int8), 3)}
+    columns = {"x": Variable(x), "step": Variable(np.digitize(x, x[[60, 160]]).astype(np.int8), 3)}
     sizes = {
         how: np.bincount(binned(columns, 3, how)["x"].values).tolist() for how in ("quantile", "width", "hartemink")
     }

@@ -5,16 +5,15 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from paribus.discovery import node_scores
 from paribus.discovery.problem import read_problem
-from paribus.discovery.sample import _sorted
 from paribus.discovery.scores import Scorer
 from paribus.kernels.discovery.families import run_callee
 
 CASES = [("ddddd", "bde"), ("ddddd", "k2"), ("ddddd", "bic"), ("ccccc", "bic"), ("ccccc", "bge"), ("dcdcc", "cg")]
-CASES += [("dcdcc", "cg-full")]
+CASES += [("dcdcc", "cg-full"), ("ddddd", "bdq")]
 
 
 def regression(rows, child, parents, everyone, factors=()):
@@ -87,7 +86,7 @@ def test_scoring_all_candidates_at_once_gives_each_familys_own_score(random_data
 
 @pytest.mark.parametrize(
     ("kinds", "score"),
-    [("ddd", "bde"), ("ddd", "bic"), ("ccc", "bge"), ("dcc", "cg"), ("cdd", "cg"), ("cdc", "cg-full")],
+    [("ddd", "bdq"), ("ddd", "bde"), ("ddd", "bic"), ("ccc", "bge"), ("dcc", "cg"), ("cdd", "cg"), ("cdc", "cg-full")],
 )
 def test_equivalent_graphs_score_alike(random_data, kinds, score):
     table, _ = random_data(kinds, 500, 4, chance=1)
@@ -123,7 +122,20 @@ def test_a_rare_level_with_tied_values_is_no_evidence_of_an_edge():
     assert node_scores(table, "rare -> visits", score="cg-full").sum() < node_scores(table, []).sum()
 
 
-def test_hashes_that_differ_only_in_their_last_bits_are_sorted():
-    hashes = np.random.default_rng(1).integers(0, 5000, 1000).astype(np.uint64) + np.uint64(2**63)
-    order, ordered = _sorted(hashes)
-    assert ordered.tolist() == hashes[order].tolist() == sorted(hashes.tolist())
+@pytest.mark.parametrize("parents", [0, 2, 11, 13])
+def test_bdq_is_the_likelihood_of_the_familys_table_over_that_of_the_parents(parents):
+    table = pd.DataFrame(np.random.default_rng(2).integers(0, 3, (500, 14))).add_prefix("v")
+    names = list(table.columns[1 : 1 + parents])
+
+    def likelihood(columns):
+        counts, cells = table.value_counts(columns) if columns else np.array([500]), 3 ** len(columns)
+        rising = (special.gammaln(counts + 1 / 8) - special.gammaln(1 / 8)).sum()
+        return rising - np.log(cells / 8 + np.arange(500)).sum() - cells * np.log(500) / 500
+
+    found = node_scores(table, [(name, "v0") for name in names])
+    assert (found.name, found["v0"]) == ("bdq", pytest.approx(likelihood([*names, "v0"]) - likelihood(names), rel=1e-9))
+
+
+def test_an_imaginary_sample_size_asks_for_bde(random_data):
+    table, edges = random_data("ddd", 100, 1)
+    assert node_scores(table, edges, iss=1).equals(node_scores(table, edges, score="bde"))

@@ -23,6 +23,7 @@ class Network(NamedTuple):
     directed: list[Pair]
     undirected: list[Pair]
     hits: list[Pair]
+    bends: tuple[tuple[Pair, float], ...] = ()  # the edges that are far from straight, with what each gains
 
     @staticmethod
     def of(graph: np.ndarray, problem: Problem, sample: Sample, score: FamilyScore) -> "Network":
@@ -51,7 +52,12 @@ class Votes:
     @staticmethod
     def of(networks: Iterable[Network]) -> "Votes":
         every = list(networks)
-        return Votes(len(every), *(Counter(pair for each in every for pair in each[part]) for part in range(3)))
+        return Votes(
+            len(every),
+            Counter(pair for each in every for pair in each.directed),
+            Counter(pair for each in every for pair in each.undirected),
+            Counter(pair for each in every for pair in each.hits),
+        )
 
     @property
     def pairs(self) -> list[Pair]:

@@ -1,7 +1,9 @@
 """A table's columns as variables: which are discrete, and which cannot be learned from."""
 
+import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +11,15 @@ import pandas as pd
 
 from ..errors import DataError, listing
 from ..kernels.discovery.gaussian_scores import MAX_VARIABLES
-from ..tables import require_column, require_numbers, row_name
+from ..tables import require_column, require_levels, require_numbers, row_name
 
-__all__ = ["MAX_LEVELS", "Column", "read_columns", "refuse_copies"]
+__all__ = ["MAX_LEVELS", "Variable", "has_a_grouping", "read_columns", "refuse_copies"]
 
 MAX_LEVELS = 127
 _MOST_LEVELS_OF_NUMBERS = 10  # whole numbers with more values than this are measurements
 _LEAST_ROWS = 5
+_ROWS_PER_CODE = 5  # numbers held as text are codes if each has so many rows, on average
+_ROWS_COMPARED_FIRST = 256
 _LEAST_ROWS_OF_AN_ID = 20
 _RANGE = 1e-100, 1e100  # so that sums of squares neither overflow nor vanish
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
@@ -23,7 +27,7 @@ _ID = re.compile(r"([_ .](id|Id|ID)|[a-z](Id|ID))$")
 _LEAVE_OUT = "Leave it out with `ignore`."
 
 
-class Column(NamedTuple):
+class Variable(NamedTuple):
     """A variable: codes from 0 if it has `levels`, and otherwise numbers."""
 
     values: np.ndarray
@@ -32,7 +36,7 @@ class Column(NamedTuple):
 
 def read_columns(
     table: dict[str, "pd.Series[Any]"], discrete: Collection[str], continuous: Collection[str]
-) -> dict[str, Column]:
+) -> dict[str, Variable]:
     """Each column as a variable, in the order of their names."""
     if not 2 <= len(table) <= MAX_VARIABLES:
         hint = "Give a table with a column for each variable, and leave out any others with `ignore`."
@@ -44,33 +48,50 @@ def read_columns(
     return {name: _read(name, table[name], name in discrete, name in continuous) for name in sorted(table)}
 
 
-def refuse_copies(columns: dict[str, Column]) -> None:
-    """No score can tell which of two copies is a cause. Only pairs that agree on a few rows are checked in full."""
-    seen: dict[bytes, list[str]] = {}
-    for name, (values, levels) in columns.items():
-        if levels:
-            similar = seen.setdefault(pd.factorize(values[:: -(-len(values) // 256)])[0].tobytes(), [])
-            for twin in similar:
-                if (pd.factorize(values)[0] == pd.factorize(columns[twin].values)[0]).all():
-                    raise _copied(twin, name, "its levels' names")
-            similar.append(name)
-    numeric = [name for name, column in columns.items() if not column.levels]
-    if len(numeric) > 1:
-        step = -(-len(columns[numeric[0]].values) // 256)
-        with np.errstate(all="ignore"):
-            rough = np.corrcoef([columns[name].values[::step] for name in numeric])
-        flat = np.isnan(rough.diagonal())
-        for i, j in np.argwhere(np.triu((np.abs(rough) > 1 - 1e-6) | np.outer(flat, flat), 1)):
-            if abs(np.corrcoef(columns[numeric[i]].values, columns[numeric[j]].values)[0, 1]) > 1 - 1e-13:
-                raise _copied(numeric[i], numeric[j], "its units")
+def refuse_copies(columns: dict[str, Variable]) -> None:
+    """No score can tell which of two copies is a cause. One error names them all."""
+    originals: dict[bytes, list[str]] = {}
+    copies = {}
+    for name, column in columns.items():
+        some = column.values[:: math.ceil(len(column.values) / _ROWS_COMPARED_FIRST)]
+        alike = originals.setdefault(pd.factorize(some)[0].tobytes() if column.levels else _outline(some), [])
+        if original := next((each for each in alike if _is_copy(column, columns[each])), None):
+            copies[name] = original
+        else:
+            alike.append(name)
+    if copies:
+        pairs = ", and ".join(f"`{name}` duplicates `{original}`" for name, original in copies.items())
+        hint = f"Leave out one of each pair with `ignore`, such as {listing(copies, len(copies))}."
+        raise DataError(f"Column {pairs}, exactly or but for units or the names of levels.", hint=hint)
 
 
-def _copied(first: str, second: str, but_for: str) -> DataError:
-    message = f"Column `{second}` duplicates `{first}`, exactly or but for {but_for}."
-    return DataError(message, hint="Leave one out with `ignore`.")
+def has_a_grouping(categories: Iterable[Variable]) -> bool:
+    """Whether one of them is a function of another, as a country is of a town."""
+    return any(
+        all(_determines(fine.values[rows], coarse.values[rows]) for rows in (slice(_ROWS_COMPARED_FIRST), slice(None)))
+        for fine, coarse in permutations(categories, 2)
+        if fine.levels > coarse.levels
+    )
 
 
-def _read(name: str, column: "pd.Series[Any]", discrete: bool, continuous: bool) -> Column:
+def _determines(codes: np.ndarray, others: np.ndarray) -> bool:
+    last_seen = np.empty(MAX_LEVELS, others.dtype)
+    last_seen[codes] = others
+    return bool((last_seen[codes] == others).all())
+
+
+def _outline(values: np.ndarray) -> bytes:
+    """Where the least and the greatest are, which is the same in any units."""
+    return str(sorted([values.argmin(), values.argmax()])).encode()
+
+
+def _is_copy(a: Variable, b: Variable) -> bool:
+    if a.levels:
+        return _determines(a.values, b.values) and _determines(b.values, a.values)
+    return bool(abs(np.corrcoef(a.values, b.values)[0, 1]) > 1 - 1e-13)
+
+
+def _read(name: str, column: "pd.Series[Any]", discrete: bool, continuous: bool) -> Variable:
     if column.dtype == object:
         column = column.infer_objects()
     if column.dtype.kind in "Mmc":
@@ -86,14 +107,14 @@ def _read(name: str, column: "pd.Series[Any]", discrete: bool, continuous: bool)
 
 
 def _has_few_values(numbers: np.ndarray) -> bool:
-    if len(set(numbers[:64].tolist())) > _MOST_LEVELS_OF_NUMBERS:
+    if len(set(numbers[:64].tolist())) > _MOST_LEVELS_OF_NUMBERS:  # which spares hashing millions of measurements
         return False
     values = pd.unique(numbers)
     few = len(values) <= min(_MOST_LEVELS_OF_NUMBERS, len(numbers) / 2) and (values == np.round(values)).all()
     return bool(np.isfinite(values).all() and (few or len(values) <= 2))
 
 
-def _measurements(name: str, column: "pd.Series[Any]", numbers: np.ndarray, declared: bool) -> Column:
+def _measurements(name: str, column: "pd.Series[Any]", numbers: np.ndarray, declared: bool) -> Variable:
     low, high = numbers.min(), numbers.max()
     if low == high:
         raise _constant(name, f"{low:g}")
@@ -110,11 +131,14 @@ def _measurements(name: str, column: "pd.Series[Any]", numbers: np.ndarray, decl
         if whole and (named or len(pd.unique(numbers)) == rows):
             hint = f"{_LEAVE_OUT} If it is a measurement, list it in `continuous`."
             raise DataError(f"Column `{name}` looks like an id or a row number.", hint=hint)
-    return Column(numbers)
+    return Variable(numbers)
 
 
-def _categories(name: str, column: "pd.Series[Any]", declared: bool) -> Column:
+def _categories(name: str, column: "pd.Series[Any]", declared: bool) -> Variable:
     """A pandas category keeps its unused levels, as they count in a prior."""
+    is_plain_text = column.dtype.kind == "O" and column.dtype != "category" and not declared
+    if is_plain_text:
+        column = require_levels(column.to_frame(name), name, "data")
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, values = column.cat.codes.to_numpy(), column.cat.categories
     else:
@@ -126,9 +150,10 @@ def _categories(name: str, column: "pd.Series[Any]", declared: bool) -> Column:
     blank = np.array([not label for label in labels] + [True])
     _refuse_missing(name, column, blank[codes] if "" in labels else codes < 0)
     distinct = sorted(set(labels))
-    if not declared and column.dtype.kind == "O" and any(_NUMBER.fullmatch(label) for label in labels[:100]):
+    if is_plain_text and any(_NUMBER.fullmatch(label) for label in labels[:100]):
         require_column(column.to_frame(name), name, "data")  # numbers with a stray word
-        if column.dtype != "category" and all(map(_NUMBER.fullmatch, labels)):
+        are_codes = len(distinct) <= min(MAX_LEVELS, len(codes) / _ROWS_PER_CODE)
+        if not are_codes and all(map(_NUMBER.fullmatch, labels)):
             return _read(name, require_numbers(column.to_frame(name), name, "data"), False, False)
     if len(distinct) > MAX_LEVELS or (len(distinct) > max(_LEAST_ROWS_OF_AN_ID, len(codes)) / 2 and not declared):
         message = f"Column `{name}` has {len(distinct):,} values in {len(codes):,} rows, like an id or free text."
@@ -136,7 +161,7 @@ def _categories(name: str, column: "pd.Series[Any]", declared: bool) -> Column:
     recoded = np.array([distinct.index(label) for label in labels], np.int8).take(codes)
     if recoded.min() == recoded.max():
         raise _constant(name, distinct[recoded[0]])
-    return Column(recoded, len(distinct))
+    return Variable(recoded, len(distinct))
 
 
 def _constant(name: str, value: str) -> DataError:

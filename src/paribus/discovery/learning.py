@@ -1,7 +1,9 @@
 """Learning a causal graph from observations and experiments."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, Unpack
 
@@ -21,7 +23,7 @@ from .methods import Method, Strategy
 from .problem import DataOptions, Problem, one_of, read_problem
 from .result import LearnedGraph
 from .rules import read_edges, refuse_cycle
-from .scales import best_scale, other_scales
+from .scales import Gains, on_best_scales
 from .scores import Scorer, number_within
 from .search import Search
 from .workers import Pause, Workers
@@ -91,17 +93,12 @@ def learn(
     strategy = Strategy.of(problem, method, most, penalty, tabu, runs=max(1, bootstrap))
     strategy = strategy.for_random_starts(method) if starts else strategy
 
-    def best(on: Problem) -> tuple[Problem, np.ndarray]:
-        return on, strategy.best(on.sample, workers)
-
-    def gains(on: Problem, graph: np.ndarray) -> list[float]:
-        return list(_gains(on, confirmed(graph, on, strategy, on.sample, workers.pause, shapes=False))[1].values())
-
-    graph = None
-    if options.get("score", "auto") == "auto" and (others := other_scales(problem)):
-        found = [best(each) for each in (problem, *others)]
-        problem, graph = found[best_scale([problem, *others], [gains(*each) for each in found])]
+    problem, graph = _on_best_scales(problem, strategy, workers) if problem.may_bend else (problem, None)
     sample = problem.sample
+    if graph is not None and (bootstrap or starts):  # each network looks for bends only if the table shows some
+        straight = replace(problem, may_bend=False)
+        with_bends, without = (confirmed(graph, on, strategy, sample, workers.pause) for on in (problem, straight))
+        problem = straight if with_bends == without else problem
 
     def resample(pause: Pause) -> Callable[[int], Network]:
         def job(number: int) -> Network:
@@ -124,7 +121,8 @@ def learn(
     if bootstrap or starts:
         networks = workers.map(resample if bootstrap else restart, bootstrap or starts)
     else:
-        networks = [confirmed(best(problem)[1] if graph is None else graph, problem, strategy, sample, workers.pause)]
+        graph = strategy.best(sample, workers) if graph is None else graph
+        networks = [confirmed(graph, problem, strategy, sample, workers.pause)]
     over = "bootstrap samples" if bootstrap else "random starts" if starts else ""
     return _result(problem, strategy.method, networks, threshold, over, seed if over else None)
 
@@ -145,6 +143,19 @@ def node_scores(
     return pd.Series({name: scorer(place[name], parents[name]) for name in sorted(place)}, name=problem.score.name)
 
 
+def _on_best_scales(problem: Problem, strategy: Strategy, workers: Workers) -> tuple[Problem, np.ndarray]:
+    """The problem on the scales that suit a linear score best, and its graph."""
+    tried: list[tuple[Problem, np.ndarray]] = []
+
+    def gains_on(scaled: Problem) -> Gains:
+        graph, straight = strategy.best(scaled.sample, workers), replace(scaled, may_bend=False)
+        tried.append((scaled, graph))
+        return _gains(scaled, confirmed(graph, straight, strategy, scaled.sample, workers.pause, shapes=False))[1]
+
+    best = on_best_scales(problem, gains_on)
+    return next((each for each in tried if each[0] is best), None) or (best, strategy.best(best.sample, workers))
+
+
 def _refuse_unknown(options: Iterable[str], function: Callable[..., object]) -> None:
     known = [*(function.__kwdefaults__ or ()), *DataOptions.__annotations__]
     if unknown := [option for option in options if option not in known]:
@@ -158,6 +169,8 @@ def _result(
     rules = problem.rules[len(nodes) :, len(nodes) :]
     network = votes.consensus(threshold, rules)
     score, gains = _gains(problem, network)
+    bends = _bends(networks, network)
+    gains |= {frozenset(len(nodes) + end for end in pair): gain for pair, gain in bends.items()}
     hit: dict[str, list[str]] = {node.label: [] for node in nodes if node.open}
     for node, variable in network.hits:
         if names[variable] not in nodes[node].targets:
@@ -171,6 +184,7 @@ def _result(
         scoring=str(problem.score),
         logged=problem.logged,
         curved=problem.curved,
+        nonlinear=tuple(sorted((names[a], names[b]) for a, b in bends)),
         method=method,
         rows=problem.sample.size,
         networks=votes.networks,
@@ -183,7 +197,7 @@ def _result(
     )
 
 
-def _gains(problem: Problem, network: Network) -> tuple[float, dict[frozenset[int], float]]:
+def _gains(problem: Problem, network: Network) -> tuple[float, Gains]:
     """The score of one member of the class, and what each edge adds to it, by the search's numbers."""
     first, scorer = len(problem.nodes), Scorer(problem.sample, problem.score)
     edges = Pattern.of(len(problem.variables), network.directed, network.undirected).member()
@@ -193,9 +207,19 @@ def _gains(problem: Problem, network: Network) -> tuple[float, dict[frozenset[in
     return math.fsum(scores.values()), {frozenset((a, b)): scores[b] - scorer(b, parents[b] - {a}) for a, b in pairs}
 
 
-def _strengths(
-    problem: Problem, votes: Votes, network: Network, gains: dict[frozenset[int], float], averaged: bool
-) -> pd.DataFrame:
+def _bends(networks: list[Network], consensus: Network) -> dict[Pair, float]:
+    """The edges that bend in most of the networks, with their median gains."""
+    gains, edges = defaultdict[Pair, list[float]](list), set(map(frozenset, consensus.directed + consensus.undirected))
+    for pair, gain in (bend for network in networks for bend in network.bends):
+        gains[pair].append(gain)
+    return {
+        pair: float(np.median(each))
+        for pair, each in gains.items()
+        if 2 * len(each) > len(networks) and frozenset(pair) in edges
+    }
+
+
+def _strengths(problem: Problem, votes: Votes, network: Network, gains: Gains, averaged: bool) -> pd.DataFrame:
     first, names, rows = len(problem.nodes), problem.variables, []
     arrows: dict[Pair, str] = dict.fromkeys(network.directed, "->")
     arrows |= {pair: "--" for a, b in network.undirected for pair in ((a, b), (b, a))}

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..numerics.newton import Point, climb
 from .sample import Sample
 
-__all__ = ["LogisticScorer"]
+__all__ = ["LogisticScorer", "greatest_likelihood"]
 
 _RIDGE = 1e-8  # a level that never occurs in a group, or a constant column, would leave a step undefined
 _SETTLED = 1e-3  # of log likelihood
-_MOST_STEPS, _MOST_HALVINGS = 50, 40
+_MOST_STEPS = 50
 
 
 class LogisticScorer:
@@ -43,47 +44,38 @@ class LogisticScorer:
         values = sample.values[np.ix_(rows, np.array(parents[len(factors) :], int) - discrete)].T
         weights, codes, parts = sample.weights[rows].astype(float), sample.codes[node, rows], np.flatnonzero(new_part)
         likelihood = sum(
-            _greatest_likelihood(codes[a:b], values[:, a:b], weights[a:b], np.flatnonzero(new_group[a:b]))
+            greatest_likelihood(codes[a:b], values[:, a:b], weights[a:b], np.flatnonzero(new_group[a:b]))
             for a, b in zip(parts, [*parts[1:], len(rows)], strict=True)
         )
         parameters = (int(sample.levels[node]) - 1) * (int(new_group.sum()) + len(parts) * len(values))
         return likelihood - parameters * math.log(weights.sum()) / 2
 
 
-def _greatest_likelihood(codes: np.ndarray, values: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> float:
-    """By Newton's method. Each group's rows begin at one of `starts`, and `values` has a row for each parent."""
+def greatest_likelihood(codes: np.ndarray, values: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> float:
+    """Each group's rows begin at one of `starts`, and `values` has a row for each parent."""
     seen = codes == np.flatnonzero(np.bincount(codes))[1:, None]  # the first level is the reference
     if not len(seen):
         return 0.0
     values = np.ascontiguousarray(values - values.mean(1, keepdims=True))
     values /= np.maximum(np.abs(values).max(1, keepdims=True), np.finfo(float).tiny)
 
-    def fit(logits: np.ndarray) -> tuple[float, np.ndarray]:
+    def likelihood(flat: np.ndarray) -> Point:
+        logits = flat.reshape(seen.shape)
         top = np.maximum(logits.max(0), 0)
         odds = np.exp(logits - top)
         total = odds.sum(0) + np.exp(-top)
-        return float(((seen * logits).sum(0) - top - np.log(total)) @ weights), odds / total
+        chances = odds / total
+        value, residuals = ((seen * logits).sum(0) - top - np.log(total)) @ weights, weights * (seen - chances)
+        return Point(value, residuals.ravel(), lambda _: _newton_step(residuals, chances, values, weights, starts))
 
-    logits = np.zeros(seen.shape)
-    best, chances = fit(logits)
-    for _ in range(_MOST_STEPS):
-        step = _newton_step(seen, chances, values, weights, starts)
-        for _ in range(_MOST_HALVINGS):
-            likelihood, chances = fit(logits + step)
-            if likelihood > best - _SETTLED:
-                break
-            step /= 2
-        if likelihood < best + _SETTLED:
-            return max(best, likelihood)
-        best, logits = likelihood, logits + step
-    return best
+    return float(climb(likelihood, np.zeros(seen.size), tolerance=_SETTLED, most_steps=_MOST_STEPS).point.value)
 
 
 def _newton_step(
-    seen: np.ndarray, chances: np.ndarray, values: np.ndarray, weights: np.ndarray, starts: np.ndarray
+    residuals: np.ndarray, chances: np.ndarray, values: np.ndarray, weights: np.ndarray, starts: np.ndarray
 ) -> np.ndarray:
     """The change in each logit. The intercepts are eliminated group by group, so that many groups cost little."""
-    (levels, rows), width, groups = seen.shape, len(values), len(starts)
+    (levels, rows), width, groups = chances.shape, len(values), len(starts)
     within, across = np.empty((groups, levels, levels)), np.empty((groups, levels, levels * width))
     among = np.empty((levels, width, levels * width))
     for level in range(levels):
@@ -91,7 +83,7 @@ def _newton_step(
         weighted = (curvature[:, None] * values).reshape(-1, rows)
         within[:, level], across[:, level] = (np.add.reduceat(each, starts, 1).T for each in (curvature, weighted))
         among[level] = values @ weighted.T
-    residuals, size = weights * (seen - chances), levels * width
+    size = levels * width
     sums = np.add.reduceat(residuals, starts, 1).T[..., None]
     solved = np.linalg.solve(within + _RIDGE * np.eye(levels), np.concatenate([sums, across], 2))
     explained = np.tensordot(across, solved, ((0, 1), (0, 1)))
@@ -99,4 +91,4 @@ def _newton_step(
     slopes = np.linalg.solve(remaining, (residuals @ values.T).ravel() - explained[:, 0])
     intercepts = solved[..., 0] - solved[..., 1:] @ slopes
     step: np.ndarray = np.repeat(intercepts.T, np.diff(starts, append=rows), 1) + slopes.reshape(levels, width) @ values
-    return step
+    return step.ravel()

@@ -78,6 +78,13 @@ class Strategy:
             return self._from_order(search, search.random_order(rng), rng)
         return search.climbed(search.random_graph(rng), self.patience)
 
+    def improved(self, search: Search, graph: np.ndarray) -> np.ndarray:
+        """A graph from which to start, after a change of score or of rules."""
+        graph, rng = search.climbed(graph, self.patience), np.random.default_rng(0)
+        if self.method in ("tabu", "hill"):
+            return graph
+        return search.crossed(graph, self._from_order(search, order_of(graph, rng.random(len(graph))), rng))
+
     def for_random_starts(self, asked: Method) -> "Strategy":
         if asked == "exact":
             raise ModelError("Exact search has no starting point to vary.", hint="Leave out `starts` or `method`.")
@@ -116,10 +123,11 @@ def _affordable(sample: Sample, rules: np.ndarray, most_parents: int, runs: int)
 def _edge_penalty(problem: Problem) -> float:
     """It grows so that chance edges stay about as few, however many pairs there are.
 
-    An edge between measurements adds only one parameter, and so comes by chance most easily. It has to
-    gain 1 at least, below which Kass and Raftery (1995) rate evidence as barely worth a mention.
+    An edge between measurements adds only one parameter, and so comes by chance most easily. It has to gain 1 at
+    least, below which Kass and Raftery (1995) rate evidence as barely worth a mention. BDq charges next to nothing
+    for an edge between rare levels, so there it has to gain 3, which they call strong.
     """
-    least = 1.0 if problem.sample.values.size else 0.0
+    least = 1.0 if problem.sample.values.size else 3.0 if problem.score.name == "bdq" else 0.0
     return max(least, math.log(math.comb(len(problem.variables), 2) / _PAIRS_UNPENALISED))
 
 

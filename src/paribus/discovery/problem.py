@@ -15,7 +15,7 @@ from ..tables import read_table
 from ..tables.targets import Spellings
 from ..validation import whole_number
 from .binning import Binning, binned
-from .columns import MAX_LEVELS, Column, read_columns, refuse_copies
+from .columns import MAX_LEVELS, Variable, has_a_grouping, read_columns, refuse_copies
 from .rules import read_rules
 from .sample import Sample
 from .scores import Score
@@ -42,7 +42,7 @@ class DataOptions(TypedDict, total=False):
         bins: Cut each continuous variable into this many levels.
         binning: Cut at each `quantile`, into equal `width`, or by `hartemink`'s method.
         score: A score's name, or a `Score` with its whole prior.
-        iss: The imaginary sample size of BDe or BGe.
+        iss: The imaginary sample size of BDe or BGe. On discrete data, it makes BDe the default.
     """
 
     soft: bool | str | Iterable[str]
@@ -56,7 +56,7 @@ class DataOptions(TypedDict, total=False):
     bins: int | None
     binning: Binning
     score: str | Score
-    iss: float
+    iss: float | None
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,11 @@ class Problem:
     score: Score
     rules: np.ndarray
     regimes: np.ndarray  # of the variables, as declared, even where nodes stand for them
-    columns: list[Column]  # of the nodes, by the table's rows
+    columns: list[Variable]  # of the nodes, as recorded in the table's rows
     environments: np.ndarray  # of those rows
-    logged: tuple[str, ...] = ()  # the variables whose columns hold logs
-    curved: tuple[str, ...] = ()  # and those whose columns went through a fitted curve
+    may_bend: bool  # whether relations between variables may be other than straight lines
+    logged: tuple[str, ...] = ()  # the variables that the sample holds by their logs
+    curved: tuple[str, ...] = ()  # and those that it holds through a fitted curve
 
 
 def read_problem(
@@ -111,13 +112,18 @@ def read_problem(
         rules[hit, at] = REQUIRED if as_nodes else FORBIDDEN
         if as_nodes:
             scored[np.ix_(hit, np.flatnonzero(node.on))] = 0
-    every = [Column(node.on.astype(np.int8)[design.of_row], 2) for node in nodes] + [columns[x] for x in variables]
+    every = [Variable(node.on.astype(np.int8)[design.of_row], 2) for node in nodes] + [columns[x] for x in variables]
     sample = Sample.of(every, len(nodes), design.of_row, scored)
     score = options.get("score", "auto")
-    if isinstance(score, Score) and "iss" in options:
+    if isinstance(score, Score) and options.get("iss") is not None:
         raise ModelError("`iss` is given beside a `Score`.", hint="Put it in the `Score`.")
-    score = score if isinstance(score, Score) else Score(score, options.get("iss", 1.0))
-    return Problem(nodes, variables, sample, score.suited(discrete, continuous), rules, regimes, every, design.of_row)
+    score = score if isinstance(score, Score) else Score(score, options.get("iss"))
+    may_bend = bool(continuous) and str(score.name).casefold() == "auto"
+    # BDe adds fewer false edges to experiments and to bins, but it rewards a parent that repeats another.
+    as_observed = len(design.environments) == 1 and options.get("bins") is None
+    of_counts = "bdq" if continuous or as_observed or has_a_grouping(columns.values()) else "bde"
+    score = score.suited(discrete, continuous, of_counts)
+    return Problem(nodes, variables, sample, score, rules, regimes, every, design.of_row, may_bend)
 
 
 def one_of(option: str, value: Any, choices: Any) -> Any:
@@ -149,7 +155,7 @@ def _split_table(
     return variables, table[first] if first else None, table[second] if second else None
 
 
-def _variables(table: dict[str, "pd.Series[Any]"], names: Spellings, options: DataOptions) -> dict[str, Column]:
+def _variables(table: dict[str, "pd.Series[Any]"], names: Spellings, options: DataOptions) -> dict[str, Variable]:
     discrete = names.require_all(options.get("discrete", ()), "`discrete`")
     columns = read_columns(table, discrete, names.require_all(options.get("continuous", ()), "`continuous`"))
     refuse_copies(columns)

@@ -37,8 +37,9 @@ class LearnedGraph(Displayed):
     found_targets: dict[str, tuple[str, ...]]  # what each intervention searched was seen to hit, besides known targets
     score: float  # of a member of the class; higher is better
     scoring: str
-    logged: tuple[str, ...]  # the skewed variables that were scored by their logs
+    logged: tuple[str, ...]  # the variables that were scored by their logs
     curved: tuple[str, ...]  # and those that were scored through a fitted curve
+    nonlinear: tuple[Edge, ...]  # pairs in which the second is a curve of the first that is far from straight
     method: str
     rows: int
     networks: int  # how many were averaged
@@ -143,9 +144,11 @@ class LearnedGraph(Displayed):
         if len(shown) > _MOST_SHOWN:
             lines.append(f"  and {len(shown) - _MOST_SHOWN:,} more")
         if self.logged:
-            lines.append(f"Skewed, and scored by their logs: {listing(self.logged)}.")
+            lines.append(f"Scored by their logs: {listing(self.logged)}.")
         if self.curved:
-            lines.append(f"Skewed, and scored through a fitted curve: {listing(self.curved)}.")
+            lines.append(f"Scored through a fitted curve: {listing(self.curved)}.")
+        if self.nonlinear:
+            lines.append(f"Far from a straight line: {listing(f'{b} against {a}' for a, b in self.nonlinear)}.")
         for label, hit in self.found_targets.items():
             lines += [f"Intervention `{label}` was found to hit {listing(hit)}."] * bool(hit)
         if self.found_targets and not any(self.found_targets.values()):

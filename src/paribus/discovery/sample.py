@@ -1,6 +1,8 @@
 """The distinct rows of the data, in an order that depends only on what they hold."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +11,7 @@ from ..errors import DataError
 from ..kernels.discovery.arranging import centre_rows, digest_rows, place_rows
 from ..kernels.discovery.contingency import LANES
 from ..kernels.discovery.gaussian_scores import FLOOR, PRIOR_MEAN, TRAITS, VARIANCE
-from .columns import Column
+from .columns import Variable
 
 __all__ = ["Pools", "Sample"]
 
@@ -17,6 +19,7 @@ MAX_ROWS = 2**31 - 1
 _LEAST_POOLED = 8
 _BLOCK = 4096  # rows that fit in the cache
 _MOST_POOLED_NUMBERS = 2**25
+_EXACT, _BLUR = 1e-10, 1e-8  # shares of a variance
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,15 @@ class Sample:
         object.__setattr__(self, "pools", self._pooled())
 
     @staticmethod
-    def of(columns: list[Column], interventions: int, environments: np.ndarray, regimes: np.ndarray) -> "Sample":
+    def of(columns: list[Variable], interventions: int, environments: np.ndarray, regimes: np.ndarray) -> "Sample":
         discrete, continuous = [c.values for c in columns if c.levels], [c.values for c in columns if not c.levels]
         levels = np.array([column.levels for column in columns if column.levels], np.int64)
         if len(environments) * int(levels.max(initial=1)) > MAX_ROWS:
             raise DataError(f"{len(environments):,} rows are too many to learn from.", hint="Take a sample.")
         cells = _digest(np.zeros(len(environments), np.uint64), [environments, *discrete])
         wholes = _digest(cells.copy(), continuous)
-        order, wholes = _sorted(wholes)
-        starts = np.flatnonzero(np.r_[True, wholes[1:] != wholes[:-1]])
+        order = wholes.argsort()
+        starts = np.flatnonzero(np.r_[True, np.diff(wholes[order]) != 0])
         kept, weights = order[starts], np.diff(starts, append=len(order)).astype(np.int32)
         if (continuous and discrete) or regimes.shape[1] > 1:
             order = np.lexsort([cells[kept]] * bool(continuous) + [environments[kept]])
@@ -73,6 +76,7 @@ class Sample:
         squares = np.zeros(len(continuous))
         centre_rows(values, squares, centres, weights, len(continuous), len(kept))
         traits = _traits(values, squares / len(environments), grouped=bool(discrete) or regimes.max() > 0)
+        _blur_exact_sums(values, traits, codes)
         rows = environments[kept], regimes, cells[kept], weights, _marks(codes, levels), kept
         return Sample(interventions, levels, codes, values, centres, traits, *rows)
 
@@ -99,7 +103,7 @@ class Sample:
 
     def spread(self, most: int) -> np.ndarray:
         """The numbers of up to so many rows, evenly spread and in order. A row comes as often as its weight asks."""
-        return self.weights.cumsum().searchsorted(np.arange(0, self.size, -(-self.size // most)), "right")
+        return self.weights.cumsum().searchsorted(np.arange(0, self.size, math.ceil(self.size / most)), "right")
 
     def within(self, environments: np.ndarray) -> "Sample":
         """The rows of the environments that are marked true."""
@@ -133,10 +137,8 @@ class Sample:
             own = self.weights[start:end].astype(float)
             kept[start + 1 : end], pool_of[start], weights[start] = False, pool, own.sum()
             centres[pool] = own @ self.values[start:end] / weights[start]
-            central = len(sizes) == 1 and (centres[pool] ** 2 <= 1e-20 * self.traits[:, VARIANCE]).all()
             for block in _blocks(end - start):
-                gaps = self.values[start:end][block]
-                gaps = gaps if central else gaps - centres[pool]
+                gaps = self.values[start:end][block] - centres[pool]
                 scatters[pool, :-1] += gaps.T @ (gaps if weights[start] == end - start else gaps * own[block, None])
             scatters[pool, -1] = scatters[pool].diagonal()
         means, pool_of = self.values[kept], pool_of[kept]
@@ -160,20 +162,6 @@ def _digest(digests: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
     return digests
 
 
-def _sorted(digests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Their order, and themselves in it. Sorting them with row numbers for their last bits is faster than `argsort`."""
-    last_bits = np.uint64(2 ** len(digests).bit_length() - 1)
-    keys = digests & ~last_bits
-    keys |= np.arange(len(digests), dtype=np.uint64)
-    keys.sort()
-    keys &= last_bits
-    digests = digests.take(order := keys.view(np.int64))
-    if (digests[1:] < digests[:-1]).any():  # some differ only in those bits
-        mended = digests.argsort(kind="stable")
-        return order[mended], digests[mended]
-    return order, digests
-
-
 def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
     """Some rows of the columns. They are read in order and written whole, which is kindest to the cache."""
     table = np.empty((len(rows) + 1, len(columns)))
@@ -188,7 +176,7 @@ def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
 def _marks(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """The lanes of `kernels.discovery.contingency`: a word for each chunk of them and each row."""
     lanes = [(column, level) for column, count in zip(codes, levels, strict=True) for level in range(count - 1)]
-    marks = np.zeros((-(-len(lanes) // LANES), codes.shape[1]), np.int32)
+    marks = np.zeros((math.ceil(len(lanes) / LANES), codes.shape[1]), np.int32)
     for lane, (column, level) in enumerate(lanes):
         marks[lane // LANES] |= (column == level).astype(np.int32) << lane % LANES
     return marks
@@ -201,3 +189,30 @@ def _traits(values: np.ndarray, variances: np.ndarray, grouped: bool) -> np.ndar
     traits[:, VARIANCE], traits[:, PRIOR_MEAN] = variances, np.nan
     traits[:, FLOOR] = np.clip(steps**2 / 12, 1e-20 * variances, 1e-2 * variances)
     return traits
+
+
+def _blur_exact_sums(values: np.ndarray, traits: np.ndarray, codes: np.ndarray) -> None:
+    """Add a trace of noise to each measurement that is a weighted sum of other variables.
+
+    With none, any of them fits perfectly given the rest, and their units decide which is taken for the effect.
+    With it, every way round scores alike, and the way with the fewest edges wins.
+    """
+    (rows, width), variances = values.shape, traits[:, VARIANCE]
+    some = slice(None, None, max(1, rows // max(_BLOCK, 4 * width)))
+    table = values[some] / np.sqrt(variances)
+    if not width or len(table) < width + 10:
+        return
+    levels = [column == level for column in codes[:, some] for level in np.unique(column)[1:]]
+    known = np.array([np.ones(len(table)), *levels[: (len(table) - width) // 10]])
+    table -= known.T @ np.linalg.lstsq(known @ known.T, known @ table)[0]
+    scatter = table.T @ table / len(table)
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(scatter - _EXACT * np.eye(width))
+        return
+    spreads, directions = np.linalg.eigh(scatter)
+    sums, rng = directions[:, spreads < _EXACT], np.random.default_rng(0)
+    traits[np.linalg.norm(sums, axis=1) > math.sqrt(_BLUR), FLOOR] = 0
+    for _ in range(sums.shape[1]):  # a total weighs more in its equation than any of its independent parts
+        total = np.linalg.norm(sums, axis=1).argmax()
+        values[:, total] += rng.normal(0, math.sqrt(_BLUR * variances[total]), rows)
+        sums = sums - np.outer(sums @ sums[total], sums[total]) / (sums[total] @ sums[total])

@@ -1,136 +1,199 @@
 """Measurements that act on another scale, as costs do through their logs. Left as they are, they add edges."""
 
 import math
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, permutations
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from .columns import Column
-from .curves import Curve, fitted_curve, is_worth_it, normal_scores
+from ..numerics.newton import Point, Space, climb
+from .columns import Variable
 from .problem import Problem
 from .sample import Sample
-from .shapes import is_normal, skewness
+from .terms import Products, Terms, standardised
 
-__all__ = ["best_scale", "other_scales"]
+__all__ = ["Gains", "on_best_scales"]
 
-_LEAST_SKEW = 0.5
-_LEAST_ROWS_FOR_A_CURVE, _MOST_ROWS = 100, 50_000
-_MOST_NEIGHBOURS = 12
+_NOT_NORMAL = 5.0  # of Shapiro and Francia's misfit, times the rows: normal values seldom pass it
+_RULED_BY_OUTLIERS = 0.4  # a correlation with normal scores: `exp(2*z)` has about this much
+_LEAST_ROWS_FOR_A_CURVE = 50
+_SPACING = 0.5  # of a curve's knots, in normal scores
+_MOST_NEIGHBOURS = 8
 _LEAST_SHARE_OF_GAIN, _MARGIN_FOR_CURVES = 0.6, 1.25
-_CHANCE_MISFIT = 2.0  # for each knot: a curve that differs from the log by less than this, in squares, is the log
+_CHANCE_MISFIT = 2.0  # for each knot: a curve that differs from another by less than this, in squares, is the same
 
 
-def other_scales(problem: Problem) -> list[Problem]:
-    """The problem with logs, and with fitted curves, for the skewed measurements that those relate more to the rest.
-
-    Skew is judged in the largest environment, so that no knockout passes for it.
-    """
-    sample, first = problem.sample, len(problem.nodes)
-    if not sample.values.size:
-        return []
-    some = sample.spread(_MOST_ROWS)
-    rows, groups = sample.sources[some], sample.environments[some]
-    usual = groups == np.bincount(groups).argmax()
-    skews = dict(enumerate(map(skewness, sample.values.take(some[usual], 0).T.copy()), len(sample.levels)))
-    skewed = [at for at, skew in skews.items() if abs(skew) > _LEAST_SKEW]
-    if not skewed:
-        return []
-    table = {at: column.values[rows] for at, column in enumerate(problem.columns) if at >= first}
-    logs = {at: _log(problem.columns[at].values) for at in skewed if problem.columns[at].values.min() >= 0}
-    logs = {at: values for at, values in logs.items() if abs(skewness(values[rows[usual]])) < skews[at]}
-    wanted = [at for at in skewed if at not in logs or not is_normal(logs[at][rows[usual]])]
-    curves = _curves(problem, table, wanted, groups, {at: values[rows] for at, values in logs.items()})
-    bent = {at: np.interp(problem.columns[at].values, *curve) for at, curve in curves.items()}
-    plain, found = np.array([_standardised(each[usual]) for each in table.values()]), []
-    for scaled in [logs, logs | bent] if bent else [logs]:
-        chosen = _more_related(plain, {at - first: values[rows[usual]] for at, values in scaled.items()})
-        taken = {first + at: scaled[first + at] for at in chosen}
-        curved = set() if scaled is logs else taken.keys() & bent.keys()
-        if curved or (taken and scaled is logs):
-            found.append(_rescaled(problem, taken, curved))
-    return found
+Gains = dict[frozenset[int], float]  # what each edge of a graph adds to its score
 
 
-def best_scale(problems: list[Problem], gains: list[list[float]]) -> int:
+class _Scale(NamedTuple):
+    values: np.ndarray  # for every row of the table
+    is_log: bool
+    is_better_explained: bool  # by its neighbours, than the measurement is as recorded
+
+
+def on_best_scales(problem: Problem, gains_on: Callable[[Problem], Gains]) -> Problem:
+    """The problem on the scales that need the fewest edges, of up to three sets. `gains_on` learns a graph."""
+    terms, measurements = Terms(problem, problem.sample), range(len(problem.sample.levels), problem.sample.variables)
+    usual = {at: terms.recorded(at)[_usual_rows(problem, terms, at)] for at in measurements}
+    neighbours = _neighbours(terms, [at for at in measurements if not _is_normal(usual[at])])
+    every = {at: scale for at in neighbours if (scale := _new_scale(problem, terms, at, neighbours[at]))}
+    fewest = {at: scale for at, scale in every.items() if _normality(usual[at]) < _RULED_BY_OUTLIERS}
+    problems = [_rescaled(problem, fewest)]
+    if len(every) == len(fewest):
+        return problems[0]
+    gains, terms = [gains_on(problems[0])], Terms(problem, problems[0].sample)
+    curved = {at for at, scale in every.items() if not scale.is_log}
+    bent = {end for pair in gains[0] if pair & curved and _bends_both_ways(terms, pair, gains[0]) for end in pair}
+    every = {at: scale for at, scale in every.items() if bent or scale.is_log or at in fewest}
+    some = {at: scale for at, scale in every.items() if scale.is_better_explained and (scale.is_log or at in bent)}
+    for scales in {len(each): each for each in (some | fewest, every) if len(each) > len(fewest)}.values():
+        problems.append(_rescaled(problem, scales))
+        gains.append(gains_on(problems[-1]))
+    return problems[_best(problems, gains)]
+
+
+def _best(problems: list[Problem], gains: list[Gains]) -> int:
     """Which one to keep, from what the edges of its graph gain. Unlike scores, gains compare across scales.
 
     A wrong scale needs more edges, unless it is so wrong that it hides true ones, and then it gains far less.
     Curves were fitted to gain, so they must gain more than the first, plain one, and clearly so if they save no edge.
     """
-    totals = {at: math.fsum(each) for at, each in enumerate(gains)}
+    totals = {at: math.fsum(each.values()) for at, each in enumerate(gains)}
     for at, problem in enumerate(problems):
-        if problem.curved and totals[at] <= totals[0] * (1 if len(gains[at]) < len(gains[0]) else _MARGIN_FOR_CURVES):
+        margin = 1 if len(gains[at]) < len(gains[0]) else _MARGIN_FOR_CURVES
+        if problem.curved != problems[0].curved and totals[at] <= totals[0] * margin:
             del totals[at]
     least = _LEAST_SHARE_OF_GAIN * max(totals.values())
     return min(totals, key=lambda at: (totals[at] < least, len(gains[at]), -totals[at]))
 
 
-def _curves(
-    problem: Problem, table: dict[int, np.ndarray], wanted: list[int], groups: np.ndarray, logs: dict[int, np.ndarray]
-) -> dict[int, Curve]:
-    """Each is fitted to its closest neighbours, on the rows that did not set it.
+def _bends_both_ways(terms: Terms, pair: frozenset[int], edges: Collection[frozenset[int]]) -> bool:
+    """Skewed noise bends a cause against its effect. A wrong scale also bends the effect against its cause."""
+    if any(map(terms.is_category, pair)):
+        return False
+    for x, y in permutations(sorted(pair)):
+        others = sorted(end for edge in edges if y in edge for end in edge - pair)
+        products = Products([terms.straight(y), terms.smooth(x), *map(terms.straight, others)], terms.calm_rows(x, y))
+        own, (line, *curve), *rest = products.places
+        costs = (np.arange(len(curve)) + 1) * math.log(terms.size) / 2
+        for given in [line], [line, *chain(*rest)]:
+            if not (products.evidence(own, curve, given) > costs).any():
+                return False
+    return True
 
-    One is left out if it is the log but for chance, or if it was only the noise that was skewed.
+
+def _new_scale(problem: Problem, terms: Terms, at: int, neighbours: list[int]) -> _Scale | None:
+    """The log if that is normal, or else the fitted curve, unless that is a straight line or the log but for chance."""
+    column, recorded, free = problem.columns[at].values, terms.recorded(at), _free_rows(problem, terms, at)
+    sources, logs = terms.sample.sources[terms.rows], _log(column) if column.min() >= 0 else None
+    if logs is not None and _is_normal(logs[sources[_usual_rows(problem, terms, at)]]):
+        values, given = logs, [terms.scales(each) for each in neighbours]
+    elif free.sum() < _LEAST_ROWS_FOR_A_CURVE:
+        return None
+    else:
+        given = [terms.smooth(each) for each in neighbours]
+        heights, knots = _fitted_curve(terms, terms.normal_scores(at), given, free)
+
+        def is_the_curve(other: np.ndarray) -> bool:
+            gaps = standardised(heights) - standardised(other[free])
+            return bool(gaps @ gaps < _CHANCE_MISFIT * knots)
+
+        if is_the_curve(recorded):
+            return None
+        known, first = np.unique(recorded[free], return_index=True)
+        values = logs if logs is not None and is_the_curve(logs[sources]) else np.interp(column, known, heights[first])
+    products = Products([terms.centred(np.array([standardised(x[sources]) for x in (column, values)])), *given], free)
+    others = [*chain(*products.places[1:])]
+    before, after = products.residual([0, 1], others).diagonal() / products.residual([0, 1], []).diagonal()
+    return _Scale(values, values is logs, after < before or not terms.is_tame(at))
+
+
+def _fitted_curve(
+    terms: Terms, scores: np.ndarray, given: list[np.ndarray], rows: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """The likeliest rising curve of the scores, if it is a sum of the given terms and normal noise; and its knots.
+
+    Normal scores alone would bend a measurement that is a mixture, as any effect of a category is.
     """
-    free = {at: problem.regimes[at - len(problem.nodes), groups] >= 0 for at in wanted}
-    starts = {at: normal_scores(table[at][rows]) for at, rows in free.items() if rows.sum() >= _LEAST_ROWS_FOR_A_CURVE}
-    starts = {at: curve for at, curve in starts.items() if len(curve[0]) > 2}
-    if not starts:
+    own, end = np.sort(scores[rows]), ndtri(1 - 1 / rows.sum())
+    places = _expected_order(len(own)).searchsorted(np.arange(_SPACING - end, end - _SPACING / 2, _SPACING))
+    knots = np.unique(own[[0, *places, -1]])
+    ramps = np.clip((scores - knots[:-1, None]) / np.diff(knots)[:, None], 0, 1)
+    counts, products = np.histogram(own, knots)[0] + 0.5, Products([terms.centred(ramps), *given], rows)
+    scatter = products.residual(products.places[0], [*chain(*products.places[1:])])
+
+    def likelihood(rises: np.ndarray) -> Point:
+        value = counts @ np.log(rises) - rises @ scatter @ rises / 2
+        return Point(value, counts / rises - scatter @ rises, scatter + np.diag(counts / rises**2))
+
+    start = np.diff(knots)
+    start *= np.sqrt(len(own) / (start @ scatter @ start))
+    return climb(likelihood, start, Space(keep_sign=True), tolerance=1e-3).at @ ramps[:, rows], len(knots)
+
+
+def _neighbours(terms: Terms, measurements: list[int]) -> dict[int, list[int]]:
+    """The variables that are most correlated with each, and more than by chance."""
+    if not measurements:
         return {}
-    terms, places = list[np.ndarray](), dict[int, int]()
-    for at, values in table.items():
-        places[at] = len(terms)
-        levels = np.argsort(-np.bincount(values))[1 : 1 + _MOST_NEIGHBOURS] if problem.columns[at].levels else None
-        terms += [values] if levels is None else [values == level for level in levels]
-    plain = np.array([_standardised(each) for each in terms])
-    others, curves = plain.copy(), {}
-    measured = np.array([each.dtype == float for each in terms])
-    for at, values in (logs | {at: np.interp(table[at], *start) for at, start in starts.items()}).items():
-        others[places[at]] = _standardised(values)
-    for at, closeness in zip(starts, np.abs(others[[places[at] for at in starts]] @ others.T), strict=True):
-        closeness[places[at]], rows = -1, free[at]
-        nearest = np.argsort(-closeness)[: min(_MOST_NEIGHBOURS, len(others) - 1)]
-        values, near = table[at][rows], others[nearest].compress(rows, 1)
-        curve = fitted_curve(values, starts[at], near, groups[rows])
-        others[places[at]] = fitted = _standardised(np.interp(table[at], *curve))
-        gaps = _standardised(fitted[rows]) - _standardised(logs[at][rows]) if at in logs else None
-        if gaps is None or gaps @ gaps > _CHANCE_MISFIT * len(curve[0]):
-            both = np.stack([near, plain[nearest].compress(rows, 1)], 1)  # their own scales are not yet settled
-            if is_worth_it(values, curve, both, measured[nearest], groups[rows]):
-                curves[at] = curve
-    return curves
+    variables, found = range(terms.sample.interventions, terms.sample.variables), {}
+    blocks = [terms.straight(x) if terms.is_category(x) else terms.normal_scores(x)[None] for x in variables]
+    owners, table = np.repeat(variables, [len(each) for each in blocks]), np.concatenate(blocks)
+    own = terms.centred(np.array([terms.normal_scores(at) for at in measurements]))
+    for at, squares in zip(measurements, (own @ table.T) ** 2 / terms.size, strict=True):
+        closeness = np.bincount(owners, squares - 1)
+        closeness[at] = -np.inf
+        found[at] = [x for x in np.argsort(-closeness)[:_MOST_NEIGHBOURS].tolist() if closeness[x] > np.log(terms.size)]
+    return found
 
 
-def _more_related(plain: np.ndarray, scaled: dict[int, np.ndarray]) -> list[int]:
-    """The variables that are more correlated with the others on their new scale than as they are."""
-    if not scaled:
-        return []
-    table = np.array([*plain, *map(_standardised, scaled.values())])
-    skewed, count, each, sums = list(scaled), len(plain), np.arange(len(scaled)), []
-    for own in table[skewed], table[count:]:
-        shares = np.minimum((own @ table.T / table.shape[1]) ** 2, 1 - 1e-12)
-        shares[:, skewed] = np.maximum(shares[:, skewed], shares[:, count:])  # the other takes its better scale
-        shares[each, skewed] = 0
-        sums.append(-np.log1p(-shares[:, :count]).sum(1))
-    return [at for at, before, after in zip(skewed, *sums, strict=True) if after > before]
+def _free_rows(problem: Problem, terms: Terms, at: int) -> np.ndarray:
+    free: np.ndarray = problem.regimes[at - len(problem.nodes), terms.environments] >= 0
+    return free
 
 
-def _rescaled(problem: Problem, scaled: dict[int, np.ndarray], curved: set[int]) -> Problem:
-    columns = [Column(scaled[at]) if at in scaled else column for at, column in enumerate(problem.columns)]
+def _usual_rows(problem: Problem, terms: Terms, at: int) -> np.ndarray:
+    """Those of the largest environment that did not set it, so that no knockout passes for skew."""
+    free = _free_rows(problem, terms, at)
+    usual: np.ndarray = free & (terms.environments == np.bincount(terms.environments, free).argmax())
+    return usual
+
+
+def _is_normal(values: np.ndarray) -> bool:
+    return len(values) * (1 - _normality(values) ** 2) < _NOT_NORMAL
+
+
+def _normality(values: np.ndarray) -> float:
+    """The correlation of a normal quantile plot."""
+    if not len(values) or values.min() == values.max():
+        return 1.0
+    return float(standardised(np.sort(values)) @ standardised(_expected_order(len(values)))) / len(values)
+
+
+@lru_cache(4)
+def _expected_order(rows: int) -> np.ndarray:
+    scores: np.ndarray = ndtri((np.arange(rows) + 0.5) / rows)
+    return scores
+
+
+def _rescaled(problem: Problem, scales: dict[int, _Scale]) -> Problem:
+    if not scales:
+        return problem
+    columns = [Variable(scales[at].values) if at in scales else column for at, column in enumerate(problem.columns)]
     first = len(problem.nodes)
-    sample = Sample.of(columns, first, problem.environments, problem.sample.regimes)
-    logs, curves = (
-        tuple(sorted(problem.variables[at - first] for at in each)) for each in (scaled.keys() - curved, curved)
+    named = sorted((problem.variables[at - first], scale.is_log) for at, scale in scales.items())
+    return replace(
+        problem,
+        sample=Sample.of(columns, first, problem.environments, problem.sample.regimes),
+        logged=tuple(name for name, is_log in named if is_log),
+        curved=tuple(name for name, is_log in named if not is_log),
     )
-    return replace(problem, columns=columns, sample=sample, logged=logs, curved=curves)
 
 
 def _log(values: np.ndarray) -> np.ndarray:
     logs: np.ndarray = np.log(values + values[values > 0].min() if values.min() == 0 else values)
     return logs
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    scores: np.ndarray = values - values.mean()
-    scores *= 1 / (np.sqrt(scores @ scores / len(scores)) or 1.0)
-    return scores

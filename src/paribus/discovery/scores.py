@@ -18,7 +18,7 @@ from .sample import Sample
 
 __all__ = ["Score", "Scorer", "callee_of", "number_within"]
 
-_RULES = {"bde": f.BDE, "k2": f.K2, "bic": f.BIC, "bge": f.BGE, "cg": f.BIC, "cg-full": f.BIC}
+_RULES = {"bdq": f.BDQ, "bde": f.BDE, "k2": f.K2, "bic": f.BIC, "bge": f.BGE, "cg": f.BIC, "cg-full": f.BIC}
 _TOLERANCE_PER_ROW = 1e-9  # scores closer than this are equal but for rounding
 
 
@@ -27,35 +27,41 @@ class Score:
     """A score, with its prior.
 
     Args:
-        name: `bde`, `k2` or `bic` for discrete data, `bic` or `bge` for continuous, and `cg` (conditional
-            Gaussian) or `cg-full` for mixed. `auto` is `bde`, `bic` or `cg`, to suit the data.
-        iss: The prior's imaginary sample size: BDe's, or BGe's for the mean.
+        name: `bdq`, `bde`, `k2` or `bic` for discrete data, `bic` or `bge` for continuous, and `cg` (conditional
+            Gaussian) or `cg-full` for mixed. `auto` is `bdq`, `bde`, `bic` or `cg`, to suit the data.
+        iss: The prior's imaginary sample size: BDe's, or BGe's for the mean. By default, 1.
         iss_w: BGe's imaginary sample size for the precision; by default, the number of variables plus 2.
         prior_mean: BGe's prior mean of every variable; by default, their sample means.
     """
 
     name: str = "auto"
-    iss: float = 1.0
+    iss: float | None = None
     iss_w: float | None = None
     prior_mean: float | None = None
 
     def __str__(self) -> str:
-        prior = f" (iss {self.iss:g})" if self.name in ("bde", "bge") else ""
+        prior = f" (iss {self.iss or 1:g})" if self.name in ("bde", "bge") else ""
         return {
+            "bdq": "BDq",
             "bde": "BDe",
             "bge": "BGe",
             "cg": "Conditional Gaussian BIC",
             "cg-full": "Full conditional Gaussian BIC",
         }.get(self.name, self.name.upper()) + prior
 
-    def suited(self, discrete: list[str], continuous: list[str]) -> "Score":
-        """This score, checked against the kinds of variables and with its defaults filled in."""
+    def suited(self, discrete: list[str], continuous: list[str], of_counts: str) -> "Score":
+        """This score, checked against the kinds of variables and with its defaults filled in.
+
+        `of_counts` is the score that suits the data best if they are discrete.
+        """
         name = str(self.name).casefold()
         if name == "auto" or (name == "bic" and discrete and continuous):
-            name = "bde" if not continuous else "cg" if discrete else "bic"
+            name = (
+                "cg" if discrete and continuous else "bic" if continuous else of_counts if self.iss is None else "bde"
+            )
         if name not in _RULES:
             raise ModelError(f"Unknown score `{self.name}`.", hint=suggest(name, _RULES, "scores"))
-        if name in ("bde", "k2") and continuous:
+        if name in ("bdq", "bde", "k2") and continuous:
             hint = "Cut them into levels with `bins`, list them in `discrete`, or leave `score` out."
             raise ModelError(
                 f"`{name}` needs discrete data, and these are continuous: {listing(continuous)}.", hint=hint
@@ -63,13 +69,14 @@ class Score:
         if name == "bge" and discrete:
             hint = "List them in `continuous`, or leave `score` out."
             raise ModelError(f"`bge` needs continuous data, and these are discrete: {listing(discrete)}.", hint=hint)
-        if name not in ("bde", "bge") and self.iss != 1:
+        if name not in ("bde", "bge") and self.iss not in (None, 1):
             raise ModelError(f"The score `{name}` has no `iss`.", hint="Leave `iss` out, or use `bde` or `bge`.")
         if self.prior_mean is not None:
             number_within("prior_mean", self.prior_mean, -1e100, 1e100)
         iss_w = len(continuous) + 2 if self.iss_w is None else self.iss_w
         number_within("iss_w", iss_w, len(continuous) + 1.001, 1e9)
-        return replace(self, name=name, iss=number_within("iss", self.iss, 1e-6, 1e9), iss_w=iss_w)
+        iss = 1.0 if self.iss is None else number_within("iss", self.iss, 1e-6, 1e9)
+        return replace(self, name=name, iss=iss, iss_w=iss_w)
 
 
 class Scorer:

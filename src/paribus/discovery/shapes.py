@@ -4,11 +4,11 @@ import numpy as np
 
 from ..kernels.discovery.gaussian_scores import FLOOR
 from .sample import Sample
+from .terms import standardised
 
-__all__ = ["gain_from_shape", "is_normal", "negentropy", "skewed_measurements", "skewness"]
+__all__ = ["gain_from_shape", "skewed_measurements"]
 
 _STRONG_SKEW = 0.7
-_NOT_NORMAL = 9.2  # normal values pass this once in 100 times
 _LEAST_ROWS = 200
 _MOST_TIED = 0.02  # of the rows: a value that more of them share has no density
 
@@ -18,26 +18,18 @@ def skewed_measurements(sample: Sample) -> list[int]:
     rows = sample.environments == np.bincount(sample.environments, sample.weights).argmax()
     table = sample.values.take(np.repeat(np.arange(len(rows)), sample.weights * rows), axis=0)
     found = [
-        at for at, column in enumerate(table.T) if len(table) >= _LEAST_ROWS and abs(skewness(column)) > _STRONG_SKEW
+        at for at, column in enumerate(table.T) if len(table) >= _LEAST_ROWS and abs(_skewness(column)) > _STRONG_SKEW
     ]
     ties = {at: np.unique(table[:, at], return_counts=True)[1].max() for at in found}
     return [len(sample.levels) + at for at in found if ties[at] <= max(_MOST_TIED * len(table), 10)]
 
 
-def skewness(values: np.ndarray) -> float:
-    gaps = values - values.mean()
-    gaps /= np.sqrt(gaps @ gaps / len(gaps)) or 1.0
-    return float(gaps * gaps @ gaps) / len(gaps)
+def _skewness(values: np.ndarray) -> float:
+    scores = standardised(values)
+    return float(scores * scores @ scores) / len(scores)
 
 
-def is_normal(values: np.ndarray) -> bool:
-    """By Jarque and Bera's test of skewness and kurtosis."""
-    squares = (values - values.mean()) ** 2
-    excess = squares @ squares / len(values) / (squares.mean() ** 2 or 1.0) - 3
-    return bool(len(values) * (skewness(values) ** 2 / 6 + excess**2 / 24) < _NOT_NORMAL)
-
-
-def negentropy(values: np.ndarray) -> float:
+def _negentropy(values: np.ndarray) -> float:
     """How far their entropy is below that of normal values with the same variance, by Vasicek's (1976) spacings."""
     ordered, reach = np.sort(values), int(len(values) ** 0.5 / 2)
     spacings = (ordered[reach:] - ordered[:-reach]) / (ordered.std() or 1.0) * len(values) / reach
@@ -59,7 +51,7 @@ def gain_from_shape(sample: Sample, node: int, parents: frozenset[int]) -> float
         for column in table:
             column -= (np.bincount(group, column) / np.maximum(np.bincount(group), 1))[group]
             column /= np.abs(column).max() or 1.0
-        total += len(rows) * negentropy(table[0] - np.linalg.lstsq(table[1:].T, table[0])[0] @ table[1:])
+        total += len(rows) * _negentropy(table[0] - np.linalg.lstsq(table[1:].T, table[0])[0] @ table[1:])
     return total
 
 

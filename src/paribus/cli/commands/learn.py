@@ -52,8 +52,8 @@ class Searching:
     """How the graph is sought.
 
     Args:
-        score: By default, `bde` for discrete data, `bic` for continuous and `cg` for mixed.
-        iss: The imaginary sample size of BDe or BGe.
+        score: By default, `bdq` or `bde` for discrete data, `bic` for continuous and `cg` for mixed.
+        iss: The imaginary sample size of BDe or BGe. By default, 1.
         method: By default, the most accurate that is affordable.
         required: An edge that the graph must have, such as `"a -> b"`. Repeat it for more.
         forbidden: An edge that it must not have. Repeat it for more.
@@ -68,8 +68,8 @@ class Searching:
         threads: At most this many; by default, all cores. Results do not depend on it.
     """
 
-    score: Literal["auto", "bde", "k2", "bic", "bge", "cg", "cg-full"] = "auto"
-    iss: float = 1.0
+    score: Literal["auto", "bdq", "bde", "k2", "bic", "bge", "cg", "cg-full"] = "auto"
+    iss: float | None = None
     method: Literal["auto", "exact", "order", "tabu", "hill"] = "auto"
     required: Edges = ()
     forbidden: Edges = ()

@@ -17,11 +17,13 @@ from ..maths.elementary import log_of_normal
 from ..simd.machine import copy, from_bits, offset, on_stack, polynomial
 from .families import (
     BDE,
+    BDQ,
     BIC,
     COUNT,
     DISCRETE,
     IN_ORDER,
     ISS,
+    K2,
     NODE,
     PARENTS,
     REGIMES,
@@ -34,6 +36,7 @@ from .families import (
 )
 
 LANES = 32
+_BDQ_COUNT = 0.125  # the prior count of every cell: more adds edges where tables are sparse, and less loses them
 _SMALL = 32  # a count below this has its term in a table; from here on, Stirling's series is exact to 1e-13
 _TABLE = _SMALL + 1
 TABLES = 2 * 128 * _TABLE  # for a cell and for a margin, by the candidate's number of levels
@@ -59,7 +62,7 @@ def score_counts(
     numbers: Floats,
     facts: Ints,
 ) -> None:
-    """A scorer for BDe, K2 and BIC. It sees only the discrete parents.
+    """A scorer for BDq, BDe, K2 and BIC. It sees only the discrete parents.
 
     Counts lie in a row of *slots*: the candidates' lanes, their last levels, and one for the family alone.
     """
@@ -74,13 +77,14 @@ def score_counts(
     owners, tables, margins = integers, offset(integers, slots), offset(integers, 2 * slots)
     counts = offset(integers, 3 * slots + LANES)
     terms, priors, ready = offset(numbers, TABLES), offset(numbers, TABLES + slots), _flags_on_stack()
+    per_margin = 1.0 if rule == BDQ else float(own_levels)  # prior counts
     for spread in range(128):
         ready[spread] = 0
     for variable in range(first, end + 1):
         spread = levels[variable] if variable < end else 1
-        prior = max(from_bits(facts[ISS]) / cells / spread, 1e-300) if rule == BDE else 0.0 if rule == BIC else 1.0
+        prior = _prior_count(rule, from_bits(facts[ISS]), cells * spread)
         for side in range(0 if ready[spread] else 2):
-            _tabulate(offset(numbers, (2 * spread + side) * _TABLE), prior * own_levels if side else prior)
+            _tabulate(offset(numbers, (2 * spread + side) * _TABLE), prior * per_margin if side else prior)
         ready[spread] = 1
         for level in range(spread):
             slot = first_lane[variable] - low + level if level < spread - 1 else lanes + variable - first
@@ -105,16 +109,44 @@ def score_counts(
             _add_terms(terms, 1.0, counts, slots, weight, numbers, tables, priors, 1.0)
             total += weight
         if total:
-            _add_terms(terms, -1.0, margins, slots, total, offset(numbers, _TABLE), tables, priors, float(own_levels))
+            _add_terms(terms, -1.0, margins, slots, total, offset(numbers, _TABLE), tables, priors, per_margin)
             for slot in range(slots):
                 margins[slot] = 0
             everyone += total
     for slot in range(lanes):
         terms[owners[slot]] += terms[slot]
-    penalty = facts[REGIMES] * (cells - cells / own_levels) * math.log(max(everyone, 1)) / 2 if rule == BIC else 0.0
-    out[0] = terms[slots - 1] - penalty
+    cells, size = cells * facts[REGIMES], float(max(everyone, 1))
+    out[0] = terms[slots - 1] - _penalty(rule, size, cells, own_levels)
     for at in range(1, candidates + 1):
-        out[at] = terms[lanes + wanted[at] - first] - penalty * levels[wanted[at]]
+        out[at] = terms[lanes + wanted[at] - first] - _penalty(rule, size, cells * levels[wanted[at]], own_levels)
+
+
+@scalar
+def _prior_count(rule: int, iss: float, cells: float) -> float:
+    if rule == BDE:
+        return max(iss / cells, 1e-300)
+    return _BDQ_COUNT if rule == BDQ else 1.0 if rule == K2 else 0.0
+
+
+@scalar
+def _penalty(rule: int, rows: float, cells: float, own_levels: int) -> float:
+    """BDq is the likelihood of the family's table over that of the parents', whose priors have different totals.
+
+    That alone stops charging for parents once each row has a cell to itself, so each parameter also pays a little.
+    """
+    cost = (cells - cells / own_levels) * math.log(rows)
+    if rule == BDQ:
+        total = _BDQ_COUNT * cells
+        return _log_rising(total, rows) - _log_rising(total / own_levels, rows) + cost / rows
+    return cost / 2 if rule == BIC else 0.0
+
+
+@scalar
+def _log_rising(start: float, count: float) -> float:
+    """log(Gamma(start + count) / Gamma(start)). From a large start, the difference would be lost in rounding."""
+    if start < 1e5:
+        return math.lgamma(start + count) - math.lgamma(start)
+    return (start - 0.5) * math.log1p(count / start) + count * (math.log(start + count) - 1)
 
 
 @scalar
