@@ -97,6 +97,14 @@ def test_a_file_that_exits_as_it_is_loaded_is_an_error(tmp_path, capsys):
     assert "__main__" in capsys.readouterr().err
 
 
+def test_a_distance_that_exits_is_an_error(tmp_path, capsys):
+    (code := tmp_path / "code.py").write_text("import sys\nf = lambda p, _: {'y': p['x']}\ng = lambda *_: sys.exit(0)")
+    (data := tmp_path / "data.csv").write_text("y\n0.5\n")
+    words = ["calibrate", f"{code}:f", str(data), "--prior", "x=0:1", "--distance", f"{code}:g", "--threads", "1"]
+    assert run(words) == 1
+    assert "sys.exit(0)" in capsys.readouterr().err
+
+
 @posix
 @pytest.mark.parametrize(
     ("words", "children"),
