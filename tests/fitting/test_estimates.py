@@ -17,7 +17,7 @@ from support import SIGMAS
 
 import paribus as pb
 from paribus.fitting import solve_intercept
-from paribus.fitting.observed import Observed
+from paribus.fitting.data.observed import Observed
 
 
 def marked(text):

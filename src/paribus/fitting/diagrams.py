@@ -16,8 +16,8 @@ from ..progress import Progress
 from ..run import Run
 from ..tables import find_column, read_table, require_column
 from ..tables.targets import Spellings, read_targets
+from .data.observed import Observed
 from .families import ROWS_TO_CHOOSE, choose_equation, describe_column, exact_equation
-from .observed import Observed
 
 __all__ = ["Draft", "draft_model"]
 

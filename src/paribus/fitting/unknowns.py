@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..distributions import DISTRIBUTIONS
 from ..errors import Span
 from ..language import Expr, nodes
+from ..language.written import Assignment, Call, Definition, Items, Keyword, TransitionLine
 from ..model import Model
 
 __all__ = ["Unknown", "as_one_text", "filled_in", "find_unknowns", "rounded"]
@@ -35,15 +36,16 @@ def as_one_text(model: Model) -> Model:
 def find_unknowns(model: Model) -> dict[int, Unknown]:
     """By their positions, in the order of the text."""
     found = []
-    for line in model.statements:
-        variable = line.name + (f"[{line.step}]" if line.step else "")
-        if line.origin and line.destination:
-            to = line.destination.value if line.destination.op == "level" else "..."
-            variable = f"{line.name}: {line.origin.value} -> {to}"
-        for expr in filter(None, (line.destination, line.body, line.where)):
-            found += [
-                Unknown(span, variable, argument, term) for span, argument, term in _labels(expr, line.trigger, "")
-            ]
+    for line in (each for each in model.statements if isinstance(each, Definition)):
+        variable, trigger, trees = line.name, "", [line.body, line.where]
+        if isinstance(line, Assignment) and line.step:
+            variable = f"{line.name}[{line.step}]"
+        elif isinstance(line, TransitionLine):
+            to = line.destination.name if isinstance(line.destination, nodes.Level) else "..."
+            variable, trigger = f"{line.name}: {line.origin.name} -> {to}", str(line.trigger)
+            trees.append(line.destination)
+        for tree in filter(None, trees):
+            found += [Unknown(span, variable, argument, term) for span, argument, term in _labels(tree, trigger, "")]
     return {each.span.start: each for each in sorted(found, key=lambda each: each.span.start)}
 
 
@@ -77,28 +79,29 @@ def rounded(value: float, precision: float) -> str:
 
 
 def _labels(expr: Expr, argument: str, term: str) -> Iterator[tuple[Span, str, str]]:
-    if isinstance(expr, nodes.Unknown):
-        yield expr.span, argument, term or argument or INTERCEPT
-    elif expr.op == "chain" and expr.value[0] in "+-":
-        for each in expr.args:
-            yield from _labels(each, argument, INTERCEPT)
-    elif expr.op == "chain":
-        for own in expr.args:
-            rest = [(sign, each) for sign, each in zip(("*", *expr.value), expr.args, strict=True) if each is not own]
-            text = "".join(sign + " ".join(each.span.text.split()) for sign, each in rest)
-            text = text[1:] if text[0] == "*" else f"1{text}"
-            yield from _labels(own, argument, text[1:-1] if len(rest) == 1 and _is_bracketed(text) else text)
-    elif expr.op == "call" and expr.value in DISTRIBUTIONS:
-        for name, each in zip([*DISTRIBUTIONS[expr.value].ranges, *[""] * len(expr.args)], expr.args, strict=False):
-            yield from _labels(each, name, "")
-    elif expr.op == "keyword":
-        yield from _labels(expr.args[0], f"{expr.value:g}" if isinstance(expr.value, float) else expr.value, "")
-    elif expr.op == "tuple":
-        for number, each in enumerate(expr.args, 1):
-            yield from _labels(each, f"{argument}[{number}]", "")
-    else:
-        for each in expr.args:
-            yield from _labels(each, argument, INTERCEPT if expr.op == "call" and not term else term)
+    match expr:
+        case nodes.Unknown():
+            yield expr.span, argument, term or argument or INTERCEPT
+        case nodes.Chain(operands, ["+" | "-", *_]):
+            for each in operands:
+                yield from _labels(each, argument, INTERCEPT)
+        case nodes.Chain(operands, operators):
+            for own in operands:
+                rest = [(sign, each) for sign, each in zip(("*", *operators), operands, strict=True) if each is not own]
+                text = "".join(sign + " ".join(each.span.text.split()) for sign, each in rest)
+                text = text[1:] if text[0] == "*" else f"1{text}"
+                yield from _labels(own, argument, text[1:-1] if len(rest) == 1 and _is_bracketed(text) else text)
+        case Call(name, arguments) if name in DISTRIBUTIONS:
+            for label, each in zip([*DISTRIBUTIONS[name].ranges, *[""] * len(arguments)], arguments, strict=False):
+                yield from _labels(each, label, "")
+        case Keyword(label, operand):
+            yield from _labels(operand, label if isinstance(label, str) else f"{label:g}", "")
+        case Items(items):
+            for number, each in enumerate(items, 1):
+                yield from _labels(each, f"{argument}[{number}]", "")
+        case _:
+            for each in expr.parts:
+                yield from _labels(each, argument, INTERCEPT if isinstance(expr, Call) and not term else term)
 
 
 def _is_bracketed(text: str) -> bool:

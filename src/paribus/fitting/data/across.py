@@ -7,21 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..distributions.operations import Value
-from ..engine.data.inputs import Input
-from ..engine.data.population import Population
-from ..engine.data.setting import Setting
-from ..engine.data.supplied import Supplied
-from ..engine.planner.plan import Request, make_plan
-from ..engine.runtime.batch import Batch
-from ..errors import DataError
-from ..language import Expr, Kind, Role, Variable
-from ..language.domains import PERSON
-from ..language.nodes import Builtin, Given, Holds, Level, Number, Read, Truth, Unknown
-from ..language.structures import Closed, GivenNetwork, Groups, Nearby, Structure
-from ..language.tree import walk
-from ..tables import find_column
-from .symbols import TRACE
+from ...engine.data.inputs import Input
+from ...engine.data.population import Population
+from ...engine.data.setting import Setting
+from ...engine.data.supplied import Supplied
+from ...engine.ir.nodes import Node
+from ...engine.planner.plan import Request, make_plan
+from ...engine.runtime.batch import Batch
+from ...errors import DataError
+from ...language import Expr, Kind, Role, Variable
+from ...language.domains import PERSON
+from ...language.nodes import Builtin, BuiltinName, Given, Holds, Level, Lookup, Number, Read, Truth, Unknown
+from ...language.structures import Closed, GivenNetwork, Groups, Nearby, Structure
+from ...language.tree import find
+from ...tables import find_column
 
 if TYPE_CHECKING:
     from .observed import Observed
@@ -32,16 +31,16 @@ __all__ = ["across_people", "look_up"]
 _RESULT = "the result"
 
 
-def look_up(scope: "Scope", expr: Expr) -> Value:
+def look_up(scope: "Scope", lookup: Lookup) -> Node:
     """A look-up table's values; missing where it has no row."""
-    observed = scope.observed
+    m, observed = scope.m, scope.observed
     codes = [
-        {level: int(observed.code(level)) for level in arg.type.levels} if arg.type.kind == Kind.CATEGORY else None
-        for arg in expr.args
+        {level: int(observed.code(level)) for level in key.type.levels} if key.type.kind == Kind.CATEGORY else None
+        for key in lookup.keys
     ]
-    values, *axes = _table(observed, expr).arrays(codes)
-    places = [TRACE.make("find", scope.known(arg), extra=axis) for arg, axis in zip(expr.args, axes, strict=True)]
-    return TRACE.make("look_up", reduce(np.add, places), extra=values)
+    values, *axes = _table(observed, lookup).arrays(codes)
+    places = [m.make("find", scope.known(key), extra=axis) for key, axis in zip(lookup.keys, axes, strict=True)]
+    return m.holding(m.numbers(m.make("look_up", reduce(m.add, places), extra=values)))
 
 
 def across_people(scope: "Scope", expr: Expr) -> np.ndarray:
@@ -56,9 +55,8 @@ def across_people(scope: "Scope", expr: Expr) -> np.ndarray:
     moment = layout.replicate * (layout.t.max() + 1) + layout.t * varies
     rows = np.flatnonzero(np.isin(moment, moment[scope.rows]))
     rows = rows if varies else np.intersect1d(rows, layout.firsts)
-    inner = scope.at(rows)
-    inner.gaps = []
-    columns = {name: np.broadcast_to(inner.known(leaf), rows.shape) for name, leaf in leaves.items()}
+    inner = observed.scope(rows)
+    columns = {name: inner.numbers(leaf) for name, leaf in leaves.items()}
     ids = find_column(observed.table, "id", "data")
     if ids is None:
         seats, labels = pd.Series(layout.replicate).groupby(layout.replicate).cumcount().to_numpy(), None
@@ -97,7 +95,7 @@ class _Engine:
             replicates=np.zeros(1, np.int64),
             params=self._shared,
             contacts=observed.contacts,
-            inputs={node.value.name: _table(observed, node) for node in walk(body) if node.op == "lookup"},
+            inputs={each.table.name: _table(observed, each) for each in find(Lookup, body)},
             functions=observed.model.functions,
             threads=1,
         )
@@ -124,8 +122,8 @@ class _Engine:
         return results[seats] if len(results) > 1 else np.repeat(results, len(seats))
 
 
-def _table(observed: "Observed", lookup: Expr) -> Input:
-    name, keys = lookup.value
+def _table(observed: "Observed", lookup: Lookup) -> Input:
+    name, keys = lookup.table
     if name not in observed.inputs:
         raise DataError(f"This equation needs the look-up table `{name}`.", lookup.span, hint="Pass it in `inputs`.")
     return Input(name, keys, observed.inputs[name])
@@ -142,7 +140,9 @@ def _with_inputs(observed: "Observed", expr: Expr, leaves: dict[str, Expr]) -> E
 
 
 def _varies(observed: "Observed", leaf: Expr) -> bool:
-    return leaf.value == "t" or (leaf.op == "read" and observed.variables[leaf.value.name].role == Role.VARYING)
+    if isinstance(leaf, Read):
+        return observed.variables[leaf.name].role == Role.VARYING
+    return isinstance(leaf, Builtin) and leaf.name == BuiltinName.T
 
 
 def _as_observed(observed: "Observed", structure: Structure) -> Structure:

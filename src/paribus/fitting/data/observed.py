@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.data.population import Population
-from ..errors import DataError, ModelError, Span, listing, suggest
-from ..language import PERSON, Expr, Kind, Role, System, Type, Variable, check
-from ..language.syntax import reads, walk
-from ..model import Model
-from ..run import Run
-from ..tables import find_column, read_table, require_column, require_numbers, row_name
-from ..tables.targets import Spellings, read_targets
+from ...engine.data.population import Population
+from ...errors import DataError, ModelError, Span, listing, suggest
+from ...language import PERSON, Expr, Kind, Role, System, Type, Variable, check
+from ...language.nodes import Draw, Summary, Transitions, Unknown, reads
+from ...language.tree import contains
+from ...model import Model
+from ...run import Run
+from ...tables import find_column, read_table, require_column, require_numbers, row_name
+from ...tables.targets import Spellings, read_targets
 from .layout import Layout
 from .scope import Scope
 
@@ -57,7 +58,7 @@ class Observed:
         if given := {name: found[0] for name in self.system.given if (found := self.column(name))}:
             self.system = check(model.statements, model.functions, given)
         self.variables = self.system.variables
-        personal = any(each.type.personal and is_random(each) for each in self.variables.values())
+        personal = any(each.type.domain == PERSON and is_random(each) for each in self.variables.values())
         self.layout = Layout(self.table, self.system.dynamic, personal)
         self.everyone = np.arange(self.layout.size)
 
@@ -65,10 +66,9 @@ class Observed:
         """The number that stands for a level, in every variable."""
         return float(self._levels.setdefault(level, len(self._levels)))
 
-    def evaluate(self, expr: Expr) -> np.ndarray:
-        """One of the expressions of `system`, in each row. A panel's rows are in order of person and step."""
-        with np.errstate(all="ignore"):
-            return np.broadcast_to(Scope(self, self.everyone).known(expr), self.everyone.shape)
+    def scope(self, rows: np.ndarray | None = None) -> Scope:
+        """Of some rows, or of all. A panel's rows are in order of person and step."""
+        return Scope(self, self.everyone if rows is None else rows)
 
     def column(self, name: str) -> tuple[Type, np.ndarray] | None:
         """The type of a table's column, and its numbers or its positions among the type's levels."""
@@ -101,7 +101,7 @@ class Observed:
     def inlined(self) -> set[str]:
         """The deterministic variables with no values of their own, since they rest on a `?` or on what is absent."""
         fixed = [each for each in self.variables.values() if not _is_source(each)]
-        unknown = [e.name for e in fixed if any(node.op == "unknown" for x in e.equations for node in walk(x))]
+        unknown = [each.name for each in fixed if contains(Unknown, *each.equations)]
         return self._spread(unknown, lambda _: True) | {each.name for each in fixed if each.name in self.absent}
 
     def _spread(self, names: Iterable[str], passes: Callable[[str], bool]) -> set[str]:
@@ -210,8 +210,7 @@ class Observed:
 
         def fill(name: str, expr: Expr | None, rows: np.ndarray, for_person: bool = False) -> None:
             assert expr
-            scope = Scope(self, rows, at_end=variables[name].role == Role.OUTCOME)
-            values = np.broadcast_to(scope.known(expr), rows.shape)
+            values = Scope(self, rows, at_end=variables[name].role == Role.OUTCOME).numbers(expr)
             if name in recorded:
                 targeted = self.targeted(name)
                 overruled = np.isnan(values) | (False if targeted is None else targeted[rows])
@@ -220,7 +219,7 @@ class Observed:
 
         steps = [variables[each].step for each in group if variables[each].step]
         looks_back = any(
-            step and (step.op == "summary" or any(r.value.lag > 0 and r.value.name in group for r in reads(step)))
+            isinstance(step, Summary) or any(read.lag > 0 and read.name in group for read in reads(step))
             for step in steps
         )
         with np.errstate(all="ignore"):
@@ -237,7 +236,7 @@ class Observed:
 
 
 def is_random(variable: Variable) -> bool:
-    return any(node.op in ("draw", "transitions") for each in variable.equations for node in walk(each))
+    return contains((Draw, Transitions), *variable.equations)
 
 
 def _plain_numbers(column: "pd.Series[Any]") -> tuple[Type, np.ndarray] | None:

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from ..errors import DataError
-from ..language import Expr, Variable
-from .observed import Observed, is_random
-from .scope import Scope
+from ...errors import DataError
+from ...language import Expr, Variable
+from ...language.nodes import Function, Read
+from ..data.observed import Observed, is_random
+from ..data.scope import Scope
 
 __all__ = ["hidden_time"]
 
@@ -31,10 +32,10 @@ def hidden_time(observed: Observed, name: str, rows: np.ndarray) -> tuple[np.nda
 
     def possible(first: str | None) -> np.ndarray:
         supposed = scope.assuming({each: x if each == first else np.full(len(x), math.inf) for each in hidden})
-        agrees = np.isclose(supposed.known(least.equations[0]), x, rtol=1e-9, atol=0)
+        agrees = np.isclose(supposed.numbers(least.equations[0]), x, rtol=1e-9, atol=0)
         for each in signs:
             seen = scope.take(observed.values(each.name))
-            agrees &= (supposed.known(each.equations[0]) == seen) | np.isnan(seen)
+            agrees &= (supposed.numbers(each.equations[0]) == seen) | np.isnan(seen)
         return agrees
 
     at_limit = possible(None)  # a drawn time has no chance of falling exactly on a known limit
@@ -55,11 +56,11 @@ def _hidden_parts(observed: Observed, variable: Variable) -> list[str]:
     """The absent draws of which a variable is the minimum, perhaps with other values."""
 
     def parts(expr: Expr) -> list[Expr]:
-        is_minimum = expr.op == "function" and expr.value == "minimum"
-        return [part for arg in expr.args for part in parts(arg)] if is_minimum else [expr]
+        is_minimum = isinstance(expr, Function) and expr.name == "minimum"
+        return [part for each in expr.parts for part in parts(each)] if is_minimum else [expr]
 
     found = parts(variable.start) if variable.start and not variable.step else []
-    names = [each.value.name for each in found if each.op == "read" and len(found) > 1]
+    names = [each.name for each in found if isinstance(each, Read) and len(found) > 1]
     return [name for name in names if name in observed.absent and is_random(observed.variables[name])]
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
-from ..language.syntax import START
-from ..limits import MAX_STEPS
-from ..tables import find_column, row_name
+from ...errors import DataError
+from ...language.syntax import START
+from ...limits import MAX_STEPS
+from ...tables import find_column, row_name
 
 __all__ = ["NO_ROW", "Layout"]
 

@@ -1,0 +1,249 @@
+"""`Part`, which is all that a search and a variance need of a kind of likelihood; and the usual kind, `RowPart`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from ...engine.ir.memory import Column
+from ...engine.runtime.calculator import Calculator
+from ...numerics.newton import Point
+from .derivatives import Derivatives, differentiate
+from .predictors import Predictor, RowFunction
+from .terms import Term
+
+__all__ = ["Part", "RowPart", "spread_over"]
+
+_NUMBERS_AT_ONCE, _LEAST_ROWS, _MOST_ROWS = 2**18, 512, 2**14  # what fits in the cache
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class Part(ABC):
+    """A sum of log likelihoods, one for each of `rows`. Its methods take all the coefficients that are fitted with it.
+
+    Attributes:
+        rows: For each thing that it sums, a row of the data: the one that a message names, and whose cluster it is in.
+        weights: What each is multiplied by, in all but `log_densities`.
+    """
+
+    rows: np.ndarray
+    weights: np.ndarray | None
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @property
+    @abstractmethod
+    def row_parts(self) -> "Sequence[RowPart]":
+        """The equations that it is made of, each with its predictors."""
+
+    @property
+    @abstractmethod
+    def rows_at_once(self) -> int: ...
+
+    @abstractmethod
+    def log_densities(self, coefficients: np.ndarray) -> np.ndarray:
+        """By set of coefficients, which are the rows of the argument, and by row."""
+
+    @abstractmethod
+    def point(self, coefficients: np.ndarray) -> Point:
+        """The sum, and its derivatives. Its value is minus infinity where the coefficients are not possible."""
+
+    @abstractmethod
+    def scores(self, coefficients: np.ndarray) -> np.ndarray:
+        """The first derivatives, by coefficient and by row."""
+
+    @abstractmethod
+    def leverages(self, coefficients: np.ndarray, root: np.ndarray) -> np.ndarray:
+        """How many coefficients' worth of the information each row holds, if `root @ root.T` is its inverse."""
+
+    @abstractmethod
+    def subset(self, chosen: slice | np.ndarray) -> Self:
+        """The part for some of `rows`, given by their rising positions."""
+
+    @abstractmethod
+    def weighted(self, weights: np.ndarray) -> Self: ...
+
+    @abstractmethod
+    def in_basis(self, basis: np.ndarray) -> Self:
+        """The part as a function of x, where the coefficients are `basis @ x`."""
+
+    @cached_property
+    def chunks(self) -> list[Self]:
+        """Pieces of it that fit in the cache. Sums are by chunk, so threads change no bit."""
+        if self.size <= self.rows_at_once:
+            return [self]
+        edges = np.linspace(0, self.size, -(-self.size // self.rows_at_once) + 1).astype(np.int64)
+        return [self.subset(slice(*ends)) for ends in pairwise(edges.tolist())]
+
+    def sample(self, most: int) -> Self:
+        return self if self.size <= 2 * most else self.subset(spread_over(self.size, most))
+
+
+def spread_over(size: int, count: int) -> np.ndarray:
+    """About `count` rising positions below `size`, in step with no period."""
+    return np.unique((np.arange(count) * _GOLDEN % 1 * size).astype(np.int64))
+
+
+class _Calculators:
+    """A row function's derivatives, each order planned when it is first needed."""
+
+    def __init__(self, function: RowFunction) -> None:
+        self._root, self._inputs = function.root, list(function.predictors)
+        self._made: dict[tuple[int, bool], tuple[Derivatives, Calculator]] = {}
+
+    def of(self, order: int, careful: bool = False) -> tuple[Derivatives, Calculator]:
+        if (order, careful) not in self._made:
+            value, first, second = found = differentiate(self._root, self._inputs, order, careful)
+            self._made[order, careful] = found, Calculator([value, *first.values(), *second.values()])
+        return self._made[order, careful]
+
+
+@dataclass(frozen=True, eq=False)
+class RowPart(Part):
+    """A term whose rows are independent. Here a predictor's `places` are positions among the coefficients."""
+
+    term: Term
+    rows: np.ndarray
+    outcome: np.ndarray
+    predictors: Mapping[Column, Predictor]
+    data: Mapping[Column, np.ndarray]
+    weights: np.ndarray | None
+    _calculators: _Calculators
+
+    @classmethod
+    def of(cls, term: Term, keys: Sequence[int]) -> "RowPart":
+        """`keys` are those of all the unknowns that are fitted together, in rising order."""
+        function = term.function
+        predictors = {
+            column: each._replace(places=np.searchsorted(keys, each.places))
+            for column, each in function.predictors.items()
+        }
+        return cls(term, term.rows, term.outcome, predictors, function.data, None, _Calculators(function))
+
+    @property
+    def row_parts(self) -> "Sequence[RowPart]":
+        return [self]
+
+    @property
+    def rows_at_once(self) -> int:
+        columns = len(self.data) + (len(self.predictors) + 1) * (len(self.predictors) + 4) // 2
+        return min(max(_NUMBERS_AT_ONCE // columns, _LEAST_ROWS), _MOST_ROWS)
+
+    def subset(self, chosen: slice | np.ndarray) -> "RowPart":
+        return RowPart(
+            self.term,
+            self.rows[chosen],
+            self.outcome[chosen],
+            {column: each.in_rows(chosen) for column, each in self.predictors.items()},
+            {column: each[chosen] for column, each in self.data.items()},
+            None if self.weights is None else self.weights[chosen],
+            self._calculators,
+        )
+
+    def sample(self, most: int) -> "RowPart":
+        """With the least and the greatest outcome too, which may be rare."""
+        if self.size <= 2 * most:
+            return self
+        return self.subset(np.union1d(spread_over(self.size, most), self._extremes))
+
+    @cached_property
+    def _extremes(self) -> list[np.intp]:
+        outcome = self.outcome if np.isfinite(self.outcome.sum()) else np.nan_to_num(self.outcome, posinf=0, neginf=0)
+        return [outcome.argmin(), outcome.argmax()]
+
+    def weighted(self, weights: np.ndarray) -> "RowPart":
+        return replace(self, weights=weights if self.weights is None else self.weights * weights)
+
+    def in_basis(self, basis: np.ndarray) -> "RowPart":
+        predictors = {}
+        for column, (places, design, offset) in self.predictors.items():
+            reached = np.flatnonzero(basis[places].any(axis=0))
+            predictors[column] = Predictor(reached, basis[np.ix_(places, reached)].T @ design, offset)
+        return replace(self, predictors=predictors)
+
+    def log_densities(self, coefficients: np.ndarray) -> np.ndarray:
+        with self._derivatives(coefficients, 0, weighted=False) as found:
+            return found.value.copy()
+
+    def point(self, coefficients: np.ndarray) -> Point:
+        for careful in (False, True):
+            value, gradient, information = (each[0] for each in self.points(coefficients[None], careful))
+            if not np.isfinite(value):
+                break
+            if np.isfinite(gradient.sum() + information.sum()):
+                return Point(float(value), gradient, information)
+        return Point(-np.inf, np.zeros_like(gradient), np.zeros_like(information))
+
+    def points(self, coefficients: np.ndarray, careful: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The value, gradient and information at each set of coefficients, whether or not they are finite."""
+        sets, size = coefficients.shape
+        gradient, information = np.zeros((sets, size)), np.zeros((sets, size, size))
+        predictors = list(self.predictors.values())
+        with self._derivatives(coefficients, 2, careful) as (value, first, second):
+            for k, slope in first.items():
+                gradient[:, predictors[k].places] += _summed(predictors[k].design, slope)
+            for (k, j), bend in second.items():
+                a, b = predictors[k], predictors[j]
+                information[:, a.places[:, None], b.places] -= _crossed(a.design, bend, b.design) * (1 + (k != j))
+            return value.sum(axis=1), gradient, (information + information.swapaxes(1, 2)) / 2
+
+    def scores(self, coefficients: np.ndarray) -> np.ndarray:
+        predictors = list(self.predictors.values())
+        for careful in (False, True):
+            scores, filled = np.empty((len(coefficients), self.size)), np.zeros(len(coefficients), bool)
+            with self._derivatives(coefficients[None], 1, careful) as found:
+                for k, (slope,) in found.first.items():
+                    for place, column in zip(predictors[k].places, predictors[k].design, strict=True):
+                        if filled[place]:
+                            scores[place] += column * slope
+                        else:
+                            np.multiply(column, slope, out=scores[place])
+                        filled[place] = True
+                scores[~filled] = 0
+                if all(np.isfinite(slope.sum()) for slope in found.first.values()):
+                    break
+        return scores
+
+    def leverages(self, coefficients: np.ndarray, root: np.ndarray) -> np.ndarray:
+        whitened = [root[each.places].T @ each.design for each in self.predictors.values()]
+        total = np.zeros(self.size)
+        with self._derivatives(coefficients[None], 2) as found:
+            for (k, j), (bend,) in found.second.items():
+                total -= bend * (whitened[k] * whitened[j]).sum(axis=0) * (1 + (k != j))
+        return np.nan_to_num(total, posinf=0, neginf=0)
+
+    @contextmanager
+    def _derivatives(
+        self, coefficients: np.ndarray, order: int, careful: bool = False, weighted: bool = True
+    ) -> Iterator[Derivatives]:
+        """By predictor, each as an array by set of coefficients and by row, which lasts until the block ends."""
+        nodes, calculator = self._calculators.of(order, careful)
+        with np.errstate(all="ignore"):
+            inputs = {column: each.at(coefficients) for column, each in self.predictors.items()}
+            with calculator.results({**self.data, **inputs}, len(coefficients), self.size) as results:
+                if weighted and self.weights is not None:  # a row with no weight may be impossible
+                    results = [np.where(self.weights > 0, each * self.weights, 0.0) for each in results]
+                value, *slopes = results
+                first = dict(zip(nodes.first, slopes, strict=False))
+                yield Derivatives(value, first, dict(zip(nodes.second, slopes[len(first) :], strict=True)))
+
+
+def _summed(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`weights @ design.T`, in which a single column stands for one in each row."""
+    return weights @ design.T if design.shape[1] > 1 else weights.sum(axis=1, keepdims=True) * design.T
+
+
+def _crossed(a: np.ndarray, weights: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`a @ diag(w) @ b.T`, for each row w of `weights`."""
+    if b.shape[1] == 1:
+        return _summed(a, weights)[:, :, None] * b.T
+    if a.shape[1] == 1:
+        return a * _summed(b, weights)[:, None, :]
+    return (a * weights[:, None, :]) @ b.T

@@ -1,0 +1,1 @@
+"""How the estimates would vary with another sample."""
