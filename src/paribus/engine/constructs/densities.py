@@ -122,6 +122,7 @@ class Density:
             values[label] = self.argument(expr, allowed) if allowed else self.value(expr)
             checks += [allowed.holds(m, values[label])] if allowed else []
         bound = BoundDraw.of(m, draw, values)
+        checks.append(m.less(0.0, bound.inside()))
         return bound, m.all_of([*checks, *draw.family.relations(m, *bound.arguments).values()])
 
     def chances(self, draw: Draw) -> tuple[dict[Any, Node], Node]:

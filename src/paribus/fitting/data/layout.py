@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import DataError
-from ...language.syntax import START
+from ...language.nodes import START
 from ...limits import MAX_STEPS
 from ...tables import find_column, row_name
 

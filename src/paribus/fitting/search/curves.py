@@ -150,7 +150,7 @@ def _newton_steps(gradients: np.ndarray, informations: np.ndarray) -> np.ndarray
 def _best_unlike(values: np.ndarray) -> np.ndarray:
     """The positions of the greatest values, leaving out those so near a greater one that they are likely its twins."""
     order = np.argsort(-values, kind="stable")
-    return order[np.sort(np.unique(np.round(values[order] / 0.5), return_index=True)[1])]
+    return order[np.sort(np.unique(np.round(values[order]), return_index=True)[1])]
 
 
 def _varying_columns(objective: Objective) -> list[np.ndarray]:
