@@ -188,7 +188,6 @@ def _logaddexp(m: Nodes, y: Node, a: Node, b: Node) -> _Partials:
 
 # Functions of arrays that are quicker in lane kernels, which stay out of Python.
 _IN_KERNELS: dict[str, Callable[..., Node]] = {
-    "xlogy": lambda m, x, y: m.select(x, x * m.log(y), 0.0),
     "xlog1py": lambda m, x, y: m.select(x, x * m.log1p(y), 0.0),
     "log_expit": lambda m, x: m.minimum(x, 0.0) + m.log(m.expit(m.absolute(x))),
     "logaddexp": lambda m, a, b: m.maximum(a, b) + m.log(1 + m.exp(-m.absolute(a - b))),
