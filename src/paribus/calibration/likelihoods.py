@@ -15,6 +15,7 @@ from ..engine.data.setting import Options
 from ..errors import ModelError
 from ..limits import MAX_REPLICATES
 from ..model import Model
+from ..uncertainty.uncertain import Uncertain
 from ..validation import seed_or_fresh, whole_number
 from .observation import Datum
 from .outputs import observed_of
@@ -22,7 +23,7 @@ from .particles import Filter, Pass
 from .problem import Filtering, Problem
 from .results import CalibrationError
 
-__all__ = ["Filtered", "Given", "Likelihood", "LogLikelihood", "loglik", "require_model"]
+__all__ = ["Filtered", "Given", "Likelihood", "LogLikelihood", "loglik", "refuse_uncertain", "require_model"]
 
 _FEWEST_PARTICLES, _MOST_PARTICLES = 100, 20_000  # when they are chosen for the caller
 _MOST_ROWS_TUNED = 10_000_000
@@ -86,7 +87,15 @@ def loglik(
     return result
 
 
+def refuse_uncertain(simulator: Any, method: str) -> None:
+    """Its draws might be meant as a prior, or be about to be replaced, and it might have seen these data already."""
+    if isinstance(simulator, Uncertain):
+        hint = "Pass its `.model`, with all of the data. To allow for a fitted number's error, give it a prior."
+        raise ModelError(f"`{method}` needs a model, and not a fit or a posterior.", hint=hint)
+
+
 def require_model(simulator: Any, method: str) -> Model:
+    refuse_uncertain(simulator, method)
     if not isinstance(simulator, Model):
         hint = 'For a function, use "abc-smc", or "mcmc" with a likelihood of your own.'
         raise ModelError(f"`{method}` copies runs in mid-course, which only a `Model` allows.", hint=hint)

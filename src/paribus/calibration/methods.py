@@ -18,6 +18,7 @@ from .chains import abc_mcmc, mcmc, pmmh
 from .criteria import gives_likelihood
 from .distances import DistanceSpec
 from .iterated import if2
+from .likelihoods import refuse_uncertain
 from .outputs import observed_of
 from .problem import Problem
 from .rejection import rejection, rejection_from_table
@@ -63,6 +64,8 @@ def calibrate(
 ) -> Any:
     """The parameters that the data support: a `Posterior`, or for "if2" and the searches a `PointFit`.
 
+    A model's posterior goes wherever the model does, and its runs pass through the data.
+
     It takes `Model.simulate`'s keywords, of which `params` holds parameters fixed, and `store`, `executor` and
     `progress`. If it cannot finish, it raises a `CalibrationError` that holds what it had `found`.
 
@@ -104,6 +107,7 @@ def calibrate(
     settings |= {name: value for name, value in (("tolerance", tolerance), ("loglik", loglik)) if value is not None}
     if method is not None and method not in _METHODS:
         raise ModelError(f"Unknown method `{method}`.", hint=suggest(str(method), _METHODS, "methods"))
+    refuse_uncertain(simulator, "calibrate")
     if _is_table(simulator):
         of_runs = [value for name, value in options.items() if name not in ("seed", "threads", "progress")]
         if method not in (None, "rejection") or any(each is not None for each in (priors, *of_runs)):

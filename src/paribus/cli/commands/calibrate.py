@@ -1,15 +1,18 @@
 """Find the parameters that the data support."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from cyclopts import Parameter
 
-from .. import Interventions, Names, Output, RunOptions, working
+from ...errors import ModelError
+from .. import Interventions, Names, OtherFile, Output, RunOptions, working
 from ..experiments import ManyRuns, SimulatorName, load_simulator
 from ..options import is_table
+from ..output import TableFile, save_table
 from ..varying import PriorOptions, intervened, ranges
 
 _Method = Literal["rejection", "abc-mcmc", "abc-smc", "pmmh", "if2", "mcmc", "grid", "annealing", "evolution"]
+_POINT_FITS = "if2", "grid", "annealing", "evolution"
 _REPORTED = "method", "seed", "runs", "failed", "acceptance", "tolerance", "correlated", "drift", "score", "mcse"
 
 
@@ -31,6 +34,8 @@ def command(
     particles: int | None = None,
     loglik: Annotated[str | None, Parameter(metavar="FILE.py:NAME")] = None,
     parameter: Names = (),
+    save: OtherFile = None,
+    forecast: TableFile = None,
     do: Interventions = (),
     run: RunOptions = RunOptions(),
     many: ManyRuns = ManyRuns(),
@@ -38,7 +43,8 @@ def command(
 ) -> None:
     """Find the parameters that the data support.
 
-    The simulator may also be a sweep's table. `--out` writes the draws, and `--plot` draws the data among fresh runs.
+    The simulator may also be a sweep's table. `--out` writes the draws, and `--plot` draws the data among the runs that
+    pass through them.
 
     Args:
         data: A table with a column for each observed output, and `t` for a series. It may have gaps.
@@ -54,8 +60,16 @@ def command(
         particles: In each filter; by default, PMMH finds how many it needs.
         loglik: Your own log likelihood, a function of the parameters.
         parameter: The columns of a table of runs that are parameters.
+        save: Write the posterior to this file, which any verb takes in place of a model.
+        forecast: Write the fitted and forecast range of each observed series, up to the model's last step or `--steps`.
+            `--plot` then draws it as a fan chart.
     """
+    if (save or forecast) and method in _POINT_FITS:
+        hint = "Leave out `--method`; or write the best point with `--out`, and pass that as `--params`."
+        raise ModelError(f"`--save` and `--forecast` need a posterior, and `{method}` gives one point.", hint=hint)
     loaded = simulator if is_table(simulator) and not do else intervened(simulator, do)
+    if forecast and (loglik or not hasattr(loaded, "system")):
+        raise ModelError("`--forecast` needs a model that is calibrated to data.", hint="Leave it out.")
     options: Any = many.keywords(run, loaded)
     options |= {"draws": draws, "budget": budget, "rounds": rounds, "chains": chains, "particles": particles}
     options |= {"priors": ranges(prior, "--prior") or None, "observed": observed, "parameters": parameter or None}
@@ -66,5 +80,19 @@ def command(
 
     with working("Calibrating") as options["progress"]:
         result = calibrate(loaded, data, method=method, tolerance=tolerance, **options)
+    if save:
+        result.save(save)
+    if forecast:
+        save_table(table := result.forecast(), forecast)
     facts = {name: getattr(result, name) for name in _REPORTED if hasattr(result, name)}
-    output.show(result, data=facts | {"notes": result.notes, "rows": result.summary().reset_index()})
+    data_shown = facts | {"notes": result.notes, "rows": result.summary().reset_index()}
+    output.show(_FanChart(table) if forecast else result, table=result.draws, data=data_shown, text=str(result))
+
+
+class _FanChart(NamedTuple):
+    table: Any
+
+    def plot(self) -> Any:
+        from ...plots.calibration import plot_predictive
+
+        return plot_predictive(self.table)

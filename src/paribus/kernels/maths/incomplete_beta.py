@@ -39,7 +39,7 @@ def _logit_densities(count: int, out: Floats, x: Floats, rest: Floats, a: Floats
         own, other, both = a[i] + 8, b[i] + 8, a[i] + b[i] + 8
         inverse = 1 / (own * other * both)
         of_own, of_other, of_both = inverse * other * both, inverse * own * both, inverse * own * other
-        out[i] = 8 + _stirling(of_both) - _stirling(of_own) - _stirling(of_other)
+        out[i] = 8 + stirling(of_both) - stirling(of_own) - stirling(of_other)
         left[i], right[i], factor[i] = x[i] * both * of_own, rest[i] * both * of_other, own * other * of_both
     for i in range(count):
         root, fourth = math.sqrt(factor[i] * (0.5 / math.pi)), factor[i] * factor[i] * (factor[i] * factor[i])
@@ -52,7 +52,7 @@ def _logit_densities(count: int, out: Floats, x: Floats, rest: Floats, a: Floats
 
 
 @scalar
-def _stirling(inverse: float) -> float:
+def stirling(inverse: float) -> float:
     return inverse * polynomial(inverse * inverse, STIRLING)
 
 

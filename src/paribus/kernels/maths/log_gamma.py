@@ -3,10 +3,9 @@
 import math
 
 from ..compile.jit import Floats, Ints, Kernel, scalar
-from ..simd.machine import polynomial
 from ..tape.control import COUNT, tile_of_floats
 from .arithmetic import logs
-from .incomplete_beta import STIRLING
+from .incomplete_beta import stirling
 
 _LARGE = 15.0  # from here on, Stirling's series is exact to the last digit
 
@@ -45,13 +44,8 @@ def _log_beta(small: float, large: float) -> float:
     total = small + large
     if not (small > 0 and large >= _LARGE):
         return math.lgamma(small) + math.lgamma(large) - math.lgamma(total)
-    of_large = (large - 0.5) * math.log1p(-small / total) + _past_stirling(large) - _past_stirling(total)
+    of_large = (large - 0.5) * math.log1p(-small / total) + stirling(1 / large) - stirling(1 / total)
     if small < _LARGE:
         return of_large + math.lgamma(small) + small - small * math.log(total)
-    of_small = (small - 0.5) * math.log(small / total) + _past_stirling(small)
+    of_small = (small - 0.5) * math.log(small / total) + stirling(1 / small)
     return of_large + of_small + 0.5 * math.log(2 * math.pi / total)
-
-
-@scalar
-def _past_stirling(x: float) -> float:
-    return polynomial(1 / (x * x), STIRLING) / x
