@@ -197,7 +197,7 @@ class Model:
 
     def world(self, setting: Setting, request: Request) -> World:
         """The plan that gives what is requested, ready to run in a setting, for a method's own use."""
-        from .engine.planner.plan import make_plan
+        from .engine.planner import make_plan
         from .engine.runtime.runner import World
 
         plan = self.remembered((request, setting.basis), lambda: make_plan(self.typed(setting), request, setting.basis))

@@ -15,7 +15,18 @@ from .engine.data.setting import Options, Setting
 from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
 from .engine.runtime.batch import Batch
-from .engine.runtime.recording import Harvest, frame, harvest, join, request_for, require_room, wide_frame
+from .engine.runtime.lives import present_now
+from .engine.runtime.recording import (
+    Harvest,
+    frame,
+    frame_of,
+    harvest,
+    join,
+    request_for,
+    require_room,
+    wide_frame,
+    widened,
+)
 from .engine.runtime.runner import World, run_worlds
 from .errors import ModelError, suggest
 from .histories import Replay, recordable
@@ -70,7 +81,7 @@ class Run(Displayed):
 
     @property
     def people(self) -> pd.DataFrame:
-        """A row for each person: baseline variables, last values and outcomes."""
+        """A row for each person who ever lived: baseline variables, last values and outcomes."""
         if "people" not in self._tables:
             raise ModelError("This run kept no table of people.", hint="Simulate with `people=True`.")
         return self._table("people")
@@ -92,7 +103,7 @@ class Run(Displayed):
         if not self._recorded:
             raise ModelError("This run recorded no panel.", hint='Simulate with `record=["state"]`, say.')
         if "panel" not in self._tables:
-            again = _simulated(self.model, self._again, Request(panel=tuple(self._recorded)), False, None)
+            again = _simulated(self.model, self._again, Request(panel=tuple(self._recorded), by_id=True), False, None)
             self._tables.update({name: again[name] for name in ("panel", "wide")})
 
     def _table(self, name: str) -> pd.DataFrame:
@@ -250,6 +261,8 @@ class Simulation:
         """Each person's values at step `t`."""
         batch = self._sound
         outputs = batch.plan.live.get(Phase.STEP if self.t else Phase.START, batch.plan.live[Phase.START])
+        if batch.plan.lives:
+            return frame_of(present_now(batch, outputs), outputs, batch.setting.population, len(batch.replicates) > 1)
         columns = {name: batch.view(each.column)[:, None].copy() for name, each in outputs.items()}
         replicates = batch.replicates if len(batch.replicates) > 1 else None
         return frame(columns, outputs, replicates, ids=batch.setting.population.ids)
@@ -320,6 +333,14 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
     tables: Tables = {"people": partial(frame, kept, plan.final, several, ids=ids)} if people else {}
     tables["series"] = partial(frame, results.series, plan.series, results.replicates, setting.steps)
     tables["outcomes"] = partial(frame, outcomes, plan.final | plan.means, results.replicates)
+    as_frame = partial(frame_of, population=setting.population, several=several is not None)
+    if plan.lives and results.everyone:
+        tables["people"] = partial(
+            as_frame, results.everyone, {name: own for name, (own, _) in plan.lives.final.items()}
+        )
+    if results.panel_rows:
+        tables["panel"] = panel = partial(as_frame, results.panel_rows, plan.panel)
+        tables["wide"] = partial(widened, panel, [name for name in plan.panel if roles[name] == Role.VARYING])
     if results.panel:
         tables["panel"] = partial(frame, results.panel, plan.panel, several, setting.steps, ids, setting.threads)
         varying = [name for name in results.panel if roles[name] == Role.VARYING]

@@ -14,7 +14,8 @@ from ..engine.data.keys import digest
 from ..engine.data.past import NOISE_NUMBERS
 from ..engine.data.setting import Options
 from ..engine.ir.stages import Phase
-from ..engine.planner.plan import Plan, Request, make_plan
+from ..engine.planner import make_plan
+from ..engine.planner.plan import Plan, Request
 from ..engine.runtime.batch import Batch
 from ..kernels.statistics.weights import LOST, UNEVEN, resample, take_evenly, weigh
 from ..model import Model, prepare

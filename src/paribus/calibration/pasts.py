@@ -12,7 +12,8 @@ import numpy as np
 
 from ..engine.data.past import PAST, Past
 from ..engine.data.setting import Options
-from ..engine.planner.plan import Plan, Request, make_plan
+from ..engine.planner import make_plan
+from ..engine.planner.plan import Plan, Request
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import ROWS_PER_BATCH
 from ..engine.transitions.stay_noise import STAY_NUMBER

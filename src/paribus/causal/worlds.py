@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..engine.data.setting import Options, Setting
-from ..engine.planner.plan import Request, make_plan
+from ..engine.planner import make_plan
+from ..engine.planner.plan import Request
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, suggest

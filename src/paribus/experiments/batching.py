@@ -11,7 +11,8 @@ import pandas as pd
 
 from ..engine.data.past import PAST
 from ..engine.data.setting import Options, Setting
-from ..engine.planner.plan import Plan, Request, make_plan
+from ..engine.planner import make_plan
+from ..engine.planner.plan import Plan, Request
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import ROWS_PER_BATCH, World, run_worlds
 from ..errors import ModelError, suggest

@@ -14,6 +14,7 @@ from .nodes import (
     Entrance,
     Given,
     Newcomer,
+    Rank,
     Read,
     Through,
     Trigger,
@@ -62,7 +63,7 @@ def check_turnover(variables: Mapping[str, Variable]) -> None:
         step_with_newcomers(variables, variables)
 
 
-def covers_newcomers(aggregate: Aggregate, variables: Mapping[str, Variable]) -> bool:
+def covers_newcomers(aggregate: Aggregate | Rank, variables: Mapping[str, Variable]) -> bool:
     """One of lagged values does not, at the step at which they enter."""
     return can_start(aggregate.operand, variables) and can_start(aggregate.among, variables)
 

@@ -5,27 +5,32 @@ from functools import partial
 
 import numpy as np
 
+from ...errors import ModelError
 from ...kernels.tape import reductions
-from ...kernels.tape.reductions import COMMON, MAX, MIN, SUM
+from ...kernels.tape.reductions import COMMON, MAX, MIN, SUM, identity
+from ...kernels.tape.roster import fold_marked
+from ...language import Role
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import Aggregate, Reduction
+from ...language.nodes import AcrossPeople, Aggregate, Reduction, reads
+from ...language.tree import contains
 from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES
-from ..ir.stages import Reach
+from ..ir.stages import Phase, Reach, Store
 from ..layers.connections import is_count
 from ..layers.membership import over_layer
 from ..lowering.lowering import Lowering
+from ..lowering.open_lowering import OpenLowering
 
-__all__ = ["lower_aggregate", "over_population", "population_mean"]
+__all__ = ["lower_aggregate", "over_lives", "over_population", "population_mean"]
 
 
 def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
     m, kind = lowering.m, expr.how
 
     def members() -> tuple[Node, Node]:
-        among = lowering.lower(expr.among)
+        among = m.both(lowering.lower(expr.among), lowering.covered_by(expr))
         with lowering.only_if(among):
             return lowering.lower(expr.operand), among
 
@@ -33,6 +38,8 @@ def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
     default = lowering.lower(expr.default)
     if expr.layer:
         total = partial(over_layer, lowering, expr.layer, expr.per is not None)
+    elif isinstance(lowering, OpenLowering) and _covers_all_lives(lowering, expr):
+        total = partial(over_lives, lowering)
     else:
         total = partial(over_population, lowering)
     for check in checks:
@@ -60,6 +67,12 @@ def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
 
 def population_mean(lowering: Lowering, value: Node) -> Node:
     """Exact if all values are the same, as when an idle `where` has given each person a population's value."""
+    if isinstance(lowering, OpenLowering):
+        return (
+            value
+            if value.domain == POPULATION
+            else over_lives(lowering, SUM, value) / over_lives(lowering, SUM, lowering.m.true)
+        )
     m, mean = lowering.m, over_population(lowering, SUM, value) / lowering.provided("n")
     if is_count(SUM, value):
         return mean
@@ -86,3 +99,47 @@ def over_population(lowering: Lowering, how: int, value: Node) -> Node:
         return out
 
     return lowering.m.load(builder.once(("population", how, value), value.varying, make))
+
+
+def over_lives(lowering: OpenLowering, how: int, value: Node) -> Node:
+    """At the end: the sum, least or greatest over all who ever lived, of the value at each one's last step."""
+    m, builder = lowering.m, lowering.builder
+
+    def of_leavers() -> Column:
+        total = Column("of the departed", np.float64, POPULATION, varying=True, missing=True)
+        values = Column("on leaving", np.float64, PERSON, varying=True, missing=True)
+        with builder.during(Phase.START):
+            builder.loop([Store(total, m.constant(identity(how)))], domain=POPULATION)
+        if lowering.horizon and lowering.ways_of_leaving():
+            with builder.during(Phase.STEP), builder.only_for(leavers := lowering.leavers()):
+                builder.assign(values, value)
+                builder.call(
+                    fold_marked, Arg.PART, total, values, leavers, REPLICATES, how, writes=[total], reach=Reach.SERIAL
+                )
+        return total
+
+    staying = m.both(m.negation(lowering.leaving), lowering.present)
+    rest = over_population(
+        lowering, how, m.both(value, staying) if is_count(how, value) else m.select(staying, value, identity(how))
+    )
+    combine = {SUM: m.add, MIN: m.minimum, MAX: m.maximum}[how]
+    return combine(m.load(builder.once(("departed", how, value), True, of_leavers)), rest)
+
+
+def _covers_all_lives(lowering: OpenLowering, expr: Aggregate) -> bool:
+    """An aggregate of people's outcomes does, since those of the people who have left count too."""
+    variables, parts = lowering.system.variables, (expr.operand, expr.among)
+    outcomes = [variables[read.name] for read in reads(*parts) if variables[read.name].role == Role.OUTCOME]
+    if not any(each.type.domain == PERSON for each in outcomes):
+        return False
+    if (
+        lowering.builder.in_step
+        or contains(AcrossPeople, *parts)
+        or any(each.type.domain == POPULATION for each in outcomes)
+    ):
+        raise ModelError(
+            "This covers the outcomes of all who ever lived, each known as they leave. It cannot wait for a total.",
+            expr.span,
+            hint="Let it read only people's own values, and let no person's outcome read it.",
+        )
+    return True

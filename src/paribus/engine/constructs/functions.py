@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import ModelError
 from ...language import Kind, Type
 from ...language.domains import POPULATION
+from ...language.equations import can_start
 from ...language.nodes import External
 from ..ir.arguments import Arg, GivenFunction
 from ..ir.memory import Column
@@ -24,20 +25,25 @@ class _Argument(NamedTuple):
 
 def lower_external(lowering: Lowering, expr: External) -> Node:
     nodes, types = [lowering.lower(arg) for arg in expr.arguments], [arg.type for arg in expr.arguments]
-    builder, varying = lowering.builder, any(node.varying for node in nodes)
+    present = lowering.m.true if expr.type.domain == POPULATION else lowering.present
+    if present is not lowering.m.true and not can_start(expr, lowering.system.variables):
+        present = lowering.continuing  # newcomers have no past to pass
+    builder, varying = lowering.builder, any(node.varying for node in (*nodes, present))
 
     def make() -> Column:
         inputs = [builder.column(node, each.domain, np.float64) for node, each in zip(nodes, types, strict=True)]
         arguments = tuple(_Argument(each, _labels(lowering, each)) for each in types)
         out = Column(expr.name, np.float64, expr.type.domain, varying=varying, missing=True, volatile=varying)
-        builder.host(_call, out, GivenFunction(expr.name), inputs, arguments, expr, Arg.STEP, writes=[out])
+        rows = None if present is lowering.m.true else builder.column(present)
+        builder.host(_call, out, rows, GivenFunction(expr.name), inputs, arguments, expr, Arg.STEP, writes=[out])
         return out
 
-    return lowering.m.load(builder.once((expr.name, *nodes, *types), varying, make))
+    return lowering.m.load(builder.once((expr.name, *nodes, *types, present), varying, make))
 
 
 def _call(
     out: np.ndarray,
+    present: np.ndarray | None,
     function: Callable[..., Any],
     inputs: list[np.ndarray],
     arguments: tuple[_Argument, ...],
@@ -45,8 +51,10 @@ def _call(
     step: int,
 ) -> None:
     for replicate, results in enumerate(out):
-        values = [_presented(each[replicate], *argument) for each, argument in zip(inputs, arguments, strict=True)]
-        results[:] = _result(function, values, len(results), expr, step)
+        rows = slice(None) if present is None else present[replicate] == 1
+        own = [each[replicate][rows if each.shape == out.shape else slice(None)] for each in inputs]
+        values = [_presented(each, *argument) for each, argument in zip(own, arguments, strict=True)]
+        results[rows] = _result(function, values, len(results[rows]), expr, step)
 
 
 def _labels(lowering: Lowering, kind: Type) -> np.ndarray:

@@ -27,7 +27,7 @@ def lower_rank(lowering: Lowering, expr: Rank, limit: Node | None = None) -> Nod
     If the rank is only to be compared with a `limit`, so may anyone beyond that.
     """
     m, builder = lowering.m, lowering.builder
-    value, among = lowering.lower(expr.operand), lowering.lower(expr.among)
+    value, among = lowering.lower(expr.operand), m.both(lowering.lower(expr.among), lowering.covered_by(expr))
     label = group_label(lowering, expr.per) if expr.per else None
     among = m.both(among, m.negation(m.is_missing(label))) if label else among
     limit = m.constant(math.inf) if label or not limit or limit.domain != POPULATION else limit
@@ -35,7 +35,8 @@ def lower_rank(lowering: Lowering, expr: Rank, limit: Node | None = None) -> Nod
 
     def make() -> Column:
         limits, ranked = builder.column(limit, POPULATION, np.float64), m.select(among, value, m.nan)
-        order = _order(lowering, ranked, expr.stream, limits) if value.varying else _order(lowering, value, expr.stream)
+        sorts_once = not (value.varying or lowering.present.varying)
+        order = _order(lowering, value, expr.stream) if sorts_once else _order(lowering, ranked, expr.stream, limits)
         group = Groups(lowering, label, m.true).numbers() if label else None
         out = Column("rank", np.float64, PERSON, varying=varying, volatile=varying and limit.equals(math.inf))
         tally = Scratch("tally", np.int32, ROWS)

@@ -13,6 +13,7 @@ from ...language.nodes import (
     Regression,
     Sample,
     Summary,
+    Through,
 )
 from ..layers.membership import group_label
 from ..lowering.lowering import Rule
@@ -21,6 +22,7 @@ from .draws import lower_draw
 from .functions import lower_external
 from .lookups import lower_lookup
 from .ranks import lower_comparison, lower_rank
+from .references import lower_through
 from .regression import lower_regression
 from .samples import lower_sample
 from .summaries import lower_summary
@@ -39,4 +41,5 @@ RULES: dict[type[Expr], Rule] = {
     Regression: lower_regression,
     Sample: lower_sample,
     Summary: lower_summary,
+    Through: lower_through,
 }

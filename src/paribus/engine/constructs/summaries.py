@@ -15,18 +15,19 @@ __all__ = ["before_it_begins", "lower_summary", "updated_summary"]
 def lower_summary(lowering: Lowering, expr: Summary) -> Node:
     m, argument, kind, column = lowering.m, expr.operand, expr.how, lowering.column(expr.name)
     first = first_step(argument, lowering.system.variables)
-    empty = before_it_begins(m, kind, first)
-    if lowering.at_start and first > 0:
+    entered = m.false if column.domain == POPULATION else lowering.entered
+    empty = before_it_begins(m, kind, entered + first)
+    if lowering.at_first_step and first > 0:
         lowering.builder.assign(column, empty)
         return m.load(column)
-    so_far = empty if lowering.at_start else m.load(column)
-    counts = m.at_most(first, lowering.now) if first > 1 else m.true
-    x, checks = lowering.collecting(lambda: lowering.lower(argument))
+    so_far = empty if lowering.at_first_step else m.load(column)
+    counts = m.at_most(entered + first, lowering.now) if first > 1 else m.true
+    x, checks = lowering.collecting(lambda: lowering.lower(argument), lowering.guard)
     before = lowering.read(argument.name, 1) if kind == SummaryKind.LAST_CHANGE and isinstance(argument, Read) else x
-    updated = updated_summary(m, kind, so_far, x, before, lowering.now, first, lowering.dt)
+    updated = updated_summary(m, kind, so_far, x, before, lowering.now, entered + first, lowering.dt)
     if (
         kind == SummaryKind.EVER
-        and not lowering.at_start
+        and not lowering.at_first_step
         and not checks
         and first <= 1
         and x.domain != POPULATION
@@ -34,7 +35,7 @@ def lower_summary(lowering: Lowering, expr: Summary) -> Node:
     ):
         lowering.builder.loop([Store(column, m.true)], lowering.builder.mask(x))
         return m.load(column)
-    if kind == SummaryKind.TOTAL and not lowering.at_start and not checks and (gate := _necessary(x)):
+    if kind == SummaryKind.TOTAL and not lowering.at_first_step and not checks and (gate := _necessary(x)):
         column.volatile = True
         lowering.builder.loop([Store(column, m.select(counts, updated, so_far))], lowering.builder.mask(gate))
         return m.load(column)
@@ -45,15 +46,15 @@ def lower_summary(lowering: Lowering, expr: Summary) -> Node:
     return m.load(column)
 
 
-def before_it_begins(m: Nodes, kind: SummaryKind, first: int) -> Node:
+def before_it_begins(m: Nodes, kind: SummaryKind, first: Node | int) -> Node:
     """A summary's value until the `first` step at which its operand has one."""
     if kind == SummaryKind.LAST_CHANGE:
-        return m.constant(first)
+        return m.false + first
     return m.nan if kind in (SummaryKind.PEAK, SummaryKind.FIRST) else m.false
 
 
 def updated_summary(
-    m: Nodes, kind: SummaryKind, so_far: Node, x: Node, before: Node, now: Node, first: int, dt: Node
+    m: Nodes, kind: SummaryKind, so_far: Node, x: Node, before: Node, now: Node, first: Node | int, dt: Node
 ) -> Node:
     """A summary at step `now`, at which its operand has gone from `before` to `x`."""
     match kind:

@@ -80,6 +80,18 @@ class Population:
             return np.array([*codes, -1], dtype)[values]
         return values if dtype == np.float64 else np.nan_to_num(values, nan=-1)
 
+    def ids_of(self, references: np.ndarray) -> Any:
+        """The ids of those whom references name: a row of this table, or else a newcomer by their own id."""
+        blank, is_founder = np.isnan(references), references < self.size
+        numbers = np.where(blank, 0, references).astype(np.int64)
+        founders = self.ids[numbers[is_founder]]
+        if self.ids.dtype.kind == "i":
+            numbers[is_founder] = founders
+            return pd.arrays.IntegerArray(numbers, blank) if blank.any() else numbers
+        ids = pd.Series(numbers).astype(self.ids.dtype)
+        ids[is_founder] = founders
+        return ids.mask(blank).array
+
     def rows_of(self, ids: "pd.Series[Any]") -> np.ndarray:
         """Each id's row, or -1. An id matches whether it is written as a number or as text."""
         ids = _plain(ids)

@@ -29,6 +29,7 @@ class Column:
     volatile: bool = False  # changes in most rows at most steps, so that looking for changes is a waste
     sources: "frozenset[Column] | None" = None  # it changes only where one of these does
     sparse: bool = False  # zero for most people, as a count of ill contacts is
+    names_people: bool = False  # holds references, which keep those who have left from being forgotten
     depth: int | None = 1  # steps kept; None for all
     width: int = 1  # values for each row, side by side
     serial: int = field(default_factory=lambda: next(_serial_numbers))
@@ -42,6 +43,7 @@ class Column:
             varying=varying,
             missing=self.missing,
             truth=self.truth,
+            names_people=self.names_people,
             volatile=volatile,
             depth=depth,
         )

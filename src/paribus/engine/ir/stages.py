@@ -19,6 +19,7 @@ __all__ = ["Call", "Check", "CheckError", "Host", "Loop", "Phase", "Reach", "Sta
 
 class Phase(Enum):
     START = auto()  # step 0, and all that is constant in time
+    BEFORE_ENTRY = auto()  # where people come and go, the part of each step that decides who enters
     STEP = auto()
     END = auto()
     REBUILD = auto()  # the scratch space that a copy needs, such as networks
@@ -93,6 +94,7 @@ class Call:
     reads: set[Resource]
     writes: set[Resource]
     reach: Reach
+    stops: bool = False  # whether play returns to Python if the kernel returns true
 
 
 @dataclass(eq=False)

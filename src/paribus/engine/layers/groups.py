@@ -30,6 +30,7 @@ def groups(lowering: Lowering, expr: Grouping, arguments: dict[str, Node]) -> Co
     label = random_labels(lowering, expr, dict(arguments)) if isinstance(expr, RandomGroups) else arguments["by"]
     if "within" in arguments:
         label = joined_labels(m, arguments["within"], label)
+    label = m.select(lowering.present, label, m.nan)
     if not among.varying:
         label, among = m.select(among, label, m.nan), m.true
     is_category = "by" in types and types["by"].kind == Kind.CATEGORY and "within" not in types

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...errors import ModelError
 from ...kernels.tape.reductions import identity
 from ...language import structures
 from ...language.domains import POPULATION
+from ...language.equations import can_start
 from ...language.structures import Closed, Layer
 from ..ir.nodes import Node
 from ..lowering.lowering import Lowering
@@ -82,4 +84,9 @@ def _arms(lowering: Lowering, layer: Layer) -> Iterator[tuple[Node, Connections 
 
 def _connections(lowering: Lowering, structure: structures.Structure) -> Connections:
     arguments = {name: lowering.lower(each) for name, each in structure.arguments.items()}
+    if lowering.present is not lowering.m.true:
+        if structure.is_drawn:
+            raise ModelError("This layer cannot take in newcomers yet.", structure.span)
+        takes_part = lowering.present if can_start(structure, lowering.system.variables) else lowering.continuing
+        arguments["among"] = lowering.m.both(arguments.get("among", lowering.m.true), takes_part)
     return STRUCTURES[type(structure)](lowering, structure, arguments)

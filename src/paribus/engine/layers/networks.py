@@ -22,7 +22,10 @@ __all__ = ["Network", "given_network"]
 
 def given_network(lowering: Lowering, expr: structures.GivenNetwork, arguments: dict[str, Node]) -> Connections:
     source = GivenNetwork(expr.layer, expr.directed)
-    return _Given(lowering, source, expr.span, arguments.get("among", lowering.m.true))
+    m, among = lowering.m, arguments.get("among", lowering.m.true)
+    if lowering.present is not m.true:  # a newcomer has none of the edges of whoever had their row
+        among = m.both(m.equal(lowering.entered, 0), among)
+    return _Given(lowering, source, expr.span, among)
 
 
 class Network(Connections):
@@ -74,15 +77,20 @@ class _Given(Network):
 
     def list_edges(self, slots: list[Slot]) -> None:
         with self.lowering.builder.repeated_in_copies(varying=False):
-            self.lowering.builder.host(_given_lists, self._source, fills=slots)
+            self.lowering.builder.host(_given_lists, self._source, PEOPLE, fills=slots)
 
     def weights(self) -> Slot:
         builder = self.lowering.builder
         return builder.tables(("weights", self.identity), ["weights"], _given_weights, self._source, self._span)[0]
 
 
-def _given_lists(contacts: Contacts) -> list[np.ndarray]:
-    return [*contacts.outgoing, *contacts.incoming]
+def _given_lists(contacts: Contacts, rows: int) -> list[np.ndarray]:
+    """Any rows beyond the population's have no contacts."""
+    arrays = []
+    for starts, listed in contacts.outgoing, contacts.incoming:
+        spare = rows + 1 - len(starts)
+        arrays += [np.pad(starts, (0, spare), "edge") if spare else starts, listed]
+    return arrays
 
 
 def _given_weights(contacts: Contacts, asker: Span) -> list[np.ndarray]:

@@ -63,6 +63,7 @@ def nearby(lowering: Lowering, expr: Nearby, arguments: dict[str, Node]) -> Conn
         radius = m.select(m.less(angle, math.pi), 2 * m.sin(angle / 2) + _SAME_PLACE, math.inf)  # the chord
     else:
         point, radius = (arguments["x"], arguments["y"]), checked("radius", _DISTANCE)
+    point = tuple(m.select(lowering.present, each, m.nan) for each in point)
     wrap = checked("wrap", _WRAP) if "wrap" in arguments else m.constant(math.inf)
     return _Nearby(lowering, point, radius, wrap, among, _audience(lowering, expr))
 
@@ -121,7 +122,7 @@ class _Nearby(Connections):
 
     def _asked(self) -> Scratch:
         lowering, builder = self.lowering, self.lowering.builder
-        if self._audience is None or lowering.at_start:
+        if self._audience is None or lowering.at_first_step:
             return builder.mask(lowering.m.true)
         states = sorted(self._audience)
         return builder.union(

@@ -21,7 +21,7 @@ from ..ir.nodes import Node, Nodes, in_postorder
 from ..ir.sizes import REPLICATES
 from ..ir.stages import Call, Check, Host, Loop, Phase, Reach, Stage, Store
 
-__all__ = ["Builder"]
+__all__ = ["Builder", "loaded_by"]
 
 
 class Builder:
@@ -30,7 +30,15 @@ class Builder:
         self.phase = Phase.START
         self.stages: dict[Phase, list[Stage]] = {phase: [] for phase in Phase}
         self._memo: dict[object, Any] = {}
-        self._localised: dict[tuple[Phase, Domain], dict[Node, Node]] = {}
+        self._localised: dict[tuple[Phase, Domain, bool], dict[Node, Node]] = {}
+
+    @property
+    def in_step(self) -> bool:
+        return self.phase in (Phase.BEFORE_ENTRY, Phase.STEP)
+
+    @property
+    def hoists_constants(self) -> bool:
+        return self.in_step
 
     @contextmanager
     def during(self, phase: Phase) -> Iterator[None]:
@@ -108,18 +116,18 @@ class Builder:
             self.call(masks.fill_marked, Arg.PART, column, rows, number, writes=[column])
         elif local:
             writes: set[Resource] = {each for store in stores for each in (store.column, store.passed) if each}
-            self.add(Loop(domain, rows, local, _loaded(roots) | ({rows} if rows else set()), writes))
+            self.add(Loop(domain, rows, local, loaded_by(roots) | ({rows} if rows else set()), writes))
 
     def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: tuple[Any, ...]) -> None:
         """For each of `people`, combine the values of their pairs with their contacts."""
         value = self._localise(value, PERSON)
         self.loop([Store(column, self.m.constant(identity(how)))], people)
-        reads = _loaded([value])
+        reads = loaded_by([value])
         reads.update([people, column], (each for each in pairs if isinstance(each, Resource)))
         self.add(Loop(PERSON, people, [Store(column, value, fold=how)], reads, {column}, pairs))
 
     def seldom_changes(self, value: Node) -> bool:
-        return self.phase == Phase.STEP and not self._localise(value, PERSON).volatile
+        return self.in_step and not self._localise(value, PERSON).volatile
 
     def changes_of(self, *values: Node) -> Scratch | None:
         """The rows in which something that the nodes read has changed; None if that may be any, at any step."""
@@ -130,13 +138,13 @@ class Builder:
     def assign(self, column: Column, value: Node, checks: Sequence[Check] = (), wakes: Node | None = None) -> None:
         """Keep `column` equal to `value`, which can change only when `wakes` does (by default, itself)."""
         rows = None
-        if self.phase == Phase.STEP and column.domain != POPULATION:
+        if self.in_step and column.domain != POPULATION:
             causes = [self._localise(each, column.domain) for each in (wakes or value, *(c.condition for c in checks))]
             column.volatile = any(each.volatile for each in causes)
             if not column.volatile:
                 column.sources = frozenset().union(*(each.sources for each in causes))
                 rows = self._changed_in_any(column.sources)
-        elif self.phase == Phase.STEP:
+        elif self.in_step:
             column.volatile = value.volatile and not column.truth
         self.loop([*checks, Store(column, value)], rows, column.domain)
 
@@ -166,15 +174,18 @@ class Builder:
         return self.where_equal(self.column(self.m.holds(condition), PERSON, np.int8), 1)
 
     def where_equal(self, column: Column, value: int) -> Scratch:
-        kernel = masks.mark_equal.of(column.dtype)
-        if column.varying or self.phase != Phase.STEP:
-            return self.scan(kernel, column, value)
+        if column.varying or not self.in_step:
+            return self.scan(masks.mark_equal.of(column.dtype), column, value)
 
         def make() -> Scratch:
             with self.repeated_in_copies(varying=False):
-                return self._scanned(kernel, (column, value), Reach.OWN)
+                return self.fresh_mask(column, value)
 
         return self.once(("lasting mask", column, value), False, make)
+
+    def fresh_mask(self, column: Column, value: int = 1) -> Scratch:
+        """The rows that hold a value at this point, whatever is written to the column later."""
+        return self._scanned(masks.mark_equal.of(column.dtype), (column, value), Reach.OWN)
 
     def intersection(self, *sets: Scratch) -> Scratch:
         return reduce(lambda a, b: self.scan(masks.intersect, a, b), sets)
@@ -215,12 +226,12 @@ class Builder:
         """The node, with whatever can be computed less often replaced by a load, and with products fused."""
         if not root.args:
             return root
-        in_step = self.phase == Phase.STEP
-        done = self._localised.setdefault((self.phase, domain), {})
+        hoisting = self.hoists_constants
+        done = self._localised.setdefault((self.phase, domain, hoisting), {})
 
         def is_coarser(node: Node) -> bool:
             is_common = node.domain == POPULATION and domain != POPULATION
-            return is_common or (in_step and not node.varying and not node.pairwise)
+            return is_common or (hoisting and not node.varying and not node.pairwise)
 
         for node in in_postorder(root, done, is_coarser):
             if not node.args:
@@ -241,7 +252,7 @@ def _is_fill(store: Store) -> bool:
     return store.column.dtype == np.int8 and store.value.op == "constant" and not (store.where or store.value.missing)
 
 
-def _loaded(roots: list[Node]) -> set[Resource]:
+def loaded_by(roots: list[Node]) -> set[Resource]:
     seen = set(roots)
     while roots:
         for arg in roots.pop().args:

@@ -15,6 +15,7 @@ from ...language.equations import can_start
 from ...language.nodes import (
     START,
     AcrossPeople,
+    Aggregate,
     Builtin,
     BuiltinName,
     Draw,
@@ -28,6 +29,7 @@ from ...language.nodes import (
     Operation,
     Own,
     Param,
+    Rank,
     Read,
     Summary,
     SummaryKind,
@@ -68,9 +70,10 @@ class Lowering:
         rules: Mapping[type[Expr], Rule],
         basis: Basis,
         resumable: bool,
+        builder: Builder | None = None,
     ) -> None:
         self.system, self.needed, self.rules, self.resumable = system, needed, rules, resumable
-        self.builder = Builder()
+        self.builder = builder or Builder()
         self.m = self.builder.m
         self.dt, self.horizon = self.m.constant(basis.dt), basis.horizon
         self.inputs: dict[str | Supplied, tuple[Column, Type]] = {}  # filled by the batch
@@ -97,6 +100,36 @@ class Lowering:
         return self.builder.phase == Phase.START
 
     @property
+    def at_first_step(self) -> bool:
+        """Whether the equation is for step 0 or, where people enter later, for the step at which they do."""
+        return self.at_start
+
+    @property
+    def present(self) -> Node:
+        """Whether a row holds anyone."""
+        return self.m.true
+
+    @property
+    def continuing(self) -> Node:
+        """Whether it holds someone who did not enter at this step."""
+        return self.m.true
+
+    @property
+    def at_their_first(self) -> Node:
+        """Whether it holds someone who did."""
+        return self.m.true
+
+    @property
+    def entered(self) -> Node:
+        """A person's first step."""
+        return self.m.false
+
+    @property
+    def own_reference(self) -> Node:
+        """What names a person. For those who are there from the start, it is their row."""
+        return self.m.from_key(self.m.person())
+
+    @property
     def now(self) -> Node:
         return self.m.false if self.at_start else self.m.step()
 
@@ -116,7 +149,13 @@ class Lowering:
             kind, varying = variable.type, variable.role in (Role.VARYING, Role.OUTCOME)
             missing = kind.missing or not variable.start
             self._columns[name] = Column(
-                name, self.dtype(kind), kind.domain, varying=varying, missing=missing, truth=kind.two_valued
+                name,
+                self.dtype(kind),
+                kind.domain,
+                varying=varying,
+                missing=missing,
+                truth=kind.two_valued,
+                names_people=kind.kind == Kind.REFERENCE,
             )
         return self._columns[name]
 
@@ -126,32 +165,45 @@ class Lowering:
             return self._at_step[name]
         return self._at_start.get(name, self.m.nan)
 
+    def known(self, name: str) -> Node:
+        """The same, but sure to be missing for anyone who has no value yet."""
+        return self.value(name)
+
+    def covered_by(self, aggregate: Aggregate | Rank) -> Node:
+        """Whom an aggregate covers, before its `among`."""
+        return self.m.true
+
     def stored(self, name: str) -> Column:
         """A column that holds a variable's current value, in its own scope and type."""
         kind = self.system.variables[name].type
-        return self.builder.column(self.value(name), kind.domain, self.dtype(kind))
+        return self.builder.column(self.known(name), kind.domain, self.dtype(kind))
 
     def define(self, variable: Variable, equation: Expr, never_missing: bool = False) -> None:
         """Add the stages that compute a variable in the current phase."""
         name, column = variable.name, self.column(variable.name)
-        if self._updates_in_place(variable) and not self.at_start:
+        if self._updates_in_place(variable) and not self.at_first_step:
             column.volatile = True
-        value, checks = self.collecting(lambda: self.lower(equation))
-        if never_missing and equation.type.missing:
-            known = self.m.negation(self.m.is_missing(value))
-            checks.append(Check(known, equation.span, f"A state cannot be missing, but `{name}` is {{}}.", (value,)))
+
+        def lower() -> Node:
+            value = self.lower(equation)
+            if never_missing and equation.type.missing:
+                known = self.m.negation(self.m.is_missing(value))
+                self.require(known, equation.span, f"A state cannot be missing, but `{name}` is {{}}.", [value])
+            return value
+
+        value, checks = self.collecting(lower, self._applies_to(variable))
         is_alias = value.op == "load" and not value.varying and value.domain == column.domain
         used_once = value.volatile and self._reads[name] <= 1  # and storing it would save no step's work
         is_cheap = column.varying and (value.cost <= _MOST_INLINED or used_once) and not contains(Draw, equation)
-        if value is not self.m.load(column) and (checks or name in self._lag_readers or not (is_alias or is_cheap)):
+        if value is not self.m.load(column) and (checks or self._must_store(variable) or not (is_alias or is_cheap)):
             self.builder.assign(column, value, checks)
             value = self.m.load(column)
         (self._at_start if self.at_start else self._at_step)[name] = value
 
-    def collecting(self, lower: Callable[[], _Result]) -> tuple[_Result, list[Check]]:
-        """The result of `lower`, and the checks that it requires."""
+    def collecting(self, lower: Callable[[], _Result], of: Node | None = None) -> tuple[_Result, list[Check]]:
+        """The result of `lower`, and the checks that it requires: of everyone, or of those for whom `of` holds."""
         outer = self._checks, self._guard
-        self._checks, self._guard = [], self.m.true
+        self._checks, self._guard = [], of or self.m.true
         result = lower(), self._checks
         self._checks, self._guard = outer
         return result
@@ -281,6 +333,13 @@ class Lowering:
                 low, high, reach = _extent(now)
                 arguments = Arg.PART, past, ring, low, high, ring.layers, rows_of(now.domain), lag - 1
                 self.builder.call(columns.recall.of(now.dtype), *arguments, writes=[past], reach=reach)
+
+    def _applies_to(self, variable: Variable) -> Node:
+        """Whom its equation is for, at this point."""
+        return self.m.true
+
+    def _must_store(self, variable: Variable) -> bool:
+        return variable.name in self._lag_readers
 
     def _updates_in_place(self, variable: Variable) -> bool:
         """Whether its past is read only by its own equation, row by row, and so needs no copy."""

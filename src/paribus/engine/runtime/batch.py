@@ -13,11 +13,12 @@ from ...threads import run_together
 from ..data.setting import Setting
 from ..data.supplied import Supplied
 from ..ir.memory import Column
-from ..ir.sizes import Shape
+from ..ir.sizes import WORDS, Shape
 from ..ir.stages import CheckError, Phase
 from ..planner.plan import Output, Plan
 from .crew import Crew
 from .failures import failure
+from .room import first_rows, forget_the_unnamed, lacks_room, more_rows
 from .storage import Storage
 from .tape import Tape
 
@@ -39,10 +40,11 @@ class Batch:
         self._lineages = np.empty(
             (replicates, 0), np.int64
         )  # with a past: the noise number of each step, then the future's
-        self._lay_out({PERSON: setting.people}, cancelled or threading.Event())
+        self._lay_out(first_rows(plan, setting.people), cancelled or threading.Event())
         for name, given in plan.inputs.items():
             if given.column.domain == PERSON:
-                self.values(given)[:] = setting.population.values(name, given.codes, given.column.dtype)
+                founders = self.values(given)[:, : setting.people]
+                founders[:] = setting.population.values(name, given.codes, given.column.dtype)
 
     @property
     def shape(self) -> Shape:
@@ -91,7 +93,9 @@ class Batch:
                 self._take_noise(self._lineages[:, now + 1], self._lineages[:, now])
             turn = 1 if in_the_past else max(1, _ROW_STEPS_PER_TURN // self.shape.rows)
             self._crew.tell(control.STOP, min(last, now + turn))
-            self._play(Phase.STEP)
+            self._play(Phase.BEFORE_ENTRY, Phase.STEP, repeats=True)
+            if self.plan.lives and lacks_room(self.plan.lives, self._storage):
+                self._finish_with_more_room()
             if progress:
                 progress(self.step - now)
 
@@ -121,6 +125,14 @@ class Batch:
         for column in self._columns():
             old, new = before.view(column), self.view(column)
             new[..., : old.shape[-1]], new[..., old.shape[-1] :] = old, 0
+        for mask in self.plan.resources:
+            if mask.size is WORDS:  # in the middle of a step, the rest of it may read them
+                bits = np.unpackbits(before.arrays[mask].view(np.uint8), count=before.shape.rows, bitorder="little")
+                wider = np.pad(
+                    bits.reshape(-1, before.shape.people), [(0, 0), (0, self.shape.people - before.shape.people)]
+                )
+                packed = np.packbits(wider, bitorder="little")
+                self._storage.arrays[mask].view(np.uint8)[: len(packed)] = packed
         self._crew.tell(control.STEP, step)
         self._play(Phase.REBUILD)
 
@@ -139,6 +151,12 @@ class Batch:
         self._supply(Supplied.NOISE_REPLICATE, numbers)
         self._play(Phase.RENEW)
 
+    def _finish_with_more_room(self) -> None:
+        self._crew.failed = True  # if there is none to be had
+        forget_the_unnamed(self.plan, self._storage)
+        self.enlarge(more_rows(self.plan, self._storage, self.step))
+        self._play(Phase.STEP)
+
     def _lay_out(self, members: Mapping[Domain, int], cancelled: threading.Event) -> None:
         """Allocate everything afresh. A plan holds no sizes, so only its tapes have to be written again."""
         replicates = len(self.replicates)
@@ -149,7 +167,10 @@ class Batch:
         shape = Shape(members, replicates, self.setting.steps, sharing)
         self._storage = Storage(self.plan, self.setting, shape, self.threads)
         self._crew = Crew(shape, self.plan.registers, cancelled)
-        self._tapes: dict[Phase, list[Tape]] = {}
+        self._tapes: dict[tuple[Phase, ...], list[Tape]] = {}
+
+    def _who(self) -> np.ndarray | None:
+        return self.view(self.plan.lives.who) if self.plan.lives else None
 
     def _columns(self) -> list[Column]:
         return [each for each in self.plan.resources if isinstance(each, Column)]
@@ -158,17 +179,18 @@ class Batch:
         if wanted := self.plan.inputs.get(name):
             self.view(wanted.column)[:, 0] = values
 
-    def _play(self, phase: Phase) -> None:
-        stages, repeats, crew = self.plan.stages[phase], phase == Phase.STEP, self._crew
+    def _play(self, *phases: Phase, repeats: bool = False) -> None:
+        """One after another: once and afresh, or if it `repeats` at each step until it is told to stop."""
+        stages, crew = [stage for phase in phases for stage in self.plan.stages[phase]], self._crew
         if not repeats:
             crew.tell(control.FRESH, 1)
         if not stages and not repeats:
             return
-        if phase not in self._tapes:
-            self._tapes[phase] = [Tape(self._storage, crew, part, stages, repeats) for part in crew.parts]
+        if phases not in self._tapes:
+            self._tapes[phases] = [Tape(self._storage, crew, part, stages, repeats) for part in crew.parts]
         try:
-            run_together([tape.play for tape in self._tapes[phase]], crew.cancelled)
+            run_together([tape.play for tape in self._tapes[phases]], crew.cancelled)
         except CheckError as error:
-            raise failure(error, self.setting, self.shape, self.replicates) from None
+            raise failure(error, self.setting, self.shape, self.replicates, self._who()) from None
         finally:
             crew.failed |= crew.cancelled.is_set()

@@ -20,13 +20,16 @@ _MISSING_HINT = (
 )
 
 
-def failure(error: CheckError, setting: Setting, shape: Shape, replicates: np.ndarray) -> ModelError:
-    """`replicates` are the numbers of those in the batch."""
+def failure(
+    error: CheckError, setting: Setting, shape: Shape, replicates: np.ndarray, who: np.ndarray | None
+) -> ModelError:
+    """`replicates` are the numbers of those in the batch. `who` is in each row, if that changes."""
     check, shown = error.check, error.shown
     replicate, member = divmod(error.row, members_of(error.domain).given(shape))
     places = [f"at step {error.step}"] if shape.steps else []
     if error.domain == PERSON:
-        places.append(f"for the person with id {setting.population.ids[member]}")
+        reference = member if who is None else who[replicate, member]
+        places.append(f"for the person with id {setting.population.ids_of(np.array([reference], float))[0]}")
     if len(setting.replicates) > 1 and not setting.are_particles:
         places.append(f"in replicate {replicates[replicate]}")
     message = check.message.format(*starmap(_shown, zip_longest(shown, check.codes)))

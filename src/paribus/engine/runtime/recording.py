@@ -15,11 +15,24 @@ from ...errors import ModelError
 from ...language import Kind, Role, System
 from ...language.domains import PERSON, POPULATION, Domain
 from ...limits import require_memory
+from ..data.population import Population
 from ..data.setting import Setting
 from ..planner.plan import Output, Plan, Request
 from .batch import Batch
+from .lives import Rows, everyone, joined, panel_rows
 
-__all__ = ["Harvest", "frame", "harvest", "join", "presented", "request_for", "require_room", "wide_frame"]
+__all__ = [
+    "Harvest",
+    "frame",
+    "frame_of",
+    "harvest",
+    "join",
+    "presented",
+    "request_for",
+    "require_room",
+    "wide_frame",
+    "widened",
+]
 
 _LEAST_ROWS_FOR_THREADS = 500_000
 
@@ -32,6 +45,8 @@ class Harvest(NamedTuple):
     series: dict[str, np.ndarray]
     outcomes: dict[str, np.ndarray]
     panel: dict[str, np.ndarray]
+    everyone: Rows | None = None  # where people come and go, these two stand for `people` and `panel`
+    panel_rows: Rows | None = None
 
 
 def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
@@ -54,6 +69,7 @@ def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
         means=tuple(e.name for e in outcomes if e.type.domain != POPULATION and e.type.kind != Kind.CATEGORY),
         series=tuple(each.name for each in series),
         panel=tuple(record),
+        by_id=True,
     )
 
 
@@ -76,15 +92,21 @@ def harvest(batch: Batch, copy: bool) -> Harvest:
         return {name: array.copy() for name, array in arrays.items()} if copy else arrays
 
     outcomes = values(plan.final, POPULATION) | values(plan.means)
+    if plan.lives:
+        people, panel = everyone(batch) if plan.lives.final else None, panel_rows(batch) if plan.panel else None
+        return Harvest(batch.replicates, {}, values(plan.series), outcomes, {}, people, panel)
     return Harvest(batch.replicates, values(plan.final, PERSON), values(plan.series), outcomes, values(plan.panel))
 
 
 def join(harvests: Sequence[Harvest]) -> Harvest:
     if len(harvests) == 1:
         return harvests[0]
-    replicates, *tables = zip(*harvests, strict=True)
-    joined = [{name: np.concatenate([part[name] for part in parts]) for name in parts[0]} for parts in tables]
-    return Harvest(np.concatenate(replicates), *joined)
+    replicates, *tables, people, panels = zip(*harvests, strict=True)
+    fields: list[Any] = [
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} for parts in tables
+    ]
+    fields += [parts[0] and joined(parts) for parts in (people, panels)]
+    return Harvest(np.concatenate(replicates), *fields)
 
 
 def frame(
@@ -120,6 +142,31 @@ def frame(
         return pd.DataFrame({name: make() for name, make in makers.items()}, copy=False)
     with ThreadPoolExecutor(threads) as pool:
         return pd.DataFrame(dict(zip(makers, pool.map(call, makers.values()), strict=True)), copy=False)
+
+
+def frame_of(rows: Rows, outputs: Mapping[str, Output], population: Population, several: bool) -> pd.DataFrame:
+    """The same kind of table for a population that changes."""
+    keys = {"replicate": rows.replicates if several else None, "id": population.ids_of(rows.who), "t": rows.steps}
+    data = {name: values for name, values in keys.items() if values is not None}
+    for name, values in rows.values.items():
+        is_reference = outputs[name].type.kind == Kind.REFERENCE
+        data[name] = population.ids_of(values) if is_reference else presented(values, outputs[name])
+    return pd.DataFrame(data, copy=False)
+
+
+def widened(make_panel: Callable[[], pd.DataFrame], varying: Collection[str]) -> pd.DataFrame:
+    """`wide_frame` of a panel in which people may lack steps."""
+    panel = make_panel()
+    people = [name for name in ("replicate", "id") if name in panel]
+    first = panel.drop_duplicates(people).set_index(people)
+    columns: dict[str, Any] = {}
+    for name in first.columns.drop("t"):
+        if name in varying:
+            steps = panel.pivot(index=people, columns="t", values=name).reindex(first.index)
+            columns |= {f"{name}_{t}": values for t, values in steps.items()}
+        else:
+            columns[name] = first[name]
+    return pd.DataFrame(columns).reset_index()
 
 
 def wide_frame(

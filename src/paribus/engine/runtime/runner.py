@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
-from ...language.domains import PERSON
 from ...limits import memory_limit
 from ...progress import Progress
 from ...threads import run_together
@@ -14,6 +13,7 @@ from ..data.setting import Setting
 from ..ir.sizes import Shape
 from ..planner.plan import Plan
 from .batch import Batch
+from .room import first_rows
 from .storage import memory_needed
 
 __all__ = ["World", "run_worlds"]
@@ -94,6 +94,6 @@ def _division(worlds: Sequence[World]) -> tuple[int, int]:
     turns = math.ceil(batches / workers)
     size = math.ceil(total / (turns * workers))
     if setting.people > ROWS_PER_BATCH and workers > 1:
-        each = sum(memory_needed(plan, Shape({PERSON: setting.people}, 1, setting.steps)) for plan, _ in worlds)
+        each = sum(memory_needed(plan, Shape(first_rows(plan, setting.people), 1, setting.steps)) for plan, _ in worlds)
         workers = max(1, int(min(workers, memory_limit() / 4 / (each + 1))))
     return size, workers

@@ -78,6 +78,7 @@ class _Writer:
         self._storage, self._crew, self._part = storage, crew, part
         self._own = {Arg.PART: part.address, Arg.LOW: part.low, Arg.HIGH: part.high}
         self.rows: list[_Row] = []
+        self._stopping: list[_Row] = []
         self.hosts: dict[int, Callable[[], None]] = {}
         self.slots: list[tuple[Slot, int, int]] = []  # with the row, and the place among its arguments
 
@@ -86,7 +87,8 @@ class _Writer:
         self.stages(stages, after=stages[-1].reach if stages else None)
         self._call(control.settle, Arg.PART)
         self._jump_to(0)
-        head.if_true = len(self.rows)
+        for row in head, *self._stopping:
+            row.if_true = len(self.rows)
 
     def stages(self, stages: Sequence[Stage], after: Reach | None = None) -> None:
         for stage in stages:
@@ -97,7 +99,9 @@ class _Writer:
                 continue
             match stage:
                 case Call():
-                    self._call(stage.kernel, *stage.arguments)
+                    row = self._call(stage.kernel, *stage.arguments)
+                    if stage.stops:
+                        self._stopping.append(row)
                 case Loop():
                     self._loop(stage)
                 case Host():

@@ -48,18 +48,29 @@ class Episodes:
 
     def number(self, level: str) -> Node:
         """How often a person has entered a level, their current stay included."""
-        recurs = level in self._counts and not self.lowering.at_start
+        recurs = level in self._counts and not self.lowering.at_first_step
         return self.lowering.m.load(self._counts[level]) if recurs else self.lowering.m.true
 
     def now_in(self, level: str) -> Scratch:
-        return self.lowering.builder.where_equal(self.lowering.stored(self.name), *self.lowering.codes([level]))
+        """At a first step, only those whose first it is."""
+        lowering = self.lowering
+        among = (
+            lowering.at_their_first
+            if lowering.at_first_step
+            else lowering.continuing
+            if lowering.builder.in_step
+            else lowering.present
+        )
+        return self._those_of(among, lowering.builder.where_equal(lowering.stored(self.name), *lowering.codes([level])))
 
     def was_in(self, level: str) -> Scratch:
-        return self.lowering.builder.where_equal(self.lowering.lagged(self.name), *self.lowering.codes([level]))
+        lowering = self.lowering
+        before = lowering.builder.where_equal(lowering.lagged(self.name), *lowering.codes([level]))
+        return self._those_of(lowering.continuing, before)
 
     def entering(self, level: str) -> Scratch:
         lowering, builder = self.lowering, self.lowering.builder
-        if lowering.at_start:
+        if lowering.at_first_step:
             return self.now_in(level)
         arrived = builder.scan(masks.leave_out, self.now_in(level), self.was_in(level))
         return builder.union(arrived, *(builder.intersection(each, self.now_in(level)) for each in self.again))
@@ -69,6 +80,8 @@ class Episodes:
         lowering, builder = self.lowering, self.lowering.builder
         if lowering.at_start:
             return None
+        if lowering.at_first_step:
+            return builder.mask(lowering.at_their_first)
         now = lowering.stored(self.name)
         return builder.union(
             builder.scan(masks.mark_different.of(now.dtype), now, lowering.lagged(self.name)), *self.again
@@ -77,8 +90,8 @@ class Episodes:
     def count(self) -> None:
         """Add the stages that count this step's entries, once the variable has its value."""
         lowering, m = self.lowering, self.lowering.m
-        if lowering.at_start:
-            lowering.builder.loop([Store(count, m.false) for count in self._counts.values()])
+        if lowering.at_first_step:
+            lowering.builder.loop([Store(count, m.false) for count in self._counts.values()], self.beginning())
         if self._keyed:
             stores = [Store(self._key, self._level_key() + 1), Store(self._replicate, lowering.noise_replicate)]
             lowering.builder.loop(stores, self.beginning())
@@ -90,6 +103,10 @@ class Episodes:
         for level in lowering.system.variables[self.name].type.levels if self._keyed else ():
             if stores := self.noise.beginning(self.stay(level), self.number(level), self._replicate):
                 lowering.builder.loop(stores, self.entering(level))
+
+    def _those_of(self, among: Node, rows: Scratch) -> Scratch:
+        builder = self.lowering.builder
+        return rows if among is self.lowering.m.true else builder.intersection(rows, builder.mask(among))
 
     def _level_key(self) -> Node:
         """The part of an episode's key that stands for its level."""

@@ -59,9 +59,9 @@ class Machine:
     def enter(self) -> None:
         """Close a step, or the start, by preparing the exits of those who have begun an episode."""
         for origin in self._origins:
-            if self.overruled and not self.lowering.at_start:
+            if self.overruled and not self.lowering.at_first_step:
                 origin.renew(partial(self._held_back, origin), dwell_too=False)
-            if self.lowering.at_start or self.overruled or origin.level in self._destinations:
+            if self.lowering.at_first_step or self.overruled or origin.level in self._destinations:
                 origin.enter(partial(self.episodes.entering, origin.level))
 
     def renew(self) -> None:

@@ -12,7 +12,8 @@ from ...engine.data.population import Population
 from ...engine.data.setting import Setting
 from ...engine.data.supplied import Supplied
 from ...engine.ir.nodes import Node
-from ...engine.planner.plan import Request, make_plan
+from ...engine.planner import make_plan
+from ...engine.planner.plan import Request
 from ...engine.runtime.batch import Batch
 from ...errors import DataError
 from ...language import Expr, Kind, Role, Variable

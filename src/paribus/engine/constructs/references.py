@@ -1,0 +1,104 @@
+"""The dot: the value of the person whom a reference names. Someone who has left gives their last."""
+
+from functools import partial
+
+import numpy as np
+
+from ...kernels.tape import references as kernels
+from ...language import PERSON, POPULATION, Expr
+from ...language.nodes import START, Parent, Read, Through
+from ..ir.arguments import Arg
+from ..ir.memory import Column, Scratch
+from ..ir.nodes import Node
+from ..ir.sizes import PEOPLE, REPLICATES, Formula, members_of
+from ..ir.stages import Phase, Reach
+from ..lowering.lowering import Lowering
+from ..lowering.open_lowering import OpenLowering
+from ..lowering.roster import DEPARTED
+
+__all__ = ["gathered", "keep_directory", "lower_through", "places_of"]
+
+
+def lower_through(lowering: Lowering, expr: Through) -> Node:
+    """Only those who take the branch that it stands in pay for it."""
+    m, reference = lowering.m, lowering.lower(expr.reference)
+    if reference is m.nan:
+        return m.nan
+    if not isinstance(lowering, OpenLowering):
+        return gathered(lowering, reference, lowering.lower(expr.operand))
+    is_at_birth = isinstance(expr.reference, Parent) and lowering.at_first_step
+    with lowering.entering(False):
+        value = _value_of(lowering, expr.operand)
+    if is_at_birth:
+        return gathered(lowering, m.select(m.is_missing(reference), m.nan, m.load(lowering.roster.parent_row)), value)
+    if value.domain == POPULATION:
+        return m.select(m.is_missing(reference), m.nan, value)
+    last = expr.operand
+    if isinstance(last, Read) and last.lag != START:
+        last = Read(last.name, span=last.span, type=last.type)
+    departed = lowering.archived(last, last.type, partial(_value_of, lowering, last))
+    return gathered(lowering, places_of(lowering, reference), value, departed)
+
+
+def gathered(lowering: Lowering, places: Node, value: Node, departed: Column | None = None) -> Node:
+    """The value at each place: a row of the replicate or, from -1 downwards, of its `departed`."""
+    m, builder = lowering.m, lowering.builder
+    if value.domain == POPULATION:
+        return m.select(m.is_missing(places), m.nan, value)
+    varying = places.varying or value.varying or isinstance(lowering, OpenLowering)
+    wanted = lowering.guard if varying and not lowering.guard.pairwise else m.true
+
+    def make() -> Column:
+        source = builder.column(value, PERSON, departed and departed.dtype)
+        out = source.alike(f"another's {source.name}", varying=varying, volatile=varying)
+        out.missing |= bool(departed)
+        elsewhere = (departed, members_of(DEPARTED)) if departed else (source, 0)
+        arguments = out, builder.mask(wanted), builder.column(places, PERSON, np.float64), source, *elsewhere
+        builder.call(kernels.gather.of(source.dtype), Arg.PART, *arguments, writes=[out], reach=Reach.SHARED)
+        return out
+
+    return m.select(m.is_missing(places), m.nan, m.load(builder.once(("gather", places, value, wanted), varying, make)))
+
+
+def places_of(lowering: Lowering, reference: Node) -> Node:
+    """Where each named person's values lie, as `gathered` takes it. In a fixed population, a reference is a row."""
+    if not isinstance(lowering, OpenLowering):
+        return reference
+    builder = lowering.builder
+    wanted = lowering.m.true if lowering.guard.pairwise else lowering.guard
+
+    def make() -> Column:
+        places = Column("places", np.float64, PERSON, varying=True, missing=True, volatile=True)
+        named = builder.column(reference, PERSON, np.float64)
+        arguments = places, builder.mask(wanted), named, *keep_directory(lowering)
+        builder.call(kernels.locate, Arg.PART, *arguments, writes=[places], reach=Reach.SHARED)
+        return places
+
+    return lowering.m.load(builder.once(("places", reference, wanted), True, make))
+
+
+def keep_directory(lowering: OpenLowering) -> tuple[object, ...]:
+    """Bring the table of everyone's places up to date in this phase, and return what a search needs of it."""
+    builder, roster, room = lowering.builder, lowering.roster, members_of(DEPARTED)
+    gone = lowering.departed_who()
+
+    def index(directory: tuple[Scratch, Formula], rows: Scratch, afresh: bool) -> tuple[Scratch, Formula]:
+        arguments = *directory, roster.who, gone, room, rows, lowering.departed_before, lowering.departed, afresh
+        builder.call(kernels.index_people, Arg.PART, *arguments, REPLICATES, writes=directory[:1], reach=Reach.SERIAL)
+        return directory
+
+    def build() -> tuple[Scratch, Formula]:
+        bits = Formula(int.bit_length, 2 * PEOPLE + 3 * room)  # a leaver's first cell may be left behind
+        with builder.repeated_in_copies(varying=False):
+            present = builder.fresh_mask(roster.present)
+            return index((Scratch("directory", np.int32, REPLICATES * Formula(pow, 2, bits)), bits), present, True)
+
+    directory = builder.once("directory", False, build)
+    lowering.has_directory = True
+    if builder.phase in (Phase.BEFORE_ENTRY, Phase.STEP):
+        builder.once("directory", True, lambda: index(directory, builder.newcomers(), False))
+    return *directory, roster.who, gone, room
+
+
+def _value_of(lowering: Lowering, operand: Expr) -> Node:
+    return lowering.known(operand.name) if isinstance(operand, Read) and not operand.lag else lowering.lower(operand)

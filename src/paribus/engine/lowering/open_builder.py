@@ -1,0 +1,89 @@
+"""The builder for a population that people enter, in which what is constant in time is not so for a reused row."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ...kernels.tape import masks
+from ...language.domains import PERSON, Domain
+from ..ir.memory import Column, Resource, Scratch
+from ..ir.nodes import Node
+from ..ir.stages import Check, Phase, Store
+from .builder import Builder, loaded_by
+from .roster import Roster
+
+__all__ = ["OpenBuilder"]
+
+
+class OpenBuilder(Builder):
+    """A constant that is computed at the start is computed again for each step's newcomers."""
+
+    def __init__(self, roster: Roster) -> None:
+        super().__init__()
+        self._roster, self._presence = roster, (roster.present, roster.new, roster.continuing)
+        self._only: Scratch | None = None
+        self._scanned_for: dict[Column, set[int]] = {}
+        self._lifelong: dict[Column, Node] = {}  # those that a step or the end reads
+        self._kept_up: dict[Column, set[Resource]] = {}  # those that newcomers have, with what each is made from
+
+    @property
+    def hoists_constants(self) -> bool:
+        return super().hoists_constants and not self._only
+
+    def newcomers(self) -> Scratch:
+        return self.where_equal(self._roster.new, 1)
+
+    @contextmanager
+    def only_for(self, rows: Scratch | None) -> Iterator[None]:
+        """Within, `assign` computes these few rows and leaves the rest."""
+        outer, self._only = self._only, rows
+        try:
+            yield
+        finally:
+            self._only = outer
+
+    def once(self, key: object, varying: bool, make: Callable[[], Any]) -> Any:
+        with self.only_for(None):  # what is shared is for everyone
+            return super().once(key, varying, make)
+
+    def assign(self, column: Column, value: Node, checks: Sequence[Check] = (), wakes: Node | None = None) -> None:
+        if not self._only or column.domain != PERSON:
+            return super().assign(column, value, checks, wakes)
+        self.loop([*checks, Store(column, value)], self._only)
+        for code in self._scanned_for.pop(column, ()):  # those masks lack the newcomers
+            self._memo.pop((self.phase, (masks.mark_equal.of(column.dtype), column, code)), None)
+        for early in [each for each, made_from in self._kept_up.items() if column in made_from]:
+            self._keep_up(early)
+
+    def column(self, node: Node, domain: Domain | None = None, dtype: Any = None) -> Column:
+        column = super().column(node, domain, dtype)
+        is_copy = not (node.op == "load" and node.extra is column)
+        if is_copy and column.domain == PERSON and not node.varying and self.phase != Phase.START:
+            self._lifelong[column] = node
+            if self.phase == Phase.STEP and column not in self._kept_up:
+                self._keep_up(column)
+        return column
+
+    def mask(self, condition: Node) -> Scratch:
+        if condition.op == "both" and condition.args[1].op == "load" and condition.args[1].extra in self._presence:
+            return self.intersection(*map(self.mask, condition.args))  # which spares a column for the two together
+        return super().mask(condition)
+
+    def where_equal(self, column: Column, value: int) -> Scratch:
+        self._scanned_for.setdefault(column, set()).add(value)
+        return self.scan(masks.mark_equal.of(column.dtype), column, value)
+
+    def close_step(self) -> None:
+        """Give newcomers the constants that only later steps, or the end, will read."""
+        for column in [each for each in self._lifelong if each not in self._kept_up]:
+            self._keep_up(column)
+
+    def _keep_up(self, column: Column) -> None:
+        self._kept_up[column] = loaded_by([self._lifelong[column]])
+        with self.only_for(self.newcomers()):
+            self.assign(column, self._lifelong[column])
+
+    def _changed_in_any(self, columns: frozenset[Column]) -> Scratch:
+        """A row has changed at a newcomer's first step, and again at their second, when their equations do."""
+        turned = self._roster.continuing if self.phase == Phase.BEFORE_ENTRY else self._roster.new
+        return super()._changed_in_any(columns | {turned})

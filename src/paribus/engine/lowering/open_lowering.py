@@ -1,0 +1,217 @@
+"""Variables in a population that people enter and leave. A newcomer's first step is their step 0."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+
+from ...language import PERSON, POPULATION, Expr, Kind, Role, System, Type, Variable
+from ...language.equations import can_start
+from ...language.newcomers import covers_newcomers
+from ...language.nodes import (
+    START,
+    Aggregate,
+    Builtin,
+    BuiltinName,
+    ByEntry,
+    Entrance,
+    Newcomer,
+    Parent,
+    Rank,
+    Summary,
+)
+from ...language.turnover import GONE, LEAVING
+from ..data.setting import Basis
+from ..ir.memory import Column, Scratch
+from ..ir.nodes import Node
+from ..ir.stages import Phase
+from .lowering import Lowering, Rule
+from .open_builder import OpenBuilder
+from .roster import DEPARTED, FIRST_NEW_ID, Roster
+
+__all__ = ["OpenLowering"]
+
+
+class OpenLowering(Lowering):
+    """Each equation runs for those who were there a step ago, and then `give_first_value` for those who were not."""
+
+    builder: OpenBuilder
+
+    def __init__(
+        self, system: System, needed: Collection[str], rules: Mapping[type[Expr], Rule], basis: Basis, resumable: bool
+    ) -> None:
+        self.roster = roster = Roster()
+        super().__init__(system, needed, rules, basis, resumable, OpenBuilder(roster))
+        self.founders_key, self.person_key = self.person_key, self.m.load(roster.key)
+        self.has_directory = False  # whether anyone is looked up by reference
+        self.departed = Column("number departed", np.float64, POPULATION, varying=True)
+        self.departed_before = self.departed.alike("number departed a step before", varying=True)
+        self.archive: dict[object, tuple[Column, Callable[[], Node]]] = {}
+        self._entering = self._in_entry_line = False
+        self._first_values: dict[str, Column] = {}
+        self._complete: set[str] = set()  # the variables that newcomers have, at this point of the step
+
+    @property
+    def at_first_step(self) -> bool:
+        return self.at_start or self._entering
+
+    @property
+    def present(self) -> Node:
+        return self.m.load(self.roster.present)
+
+    @property
+    def entered(self) -> Node:
+        return self.m.load(self.roster.entered)
+
+    @property
+    def own_reference(self) -> Node:
+        return self.m.load(self.roster.who)
+
+    @property
+    def continuing(self) -> Node:
+        return self.present if self.at_start else self.m.load(self.roster.continuing)
+
+    @property
+    def at_their_first(self) -> Node:
+        return self.present if self.at_start else self.m.load(self.roster.new)
+
+    @property
+    def leaving(self) -> Node:
+        """Whether this step is a person's last. It also holds in the rows that leavers have freed."""
+        m = self.m
+        return m.any_of(m.holds(m.equal(m.load(column), gone)) for column, gone in self.ways_of_leaving())
+
+    def ways_of_leaving(self) -> list[tuple[Column, int]]:
+        """The column of each form of `leave`, and what it holds for those who have gone."""
+        return [
+            (self.column(name), self.codes([GONE])[0]) for name in LEAVING.values() if name in self.system.variables
+        ]
+
+    def leavers(self) -> Scratch:
+        return self.builder.mask(self.m.both(self.leaving, self.continuing))
+
+    @contextmanager
+    def entering(self, newcomers: bool = True) -> Iterator[None]:
+        """Within, equations are read as at step 0 and give values to this step's newcomers; or as usual again."""
+        outer, self._entering = self._entering, newcomers
+        with self.builder.only_for(self.builder.newcomers() if newcomers else None):
+            yield
+        self._entering = outer
+
+    def give_first_value(self, variable: Variable, never_missing: bool, is_pending: bool) -> None:
+        """`is_pending` says that its step equation ran before the newcomers came."""
+        name, column = variable.name, self.column(variable.name)
+        with self.entering():
+            if variable.start and (is_pending or not _has_one_equation(variable)):
+                self.define(variable, variable.start, never_missing)
+            elif not variable.start and self.value(name) is self.m.load(column):
+                self.builder.assign(column, self.m.nan)
+        self._complete.add(name)
+        if name in self._first_values:
+            self._keep_first_value(name)
+
+    def define_for_leavers(self, outcome: Variable) -> None:
+        with self.builder.only_for(self.leavers()):
+            self.define(outcome, outcome.equations[0])
+
+    def archived(self, key: object, of: Type, value: Callable[[], Node]) -> Column:
+        """A column of the departed, with what `value` gives at the end of each one's last step."""
+        if key not in self.archive:
+            dtype, names_people = self.dtype(of._replace(domain=PERSON)), of.kind == Kind.REFERENCE
+            kept = Column("last value", dtype, DEPARTED, varying=True, missing=True, names_people=names_people)
+            self.archive[key] = kept, value
+        return self.archive[key][0]
+
+    def departed_who(self) -> Column:
+        return self.archived("who", Type(Kind.REAL), lambda: self.own_reference)
+
+    def covered_by(self, aggregate: Aggregate | Rank) -> Node:
+        """One in a line such as `x[birth]` sees those who were already there."""
+        takes_all = covers_newcomers(aggregate, self.system.variables) and not self._in_entry_line
+        return self.present if takes_all else self.continuing
+
+    def known(self, name: str) -> Node:
+        value, variable = self.value(name), self.system.variables[name]
+        if variable.start or variable.type.domain != PERSON or self.at_start:
+            return value
+        return self.m.select(self.at_their_first, self.m.nan, value)
+
+    def read(self, name: str, lag: int = 0) -> Node:
+        m = self.m
+        if self.at_start or self.system.variables[name].type.domain != PERSON:
+            return super().read(name, lag)
+        if lag == START:
+            return self._first_value(name)
+        if self._entering:
+            return m.select(self.at_their_first, self.known(name), super().read(name, lag)) if lag else self.known(name)
+        if lag > 1:
+            return m.select(m.less(self.now - self.entered, lag), self._first_value(name), super().read(name, lag))
+        return super().read(name, lag)
+
+    def guard_of(self, expr: Expr) -> Node:
+        guard = super().guard_of(expr)
+        has_no_past = expr.type.domain == PERSON and not can_start(expr, self.system.variables)
+        return self.m.both(guard, self.continuing) if has_no_past else guard
+
+    def lower(self, expr: Expr) -> Node:
+        m = self.m
+        match expr:
+            case Newcomer() | Parent() if self.at_start:
+                return m.nan if isinstance(expr, Parent) else m.false
+            case Newcomer(entrance):
+                order = m.load(self.roster.order)
+                return m.less(0, order) if entrance == Entrance.BIRTH else m.less(order, 0)
+            case Parent():
+                return m.load(self.roster.parent)
+            case ByEntry(condition, first, _) if not self.at_start:
+                return self.choice(expr, self.lower(condition), lambda each: self._branch(each, each is first))
+            case Builtin(BuiltinName.ID):
+                return self._id(expr)
+        return super().lower(expr)
+
+    def _branch(self, expr: Expr, is_entry_line: bool) -> Node:
+        outer, self._in_entry_line = self._in_entry_line, self._in_entry_line or is_entry_line
+        value = self.lower(expr)
+        self._in_entry_line = outer
+        return value
+
+    def _id(self, expr: Builtin) -> Node:
+        """A founder never changes row. Where ids are text, a newcomer's is none of the levels."""
+        m, who = self.m, self.own_reference
+        founders = self.provided(expr.name.value, expr.type) if self._has_ids else who
+        return m.select(
+            m.less(who, FIRST_NEW_ID),
+            founders,
+            self.codes(["(newcomer)"])[0] if expr.type.kind == Kind.CATEGORY else who,
+        )
+
+    def _applies_to(self, variable: Variable) -> Node:
+        if variable.type.domain != PERSON:
+            return self.m.true
+        if self._entering:
+            return self.at_their_first
+        if variable.role == Role.OUTCOME:
+            return self.m.both(self.leaving, self.continuing) if self.builder.in_step else self.present
+        return self.present if _has_one_equation(variable) else self.continuing
+
+    def _must_store(self, variable: Variable) -> bool:
+        """It must be if newcomers or leavers are given its value apart from the others."""
+        is_apart = variable.start and (not _has_one_equation(variable) or self.builder.phase == Phase.BEFORE_ENTRY)
+        return super()._must_store(variable) or (variable.type.domain == PERSON and bool(is_apart))
+
+    def _first_value(self, name: str) -> Node:
+        if name not in self._first_values:
+            self._first_values[name] = super().read(name, START).extra
+            if name in self._complete:
+                with self.builder.during(Phase.STEP):
+                    self._keep_first_value(name)
+        return self.m.load(self._first_values[name])
+
+    def _keep_first_value(self, name: str) -> None:
+        with self.entering():
+            self.builder.assign(self._first_values[name], self.known(name))
+
+
+def _has_one_equation(variable: Variable) -> bool:
+    """Whether newcomers take its step equation like everyone else."""
+    return variable.step is not None and variable.start == variable.step and not isinstance(variable.step, Summary)

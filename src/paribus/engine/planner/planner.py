@@ -1,0 +1,187 @@
+"""Turns a system into a plan: the equations in order, and then what is requested of them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...kernels.tape.reductions import SUM, count_levels
+from ...language import Kind, System, Type, Variable
+from ...language.domains import PERSON, POPULATION
+from ...language.nodes import Episode, Transitions
+from ...language.tree import find
+from ..constructs.aggregates import over_population, population_mean
+from ..constructs.rules import RULES
+from ..data.setting import Basis
+from ..ir.arguments import Arg
+from ..ir.memory import Column
+from ..ir.nodes import Node
+from ..ir.sizes import REPLICATES
+from ..ir.stages import Phase, Reach
+from ..lowering.lowering import Lowering
+from ..transitions.episodes import Episodes
+from ..transitions.machines import Machine
+from ..transitions.stay_noise import KeptNoise, RecalledNoise, StayNoise
+from .plan import Output, Plan, Request, finish
+
+__all__ = ["Planner"]
+
+_MOST_LEVELS_BY_MASK = 40  # with more, one pass that counts them all is quicker than a mask for each
+
+
+class Planner:
+    """For a fixed population."""
+
+    lowering_class: type[Lowering] = Lowering
+
+    def __init__(self, system: System, request: Request, basis: Basis) -> None:
+        self.system, self.request, self.result = system, request, Plan(basis.horizon)
+        wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
+        self.needed = system.ancestors(wanted)
+        rules = RULES | {Transitions: self._move}
+        self.lowering = self.lowering_class(
+            system, self.needed, rules, basis, request.resumable or basis.past is not None
+        )
+        recalls = basis.past is not None and basis.past.recalls_stays
+        self.noise = (KeptNoise if request.stay_noise else RecalledNoise if recalls else StayNoise)(self.lowering)
+        self.renews = self.lowering.resumable and not recalls
+        self.builder = self.lowering.builder
+        self.machines: dict[str, Machine] = {}
+
+    def plan(self) -> Plan:
+        self._find_machines()
+        self._start()
+        if self.lowering.horizon:
+            self._step()
+            self.builder.phase = Phase.END
+        self._conclude()
+        return self._finish()
+
+    def _start(self) -> None:
+        self._run_equations(self.system.start_order)
+        self._record()
+
+    def _step(self) -> None:
+        self.builder.phase = Phase.STEP
+        self.lowering.shift_lags()
+        self._run_equations(self.system.step_order)
+        self._record()
+        self._begin_stays()
+
+    def _begin_stays(self) -> None:
+        for machine in self.machines.values():
+            machine.enter()
+            with self.builder.during(Phase.START):  # only now is it known which hazards are constant
+                machine.enter()
+            if self.renews:
+                with self.builder.during(Phase.RENEW):
+                    machine.renew()
+
+    def _find_machines(self) -> None:
+        variables = [each for each in self.system.variables.values() if each.name in self.needed]
+        keyed = dict.fromkeys(episode.state.name for episode in find(Episode, *(each.step for each in variables)))
+        for variable in variables:
+            if isinstance(moves := variable.step, Transitions):
+                self.machines[moves.name] = Machine(self.lowering, variable, moves, moves.name in keyed, self.noise)
+        for name in keyed:
+            if name not in self.machines:  # an intervention has replaced its transitions
+                levels = self.system.variables[name].type.levels
+                self.lowering.episodes[name] = Episodes(self.lowering, name, levels, keyed=True, noise=self.noise)
+
+    def _move(self, _: Lowering, expr: Transitions) -> Node:
+        return self.machines[expr.name].move()
+
+    def _run_equations(self, order: tuple[str, ...]) -> None:
+        lowering = self.lowering
+        for name in order:
+            if name in self.needed:
+                variable = self.system.variables[name]
+                equation = variable.start if lowering.at_start else variable.step
+                assert equation
+                lowering.define(variable, equation, never_missing=name in self.machines)
+                if name in lowering.episodes:
+                    lowering.episodes[name].count()
+
+    def _record(self) -> None:
+        lowering, result = self.lowering, self.result
+        for name in self.request.panel:
+            self._keep(result.panel, name, lowering.stored(name), self.system.variables[name].type)
+        for name in self.request.series:
+            kind = self.system.variables[name].type
+            if kind.domain == POPULATION:
+                self._keep(result.series, name, lowering.stored(name), kind)
+            elif len(kind.levels) <= _MOST_LEVELS_BY_MASK:
+                self._count_each_level(self.system.variables[name])
+            else:
+                self._count_all_levels(self.system.variables[name])
+        result.live[self.builder.phase] = {
+            name: self._output(lowering.stored(name), self.system.variables[name].type) for name in self.request.live
+        }
+
+    def _count_each_level(self, variable: Variable) -> None:
+        lowering, m, levels = self.lowering, self.lowering.m, variable.type.levels
+        state = m.load(lowering.stored(variable.name))
+        for level, code in zip(levels, lowering.codes(levels), strict=True):
+            count = over_population(lowering, SUM, m.both(m.holds(m.equal(state, code)), lowering.present))
+            column = self.builder.column(m.nan if lowering.at_start and not variable.start else count)
+            self._keep(self.result.series, f"{variable.name}_{level}", column, Type(Kind.INTEGER))
+
+    def _count_all_levels(self, variable: Variable) -> None:
+        lowering, series, levels = self.lowering, self.result.series, variable.type.levels
+        if lowering.at_start:
+            counts = Column("counts", np.float64, POPULATION, varying=True, missing=True, depth=None, width=len(levels))
+            for place, level in enumerate(levels):
+                series[f"{variable.name}_{level}"] = Output(counts, Type(Kind.INTEGER), place=place)
+        counts, codes = series[f"{variable.name}_{levels[0]}"].column, lowering.codes(levels)
+        if lowering.at_start and not variable.start:
+            self.builder.host(_leave_missing, counts, writes=[counts])
+            return
+        stored, places = lowering.stored(variable.name), np.zeros(max(codes) + 1, np.int64)
+        state = self.builder.column(
+            lowering.m.select(lowering.present, lowering.m.load(stored), lowering.m.nan), PERSON, stored.dtype
+        )
+        places[codes] = np.arange(len(levels))
+        arguments = Arg.PART, counts, state, places, len(levels), REPLICATES
+        self.builder.call(count_levels.of(state.dtype), *arguments, writes=[counts], reach=Reach.SERIAL)
+
+    def _keep(self, histories: dict[str, Output], name: str, column: Column, kind: Type) -> None:
+        if name not in histories:
+            history = Column(f"history of {name}", column.dtype, column.domain, varying=True, missing=True, depth=None)
+            histories[name] = self._output(history, kind)
+        self.lowering.keep(histories[name].column, column)
+
+    def _conclude(self) -> None:
+        lowering, variables = self.lowering, self.system.variables
+        for name in self.system.outcome_order:
+            if name in self.needed:
+                lowering.define(variables[name], variables[name].equations[0])
+        for name in self.request.final:
+            self._keep_final(variables[name])
+        for name in self.request.means:
+            mean = population_mean(lowering, lowering.value(name))
+            self.result.means[name] = Output(self.builder.column(mean), Type(Kind.REAL))
+
+    def _keep_final(self, variable: Variable) -> None:
+        name, kind, lowering = variable.name, variable.type, self.lowering
+        whole = kind.domain != POPULATION and kind.kind in (Kind.BINARY, Kind.INTEGER) and not kind.missing
+        column = self.builder.column(lowering.value(name), PERSON, np.int64) if whole and variable.start else None
+        self.result.final[name] = self._output(column or lowering.stored(name), kind)
+
+    def _output(self, column: Column, kind: Type) -> Output:
+        return Output(column, kind, tuple(self.lowering.codes(kind.levels)))
+
+    def _finish(self, *also_read: Column) -> Plan:
+        plan = self.result
+        tables: list[Mapping[str, Output]] = [plan.final, plan.means, plan.series, plan.panel, *plan.live.values()]
+        plan.stay_noise = self.noise.columns
+        results = [output.column for table in tables for output in table.values()]
+        needed = finish(plan, self.builder, [*results, *also_read, *plan.stay_noise.values()])
+        plan.inputs = {
+            name: self._output(column, kind)
+            for name, (column, kind) in self.lowering.inputs.items()
+            if column in needed
+        }
+        return plan
+
+
+def _leave_missing(history: np.ndarray) -> None:
+    history[0] = np.nan

@@ -1,0 +1,124 @@
+"""The stages by which people enter and leave, around those of a step's equations."""
+
+import numpy as np
+
+from ...distributions import Range
+from ...errors import Span
+from ...kernels.tape import roster as kernels
+from ...kernels.tape.reductions import SUM
+from ...language import PERSON, POPULATION
+from ...language.turnover import ARRIVALS, BIRTHS, LITTER
+from ..constructs.aggregates import over_population
+from ..constructs.references import gathered, keep_directory
+from ..ir.arguments import Arg
+from ..ir.memory import Column
+from ..ir.nodes import Node
+from ..ir.sizes import REPLICATES, members_of
+from ..ir.stages import Check, Phase, Reach, Store
+from ..lowering.open_lowering import OpenLowering
+from ..lowering.roster import DEPARTED, FIRST_NEW_ID
+
+__all__ = ["Turnover"]
+
+_COUNT = Range(0, np.inf, "a whole number from 0", "Use `round` or `floor`, or draw it.", whole=True)
+
+
+class Turnover:
+    def __init__(self, lowering: OpenLowering) -> None:
+        self.lowering, self.builder, self.m, self.roster = lowering, lowering.builder, lowering.m, lowering.roster
+        self.needs = {PERSON: Column("rows needed", np.float64, POPULATION, varying=True)}
+        self._children = Column("children so far", np.float64, PERSON, varying=True)
+        self._parents = Column("gives birth", np.int8, PERSON, varying=True, truth=True)
+        self._births = Column("children now", np.float64, PERSON, varying=True)
+        self._arrivals = Column("arrivals now", np.float64, POPULATION, varying=True)
+
+    @property
+    def spans(self) -> list[Span]:
+        """The lines that add people."""
+        variables = self.lowering.system.variables
+        return [variables[name].equations[-1].span for name in (BIRTHS, ARRIVALS) if name in variables]
+
+    def seat_founders(self) -> None:
+        lowering, m, roster = self.lowering, self.m, self.roster
+        position = m.from_key(m.person())
+        is_founder = m.less(position, lowering.provided("n"))
+        values = {roster.present: is_founder, roster.continuing: is_founder, roster.who: position}
+        values |= {roster.key: lowering.founders_key, roster.parent: m.nan}
+        values |= dict.fromkeys([roster.new, roster.entered, roster.order, roster.parent_row, self._children], m.false)
+        self.builder.loop([Store(*each) for each in values.items()])
+        self.builder.loop(
+            [Store(each, m.false) for each in (lowering.departed, lowering.departed_before)], domain=POPULATION
+        )
+
+    def open_step(self) -> None:
+        """The last step's leavers free their rows, and its newcomers are new no longer."""
+        builder, m, roster = self.builder, self.m, self.roster
+        new = builder.fresh_mask(roster.new)
+        builder.loop([Store(roster.continuing, m.true)], new)
+        builder.loop([Store(roster.new, m.false)], new)
+        for way in self.lowering.ways_of_leaving():
+            gone = builder.fresh_mask(*way)
+            builder.loop([Store(roster.present, m.false)], gone)
+            builder.loop([Store(roster.continuing, m.false)], gone)
+
+    def count_newcomers(self) -> None:
+        """Work out how many rows the step needs. The player stops here if it has too few."""
+        lowering, builder, m, variables = self.lowering, self.builder, self.m, self.lowering.system.variables
+        arrivals, checks = self._count(ARRIVALS, "arrive") if ARRIVALS in variables else (m.false, [])
+        there = over_population(lowering, SUM, lowering.continuing)
+        builder.loop(
+            [*checks, Store(self._arrivals, arrivals), Store(self.needs[PERSON], there + arrivals)], domain=POPULATION
+        )
+        if BIRTHS in variables:
+            times, (litter, checks) = lowering.value(BIRTHS), self._count(LITTER, "are born")
+            known = Check(m.negation(m.is_missing(times)), self.spans[0], "This condition is {}.", (times,))
+            builder.assign(self._parents, m.both(lowering.continuing, m.negation(m.holds(m.equal(times, 0)))))
+            parents = builder.where_equal(self._parents, 1)
+            builder.loop([known, *checks, Store(self._births, times * litter)], parents)
+            arguments = Arg.PART, self.needs[PERSON], self._births, parents, REPLICATES, SUM
+            builder.call(kernels.fold_marked, *arguments, writes=[self.needs[PERSON]], reach=Reach.SERIAL)
+
+    def admit(self) -> None:
+        """A child's id comes from its parent's and its order, and an arrival's from the step and its order."""
+        lowering, builder, m, roster = self.lowering, self.builder, self.m, self.roster
+        if not self.spans:
+            return
+        written = roster.present, roster.new, roster.parent_row, roster.order, self._children
+        arguments = *written, builder.where_equal(self._parents, 1), self._births, self._arrivals, REPLICATES
+        builder.call(kernels.admit, Arg.PART, *arguments, writes=written, reach=Reach.SERIAL)
+        with lowering.entering(), lowering.only_if(lowering.at_their_first):
+            order, parent_row = m.load(roster.order), m.load(roster.parent_row)
+            is_child = m.less(0, order)
+            parent, key = (gathered(lowering, parent_row, m.load(each)) for each in (roster.who, roster.key))
+            who = m.join_keys(m.select(is_child, key, m.to_key(lowering.now)), m.to_key(order)) + FIRST_NEW_ID
+            values = {roster.who: who, roster.key: m.to_key(who), roster.parent: m.select(is_child, parent, m.nan)}
+            values |= {roster.entered: lowering.now, self._children: m.false}
+            builder.loop([Store(*each) for each in values.items()], builder.newcomers())
+
+    def close_step(self) -> None:
+        """Keep what is wanted of the leavers. It comes last, since only then is that known."""
+        lowering, builder, m = self.lowering, self.builder, self.m
+        if lowering.has_directory:
+            keep_directory(lowering)
+        if lowering.archive:
+            leavers, before = lowering.leavers(), m.load(lowering.departed_before)
+            builder.loop([Store(lowering.departed_before, m.load(lowering.departed))], domain=POPULATION)
+            for kept, value in list(lowering.archive.values()):
+                source = builder.column(value(), PERSON, kept.dtype)
+                arguments = Arg.PART, kept, source, leavers, lowering.departed_before, members_of(DEPARTED), REPLICATES
+                builder.call(kernels.append_marked.of(kept.dtype), *arguments, writes=[kept], reach=Reach.SERIAL)
+            count = over_population(lowering, SUM, m.both(lowering.leaving, lowering.continuing))
+            builder.loop([Store(lowering.departed, before + count)], domain=POPULATION)
+            self.needs[DEPARTED] = lowering.departed.alike("rows needed for the departed", varying=True)
+            with builder.during(Phase.BEFORE_ENTRY):  # anyone may leave
+                most = m.load(lowering.departed) + over_population(lowering, SUM, lowering.continuing)
+                builder.loop([Store(self.needs[DEPARTED], most)], domain=POPULATION)
+        builder.close_step()
+
+    def _count(self, name: str, verb: str) -> tuple[Node, list[Check]]:
+        m, value = self.m, self.lowering.value(name)
+        span, message = (
+            self.lowering.system.variables[name].equations[-1].span,
+            f"The number who {verb} must be {_COUNT}, but it is {{}}.",
+        )
+        return m.nearly_whole(value), [Check(_COUNT.holds(m, value), span, message, (value,), _COUNT.hint)]
