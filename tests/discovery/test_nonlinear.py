@@ -115,3 +115,13 @@ def test_groupings_of_a_category_are_not_joined_to_each_other_as_they_are_by_bde
     truth = {"ar", "br", "cr", "ry", "Aa", "Bb", "Cc"}
     assert pb.learn(data.assign(target=["y"] * 100 + [""] * 4900), "target").scoring == "BDq"
     assert joined(pb.learn(data)) == truth != joined(pb.learn(data, score="bde"))
+
+
+def test_two_effects_that_stand_in_for_their_curved_cause_do_not_hide_it():
+    x, e, f = noise(3, 600)
+    assert joined(pb.learn({"x": x, "a": x * x + e / 2, "b": x * x + f / 2}, **STRICT)) == {"ax", "bx"}
+
+
+def test_the_parts_of_two_sums_are_the_columns_that_are_independent():
+    a, b = noise(2)
+    assert joined(pb.learn({"a": a, "b": b, "s": a + 3 * b, "d": a - 3 * b}, **STRICT)) == {"as", "bs", "ad", "bd"}

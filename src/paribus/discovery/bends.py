@@ -14,6 +14,7 @@ __all__ = ["Bends"]
 
 _MARGIN = 5.0  # of log likelihood: every pair has two more chances to be joined by a bend, in several shapes
 _EXPLAINED = 3  # curves explain an edge if they leave this many times less evidence for it than lines do
+_STRONG, _ROWS_FOR_STRONG = 0.1, 700  # a share of the variance, and enough rows to see it
 _MOST_NEIGHBOURS = 12
 _ROWS_PER_TERM = 4
 _MOST_SUSPECTS = 4  # for one child at a time
@@ -28,27 +29,21 @@ class Bends:
         self._tried, self._worth = set[Pair](), cache(self._worth_of)
 
     def suspects(self, blankets: dict[int, set[int]], children: dict[int, set[int]]) -> list[Pair]:
-        """Untried causes and effects, likeliest first, in which the effect's Markov blanket leaves a bend."""
-        terms = self._terms
-        rows = {node: self._terms.calm_rows(node, *children[node]) for node in blankets}
-        causes = [node for node in blankets if not terms.is_category(node)]
-        bar = math.log(terms.size) / 2 + self._penalty + _MARGIN
+        """Untried causes and effects, likeliest first, in which the effect's Markov blanket leaves a bend.
 
-        def screened(effects: list[int], smooth: bool) -> list[tuple[float, int, int]]:
-            left = {node: self._residuals(node, blankets[node], rows[node], smooth) for node in effects}
-            owners, table = np.repeat(effects, [len(each) for each in left.values()]), np.concatenate([*left.values()])
-            hits = []
-            for cause, shapes in zip(causes, terms.bends(causes), strict=True):
-                evidence = ((table @ shapes) ** 2).max(1) / 2
-                hits += [(-evidence[at], cause, int(owners[at])) for at in np.flatnonzero(evidence > bar)]
-            return [hit for hit in hits if hit[1] != hit[2]]
-
-        hits = screened(list(blankets), smooth=False)
-        effects = sorted({effect for _, _, effect in hits})
-        self.bent.update(effects)
-        hits = [hit for hit in hits if hit[1] in blankets[hit[2]]] + (screened(effects, smooth=True) if hits else [])
-        pairs, counts = [], dict.fromkeys(effects, 0)
-        for _, cause, effect in sorted(hits):
+        A strong bend counts even if the blanket hides it, since another effect of the cause may stand in for it.
+        """
+        size, rows = self._terms.size, {node: self._terms.calm_rows(node, *children[node]) for node in blankets}
+        bar = math.log(size) / 2 + self._penalty + _MARGIN
+        hits = self._screened({node: self._residuals(node, blankets[node], rows[node]) for node in blankets}, bar)
+        bent = sorted({effect for _, _, effect in hits})
+        self.bent.update(bent)
+        hits = [(evidence, cause, effect) for evidence, cause, effect in hits if cause in blankets[effect]]
+        hits += self._screened({x: self._residuals(x, blankets[x], rows[x], smooth=True) for x in bent}, bar)
+        whole = {node: self._residuals(node, set(), rows[node]) for node in blankets}
+        hits += self._screened(whole, max(bar, _STRONG * size / 2), step=math.ceil(size / _ROWS_FOR_STRONG))
+        pairs, counts = [], dict.fromkeys(blankets, 0)
+        for _, cause, effect in sorted(hits, reverse=True):
             if (cause, effect) not in self._tried and counts[effect] < _MOST_SUSPECTS:
                 self._tried.add((cause, effect))
                 pairs.append((cause, effect))
@@ -59,30 +54,20 @@ class Bends:
         """Whether the pair is joined by a bend that a trend mostly misses, and that no other variables explain."""
         test = self._test(cause, effect, joined)
         shared = test.affordable([each for each in test.neighbours if joined[each, [cause, effect]].all()])
-        for given in [shared, []] if joined[cause, effect] else [shared]:
-            if test.bend(cause, effect, given) < max(0, 2 * test.trend(given)):
+        if joined[cause, effect] and not (test.is_mostly_bend(shared) and test.is_mostly_bend([])):
+            return False
+        given = test.separator([(cause, effect)])
+        if given is None:
+            if not test.is_mostly_bend(shared):
                 return False
-        if test.separator([(cause, effect)]) is not None:
+            if self._terms.is_category(effect) and not self._holds_for_log_odds(cause, effect, joined):
+                return False
+        elif len(given) != 1 or not test.is_mostly_bend([]):
             return False
-        if self._terms.is_category(effect) and not self._holds_for_log_odds(cause, effect, joined):
-            return False
+        elif test.bend(cause, effect, []) < self._test(given[0], effect, joined).trend([]):
+            return False  # or else what separates them is only a stand-in, which explains less
         self.found.add((cause, effect))
         return True
-
-    def behind_proxies(self, joined: np.ndarray) -> list[Pair]:
-        """New pairs in which a cause's curve explains a variable better than the curve's known effect does.
-
-        That effect may stand in for the cause so well that too little is left for `suspects` to see.
-        """
-        pairs = []
-        for cause, proxy in sorted(self.found):
-            for effect in np.flatnonzero(joined[proxy] & ~joined[cause]).tolist():
-                if effect != cause and effect >= self._terms.sample.interventions:
-                    by_proxy = self._test(proxy, effect, joined).trend([])
-                    if self._test(cause, effect, joined).bend(cause, effect, []) > max(by_proxy, 0):
-                        pairs.append((cause, effect))
-        self.found.update(pairs)
-        return pairs
 
     def separator(self, parent: int, child: int, others: Container[int], joined: np.ndarray) -> list[int] | None:
         """Variables whose curves explain an edge, where straight lines in them clearly do not.
@@ -135,7 +120,22 @@ class Bends:
         )
         return max(parabola, free) > straight + self._penalty + _MARGIN
 
-    def _residuals(self, node: int, given: set[int], rows: np.ndarray, smooth: bool) -> np.ndarray:
+    def _screened(self, residuals: dict[int, np.ndarray], least: float, step: int = 1) -> list[tuple[float, int, int]]:
+        """The rough evidence, cause and effect of each bend in the effects' residuals, on every `step`th row."""
+        if not residuals:
+            return []
+        terms, hits = self._terms, []
+        causes = range(len(terms.sample.levels), terms.sample.variables)
+        effects = np.repeat(list(residuals), [len(each) for each in residuals.values()])
+        table = step * np.concatenate([each[:, ::step] for each in residuals.values()])
+        for cause, shapes in zip(causes, terms.bends(causes, step), strict=True):
+            gains = np.ascontiguousarray((table @ shapes).T) ** 2 / 2
+            evidence = np.maximum(gains.max(0, initial=0), (gains - math.log(terms.size) / 2).sum(0))
+            found = np.flatnonzero((evidence > least) & (effects != cause))
+            hits += [(float(evidence[at]), cause, int(effects[at])) for at in found]
+        return hits
+
+    def _residuals(self, node: int, given: set[int], rows: np.ndarray, smooth: bool = False) -> np.ndarray:
         """Of a regression on these rows, with a length of 1, and 0 on the other rows."""
         terms = self._terms
         blocks = [(terms.smooth if smooth else terms.straight)(each) for each in sorted(given)]
@@ -175,6 +175,10 @@ class _PairTest:
         curve, known = self._smooth[cause], self._columns(given, smooth=True)
         costs = np.arange(1, len(curve) + 1) * len(responses[0]) * self._per_term + self._penalty + _MARGIN / 2
         return float(min((self._products.evidence(each, curve, known) - costs).max() for each in responses))
+
+    def is_mostly_bend(self, given: list[int]) -> bool:
+        """Whether the second variable is a curve of the first, with twice the evidence of any trend."""
+        return self.bend(*self._ends, given) >= max(0, 2 * self.trend(given))
 
     def gain(self, bends: list[Pair], given: list[int]) -> float:
         return max([self.line(given), *(self.bend(*pair, given) for pair in bends)])

@@ -110,12 +110,9 @@ class _Referee:
             self._pause()
             if self._problem.rules[effect, cause] != FORBIDDEN and self._bends.admits(cause, effect, joined):
                 joined[cause, effect] = joined[effect, cause] = admitted = True
-        for cause, effect in self._bends.behind_proxies(joined):
-            if self._problem.rules[effect, cause] != FORBIDDEN:
-                joined[cause, effect] = joined[effect, cause] = admitted = True
         if admitted:
             graph = self.searched(graph, joined)
-        return self.pruned(graph) if self._bends.bent else graph
+        return self.pruned(graph) if admitted or self._bends.bent else graph
 
     def notes_skew(self, graph: np.ndarray) -> bool:
         """Whether a skewed measurement is beside a category. From then on, searches allow for its shape."""

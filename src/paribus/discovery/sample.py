@@ -212,7 +212,16 @@ def _blur_exact_sums(values: np.ndarray, traits: np.ndarray, codes: np.ndarray) 
     spreads, directions = np.linalg.eigh(scatter)
     sums, rng = directions[:, spreads < _EXACT], np.random.default_rng(0)
     traits[np.linalg.norm(sums, axis=1) > math.sqrt(_BLUR), FLOOR] = 0
-    for _ in range(sums.shape[1]):  # a total weighs more in its equation than any of its independent parts
-        total = np.linalg.norm(sums, axis=1).argmax()
+    for total in _totals(sums):
         values[:, total] += rng.normal(0, math.sqrt(_BLUR * variances[total]), rows)
-        sums = sums - np.outer(sums @ sums[total], sums[total]) / (sums[total] @ sums[total])
+
+
+def _totals(sums: np.ndarray) -> list[int]:
+    """A variable for each equation, chosen to leave the others least correlated. An equation is a column of weights."""
+    from scipy.linalg import qr
+
+    totals: list[int] = qr(sums.T, mode="r", pivoting=True)[1][: sums.shape[1]].tolist()
+    while (weights := np.abs(sums @ np.linalg.inv(sums[totals]))).max() > 1.001:  # a part outweighs its total
+        variable, equation = divmod(int(weights.argmax()), len(totals))
+        totals[equation] = variable
+    return sorted(totals)

@@ -96,7 +96,7 @@ def _new_scale(problem: Problem, terms: Terms, at: int, neighbours: list[int]) -
     elif free.sum() < _LEAST_ROWS_FOR_A_CURVE:
         return None
     else:
-        given = [terms.smooth(each) for each in neighbours]
+        given = [terms.smooth(each)[0 if terms.is_tame(each) else 1 :] for each in neighbours]  # no shared outlier
         heights, knots = _fitted_curve(terms, terms.normal_scores(at), given, free)
 
         def is_the_curve(other: np.ndarray) -> bool:

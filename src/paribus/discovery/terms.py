@@ -3,7 +3,7 @@
 They are built from ranks, so the scale on which a measurement was recorded makes no difference to them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
@@ -61,6 +61,8 @@ class Terms:
         return scores
 
     def is_tame(self, variable: int) -> bool:
+        if self.is_category(variable):
+            return True
         return bool(standardised(self.recorded(variable)) @ self.normal_scores(variable) > _TAME * self.size)
 
     def _scales(self, variable: int) -> np.ndarray:
@@ -70,16 +72,21 @@ class Terms:
         tame = [standardised(self.recorded(variable))] if self.is_tame(variable) else []
         return self.centred(np.array([self.normal_scores(variable), *tame]))
 
-    def bends(self, variables: Iterable[int]) -> Iterable[np.ndarray]:
-        """For each measurement, a few curves that are quick to make, and one of which is like any bend."""
+    def bends(self, variables: Iterable[int], step: int) -> Iterator[np.ndarray]:
+        """For each measurement, a column for each of a few curves that are quick to make, on every `step`th row."""
         shapes = np.vstack([self._normal**2, np.cos(np.pi * _WAVES * self._shares)])
+        shapes -= np.outer(shapes @ self._normal, self._normal) / (self._normal @ self._normal)
         table = np.array([standardised(each) for each in shapes], np.float32).T.copy()
-        return (table.take(self._ranks(variable), 0) for variable in variables)
+        for each in variables:
+            yield self.smooth(each)[1:, ::step].T if self._is_code(each) else table.take(self._ranks(each)[::step], 0)
 
     def centred(self, table: np.ndarray) -> np.ndarray:
         sizes = np.diff(self._starts, append=self.size)
         centred: np.ndarray = table - np.repeat(np.add.reduceat(table, self._starts, -1) / sizes, sizes, -1)
         return centred
+
+    def _is_code(self, variable: int) -> bool:
+        return bool(np.count_nonzero(np.bincount(self._ranks(variable))) <= _MOST_STEPS)
 
     def _rank(self, variable: int) -> np.ndarray:
         """Twice each row's rank, from 0. Tied rows share the mean of theirs."""
@@ -99,7 +106,7 @@ class Terms:
         if self.is_category(variable):
             return straight
         z, tame = self.normal_scores(variable), [standardised(self.recorded(variable))] * self.is_tame(variable)
-        if np.count_nonzero(np.bincount(self._ranks(variable))) <= _MOST_STEPS:
+        if self._is_code(variable):
             rest = [_indicators(z)]
         else:
             beyond = np.maximum((z - _KNOTS) * np.sign(_KNOTS), 0)
