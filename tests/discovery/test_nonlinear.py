@@ -125,3 +125,9 @@ def test_two_effects_that_stand_in_for_their_curved_cause_do_not_hide_it():
 def test_the_parts_of_two_sums_are_the_columns_that_are_independent():
     a, b = noise(2)
     assert joined(pb.learn({"a": a, "b": b, "s": a + 3 * b, "d": a - 3 * b}, **STRICT)) == {"as", "bs", "ad", "bd"}
+
+
+def test_a_grand_total_is_the_effect_of_its_subtotals():
+    a, b, c, d = noise(4)
+    found = pb.learn({"a": a, "b": b, "c": c, "d": d, "s": a + b, "t": c + d, "z": a + b + c + d}, **STRICT)
+    assert found.edges == (("a", "s"), ("b", "s"), ("c", "t"), ("d", "t"), ("s", "z"), ("t", "z"))

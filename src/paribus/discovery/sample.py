@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from ..kernels.discovery.arranging import centre_rows, digest_rows, place_rows
 from ..kernels.discovery.contingency import LANES
 from ..kernels.discovery.gaussian_scores import FLOOR, PRIOR_MEAN, TRAITS, VARIANCE
 from .columns import Variable
+from .sums import blur_exact_sums
 
 __all__ = ["Pools", "Sample"]
 
@@ -19,7 +19,6 @@ MAX_ROWS = 2**31 - 1
 _LEAST_POOLED = 8
 _BLOCK = 4096  # rows that fit in the cache
 _MOST_POOLED_NUMBERS = 2**25
-_EXACT, _BLUR = 1e-10, 1e-8  # shares of a variance
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Sample:
         squares = np.zeros(len(continuous))
         centre_rows(values, squares, centres, weights, len(continuous), len(kept))
         traits = _traits(values, squares / len(environments), grouped=bool(discrete) or regimes.max() > 0)
-        _blur_exact_sums(values, traits, codes)
+        traits[blur_exact_sums(values, traits[:, VARIANCE], codes), FLOOR] = 0  # the blur takes the place of rounding
         rows = environments[kept], regimes, cells[kept], weights, _marks(codes, levels), kept
         return Sample(interventions, levels, codes, values, centres, traits, *rows)
 
@@ -189,39 +188,3 @@ def _traits(values: np.ndarray, variances: np.ndarray, grouped: bool) -> np.ndar
     traits[:, VARIANCE], traits[:, PRIOR_MEAN] = variances, np.nan
     traits[:, FLOOR] = np.clip(steps**2 / 12, 1e-20 * variances, 1e-2 * variances)
     return traits
-
-
-def _blur_exact_sums(values: np.ndarray, traits: np.ndarray, codes: np.ndarray) -> None:
-    """Add a trace of noise to each measurement that is a weighted sum of other variables.
-
-    With none, any of them fits perfectly given the rest, and their units decide which is taken for the effect.
-    With it, every way round scores alike, and the way with the fewest edges wins.
-    """
-    (rows, width), variances = values.shape, traits[:, VARIANCE]
-    some = slice(None, None, max(1, rows // max(_BLOCK, 4 * width)))
-    table = values[some] / np.sqrt(variances)
-    if not width or len(table) < width + 10:
-        return
-    levels = [column == level for column in codes[:, some] for level in np.unique(column)[1:]]
-    known = np.array([np.ones(len(table)), *levels[: (len(table) - width) // 10]])
-    table -= known.T @ np.linalg.lstsq(known @ known.T, known @ table)[0]
-    scatter = table.T @ table / len(table)
-    with suppress(np.linalg.LinAlgError):
-        np.linalg.cholesky(scatter - _EXACT * np.eye(width))
-        return
-    spreads, directions = np.linalg.eigh(scatter)
-    sums, rng = directions[:, spreads < _EXACT], np.random.default_rng(0)
-    traits[np.linalg.norm(sums, axis=1) > math.sqrt(_BLUR), FLOOR] = 0
-    for total in _totals(sums):
-        values[:, total] += rng.normal(0, math.sqrt(_BLUR * variances[total]), rows)
-
-
-def _totals(sums: np.ndarray) -> list[int]:
-    """A variable for each equation, chosen to leave the others least correlated. An equation is a column of weights."""
-    from scipy.linalg import qr
-
-    totals: list[int] = qr(sums.T, mode="r", pivoting=True)[1][: sums.shape[1]].tolist()
-    while (weights := np.abs(sums @ np.linalg.inv(sums[totals]))).max() > 1.001:  # a part outweighs its total
-        variable, equation = divmod(int(weights.argmax()), len(totals))
-        totals[equation] = variable
-    return sorted(totals)
