@@ -106,6 +106,7 @@ def numpy_filter(count: int) -> float:
 def rows() -> Iterator[Row]:
     yield from _school()
     yield from _methods()
+    yield from _forecasts()
     yield from _verb()
 
 
@@ -140,6 +141,17 @@ def _methods() -> Iterator[Row]:
     yield from method("{} particles, 10 rounds", 50, "if2", "particles", numpy_.if2, rounds=10)
     for name, size in (("grid", 225), ("annealing", 40), ("evolution", 200)):
         yield from method("{} points", size, name, "budget", partial(numpy_.search, name), "SciPy", replicates=20)
+
+
+def _forecasts() -> Iterator[Row]:
+    flu, boys = pb.example("flu1918"), pb.example("school_flu")
+    counts = flu.simulate(params={"sigma": 0.05}, steps=49, seed=3).series[["t", "cases"]]
+    early = {"t": range(1, 8), "in_bed": IN_BED[:7]}
+    for name, model, data in (("`flu1918` after 50 days", flu, counts), ("every boy after 7 days", boys, early)):
+        made = []
+        (calibrating,) = best_times(lambda: made.append(pb.calibrate(model, data, seed=1)), rounds=1)  # noqa: B023
+        (forecasting,) = best_times(made[0].simulate, rounds=3)
+        yield Row(f"A forecast from 1,000 draws, {name}", forecasting, calibrating, "10x", against="its calibration")
 
 
 def _verb() -> Iterator[Row]:

@@ -123,6 +123,8 @@ def test_impossible_data_name_the_observation_and_what_came_before(in_bed, count
         ({"t": [1], "in_bed": [np.nan]}, "no observation"),
         ({"t": [1], "I": [3]}, "no likelihood"),
         ({"in_bed": [3, 4]}, "column `t`"),
+        (pd.DataFrame([[1, 2]]), "a column `0`"),
+        (pd.DataFrame([[1, 2, 3]], columns=["t", "in_bed", "in_bed"]), "2 columns called"),
         ({"t": [0], "cases": [3]}, "step 0"),
     ],
 )

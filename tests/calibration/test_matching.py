@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import paribus as pb
 
@@ -49,6 +50,17 @@ def test_a_sweep_keeps_the_steps_that_its_function_states():
 def test_rows_are_not_taken_in_their_order_where_a_column_may_give_another(simulator, clock):
     with pytest.raises(pb.DataError, match="Nothing says which step"):
         best(simulator, DATA.drop(columns="t").assign(**clock)[::-1], observed="y")
+
+
+def test_dates_in_an_index_are_dates_too():
+    with pytest.raises(pb.DataError, match="Nothing says which step"):
+        best(unlabelled, DATA[["y"]].set_axis(pd.date_range("2020-03-01", periods=10))[::-1])
+
+
+def test_a_baseline_number_names_groups_only_where_it_must():
+    model = pb.Model("param n = 2\nband = id + 5\npositive ~ Binomial(10, band / 10)")
+    found = pb.loglik(model, {"positive": [3, 8], "band": [6, 5]}, particles=1)
+    assert found == pytest.approx(stats.binom.logpmf([3, 8], 10, [0.6, 0.5]).sum())
 
 
 def test_a_models_series_needs_steps_whatever_its_length():

@@ -194,6 +194,24 @@ def test_a_future_begins_with_what_is_left_of_each_stay():
     assert abs(ends["days"].mean() - 8) < SIGMAS * np.sqrt(20 / 3000)
 
 
+def test_a_population_that_turns_over_keeps_its_past():
+    model = pb.Model("""
+        param n = 10
+        param steps = 6
+        param fertility = 0.3 ~ Uniform(0.1, 0.5)
+        birth at rate fertility
+        leave with probability 0.1
+        living[t] = count(True)
+        y[t] ~ DiscreteUniform(living[t] - 2, living[t] + 2, per=population)
+    """)
+    posterior = pb.calibrate(model, {"t": [2, 4], "y": [15, 22]}, draws=40, particles=30, seed=1)
+    living = paths(posterior.do("fertility = 0 where t > 4").simulate(seed=1), "living")
+    assert np.abs(living[:, [2, 4]] - [15, 22]).max() <= 2
+    assert np.all(living[:, 6] <= living[:, 4])
+    with pytest.raises(pb.ModelError, match="people enter or leave"):
+        posterior.do("fertility = 0 where t > 3").simulate()
+
+
 def test_what_cannot_be_exact_is_refused_by_name():
     held = pb.Model(EPIDEMIC + SPARE).do('state[t] = "S" where t == 1 and id == 2')
     posterior = pb.calibrate(held, REPORTED, draws=20, seed=1)

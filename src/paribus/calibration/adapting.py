@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ import pandas as pd
 
 from ..engine.data.setting import Options
 from ..errors import DataError, ModelError, listing
-from ..language.declarations import SETTINGS
 from ..model import Model, prepare
 from ..tables import read_table
 from ..uncertainty.remembering import lasting
@@ -53,10 +53,10 @@ def adapted(posterior: Posterior, options: Options) -> Posterior:
     params = {**(pasts.options.get("params") or {}), **changed}
     if changed.keys().isdisjoint(posterior.free) and pasts.hold_under(Options(params=params)):
         return posterior  # as for the day of a lockdown that comes after the data
-    return recalibrated(posterior, changed)
+    return recalibrated(posterior, changed, options.get("threads"))
 
 
-def recalibrated(posterior: Posterior, values: Mapping[str, float]) -> Posterior:
+def recalibrated(posterior: Posterior, values: Mapping[str, float], threads: int | None = None) -> Posterior:
     """With these parameters held fixed."""
     pasts = posterior.pasts
     assert pasts
@@ -64,7 +64,8 @@ def recalibrated(posterior: Posterior, values: Mapping[str, float]) -> Posterior
         message = f"The calibration rests on {listing(values)}, and its own `distance` is not kept, to do it again."
         raise ModelError(message, hint="Call `calibrate` with these `params`.")
     key = "recalibrated", pasts.digest, *sorted(values.items())
-    return pasts.model.remembered(key, lambda: _calibrated(posterior, pasts, recipe, values))
+    recipe = recipe._replace(settings={**recipe.settings, "threads": threads})
+    return pasts.model.remembered(key, partial(_calibrated, posterior, pasts, recipe, values))
 
 
 def _calibrated(posterior: Posterior, pasts: Pasts, recipe: Recipe, values: Mapping[str, float]) -> Posterior:
@@ -84,7 +85,7 @@ def _require_same_people(pasts: Pasts, options: Options, params: Mapping[str, An
     model, own = pasts.model, pasts.options
     setting = prepare([model], own)[1]
     if (table := options.get("population")) is not None and table is not own.get("population"):
-        new = lasting(model, Options(population=getattr(table, "table", table)))["population"]
+        new = lasting(model, Options(population=table))["population"]
         if difference := _difference(own.get("population"), new, setting.people):
             raise DataError(f"The population is not the one that was calibrated: {difference}.", hint=_OTHER_PEOPLE)
     sizes = {"n": (options.get("n"), params.get("n"), setting.people), "dt": (params.get("dt"), None, setting.dt)}
@@ -131,4 +132,4 @@ def _require_same_history(pasts: Pasts, options: Options, params: Mapping[str, A
 
 
 def _is_known(model: Model, name: str) -> bool:
-    return name not in SETTINGS and (name in model.system.layers or name in model.system.tables)
+    return name in model.system.layers or name in model.system.tables

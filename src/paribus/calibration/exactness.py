@@ -17,6 +17,8 @@ __all__ = ["require_exact", "unkept_noise"]
 
 def unkept_noise(system: System) -> tuple[str, Span] | None:
     """Why some stay's noise is not one uniform for each threshold and dwell time, if so."""
+    for name in system.turnover:  # a person's row would not be the same in every world
+        return "people enter or leave the population", system.variables[name].span
     for variable in system.variables.values():
         if not isinstance(machine := variable.step, Transitions):
             continue
@@ -26,12 +28,12 @@ def unkept_noise(system: System) -> tuple[str, Span] | None:
                 machine.span,
             )
         for arm in (arm for exit in machine.exits for arm in exit.arms):
-            dwells = branches(arm.argument) if arm.trigger == Trigger.AFTER else ()
-            for draw in (each for each in dwells if isinstance(each, Draw) and not each.family):
-                return f"a dwell time of `{machine.written}` is a `{draw.distribution}`", draw.span
-            own = *(branches(arm.argument) if arm.trigger == Trigger.AFTER else ()), arm.destination
-            for draw in (each for each in own if isinstance(each, Draw) and each.per != PERSON):
-                return f"people share a draw in a transition of `{machine.written}`", draw.span
+            dwells = list(branches(arm.argument)) if arm.trigger == Trigger.AFTER else []
+            for draw in (each for each in (*dwells, arm.destination) if isinstance(each, Draw)):
+                if draw.per != PERSON:
+                    return f"people share a draw in a transition of `{machine.written}`", draw.span
+                if draw in dwells and not draw.family:
+                    return f"a dwell time of `{machine.written}` is a `{draw.distribution}`", draw.span
     return None
 
 

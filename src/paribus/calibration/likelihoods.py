@@ -157,9 +157,10 @@ class Filtered(Likelihood):
         problem, found = self._problem, []
         options = problem.model_options | {"seed": digest(f"{problem.seed} check") % 2**63}
         checking = Filter(problem.simulator, problem.data, options, forecasts=_FORECASTS_PER_FILTER)
-        for rows in self._pieces(problem.rng.integers(len(draws), size=_CHECKING_FILTERS), self.particles):
+        particles = max(self.particles, _FORECASTS_PER_FILTER)
+        for rows in self._pieces(problem.rng.integers(len(draws), size=_CHECKING_FILTERS), particles):
             params = {str(name): values.to_numpy()[rows] for name, values in draws.items()}
-            made = checking.run(params, len(rows), self.particles).forecasts
+            made = checking.run(params, len(rows), particles).forecasts
             if made.keys() == problem.data.columns.keys():  # unless all were lost on the way
                 found.append(problem.data.matching(made, np.arange(checking.steps + 1)))
         return np.concatenate([*found, np.empty((0, len(problem.data.values)))])

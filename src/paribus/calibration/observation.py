@@ -49,6 +49,11 @@ def obstacle(system: System, observed: Observed) -> ModelError | None:
             return ModelError(f"`{name}` has a value for each person.", equation.span, hint=hint)
         if variable.type.levels or not (draws := [each for each in branches(equation) if isinstance(each, Draw)]):
             return ModelError(f"`{name}` is no drawn number, so the data have no likelihood.", equation.span, hint=hint)
+        if column.group and system.turnover:
+            message = f"People enter or leave, so the data's groups give `{name}` no likelihood."
+            return ModelError(
+                message, equation.span, hint=f"Draw a `{label}` with `per=population`, or use an ABC method."
+            )
         if column.group and not all(_is_one_for_the_group(each, column) for each in draws):
             keys = listing([key for key, _ in column.group])
             message = f"The data have one `{name}` for each {keys}, but the model has many."

@@ -25,7 +25,9 @@ def observed_of(simulator: Any, data: Any, observed: Names, by: Names, options: 
     variables = [each for each in simulator.system.visible if each.role != Role.PARAM]
     numbers = [each.name for each in variables if each.role != Role.GIVEN and not each.type.levels]
     keys = [each.name for each in variables if each.type.domain == PERSON and each.role in (Role.BASELINE, Role.GIVEN)]
-    found = read_observed(data, Expected([*numbers, *declared_series(simulator)], ["id", *keys]), observed, by)
+    found = read_observed(
+        data, Expected(dict.fromkeys([*numbers, *declared_series(simulator)]), ["id", *keys]), observed, by
+    )
     for name, column in found.columns.items():
         variable = simulator.system.variables.get(name)
         if not column.group and variable and variable.type.domain == PERSON and variable.role == Role.VARYING:

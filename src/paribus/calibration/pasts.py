@@ -144,7 +144,7 @@ class Pasts(Past):
         model, names = with_group_outputs(self.model, self.observed)
         series = [name for name in names.values() if varies_in_time(model, name)]
         outcomes = [name for name in names.values() if name not in series]
-        with Runner(model, outcomes, series, **options | {"past": self, "seed": 0}) as runner:
+        with Runner(model, outcomes, series, **options | {"past": self, "seed": 0, "threads": 1}) as runner:
             runs = runner.run({PAST: pasts, **{name: each[pasts] for name, each in self.draws.items()}}, pasts)
         return {label: {**runs.values, **runs.series}[name] for label, name in names.items()}
 

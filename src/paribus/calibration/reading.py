@@ -61,8 +61,14 @@ def read_observed(data: Any, expected: Expected, observed: Names = None, by: Nam
 def _table(data: Any, wanted: list[str], chosen: list[str]) -> tuple[pd.DataFrame, dict[str, int]]:
     """With each column's length, since those of a dict may differ, as a series and a total do."""
     if not isinstance(data, Mapping):
-        return read_table(data, _WHAT, wanted), {}
-    cells = {name: np.atleast_1d(values) for name, values in data.items()}
+        table = read_table(data, _WHAT, wanted)
+        if isinstance(table.index, pd.DatetimeIndex) and find_column(table, "date", _WHAT) is None:
+            table = table.reset_index(names="date")
+        table = table.set_axis([str(each) for each in table.columns], axis=1)
+        for name in table.columns[table.columns.duplicated()]:
+            find_column(table, name, _WHAT)  # which refuses it
+        return table, {}
+    cells = {str(name): np.atleast_1d(values) for name, values in data.items()}
     lengths, longest = {name: len(each) for name, each in cells.items()}, max(map(len, cells.values()), default=0)
     clock = next((name for name in ("t", "date") if name in cells), None)
     for name in (chosen or cells) if clock else ():
@@ -104,9 +110,8 @@ def _keys(
     taken = {name_key(name) for name in (*chosen, clock)}
     others = [str(name) for name in table if name_key(name) not in taken and not holds_dates(table[name])]
     words = [name for name in others if table[name].count() and not _is_numeric(table, name)]
-    spelt = {name_key(name): name for name in expected.keys}
-    if own := [name for name in others if name_key(name) in spelt and (name in words or table[name].count() > 1)]:
-        return [spelt[name_key(name)] for name in own]
+    if own := _variables_that_group(table, expected, others, words):
+        return own
     if expected.outputs is None:
         repeats = len(table) > 1 if times is None else pd.Series(times).dropna().duplicated().any()
         return [name for name in words if table[name].notna().all() and table[name].nunique() > 1] if repeats else []
@@ -120,6 +125,18 @@ def _keys(
     labels = [name for name in others if _plain(name) not in outputs]
     choices = [[name] for name in labels] + [[a, b] for a in labels for b in labels if a != b and len(labels) < 8]
     return next((each for each in reversed(choices) if names_outputs(each)), [])
+
+
+def _variables_that_group(table: pd.DataFrame, expected: Expected, columns: list[str], words: list[str]) -> list[str]:
+    """A column of numbers may instead observe such a variable, if it has one value for each group."""
+    spelt = {name_key(name): name for name in columns}
+    present = {key: spelt[name_key(key)] for key in expected.keys if name_key(key) in spelt}
+    keys = [key for key, column in present.items() if column in words or key not in (expected.outputs or ())]
+    for key, column in present.items():
+        filled = table[table[column].notna()]
+        if key not in keys and (filled.duplicated([present[each] for each in keys]).any() if keys else len(filled) > 1):
+            keys.append(key)
+    return [key for column in columns for key in keys if present[key] == column]
 
 
 def _groups(table: pd.DataFrame, keys: list[str]) -> dict[Group, np.ndarray]:

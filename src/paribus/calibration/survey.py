@@ -90,7 +90,7 @@ class _Survey:
         self._likelihood, self._rng, self._size = likelihood, problem.rng, len(problem.priors)
         wanted = min(_POINTS_PER_PARAMETER * self._size, _MOST_POINTS, _SHARE_OF_BUDGET * budget)
         self._population = 2 ** round(math.log2(max(wanted, _FEWEST_POINTS)))
-        self._most, self.spent = budget // 2, 0
+        self._most, self.spent = budget // 3, 0
         self.climbs: list[_Climb] = []
 
     def search_the_prior(self) -> None:

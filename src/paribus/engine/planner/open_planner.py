@@ -142,8 +142,8 @@ class OpenPlanner(Planner):
 
 def _refuse_rows(system: System, request: Request, basis: Basis) -> None:
     """A method that follows people by their rows would mix up those who share one."""
-    personal = [name for name in request.final if system.variables[name].type.domain == PERSON]
-    by_row = not request.by_id and (personal or request.panel or request.live)
+    personal = [name for name in (*request.final, *request.live) if system.variables[name].type.domain == PERSON]
+    by_row = not request.by_id and (personal or request.panel)
     if by_row or request.stay_noise or (basis.past and basis.past.recalls_stays):
         raise ModelError(
             "This follows each person of a fixed population, but in this model people enter or leave.",
