@@ -11,7 +11,7 @@ import docstring_parser
 import paribus
 
 PACKAGES = {
-    "Models and runs": ("model", "uncertainty.loading", "run", "branching"),
+    "Models and runs": ("model", "uncertainty.loading", "run"),
     "Effects": ("causal",),
     "Experiments": ("experiments",),
     "Graphs": ("graph", "discovery"),

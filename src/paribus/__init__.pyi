@@ -1,4 +1,3 @@
-from .branching import Scenarios, scenarios
 from .calibration import CalibrationError, calibrate, loglik
 from .causal import (
     Effect,
@@ -15,7 +14,7 @@ from .causal import (
 )
 from .discovery import LearnedGraph, learn
 from .errors import DataError, ModelError, ParibusError
-from .experiments import Command, Runner, best, cheapest, compare, optimize, read_store
+from .experiments import Command, Runner, Scenarios, best, cheapest, compare, optimize, read_store, scenarios
 from .explorer import explore
 from .fitting import Fit, fit, solve_intercept
 from .graph import Dag

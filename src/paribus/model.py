@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from .errors import ModelError, suggest
 from .examples import example_names, example_text
 from .files import read_text
-from .language import Statement, System, parse, parse_expression
+from .language import Expr, Statement, System, parse, parse_expression
 from .language.check import Natural
 from .language.printing import extended_text, structural_latex, structural_text
 from .language.signatures import is_builtin
@@ -134,12 +134,12 @@ class Model:
             return NotImplemented
         return self._extended(parse(text, "the added lines"))
 
-    def measuring(self, outcomes: Mapping[str, str]) -> Model:
+    def measuring(self, outcomes: Mapping[str, str | Expr]) -> Model:
         """The model with more outcomes, from names and expressions, for a method's own use.
 
         They are not part of its text, so a name such as "the outcome" cannot clash with the user's.
         """
-        bodies = {name: parse_expression(text, name) for name, text in outcomes.items()}
+        bodies = {name: parse_expression(x, name) if isinstance(x, str) else x for name, x in outcomes.items()}
         lines = [OutcomeLine(name, body, span=body.span, name_span=body.span) for name, body in bodies.items()]
         return self.derived(self._text, [*self._statements, *lines])
 

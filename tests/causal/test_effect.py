@@ -175,7 +175,7 @@ def test_rows_of_parameters_give_the_spread_of_the_effect():
     model, slopes = pb.Model("param b = 0\na = 0\ny ~ Normal(b*a, 1)"), np.linspace(1, 3, 101)
     result = pb.effect(model, "y", "a = 1", params=pd.DataFrame({"b": slopes}), n=10, seed=1)
     assert (result.estimate, *result.spread(0.9)) == pytest.approx((2, 1.1, 2.9))
-    assert "at 95% of them" in repr(result)
+    assert "95% of runs give" in repr(result)
 
 
 def test_the_sentence_mentions_others_only_where_they_matter():
@@ -200,7 +200,7 @@ def test_a_result_pickles_tabulates_and_plots():
         ("y", {"width": 0}, "above 0"),
         ("y", {"width": 0.1, "replicates": 5}, "takes the place"),
         ("y", {"width": 1e-9}, "needs about"),
-        ("y", {"among": "old + a + 1"}, "is a condition, but"),
+        ("y", {"among": "old + 1"}, "is a condition, but"),
         ("kind_p", {}, r'count\(kind == "p"\)'),
         ("y", {"among": "False"}, "Too few people"),
         ("y", {"replicates": [1, 1]}, "run once"),

@@ -25,7 +25,8 @@ LEVELS = {"x": range(5)}
 
 def test_the_best_is_found_and_the_beaten_get_few_runs():
     low, high = (
-        best(MODEL, "y", {"x": [1, 0, 30, 60]}, goal=x, params={"slope": 0.05}, seed=1) for x in ("min", "max")
+        best(MODEL, "y", {"x": [1, 0, 30, 60]}, goal=x, params={"slope": 0.05}, min_runs=100, seed=1)
+        for x in ("min", "max")
     )
     assert (low.params, high.params, low.decided, low.candidates) == ({"x": 0}, {"x": 60}, True, ("x=0",))
     assert low.to_frame()["runs"][2:].tolist() == [100, 100]
@@ -45,7 +46,7 @@ def test_among_equals_a_false_winner_is_as_rare_as_stated():
 
 
 def test_a_tolerance_ends_a_tie():
-    result = best(MODEL, "y", LEVELS, params={"slope": 0}, tolerance=0.2, seed=1)
+    result = best(MODEL, "y", LEVELS, params={"slope": 0}, tolerance=0.2, min_runs=100, seed=1)
     assert result.decided
     assert result.runs < 10_000
 
@@ -61,7 +62,9 @@ def test_the_cheapest_that_meets_a_target_is_found_and_dearer_ones_are_not_run(c
 
 
 def test_a_target_that_nothing_meets_and_one_too_close_to_call():
-    find = partial(cheapest, MODEL, "y", LEVELS, cost={"x": 1}, confidence=1 - FALSE_ALARM, budget=5000, seed=1)
+    find = partial(
+        cheapest, MODEL, "y", LEVELS, cost={"x": 1}, confidence=1 - FALSE_ALARM, budget=5000, min_runs=100, seed=1
+    )
     none, close, tolerant = find(at_least=9), find(at_least=2), find(at_least=2, tolerance=0.5)
     assert (none.condition, none.decided) == (None, True)
     assert (close.condition, close.decided, close.candidates) == ("x=3", False, ("x=2", "x=3"))

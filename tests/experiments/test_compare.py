@@ -102,7 +102,8 @@ def test_a_quiet_condition_runs_on_once_another_has_shown_an_outbreak():
 
 
 def test_runs_go_to_the_noisy_conditions_and_a_budget_is_kept():
-    greedy, equal = (compare(noisy, "y", {"x": [0, 1, 3]}, budget=6301, method=m, seed=1) for m in ("greedy", "equal"))
+    spend = partial(compare, noisy, "y", {"x": [0, 1, 3]}, budget=6301, min_runs=100, seed=1)
+    greedy, equal = spend(method="greedy"), spend(method="equal")
     assert (greedy.runs, greedy.stopped) == (6301, "budget")
     assert equal.to_frame()["runs"].tolist() == [2100] * 3
     widths = greedy.to_frame().eval("high - low")

@@ -234,7 +234,7 @@ def test_stopping_a_job_ends_its_commands(tmp_path):
         (FLU, {"outcomes": "state"}, {}, "is a category"),
         (FLU, {"outcomes": "il"}, {}, "Did you mean `ill`"),
         (FLU, {"series": "state_X"}, {}, "no series `state_X`"),
-        (FLU, {"params": pd.DataFrame({"beta": [1]})}, {}, "every run shares"),
+        (FLU, {"params": pd.DataFrame({"bta": [1]})}, {}, "no parameter `bta`"),
     ],
 )
 def test_a_mistake_is_an_error_and_not_a_failed_run(simulator, keywords, design, message):

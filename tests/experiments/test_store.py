@@ -24,7 +24,7 @@ def simulate(params, seed):
     return {"y": params["dose"] + random.Random(seed).gauss(0, 1 + params["dose"]), "seed": seed}
 if __name__ == "__main__":
     import paribus, sys
-    paribus.compare(simulate, "y", {"dose": [0, 1]}, width=0.3, seed=5, store=sys.argv[1], threads=1)
+    paribus.compare(simulate, "y", {"dose": [0, 1]}, width=0.3, min_runs=100, seed=5, store=sys.argv[1], threads=1)
 """
 
 
@@ -37,7 +37,7 @@ def fill(path, simulator, outcomes="y", **keywords):
 def test_a_killed_job_resumes_and_ends_with_the_same_bits(tmp_path, monkeypatch):
     script = {"__name__": "script"}
     exec(SCRIPT, script)
-    job = partial(compare, script["simulate"], "y", {"dose": [0, 1]}, width=0.3, threads=1)
+    job = partial(compare, script["simulate"], "y", {"dose": [0, 1]}, width=0.3, min_runs=100, threads=1)
     whole = job(seed=5, store=tmp_path / "whole.db")
     with monkeypatch.context() as patch:
         patch.setenv("FATAL_SEED", str(int(read_store(tmp_path / "whole.db")["seed"].iloc[-100])))

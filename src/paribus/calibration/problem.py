@@ -13,7 +13,7 @@ import pandas as pd
 from ..engine.data.setting import Options
 from ..errors import DataError, ModelError
 from ..experiments import Runner, RunnerOptions, Runs, describe_failures
-from ..experiments.runner import FOR_ANY_SIMULATOR
+from ..experiments.setup import FOR_ANY_SIMULATOR
 from ..language.declarations import SETTINGS
 from ..model import Model
 from ..progress import Progress

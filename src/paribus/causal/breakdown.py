@@ -4,31 +4,30 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from ..branching import Fork, fork_of
-from ..engine.data.setting import Options, Setting
 from ..engine.planner.plan import Request
 from ..errors import ModelError
+from ..experiments import QuestionOptions
+from ..experiments.tallies import Tally
+from ..joining import Seen, joined
 from ..language import PERSON, Kind, Role, System, Type, Variable
 from ..language.equations import with_starts
 from ..language.nodes import Aggregate, Holds, Missing, Reduction
 from ..language.rewriting import read_of, rebuilt
 from ..language.worlds import Names, in_one_system
-from ..model import Model
-from ..progress import Progress
-from .effect import Contrast, compared
-from .estimation import Experiment, Question, Units, units_of
+from ..uncertainty.ensemble import Source
+from .effect import Contrast, contrasted
 from .links import interferes
+from .question import Layout, Question
 from .results import Effect, Effects, Scale, interference_clause, world_words
-from .tallies import Tally
-from .together import Seen, together
-from .worlds import OUTCOME, distinct_values, measuring
-
-if TYPE_CHECKING:
-    from ..fitting import Fit
+from .worlds import (
+    OUTCOME,
+    Measured,
+    distinct_values,
+)
 
 __all__ = ["effects"]
 
@@ -37,7 +36,7 @@ _BY = "the subgroups"
 
 
 def effects(
-    model: "Model | Fit",
+    model: Source,
     outcome: str,
     arms: str | Sequence[str] | Mapping[str, str],
     control: str | None = None,
@@ -47,8 +46,7 @@ def effects(
     scale: Scale = "difference",
     among: str | None = None,
     width: float | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[QuestionOptions],
 ) -> Effects:
     """Each arm against one control, on the same noise. It takes `effect`'s keywords.
 
@@ -56,7 +54,7 @@ def effects(
         arms: An intervention, a list of them, or a mapping from their names.
         by: Subgroups: a category, a condition or a whole number, for each of its values; or a list of
             conditions and variables, or a mapping from their names.
-            Like `among`, they are judged in the control world.
+            Like `among`, they are judged in the control world, but for what is in `natural(...)`.
         over_time: Give the effect at every step. An `outcome` line is then computed as if the run ended there.
 
     >>> model = Model("old ~ Bernoulli(0.3)\\ndose = 0\\ny ~ Normal(dose * (1 + old), 1)")
@@ -64,39 +62,37 @@ def effects(
     >>> round(result["high", "old"].estimate, 9)
     4.0
     """
-    question = Question(model, outcome, scale, among, width, progress, options)
+    question = Question.of(model, outcome, scale, among, width, options)
     named = _named(arms, "arms")
-    subgroups = {"": "True"} if by is None else _subgroups(by, partial(_split, question, control))
-    conditions = {
-        f"subgroup {i}": (f"({text}) and ({among})" if among else text) if by is not None else among or text
-        for i, text in enumerate(subgroups.values())
-    }
-    models, setting = measuring(question.model, [*named.values(), control], outcome, among, options, conditions)
-    systems = [each.typed(setting) for each in models]
-    linked = [interferes(each, systems[-1]) for each in systems[:-1]]
-    labels: list[dict[str, Any]] = []
+    subgroups = {"": ""} if by is None else _subgroups(by, partial(_split, question, control))
+    lay_out = partial(
+        _layout, arms=[*named.values()], control=control, subgroups=[*subgroups.values()], over_time=over_time
+    )
+    results = question.answers(lay_out)
+    keys: dict[str, list[Any]] = {"arm": list(named)} if len(named) > 1 or (by is None and not over_time) else {}
+    keys |= {"subgroup": list(subgroups)} if by is not None else {}
+    keys |= {"t": list(dict.fromkeys(each.step for each in results))} if over_time else {}
+    labels = tuple(dict(zip(keys, each, strict=True)) for each in product(*keys.values()))
+    first, linked = results[0].worlds[0] if len(named) == 1 else "in each arm", any(x.interference for x in results)
+    whose = question.subject + (" at each step" if over_time else results[0].when)
+    sentence = f"The mean of {whose} {first}, against that {world_words(control)}{interference_clause(linked)}."
+    return Effects(sentence, labels, tuple(results), "t" if over_time else None)
+
+
+def _layout(question: Question, arms: list[str], control: str | None, subgroups: list[str], over_time: bool) -> Layout:
+    """A column for each arm, subgroup and step. With no subgroups, their one condition is empty."""
+    among = question.among
+    whom = [f"({text}) and ({among})" if text and among else text or among for text in subgroups]
+    conditions = {f"subgroup {i}": text or "True" for i, text in enumerate(whom)}
+    measured = question.measured([*arms, control], conditions)
     contrasts = []
-    for (arm, (name, text)), (subgroup, condition) in product(
-        enumerate(named.items()), zip(subgroups, conditions, strict=True)
-    ):
-        labels.append({"arm": name} | ({"subgroup": subgroup} if by is not None else {}))
-        who = conditions[condition] if by is not None else among
-        blank = replace(question.blank(text, control, linked[arm]), among=who)
-        contrasts.append(Contrast(arm, len(named), condition if who else None, blank))
-    fork = fork_of(models, setting)
+    for arm, (text, system) in enumerate(zip(arms, measured.systems, strict=False)):
+        blank = question.blank(measured, text, control, interferes(system, measured.systems[-1]))
+        for who, name in zip(whom, conditions, strict=True):
+            contrasts.append(Contrast(arm, len(arms), name if who else None, replace(blank, among=who)))
     if over_time:
-        steps, results = _over_time(question, systems, setting, fork, list(conditions), [x.blank for x in contrasts])
-        labels = [label | {"t": t} for label in labels for t in steps]
-    else:
-        requests = [*[Request(final=(OUTCOME,))] * len(named), Request(final=(OUTCOME, *conditions))]
-        units = units_of(systems, requests[-1].final, setting)
-        results = compared(question, together(systems, setting, requests, fork), contrasts, units)
-    if len(named) == 1 and len(labels[0]) > 1:
-        labels = [{key: value for key, value in label.items() if key != "arm"} for label in labels]
-    first = results[0].worlds[0] if len(named) == 1 else "in each arm"
-    whose = question.subject + " at each step" * over_time
-    sentence = f"The mean of {whose} {first}, against that {world_words(control)}{interference_clause(any(linked))}."
-    return Effects(sentence, tuple(labels), tuple(results), "t" if over_time else None)
+        return _over_time(question, measured, list(conditions), [each.blank for each in contrasts])
+    return contrasted(measured, measured.joined(list(conditions)), contrasts)
 
 
 def _named(texts: str | Sequence[str] | Mapping[str, str], what: str) -> dict[str, str]:
@@ -128,8 +124,8 @@ def _subgroups(
 
 def _split(question: Question, control: str | None, by: str) -> tuple[dict[str, str], Kind]:
     """A subgroup for each value of an expression, and what kind of value that is."""
-    (model,), setting = measuring(question.model, [control], question.outcome, None, question.options, {_BY: by})
-    system = model.typed(setting)
+    measured = question.measured([control], {_BY: by})
+    (system,), setting = measured.systems, measured.setting
     variable = system.variables[_BY]
     kind, text = variable.type, variable.span.text
     if kind.two_valued:
@@ -148,15 +144,9 @@ def _literal(level: object) -> str:
     return f"{quote}{level}{quote}" if isinstance(level, str) else repr(level)
 
 
-def _over_time(
-    question: Question,
-    systems: list[System],
-    setting: Setting,
-    fork: Fork | None,
-    conditions: list[str],
-    blanks: list[Effect],
-) -> tuple[range, list[Effect]]:
-    """The steps, and the effect of each arm in each subgroup at each of them. No person's history is kept."""
+def _over_time(question: Question, measured: Measured, conditions: list[str], blanks: list[Effect]) -> Layout:
+    """Each of `blanks` at every step. No person's history is kept."""
+    systems, setting, fork = measured.systems, measured.setting, measured.fork
     if not any(each.dynamic for each in systems):
         raise ModelError("Nothing in the model varies in time.", hint="Leave `over_time` out.")
     systems, fork = list(map(_running, systems)), fork and fork._replace(system=_running(fork.system))
@@ -180,9 +170,10 @@ def _over_time(
         return Tally(np.tile(people, len(firsts)), np.hstack(firsts) - second, second)
 
     requests = [*[Request(series=tuple(sums))] * (len(systems) - 1), Request(series=(*sums, *counts))]
-    worlds = together(systems, setting, requests, fork, partial(_with_sums, systems[-1], conditions))
+    worlds = joined(systems, setting, requests, fork, join=partial(_with_sums, systems[-1], conditions))
     decisive = slice(len(steps) - 1, None, len(steps)) if question.width is None else slice(None)
-    return steps, Experiment(worlds, tally, [x for x in blanks for _ in steps], Units(), decisive).estimates(question)
+    size = measured.size(conditions)._replace(alike=False, any_number=False, independent=False)
+    return Layout(measured, worlds, tally, [replace(x, step=t) for x in blanks for t in steps], size, decisive)
 
 
 def _running(system: System) -> System:

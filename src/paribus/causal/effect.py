@@ -2,30 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, Unpack
+from functools import partial
+from typing import NamedTuple, Unpack
 
-from ..branching import fork_of
-from ..engine.data.setting import Options
 from ..engine.planner.plan import Request
-from ..language import System
-from ..model import Model
-from ..progress import Progress, part_of
-from ..validation import seed_or_fresh
-from .estimation import Experiment, Question, Units, answered, units_of
+from ..experiments import QuestionOptions
+from ..experiments.sizes import Size
+from ..experiments.tallies import Pair, Tally
+from ..joining import Seen, Worlds, joined
+from ..progress import part_of
+from ..uncertainty.ensemble import Source
 from .links import interferes
+from .question import Layout, Question, answered
 from .results import Effect, Scale
-from .tallies import Pair, Tally
-from .together import Seen, Worlds, together
-from .worlds import AMONG, OUTCOME, measuring
+from .worlds import (
+    AMONG,
+    OUTCOME,
+    Measured,
+    outcomes_of,
+)
 
-if TYPE_CHECKING:
-    from ..fitting import Fit
-
-__all__ = ["Contrast", "compared", "effect", "effects_on"]
+__all__ = ["Contrast", "contrasted", "effect", "effects_on"]
 
 
 def effect(
-    model: "Model | Fit",
+    model: Source,
     outcome: str,
     treated: str,
     control: str | None = None,
@@ -33,67 +34,71 @@ def effect(
     scale: Scale = "difference",
     among: str | None = None,
     width: float | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[QuestionOptions],
 ) -> Effect:
     """The mean outcome under one intervention, against that under another or with none.
 
     Both worlds share all their noise. Where people affect each other, the independent unit is the
-    replicate. It takes `Model.simulate`'s keywords; without `replicates`, it runs enough for the
-    interval to cover as stated. Given a `Fit`, the result also has `parameter_se`, and its interval covers both errors.
+    replicate. It takes `Runner`'s keywords; without `replicates`, it runs enough for the interval to cover as stated.
+    Given a fit, a posterior or draws in `params`, the interval holds their uncertainty too.
 
     Args:
         outcome: A variable (at the last step, if it varies in time), or an expression.
         scale: "effectiveness" is one less the ratio.
         among: A condition that picks the people to count. It is judged in the second world, for both.
-        width: Run until the 95% interval is no wider than this, from end to end.
+            `natural(a)` is a value with no intervention, so `"natural(a) == 1"` picks the treated.
+        width: Run until Monte Carlo error leaves the 95% interval no wider than this, from end to end.
 
     >>> model = Model("treated ~ Bernoulli(0.5)\\ny ~ Normal(2*treated, 1)")
     >>> round(effect(model, "y", "treated = 1", "treated = 0", seed=1).estimate, 9)
     2.0
     """
-    asked = Question(model, outcome, scale, among, width, progress, options)
-    return _effects([asked], treated, control)[0]
+    return _effects(Question.of(model, outcome, scale, among, width, options), [outcome], treated, control)[0]
 
 
 def effects_on(
-    model: "Model | Fit",
+    model: Source,
     outcomes: Sequence[str],
     treated: str,
     control: str | None = None,
     *,
     scale: Scale = "difference",
     among: str | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[QuestionOptions],
 ) -> list[Effect]:
     """`effect` on each outcome, from the same runs."""
-    options["seed"] = seed_or_fresh(options.get("seed"))
-    questions = [Question(model, each, scale, among, None, progress, options) for each in outcomes]
-    return _effects(questions, treated, control)
+    return _effects(Question.of(model, outcomes[0], scale, among, None, options), outcomes, treated, control)
 
 
-def _effects(questions: Sequence[Question], treated: str, control: str | None) -> list[Effect]:
-    """The questions differ only in their outcomes. Those whose units are the same share an experiment."""
-    groups: dict[Units, list[tuple[Question, list[System]]]] = {}
-    for each in questions:
-        models, setting = measuring(each.model, [treated, control], each.outcome, each.among, each.options)
-        systems, wanted = [x.typed(setting) for x in models], (OUTCOME, *[AMONG] * bool(each.among))
-        groups.setdefault(units_of(systems, wanted, setting), []).append((each, systems))
-    found: dict[str, Effect] = {}
-    for done, (units, group) in enumerate(groups.items()):
-        count, first = len(group), group[0][0]
-        systems = [own[world] for world in (0, 1) for _, own in group]
-        requests = [*[Request(final=(OUTCOME,))] * (2 * count - 1), Request(final=wanted)]
-        fork = fork_of(models, setting) if len(questions) == 1 else None
-        worlds = together(systems, setting, requests, fork, copies=count)
-        contrasts = [
-            Contrast(k, count + k, AMONG if first.among else None, each.blank(treated, control, interferes(*own)))
-            for k, (each, own) in enumerate(group)
-        ]
-        first = replace(first, progress=part_of(first.progress, done / len(groups), (done + 1) / len(groups)))
-        found |= {each.outcome: each for each in compared(first, worlds, contrasts, units)}
-    return [answered(found[each.outcome]) for each in questions]
+def _effects(question: Question, outcomes: Sequence[str], treated: str, control: str | None) -> list[Effect]:
+    """Outcomes whose units are the same share their runs."""
+    groups: dict[Size, list[int]] = {}
+    for number, outcome in enumerate(outcomes):
+        groups.setdefault(question.measured([treated, control], outcome=outcome).size(), []).append(number)
+    lay_out = partial(_layout, outcomes=list(outcomes), treated=treated, control=control)
+    found: dict[int, Effect] = {}
+    for done, group in enumerate(groups.values()):
+        progress = part_of(question.setup.progress, done / len(groups), (done + 1) / len(groups))
+        own = replace(question, setup=replace(question.setup, progress=progress))
+        found |= dict(zip(group, own.answers(lay_out, " ".join(map(str, group)) * (len(groups) > 1)), strict=True))
+    return [answered(found[number]) for number in range(len(outcomes))]
+
+
+def _layout(question: Question, outcomes: list[str], treated: str, control: str | None, variant: str = "") -> Layout:
+    """`variant` has the places of the outcomes to take, if not all."""
+    outcomes = [outcomes[int(each)] for each in variant.split()] or outcomes
+    each, count = [question.measured([treated, control], outcome=outcome) for outcome in outcomes], len(outcomes)
+    first, conditions = each[0], [AMONG] * bool(question.among)
+    blanks = [question.blank(one, treated, control, interferes(*one.systems)) for one in each]
+    contrasts = [
+        Contrast(k, count + k, AMONG if conditions else None, replace(blanks[k], outcome=outcomes[k]))
+        for k in range(count)
+    ]
+    if count == 1:
+        return contrasted(first, first.joined(conditions), contrasts)
+    systems = [one.systems[world] for world in (0, 1) for one in each]
+    requests = [*[Request(final=(OUTCOME,))] * (2 * count - 1), Request(final=(OUTCOME, *conditions))]
+    return contrasted(first, joined(systems, first.setting, requests, most=len(systems)), contrasts)
 
 
 class Contrast(NamedTuple):
@@ -105,14 +110,17 @@ class Contrast(NamedTuple):
     blank: Effect
 
 
-def compared(question: Question, worlds: Worlds, contrasts: Sequence[Contrast], units: Units) -> list[Effect]:
+def contrasted(measured: Measured, worlds: Worlds, contrasts: Sequence[Contrast]) -> Layout:
+    conditions = list({each.condition: None for each in contrasts if each.condition})
+    size = measured.size(conditions)
+
     def tally(seen: list[Seen]) -> Tally:
-        counted = {name: seen[-1].holds(name) for name in {each.condition for each in contrasts} if name}
+        counted = {name: seen[-1].holds(name) for name in conditions}
         pairs: list[Pair] = []
         for first, second, condition, blank in contrasts:
             who, words = counted.get(condition or ""), blank.worlds
-            x, y = (seen[k].outcomes(who, blank.outcome, words[i]) for i, k in enumerate((first, second)))
+            x, y = (outcomes_of(seen[k], who, blank.outcome, words[i]) for i, k in enumerate((first, second)))
             pairs.append((x, y, who))
-        return Tally.of(pairs, units.independent)
+        return Tally.of(pairs, size.independent)
 
-    return Experiment(worlds, tally, [each.blank for each in contrasts], units).estimates(question)
+    return Layout(measured, worlds, tally, [each.blank for each in contrasts], size)

@@ -3,33 +3,36 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from ..branching import fork_of
-from ..engine.data.setting import Options, Setting
+from ..engine.data.setting import Setting
 from ..engine.planner.plan import Request
 from ..engine.runtime.recording import presented
-from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError
+from ..experiments import QuestionOptions
+from ..experiments.tallies import Pair, Tally
+from ..joining import Seen, Worlds, joined
 from ..language import PERSON, Role, System
 from ..language.rewriting import differing
-from ..model import Model
 from ..plots.text import aligned
-from ..progress import Progress
-from .estimation import Experiment, Question, answered, units_of
+from ..uncertainty.ensemble import Source
+from ..validation import replicate_numbers
 from .links import interferes
+from .question import Layout, Question, answered
 from .results import Effect, Effects, interference_clause, shown
-from .tallies import Pair, Tally
-from .together import Seen, Worlds, together
-from .worlds import AMONG, OUTCOME, measuring, require_personal
+from .worlds import (
+    AMONG,
+    OUTCOME,
+    outcomes_of,
+    require_personal,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from ..fitting import Fit
 
 __all__ = ["Individuals", "individuals"]
 
@@ -142,15 +145,14 @@ class Individuals(Effects):
 
 
 def individuals(
-    model: Model | Fit,
+    model: Source,
     outcome: str,
     treated: str,
     control: str | None = None,
     *,
     among: str | None = None,
     width: float | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[QuestionOptions],
 ) -> Individuals:
     """Each person in two worlds that share their noise, the dead included. It takes `effect`'s keywords.
 
@@ -162,17 +164,38 @@ def individuals(
     >>> round(result.sufficiency_to_prevent.estimate, 1), result.harmed.estimate
     (0.6, 0.0)
     """
-    question = Question(model, outcome, "difference", among, width, progress, options)
-    models, setting = measuring(question.model, [treated, control], outcome, among, options)
-    systems = [each.typed(setting) for each in models]
-    require_personal(systems, outcome)
-    average = question.blank(treated, control, interferes(*systems))
-    people, worlds, first_replicate = _people(systems, setting, average)
-    is_event = people.columns[-1] == "fate"
+    question = Question.of(model, outcome, "difference", among, width, options)
+    measured = question.measured([treated, control])
+    require_personal(measured.systems, outcome)
+    average = question.blank(measured, treated, control, interferes(*measured.systems))
+    setup = question.setup
+    numbers = replicate_numbers(1 if setup.replicates is None else setup.replicates)
+    at_first = setup.ensemble.at(np.array([0 if setup.ensemble.estimates is None else -1]))
+    setting = replace(measured.setting, replicates=numbers[:1], params={**measured.setting.params, **at_first})
+    people, worlds, first_replicate = _people(measured.systems, setting, average)
+    is_event = bool(people.columns[-1] == "fate")
+    lay_out = partial(_layout, treated=treated, control=control, is_event=is_event)
+    if setup.replicates is not None and len(numbers) == 1 and not at_first and measured.size().independent:
+        layout = lay_out(question, worlds=worlds)
+        results = question.answers(lay_out, layout=layout, done=layout.tally(first_replicate))
+    else:
+        results = question.answers(lay_out)
+    if is_event and results.pop().estimate:
+        results, people = results[:1], people.drop(columns="fate")
+    first, second = (shown(each, results[0].error) for each in answered(results[0]).means)
+    whose = f"Each person's {question.subject}{average.when}"
+    sentence = f"{whose} {average.worlds[0]} (mean {first}), against their own {average.worlds[1]} (mean {second})"
+    labels = tuple({"share": name} for name in ["average", *_SHARES][: len(results)])
+    return Individuals(f"{sentence}{interference_clause(average.interference)}.", labels, tuple(results), people=people)
+
+
+def _layout(
+    question: Question, treated: str, control: str | None, is_event: bool, worlds: Worlds | None = None
+) -> Layout:
+    measured = question.measured([treated, control])
+    average, size = question.blank(measured, treated, control, interferes(*measured.systems)), measured.size()
     shares = [replace(average, scale="share", worlds=(words, "")) for words in _SHARES.values() if is_event]
     blanks = [average, *shares, *shares[:1]]  # the last counts outcomes that prove not to be 0 or 1
-    wanted = OUTCOME, *[AMONG] * bool(among)
-    units = units_of(systems, wanted, setting)
 
     def tally(seen: list[Seen]) -> Tally:
         first, second, counted = _outcomes(seen, average)
@@ -184,19 +207,9 @@ def individuals(
             given = (harmed, y1), (harmed, ~y0), (saved, ~y1), (saved, y0)
             pairs += [(saved, nobody, counted), (harmed, nobody, counted)]
             pairs += [*((event, nobody, everyone & who) for event, who in given), (odd, nobody, counted)]
-        return Tally.of(pairs, units.independent)
+        return Tally.of(pairs, size.independent)
 
-    if not (is_done := options.get("replicates") is not None and len(setting.replicates) == 1):
-        worlds = together(systems, setting, [Request(final=wanted)] * 2, fork_of(models, setting))
-    done = tally(first_replicate) if is_done else None
-    results = Experiment(worlds, tally, blanks, units, slice(1)).estimates(question, done)
-    if is_event and results.pop().estimate:
-        results, people = results[:1], people.drop(columns="fate")
-    first, second = (shown(each, results[0].error) for each in answered(results[0]).means)
-    whose = f"Each person's {question.subject}"
-    sentence = f"{whose} {average.worlds[0]} (mean {first}), against their own {average.worlds[1]} (mean {second})"
-    labels = tuple({"share": name} for name in ["average", *_SHARES][: len(results)])
-    return Individuals(f"{sentence}{interference_clause(average.interference)}.", labels, tuple(results), people=people)
+    return Layout(measured, worlds or measured.joined([AMONG] * bool(question.among)), tally, blanks, size, slice(1))
 
 
 def _is_event(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -205,7 +218,7 @@ def _is_event(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _outcomes(seen: list[Seen], blank: Effect) -> Pair:
     counted = seen[1].holds(AMONG) if blank.among else None
-    first, second = (x.outcomes(counted, blank.outcome, words) for x, words in zip(seen, blank.worlds, strict=True))
+    first, second = (outcomes_of(x, counted, blank.outcome, words) for x, words in zip(seen, blank.worlds, strict=True))
     return first, second, counted
 
 
@@ -214,9 +227,8 @@ def _people(systems: list[System], setting: Setting, blank: Effect) -> tuple[pd.
     changed = differing(*systems) | differing(*reversed(systems))
     personal = {x.name for each in systems for x in each.visible if x.type.domain == PERSON and x.role != Role.PARAM}
     names = [name for name in systems[1].variables if name in personal - {OUTCOME, AMONG}]
-    worlds = together(systems, setting, [Request(final=(*names, OUTCOME, AMONG))] * 2)
-    runs = [World(plan, replace(each, replicates=each.replicates[:1])) for plan, each in worlds.runs]
-    (seen,) = run_worlds(runs, worlds.seen)
+    worlds = joined(systems, setting, [Request(final=(*names, OUTCOME, AMONG))] * 2)
+    (seen,) = worlds.run(setting, list)
 
     def column(world: int, name: str) -> Any:
         output = seen[world].output(name)._replace(type=systems[world].variables[name].type)

@@ -2,33 +2,14 @@
 
 from collections.abc import Collection, Iterable
 
+from ..experiments.sizes import nodes_of
 from ..language import POPULATION, Expr, System
-from ..language.nodes import AcrossPeople, Builtin, BuiltinName, Draw, Holds, Truth, reads
+from ..language.nodes import AcrossPeople, Holds, Truth, reads
 from ..language.rewriting import differing
 from ..language.structures import Grouping, Layer, Membership
-from ..language.tree import walk
 from .worlds import OUTCOME
 
-__all__ = ["channels", "interferes", "nodes_of", "reads_builtin", "shared_groups", "ties_people"]
-
-
-def reads_builtin(nodes: Iterable[Expr], name: BuiltinName) -> bool:
-    return any(isinstance(node, Builtin) and node.name == name for node in nodes)
-
-
-def nodes_of(system: System, names: Iterable[str]) -> list[Expr]:
-    """Every node of the equations that these variables depend on."""
-    return [node for name in system.ancestors(names) for node in walk(*system.variables[name].equations)]
-
-
-def ties_people(node: Expr) -> bool:
-    """Whether a node makes one person's values depend on another's."""
-    match node:
-        case Draw(per=per):
-            return per == POPULATION or isinstance(per, Layer)
-        case AcrossPeople() | Builtin(BuiltinName.REPLICATE):
-            return True
-    return False
+__all__ = ["channels", "interferes", "shared_groups"]
 
 
 def channels(system: System, changed: Collection[str], outcomes: Iterable[str] = (OUTCOME,)) -> list[Expr]:

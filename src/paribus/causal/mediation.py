@@ -2,28 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Unpack
+from functools import partial
+from typing import Unpack
 
-from ..branching import Fork, fork_of
-from ..engine.data.setting import Options, Setting
 from ..engine.planner.plan import Request
 from ..errors import ModelError, listing
+from ..experiments import QuestionOptions
+from ..joining import Fork, Worlds, joined
 from ..language import Role, System
 from ..language.nodes import Draw
 from ..language.rewriting import descendants, read_of, rebuilt, retyped
 from ..language.tree import contains
 from ..language.worlds import in_one_system
 from ..model import Model
-from ..progress import Progress
-from .effect import Contrast, compared
-from .estimation import Question, answered, units_of
+from ..uncertainty.ensemble import Source
+from .effect import Contrast, contrasted
 from .links import interferes
+from .question import Layout, Question, answered
 from .results import Effect, Effects, Scale, interference_clause, world_words
-from .together import Worlds, together
-from .worlds import AMONG, OUTCOME, measuring, require_variable
-
-if TYPE_CHECKING:
-    from ..fitting import Fit
+from .worlds import (
+    AMONG,
+    OUTCOME,
+    Measured,
+    require_variable,
+)
 
 __all__ = ["Mediation", "mediation"]
 
@@ -82,7 +84,7 @@ _NATURAL = {  # the worlds compared, as (world, mediator's world)
 
 
 def mediation(
-    model: "Model | Fit",
+    model: Source,
     outcome: str,
     treated: str,
     control: str | None = None,
@@ -92,8 +94,7 @@ def mediation(
     scale: Scale = "difference",
     among: str | None = None,
     width: float | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[QuestionOptions],
 ) -> Mediation:
     """An effect, split into what passes through a mediator and what does not. It takes `effect`'s keywords.
 
@@ -109,30 +110,35 @@ def mediation(
     >>> round(result.natural_direct.estimate, 9), round(result.natural_indirect.estimate, 9)
     (1.0, 6.0)
     """
-    question = Question(model, outcome, scale, among, width, progress, options)
-    mediators, texts = _mediators(question.model, through), (control or "", treated)
-    held = [f"{text}\n{controlled}" for text in texts if controlled]
-    models, setting = measuring(question.model, texts, outcome, among, options)
-    models += [each.do(controlled) for each in models if controlled]
-    systems, wanted = [each.typed(setting) for each in models], (OUTCOME, *[AMONG] * bool(among))
-    linked, named = interferes(systems[1], systems[0]), listing(mediators)
-    words = [world_words(text) for text in texts]
-    said = {(a, _HELD): world_words(text) for a, text in enumerate(held)}
+    question = Question.of(model, outcome, scale, among, width, options)
+    mediators = _mediators(question.model, through)
+    results = question.answers(
+        partial(_layout, texts=[treated, control or ""], mediators=mediators, controlled=controlled)
+    )
+    whose, named = question.subject + results[0].when, listing(mediators)
+    sentence = "The mean of {} {}, against that {}, split by whether it passes through {}{}.".format(
+        whose, *results[0].worlds, named, interference_clause(results[0].interference)
+    )
+    labels = tuple({"effect": name} for name in [*_NATURAL, "controlled direct"][: len(results)])
+    return Mediation(sentence, labels, tuple(map(answered, results)))
+
+
+def _layout(question: Question, texts: list[str], mediators: list[str], controlled: str | None) -> Layout:
+    measured, texts = question.measured(texts), texts[::-1]  # so that 0 is the control
+    words, named = [world_words(text) for text in texts], listing(mediators)
+    said = {(a, _HELD): world_words(f"{text}\n{controlled}") for a, text in enumerate(texts) if controlled}
     for a, b in (0, 1), (1, 0):  # in the order of `_worlds`
         said[a, b] = f"{words[a]} but {named} {f'as {words[b]}' if texts[b] else 'left as it was'}"
         said[b, b] = words[b]
-    pairs = _NATURAL | ({"controlled direct": ((1, _HELD), (0, _HELD))} if controlled else {})
-    order, blank = list(said), question.blank(treated, control, linked)
+    pairs = [*_NATURAL.values(), *[((1, _HELD), (0, _HELD))] * bool(controlled)]
+    order, blank = list(said), question.blank(measured, texts[1], texts[0], interferes(*measured.systems))
+    condition = AMONG if question.among else None
     contrasts = [
-        Contrast(order.index(a), order.index(b), AMONG if among else None, replace(blank, worlds=(said[a], said[b])))
-        for a, b in pairs.values()
+        Contrast(order.index(a), order.index(b), condition, replace(blank, worlds=(said[a], said[b]))) for a, b in pairs
     ]
-    worlds = _worlds(models, setting, mediators, wanted)
-    results = compared(question, worlds, contrasts, units_of(systems, wanted, setting))
-    whose = question.subject
-    sentence = f"The mean of {whose} {words[1]}, against that {words[0]}, split by whether it passes through {named}"
-    labels = tuple({"effect": name} for name in pairs)
-    return Mediation(f"{sentence}{interference_clause(linked)}.", labels, tuple(map(answered, results)))
+    held = [each.do(controlled) for each in measured.models[::-1] if controlled]
+    worlds = _worlds(measured, held, mediators, (OUTCOME, *[AMONG] * bool(condition)))
+    return contrasted(replace(measured, models=[*held, *measured.models]), worlds, contrasts)
 
 
 def _mediators(model: Model, through: str | Sequence[str]) -> list[str]:
@@ -144,19 +150,20 @@ def _mediators(model: Model, through: str | Sequence[str]) -> list[str]:
     return names
 
 
-def _worlds(models: list[Model], setting: Setting, mediators: list[str], wanted: tuple[str, ...]) -> Worlds:
+def _worlds(measured: Measured, controlled: list[Model], mediators: list[str], wanted: tuple[str, ...]) -> Worlds:
     """Any controlled worlds, and then Y(0, 1), Y(1, 1), Y(1, 0) and Y(0, 0). Each crossed one brings the next along."""
-    control, treated, *held = (each.typed(setting) for each in models)
+    (treated, control), setting = measured.systems, measured.setting
+    held = [each.typed(setting) for each in controlled]
     crossed = [_crossed(control, treated, mediators), _crossed(treated, control, mediators)]
-    fork, swapped = fork_of(models[:2], setting), fork_of(models[1::-1], setting)
+    fork, swapped = measured.fork_of(measured.models[::-1]), measured.fork
     if fork and swapped:
         steps = dict.fromkeys((len(held), len(held) + 1), min(fork.shared_steps.values()))
-        fork = Fork(fork.model, _crossed(fork.system, swapped.system, mediators), steps)
+        fork = Fork(_crossed(fork.system, swapped.system, mediators), steps)
     other = {name: _OTHER.format(name) for name in wanted}
     requests = [*[Request(final=(OUTCOME,))] * len(held), *[Request(final=(OUTCOME, *other.values()))] * 2]
-    runs, places = together([*held, *crossed], setting, requests, swapped and fork)
+    parts, places = joined([*held, *crossed], setting, requests, swapped and fork)
     pairs = [((run, names), (run, {x: names[twin] for x, twin in other.items()})) for run, names in places[-2:]]
-    return Worlds(runs, [*places[:-2], *pairs[0], *pairs[1]])
+    return Worlds(parts, [*places[:-2], *pairs[0], *pairs[1]])
 
 
 def _crossed(system: System, other: System, mediators: list[str]) -> System:

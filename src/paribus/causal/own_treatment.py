@@ -20,6 +20,8 @@ from ..engine.ir.nodes import Node
 from ..engine.lowering.lowering import Lowering, Rule
 from ..engine.planner.plan import Request
 from ..errors import ModelError
+from ..experiments.sizes import nodes_of
+from ..joining import Seen
 from ..language import PERSON, Expr, Kind, Role, System, Type, Variable
 from ..language.nodes import START, Aggregate, Draw, Formula, If, Own, Read, TwoValued, branches, reads
 from ..language.rewriting import descendants, read_of, rebuilt
@@ -28,8 +30,7 @@ from ..language.tree import find, walk
 from ..language.worlds import in_one_system, renamed
 from ..model import Model
 from .flips import Flips, GroupFlips, NestedFlips
-from .links import channels, nodes_of, shared_groups
-from .together import Seen
+from .links import channels, shared_groups
 from .worlds import OUTCOME
 
 __all__ = ["OwnTreatment"]
@@ -44,16 +45,20 @@ _LEAST_CHANCE_BESIDE_FLIPS = 0.05
 class OwnTreatment:
     """The worlds that give the outcome at each of `levels` of one's own treatment, under one policy."""
 
-    def __init__(self, model: Model, setting: Setting, treatment: str, levels: Sequence[int]) -> None:
-        self._model, self._setting, self._treatment, self.levels = model, setting, treatment, levels
+    def __init__(
+        self, model: Model, setting: Setting, treatment: str, levels: Sequence[int], picks_by_coin: bool
+    ) -> None:
+        """`picks_by_coin` says that who is counted depends on the treatment's noise, so weights would mislead."""
+        self._model, self._setting, self.treatment, self.levels = model, setting, treatment, levels
         self._system = system = model.typed(setting)
         self._varies = system.variables[treatment].role == Role.VARYING
         self._affected = descendants(system, [treatment])
         self._channels = channels(system, self._affected)
         self._stands_in = not self._comes_back()
         self.weighs = not self._stands_in and not self._varies
+        self._has_coins = self.weighs and not picks_by_coin and bool(_coins(system, treatment))
         self.flips: Flips | None = None
-        if not self._stands_in and (self._varies or (len(levels) > 1 and not _coins(system, treatment))):
+        if not self._stands_in and (self._varies or (len(levels) > 1 and not self._has_coins)):
             self.flip()
 
     @property
@@ -76,13 +81,13 @@ class OwnTreatment:
         `centre` is any number near the outcome's mean. It takes noise out of the weights.
         """
         model = self._model + self.flips.lines if self.flips else self._model
-        system, wanted = model.typed(self._setting), [OUTCOME, *[self._treatment] * (not self._varies)]
+        system, wanted = model.typed(self._setting), [OUTCOME, *[self.treatment] * (not self._varies)]
         if self._stands_in or self.weighs:
             system = rebuilt(system, self._stand_ins() if self._stands_in else self._weighted(system, centre))
             wanted += [x for a in self.levels for x in (_AT.format(a), _HEAVY.format(a)) if x in system.variables]
         if not self.flips:
             return [(system, Request(final=tuple(wanted)))]
-        lines = map(self._set_to, self.levels) if self._varies else [f"{self._treatment} = 1 - {self._treatment}"]
+        lines = map(self._set_to, self.levels) if self._varies else [f"{self.treatment} = 1 - {self.treatment}"]
         flipped = [model.do(f"{line} where {chosen}") for line in lines for chosen in self.flips.conditions]
         others = [(each.typed(self._setting), Request(final=(OUTCOME,))) for each in flipped]
         return [(system, Request(final=(*wanted, self.flips.mark))), *others]
@@ -104,18 +109,18 @@ class OwnTreatment:
         if self.weighs:
             weighted = seen.values(_AT.format(level))
             needs = np.isnan(weighted)
-            value, needs = np.where(needs, natural, weighted), needs & (seen.values(self._treatment) != level)
+            value, needs = np.where(needs, natural, weighted), needs & (seen.values(self.treatment) != level)
         marks = np.where(needs if counted is None else needs & counted, seen.values(self.flips.mark), 0)
         return value, self.flips.add_changes(value, marks, natural, flipped)
 
     def require_binary(self, seen: Seen) -> None:
-        if not self._varies and (taken := seen.values(self._treatment)).itemsize > 1:
+        if not self._varies and (taken := seen.values(self.treatment)).itemsize > 1:
             for odd in taken[(taken != 0) & (taken != 1)][:1]:
                 hint = "Give the model a variable that is 0 or 1 for everyone, and let the treatment follow from it."
-                raise ModelError(f"The treatment `{self._treatment}` must be 0 or 1, but it can be {odd:g}.", hint=hint)
+                raise ModelError(f"The treatment `{self.treatment}` must be 0 or 1, but it can be {odd:g}.", hint=hint)
 
     def _set_to(self, level: int) -> str:
-        return f"{self._treatment}{'[t]' * self._varies} = {level}"
+        return f"{self.treatment}{'[t]' * self._varies} = {level}"
 
     def _comes_back(self) -> bool:
         """Whether a person's treatment might change anything that they read of other people."""
@@ -145,11 +150,11 @@ class OwnTreatment:
         return variables
 
     def _weighted(self, system: System, centre: float) -> dict[str, Variable]:
-        chance = _chance(system, self._treatment)
+        chance = _chance(system, self.treatment, self._has_coins)
         variables = {chance.name: chance}
 
         def add(name: str, rule: Rule, kind: Type) -> None:
-            args = tuple(map(read_of, (chance, system.variables[self._treatment], system.variables[OUTCOME])))
+            args = tuple(map(read_of, (chance, system.variables[self.treatment], system.variables[OUTCOME])))
             equation = Formula(rule, args, span=chance.span, type=kind)
             variables[name] = Variable(name, Role.OUTCOME, chance.span, equation, hidden=True, type=kind)
 
@@ -187,7 +192,7 @@ def _heavy_weights(level: int, plan: Lowering, expr: Expr) -> Node:
     return population_mean(plan, m.select(m.less(_HEAVY_WEIGHT, weight), weight, 0))
 
 
-def _chance(system: System, treatment: str) -> Variable:
+def _chance(system: System, treatment: str, has_coins: bool) -> Variable:
     """The probability of treatment given all else, which is 0 or 1 unless a coin that nothing else reads decides."""
     variable = system.variables[treatment]
     assert variable.start
@@ -200,7 +205,7 @@ def _chance(system: System, treatment: str) -> Variable:
                 return If(condition, chance(then), chance(otherwise), span=expr.span, type=_NUMBER)
         return expr.values[0] if _is_coin(expr) else expr
 
-    equation = chance(variable.start) if _coins(system, treatment) else read_of(variable)
+    equation = chance(variable.start) if has_coins else read_of(variable)
     return Variable("chance of treatment", Role.BASELINE, variable.span, equation, hidden=True, type=_NUMBER)
 
 

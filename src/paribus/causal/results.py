@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError, listing
+from ..experiments.spread import Spread
+from ..experiments.stopping import missed_words
 from ..numerics.intervals import margin
 from ..plots.display import Displayed
 from ..plots.text import aligned
@@ -25,12 +27,13 @@ __all__ = ["Effect", "Effects", "Scale", "interference_clause", "require_level",
 Scale = Literal["difference", "ratio", "effectiveness"]
 
 _MOST_ROWS_SHOWN = 40
+_DOUBT = " (unreliable)"
 _TOO_FEW = "rests on few or skewed results, and may be too narrow: run more replicates."
 
 
 @dataclass(frozen=True, repr=False)
 class Effect(Displayed):
-    """The first world against the second. `mcse` is Monte Carlo error only: it takes the model as true."""
+    """The first world against the second. `mcse` is Monte Carlo error, and `interval()` holds all the uncertainty."""
 
     estimate: float
     mcse: float
@@ -39,15 +42,20 @@ class Effect(Displayed):
     outcome: str
     interventions: tuple[str, str]
     among: str | None
-    replicates: int
     n: int
     seed: int
-    unit: str  # what is independent, and so gives the error: "replicate" or "person"
-    units: int
-    reliable: bool  # whether there were enough of them for the interval to cover as stated
+    replicates: int = 0
+    unit: str = ""  # what is independent, and so gives the error: "replicate" or "person"
+    units: int = 0
+    reliable: bool = False  # whether there were enough of them for the interval to cover as stated
     worlds: tuple[str, str] = ("", "")  # in words
     interference: bool = False  # whether what was done to others can reach a person's outcome
-    draws: tuple[float, ...] = field(default=(), compare=False)  # the effect at each row of `params`
+    step: int | None = None  # at which the outcome is read, if it varies in time
+    rarest: float | None = None  # the chance of the rarest event that the runs would have shown, if people are linked
+    notes: tuple[str, ...] = ()
+    over_draws: Spread | None = field(default=None, compare=False)  # if parameters are uncertain
+    draws: tuple[float, ...] = field(default=(), compare=False)  # the effect in one run at each draw of a sample
+    trials: int = 0  # the independent units that bound a share of 0 or 1
     cases: int = 0  # if a ratio is 0: the units with an outcome in the second world, which bound it
 
     @property
@@ -55,24 +63,44 @@ class Effect(Displayed):
         return self.scale in ("ratio", "effectiveness")
 
     @property
+    def parameter_se(self) -> float:
+        """The effect's standard deviation over the draws of the parameters. More replicates do not shrink it."""
+        return self.over_draws.sd if self.over_draws else 0.0
+
+    @property
+    def settled(self) -> bool:
+        """Whether there were runs enough for `parameter_se` to stand clear of noise."""
+        return not self.over_draws or self.over_draws.settled
+
+    @property
     def error(self) -> float:
-        """The standard error behind `interval`."""
-        return self.mcse
+        """Both errors together."""
+        return math.hypot(self.mcse, self.parameter_se)
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """Student's t interval for the value that unlimited replicates would give; for a ratio, on the log scale.
+        """The interval for the value that unlimited replicates would give, at the true parameters.
 
-        For a share, and for a ratio of 0, it is Clopper and Pearson's.
+        Over draws it is their central range, with simulation noise taken out, widened by Monte Carlo error.
         """
+        low, high = self._monte_carlo_interval(require_level(level))
+        if not self.over_draws:
+            return low, high
+        low, high = self.over_draws.widened(self.estimate, low, high, level)
+        bounds = {"share": (0, 1), "ratio": (0, math.inf), "effectiveness": (-math.inf, 1)}
+        least, most = bounds[self.scale] if self.scale in bounds and min(self.means) >= 0 else (-math.inf, math.inf)
+        return float(max(low, least)), float(min(high, most))
+
+    def _monte_carlo_interval(self, level: float) -> tuple[float, float]:
+        """Student's; for a ratio, on the log scale. For a share, and for a ratio of 0, Clopper and Pearson's."""
         from scipy.special import ndtri
 
-        tail, share = (1 - require_level(level)) / 2, self.estimate
-        half = float(margin(self.error, self.units - 1, level))
+        tail, share = (1 - level) / 2, self.estimate
+        half = float(margin(self.mcse, self.units - 1, level))
         if self.cases:
             most = _binomial_interval(0, self.cases, tail)[1]
             return (0.0, most) if self.scale == "ratio" else (1 - most, 1.0)
         if self.scale == "share" and share in (0, 1):
-            return _binomial_interval(share, self.units, tail)
+            return _binomial_interval(share, self.trials, tail)
         if self.scale == "share" and half > 0:  # as if from so many independent people as give this error
             return _binomial_interval(share, share * (1 - share) * float(ndtri(tail) / half) ** 2, tail)
         ratio = {"ratio": self.estimate, "effectiveness": 1 - self.estimate}.get(self.scale, 0)
@@ -83,9 +111,9 @@ class Effect(Displayed):
         return self.estimate - half, self.estimate + half
 
     def spread(self, level: float = 0.95) -> tuple[float, float]:
-        """The central range of the effect over the rows of `params`, such as draws from a posterior.
+        """The central range of the effect in single runs, over a posterior, priors, or the rows of `params`.
 
-        Each row is one replicate, so the range includes the chance variation of one population of `n` people.
+        Unlike `interval`, it includes the chance variation of one population of `n` people.
         """
         if not self.draws:
             hint = "Pass `params` a table with a row for each draw of the parameters."
@@ -101,7 +129,16 @@ class Effect(Displayed):
         if self.scale == "share":
             return f"{self.worlds[0]}{among}: {first}{interference_clause(self.interference)}."
         comparison = f"is {first} {self.worlds[0]}, against {second} {self.worlds[1]}"
-        return f"The mean of `{self.outcome}`{among} {comparison}{interference_clause(self.interference)}."
+        return f"The mean of `{self.outcome}`{among}{self.when} {comparison}{interference_clause(self.interference)}."
+
+    @property
+    def when(self) -> str:
+        return "" if self.step is None else f" at step {self.step:,}"
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the interval does and does not allow for."""
+        return [*self.notes, *([missed_words(self.rarest)] if self.rarest else [])]
 
     @property
     def footer(self) -> str:
@@ -112,7 +149,8 @@ class Effect(Displayed):
     def numbers(self) -> dict[str, float]:
         """The estimate, its error and 95% interval, and each world's mean."""
         (low, high), (first, second) = self.interval(), self.means
-        numbers = {"estimate": self.estimate, "mcse": self.mcse, "low": low, "high": high}
+        numbers = {"estimate": self.estimate, "mcse": self.mcse}
+        numbers |= ({"parameter_se": self.parameter_se} if self.over_draws else {}) | {"low": low, "high": high}
         spread = dict(zip(("spread_low", "spread_high"), self.spread(), strict=True)) if self.draws else {}
         return numbers | spread | {"first": first, "second": second}
 
@@ -128,7 +166,8 @@ class Effect(Displayed):
         return Effects(self.sentence, (label,), (self,)).plot(ax)
 
     def _errors(self) -> str:
-        return f"Monte Carlo error {shown(self.mcse, self.mcse)}"
+        parameters = f"standard error from the parameters {shown(self.parameter_se, self.error)}; "
+        return f"{parameters * bool(self.over_draws)}Monte Carlo error {shown(self.mcse, self.mcse)}"
 
     def __repr__(self) -> str:
         estimate, low, high = (shown(x, self.error) for x in (self.estimate, *self.interval()))
@@ -137,9 +176,9 @@ class Effect(Displayed):
             f"{self.scale.capitalize()}: {estimate} (95% interval {low} to {high}; {self._errors()})",
         ]
         if self.draws:
-            low, high = (shown(x, self.mcse) for x in self.spread())
-            lines.append(f"That is the mean over the parameters' values; at 95% of them it is from {low} to {high}.")
-        lines.append(self.footer)
+            low, high = (shown(x, self.error) for x in self.spread())
+            lines.append(f"With the chance variation of one population, 95% of runs give from {low} to {high}.")
+        lines += [*self.remarks, self.footer]
         if not self.error and not self.reliable:
             lines.append(f"Every {self.unit} gave the same result, so the error is that of too rare an event to see.")
         elif not self.reliable:
@@ -176,6 +215,11 @@ class Effects(Displayed):
         for label, each in zip(self.labels, self.effects, strict=True):
             if tuple(label.values()) == wanted:
                 return each
+        for label, each in zip(
+            self.labels, self.effects, strict=True
+        ):  # as an attribute or a subgroup's value is spelt
+            if [str(x).replace("_", " ") for x in label.values()] == [str(x).replace("_", " ") for x in wanted]:
+                return each
         example = ", ".join(map(repr, self.labels[-1].values()))
         raise KeyError(f"No effect is labelled {key!r}. Give its {listing(self.labels[0])}, as in [{example}].")
 
@@ -207,19 +251,19 @@ class Effects(Displayed):
         table = [[*self.labels[0], first.scale, "95% interval", "first", "second"]]
         for label, each in rows:
             estimate, low, high, *means = (shown(x, each.error) for x in (each.estimate, *each.interval(), *each.means))
-            doubt = " *" * (each.error > 0 and not each.reliable)
+            doubt = _DOUBT * (each.error > 0 and not each.reliable)
             table.append(
                 [*map(str, label.values()), estimate, f"{low} to {high}{doubt}" if each.units > 1 else "nobody", *means]
             )
-        lines = [self.sentence, *aligned(table, len(self.labels[0])), *self.notes, first.footer]
+        lines = [self.sentence, *aligned(table, len(self.labels[0])), *self.notes, *first.remarks, first.footer]
         if len(rows) < len(self):
             lines.append(f"These are {len(rows)} of the {len(self):,} rows of its table.")
         if any(not each.error and not each.reliable for _, each in rows) and not self.along:
             lines.append(
                 f"An interval with no width: every {first.unit} gave the same, and a rare event may be unseen."
             )
-        if any(row[-3].endswith("*") for row in table):
-            lines.append(f"* This interval {_TOO_FEW}")
+        if any(row[-3].endswith(_DOUBT) for row in table):
+            lines.append(f"An unreliable interval {_TOO_FEW}")
         return "\n".join(lines)
 
 

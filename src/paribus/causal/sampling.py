@@ -12,10 +12,10 @@ from ..engine.planner.plan import Plan, Request
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import DataError
+from ..experiments.sizes import nodes_of, reads_builtin
 from ..language import System
 from ..language.nodes import BuiltinName
 from .evidence import Evidence
-from .links import nodes_of, reads_builtin
 from .resampling import Reservoir
 from .twin_network import CLUSTER, SOLVED, WEIGHT, TwinNetwork, has_chance, likelihood_of
 from .worlds import values, world_of

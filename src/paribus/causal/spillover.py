@@ -2,29 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 
-from ..engine.data.setting import Options, Setting
+from ..engine.data.setting import Setting
 from ..engine.planner.plan import Request
-from ..engine.runtime.runner import run_worlds
 from ..errors import ModelError
+from ..experiments import QuestionOptions
+from ..experiments.sizes import Size
+from ..experiments.tallies import Pair, Tally
+from ..joining import Seen, joined
 from ..language import PERSON, Kind, Role, System, Variable
 from ..language.rewriting import descendants
+from ..language.system import reachable
 from ..model import Model
-from ..progress import Progress
-from .estimation import Experiment, Question, answered, units_of
+from ..uncertainty.ensemble import Source
 from .links import channels
 from .own_treatment import OwnTreatment
+from .question import Layout, Question, answered
 from .results import Effect, Effects, Scale, world_words
-from .tallies import Pair, Tally
-from .together import Seen, together
-from .worlds import AMONG, OUTCOME, measuring, pilot, require_personal, require_variable, unused_name
-
-if TYPE_CHECKING:
-    from ..fitting import Fit
+from .subgroups import natural_names
+from .worlds import (
+    AMONG,
+    OUTCOME,
+    Measured,
+    outcomes_of,
+    pilot,
+    require_personal,
+    require_variable,
+    unused_name,
+)
 
 __all__ = ["Spillover", "spillover", "spillover_curve"]
 
@@ -58,7 +68,7 @@ class Spillover(Effects):
 
 
 def spillover(
-    model: "Model | Fit",
+    model: Source,
     outcome: str,
     treatment: str,
     policy: str | None,
@@ -67,8 +77,7 @@ def spillover(
     scale: Scale = "difference",
     among: str | None = None,
     width: float | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[QuestionOptions],
 ) -> Spillover:
     """What a person gains from their own treatment, and what from other people's. It takes `effect`'s keywords.
 
@@ -86,14 +95,14 @@ def spillover(
     >>> round(result.direct.estimate, 1), round(result.indirect.estimate, 1)
     (2.0, 1.0)
     """
-    question = Question(model, outcome, scale, among, width, progress, options)
+    question = Question.of(model, outcome, scale, among, width, options)
     results, notes = _spillovers(question, treatment, [policy or ""], control or "")
     sentence = _sentence(question, treatment, world_words(policy, "under"), control)
     return Spillover(sentence, tuple({"effect": x} for x in _NAMES), tuple(map(answered, results)), notes=notes)
 
 
 def spillover_curve(
-    model: "Model | Fit",
+    model: Source,
     outcome: str,
     treatment: str,
     coverages: Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9),
@@ -103,8 +112,7 @@ def spillover_curve(
     scale: Scale = "difference",
     among: str | None = None,
     width: float | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[QuestionOptions],
 ) -> Effects:
     """The four effects of `spillover` at each coverage, all on the same noise.
 
@@ -112,7 +120,7 @@ def spillover_curve(
         policy: An intervention with `{coverage}` in it; by default, people are treated at random.
         control: By default, nobody is treated. "" is the model as it is.
     """
-    question = Question(model, outcome, scale, among, width, progress, options)
+    question = Question.of(model, outcome, scale, among, width, options)
     shares = list(dict.fromkeys(map(float, coverages)))
     if not shares or not all(0 <= each <= 1 for each in shares):
         raise ModelError("`coverages` must be one or more shares from 0 to 1.", hint="Write 30% as 0.3.")
@@ -127,7 +135,7 @@ def spillover_curve(
     policies = [policy.replace("{coverage}", repr(each)) for each in shares]
     results, notes = _spillovers(question, treatment, policies, control)
     labels = tuple({"effect": name, "coverage": share} for share in shares for name in _NAMES)
-    sentence = _sentence(question, treatment, world_words(policy, "under"), control)
+    sentence = _sentence(question, treatment, world_words(policy.replace("{coverage}", "coverage"), "under"), control)
     return Effects(sentence, labels, tuple(results), "coverage", notes)
 
 
@@ -150,7 +158,7 @@ def _treatment(system: System, name: str) -> Variable:
 
 
 class _NoOverlap(Exception):  # noqa: N818
-    """Under the policies that are its `args`, weights will not do."""
+    """Under the policies whose places are its `args`, weights will not do."""
 
 
 def _spillovers(
@@ -158,26 +166,40 @@ def _spillovers(
 ) -> tuple[list[Effect], tuple[str, ...]]:
     """The four effects of each policy, and a note on how they were found."""
     _treatment(question.model.system, treatment)
-    models, setting = measuring(
-        question.model, [*policies, control], question.outcome, question.among, question.options
-    )
-    models = [_personal(each, treatment) for each in models]
-    systems = [each.typed(setting) for each in models]
-    _require_answerable(question, systems, treatment)
-    own = [OwnTreatment(each, setting, treatment, (0, 1)) for each in models[:-1]]
-    own.append(OwnTreatment(models[-1], setting, treatment, (0,)))
-    linked = any(channels(each, descendants(each, [treatment])) for each in systems)
-    blanks = [blank for text in policies for blank in _blanks(question, treatment, text, control, linked)]
-    centre = _centre([systems[0], systems[-1]], setting) if any(each.weighs for each in own) else 0.0
+    lay_out, flipped = partial(_layout, treatment=treatment, policies=policies, control=control), set[int]()
     while True:
+        variant = " ".join(map(str, sorted(flipped)))
+        measured, own = _own_treatments(question, treatment, policies, control, variant)
         try:
-            results = _experiment(question, own, setting, blanks, centre).estimates(question)
+            results = question.answers(lay_out, variant, _layout_of(question, measured, own, policies, control))
         except _NoOverlap as lack:
-            for each in lack.args:
-                each.flip()
+            flipped.update(lack.args)
         else:
             methods = dict.fromkeys(each.method for each in own if each.flips or len(each.levels) > 1)
             return results, (f"Own treatment was set by {', or by '.join(methods)}.",)
+
+
+def _layout(question: Question, treatment: str, policies: list[str], control: str, variant: str = "") -> Layout:
+    return _layout_of(question, *_own_treatments(question, treatment, policies, control, variant), policies, control)
+
+
+def _own_treatments(
+    question: Question, treatment: str, policies: list[str], control: str, flipped: str
+) -> tuple[Measured, list[OwnTreatment]]:
+    """For each policy, and then the control. `flipped` has the places of those that have lacked overlap."""
+    measured = question.measured([*policies, control])
+    personal = [_personal(each, treatment) for each in measured.models]
+    measured = measured if personal == measured.models else replace(measured, models=personal)
+    _require_answerable(question, measured.systems, treatment)
+    untouched = measured.untouched.system
+    picks_by_coin = treatment in untouched.ancestors(natural_names(untouched))
+    levels = [*[(0, 1)] * len(policies), (0,)]
+    own = [
+        OwnTreatment(x, measured.setting, treatment, y, picks_by_coin) for x, y in zip(personal, levels, strict=True)
+    ]
+    for place in flipped.split():
+        own[int(place)].flip()
+    return measured, own
 
 
 def _personal(model: Model, treatment: str) -> Model:
@@ -191,13 +213,14 @@ def _personal(model: Model, treatment: str) -> Model:
 
 def _require_answerable(question: Question, systems: list[System], treatment: str) -> None:
     require_personal(systems, question.outcome)
-    if AMONG in descendants(systems[-1], [treatment]):
-        hint = "Pick people by what is settled before treatment, such as their age."
+    natural = natural_names(systems[-1])
+    if treatment in reachable([AMONG], lambda name: () if name in natural else systems[-1].variables[name].parents):
+        hint = f"Pick people by what is settled before treatment, such as their age or `natural({treatment})`."
         raise ModelError(f"`{question.among}` depends on `{treatment}`, which is set for each person.", hint=hint)
 
 
-def _blanks(question: Question, treatment: str, policy: str, control: str, linked: bool) -> list[Effect]:
-    blank = question.blank(policy, control, linked)
+def _blanks(blank: Effect, treatment: str) -> list[Effect]:
+    policy, control = blank.interventions
     treated, untreated, neither = (
         f"with one's own `{treatment}` set to {level} and everyone else {world_words(text, 'under')}"
         for level, text in ((1, policy), (0, policy), (0, control))
@@ -208,24 +231,28 @@ def _blanks(question: Question, treatment: str, policy: str, control: str, linke
 
 def _centre(systems: list[System], setting: Setting) -> float:
     """A number near the outcome's mean, which depends on nobody's noise in the experiment."""
-    worlds = together(systems, pilot(setting, _PILOT_PEOPLE), [Request(final=(OUTCOME, AMONG))] * len(systems))
+    worlds = joined(systems, setting, [Request(final=(OUTCOME, AMONG))] * len(systems))
 
     def counted(seen: list[Seen]) -> np.ndarray:
         return np.hstack([np.where(seen[-1].holds(AMONG), each.values(OUTCOME), np.nan) for each in seen])
 
-    values = np.concatenate(run_worlds(worlds.runs, lambda batches: counted(worlds.seen(batches))), axis=None)
+    values = np.concatenate(worlds.run(pilot(setting, _PILOT_PEOPLE), counted), axis=None)
     known = values[np.isfinite(values)]
     return float(np.sum(known / max(known.size, 1)))
 
 
-def _experiment(
-    question: Question, own: list[OwnTreatment], setting: Setting, blanks: list[Effect], centre: float
-) -> Experiment:
+def _layout_of(
+    question: Question, measured: Measured, own: list[OwnTreatment], policies: list[str], control: str
+) -> Layout:
+    setting, treatment, (first, *_, last) = measured.setting, own[0].treatment, measured.systems
+    linked = any(channels(each, descendants(each, [treatment])) for each in measured.systems)
+    blanks = [x for text in policies for x in _blanks(question.blank(measured, text, control, linked), treatment)]
+    centre = _centre([first, last], setting) if any(each.weighs for each in own) else 0.0
     groups = [each.worlds(centre) for each in own]
     system, request = groups[-1][0]
-    groups[-1][0] = system, Request(final=(*request.final, *[AMONG] * bool(question.among)))
+    groups[-1][0] = measured.as_control(system), Request(final=(*request.final, *[AMONG] * bool(question.among)))
     systems, requests = zip(*(world for group in groups for world in group), strict=True)
-    units = units_of(systems, [OUTCOME, AMONG], setting)
+    size = Size.of(systems, [OUTCOME, AMONG], setting)
     words = [*(each.worlds[0] for each in blanks[3::4]), blanks[-1].worlds[1]]
 
     def tally(every: list[Seen]) -> Tally:
@@ -234,18 +261,18 @@ def _experiment(
         counted = seen[-1][0].holds(AMONG) if question.among else None
         for each, (first, *_) in zip(own, seen, strict=True):
             each.require_binary(first)
-        if lacking := [each for each, (first, *_) in zip(own, seen, strict=True) if each.lacks_overlap(first)]:
+        if lacking := [place for place, each in enumerate(own) if each.lacks_overlap(seen[place][0])]:
             raise _NoOverlap(*lacking)
         found = []  # under each policy: the outcomes as they are, and at each level
         for each, worlds, text in zip(own, seen, words, strict=True):
             shape = worlds[0].batch.shape.replicates, worlds[0].batch.shape.people
-            outcomes = [np.broadcast_to(x.outcomes(counted, question.outcome, text), shape) for x in worlds]
+            outcomes = [np.broadcast_to(outcomes_of(x, counted, question.outcome, text), shape) for x in worlds]
             found.append([(outcomes[0], 0.0), *(each.outcomes(worlds[0], a, outcomes, counted) for a in each.levels)])
         (control, neither), compared = found.pop(), []
         for natural, untreated, treated in found:
             compared += [(treated, untreated), (untreated, neither), (treated, neither), (natural, control)]
         pairs: list[Pair] = [(first[0], second[0], counted) for first, second in compared]
         grains = [np.broadcast_to(np.maximum(first[1], second[1]), shape[:1]) for first, second in compared]
-        return Tally.of(pairs, units.independent)._replace(grain=np.transpose(grains))
+        return Tally.of(pairs, size.independent)._replace(grain=np.transpose(grains))
 
-    return Experiment(together(systems, setting, requests), tally, blanks, units)
+    return Layout(measured, joined(systems, setting, requests), tally, blanks, size)

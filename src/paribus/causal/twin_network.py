@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..engine.constructs import abduction
 from ..engine.ir.nodes import Node
 from ..engine.lowering.lowering import Lowering, Rule
+from ..experiments.sizes import nodes_of, ties_people
 from ..language import PERSON, Expr, Kind, Role, System, Type, Variable
 from ..language.nodes import (
     Builtin,
@@ -30,7 +31,7 @@ from ..language.rewriting import descendants, read_of, rebuilt
 from ..language.structures import Groups, Structure
 from ..language.tree import contains, find, rewrite, walk
 from ..language.worlds import in_one_system
-from .links import nodes_of, shared_groups, ties_people
+from .links import shared_groups
 from .solving import NUMBER, Solution, arithmetic, call, either, solutions
 
 __all__ = ["CLUSTER", "SOLVED", "WEIGHT", "TwinNetwork", "evidence_column", "has_chance", "likelihood_of"]

@@ -1,7 +1,9 @@
 """What is measured in worlds that share their noise, and the plans that measure it."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,14 +13,20 @@ from ..engine.planner.plan import Request
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import World, run_worlds
 from ..errors import ModelError, suggest
-from ..language import PERSON, Kind, System, Variable
+from ..experiments.sizes import Size
+from ..joining import Fork, Seen, Worlds, fork_of, joined
+from ..language import PERSON, Kind, Role, System, Variable, parse_expression
+from ..language.nodes import START, reads
 from ..model import Model, prepare
+from .subgroups import natural_names, require_unambiguous, with_marks_named, with_natural_values
 
 __all__ = [
     "AMONG",
     "OUTCOME",
+    "Measured",
     "distinct_values",
     "measuring",
+    "outcomes_of",
     "pilot",
     "require_model",
     "require_personal",
@@ -31,7 +39,52 @@ __all__ = [
 OUTCOME, AMONG = "the outcome", "the condition"
 
 _LAST_REPLICATE = 2**32 - 1
-_PEOPLE_FOR_VALUES = 100_000
+_PEOPLE_FOR_VALUES, _PEOPLE_FOR_A_GLANCE = 100_000, 10_000
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Worlds with the variables `OUTCOME` and `AMONG`. The last is the control, in which conditions are judged."""
+
+    models: Sequence[Model]
+    setting: Setting
+    untouched: Model  # with no intervention
+
+    @cached_property
+    def systems(self) -> list[System]:
+        *others, control = (each.typed(self.setting) for each in self.models)
+        return [*others, self.as_control(control)]
+
+    @cached_property
+    def fork(self) -> Fork | None:
+        return self.fork_of(self.models)
+
+    @property
+    def step(self) -> int | None:
+        """The step at which the outcome is read, if it varies in time."""
+        read = (
+            each.variables[x.name]
+            for each in self.systems
+            for x in reads(each.variables[OUTCOME].start)
+            if x.lag != START
+        )
+        return self.setting.steps if any(each.role == Role.VARYING and not each.hidden for each in read) else None
+
+    def fork_of(self, models: Sequence[Model]) -> Fork | None:
+        fork = fork_of(models, self.setting)
+        return fork and fork._replace(system=self.as_control(fork.system))
+
+    def as_control(self, system: System) -> System:
+        """The system in which conditions can be judged."""
+        return with_natural_values(system, self.untouched.typed(self.setting)) if natural_names(system) else system
+
+    def size(self, conditions: Sequence[str] = (AMONG,)) -> Size:
+        return Size.of(self.systems, [OUTCOME, *conditions], self.setting)
+
+    def joined(self, conditions: Sequence[str]) -> Worlds:
+        """Plans for each world's outcome, and for these conditions in the control."""
+        requests = [*[Request(final=(OUTCOME,))] * (len(self.models) - 1), Request(final=(OUTCOME, *conditions))]
+        return joined(self.systems, self.setting, requests, self.fork)
 
 
 def measuring(
@@ -40,10 +93,10 @@ def measuring(
     outcome: str,
     among: str | None,
     options: Options,
-    extra: Mapping[str, str] | None = None,
-) -> tuple[list[Model], Setting]:
-    """The world of each intervention, with the variables `OUTCOME`, `AMONG` and any `extra`; and the setting."""
-    texts = {OUTCOME: outcome, AMONG: among or "True", **(extra or {})}
+    conditions: Mapping[str, str] | None = None,
+) -> Measured:
+    """The world of each intervention, with any more `conditions` as variables."""
+    texts = {OUTCOME: outcome, AMONG: among or "True", **(conditions or {})}
     for name, text in texts.items():
         if not isinstance(text, str):
             raise TypeError(f"A name or an expression is text, but {name} is of type {type(text).__name__}.")
@@ -52,11 +105,18 @@ def measuring(
     texts = {name: f"{text}[t]" if text in varying else text for name, text in texts.items()}
 
     def worlds() -> list[Model]:
-        measured = model.measuring(texts)
-        return [measured.do(each or "") for each in interventions]
+        bodies = {name: parse_expression(text, name) for name, text in texts.items()}
+        untouched = model.measuring({OUTCOME: bodies.pop(OUTCOME), **with_marks_named(model, bodies, varying)})
+        return [*(untouched.do(each or "") for each in interventions), untouched]
 
-    prepared, setting = prepare(model.remembered((*texts.items(), repr(interventions)), worlds), options)
-    systems = [each.typed(setting) for each in prepared]
+    models = model.remembered((*texts.items(), repr(interventions)), worlds)
+    needs_untouched = bool(interventions[-1] and (among or conditions))  # and so the tables that it reads
+    prepared, setting = prepare(models if needs_untouched else models[:-1], options)
+    measured = Measured(prepared[: len(interventions)], setting, prepared[-1])
+    systems = measured.systems
+    if needs_untouched:
+        both = [systems[-1], measured.untouched.typed(setting)]
+        require_unambiguous(interventions[-1] or "", both, list(texts)[1:], pilot(setting, _PEOPLE_FOR_A_GLANCE))
     for name in (OUTCOME, AMONG):
         kind = systems[-1].variables[name].type
         if kind.kind == Kind.CATEGORY:
@@ -72,7 +132,22 @@ def measuring(
             f"`{outcome}` is one value for the whole population, so it has no value among some of its people.",
             hint="Use an outcome that each person has, or put `among=` inside its aggregate.",
         )
-    return prepared, setting
+    return measured
+
+
+def outcomes_of(world: Seen, counted: np.ndarray | None, text: str, words: str) -> np.ndarray:
+    """The values of `OUTCOME`, unless someone who counts has none. `text` and `words` name it and its world."""
+    outcomes, lacking = world.values(OUTCOME), world.gaps(OUTCOME)
+    if lacking is None or (counted is not None and not (lacking := lacking & counted).any()):
+        return outcomes
+    replicate, person = np.unravel_index(np.argmax(lacking), lacking.shape)
+    ids, value = world.batch.setting.population.ids, np.broadcast_to(outcomes, lacking.shape)[replicate, person]
+    who = f" for the person with id {ids[int(person)]}" if outcomes.shape[1] > 1 else ""
+    raise ModelError(
+        f"`{text}` is {'missing' if np.isnan(value) else 'infinite'}{who}, "
+        f"in replicate {world.batch.replicates[replicate]} {words}.",
+        hint="Give it a value for everyone, as in `0 if is_missing(x) else x`, or leave people out with `among`.",
+    )
 
 
 def _refuse_count_column(system: System, outcome: str) -> None:
@@ -120,7 +195,7 @@ def distinct_values(system: System, setting: Setting, name: str) -> np.ndarray:
 
 def pilot(setting: Setting, people: int) -> Setting:
     """Replicates that hold this many people, and share no noise with those that give the estimate."""
-    count = -(-people // setting.people)
+    count = math.ceil(people / setting.people)
     params = {name: np.resize(x, count) if isinstance(x, np.ndarray) else x for name, x in setting.params.items()}
     return replace(setting, replicates=_LAST_REPLICATE - np.arange(count), params=params)
 

@@ -4,9 +4,11 @@ from .command import Command
 from .comparing import compare
 from .comparison import Comparison
 from .optimizing import Optimum, optimize
-from .runner import Runner, RunnerOptions
+from .runner import Runner
 from .runs import Runs, describe_failures
+from .scenarios import Scenarios, scenarios
 from .selection import Selection, best, cheapest
+from .setup import QuestionOptions, RunnerOptions
 from .simulators import Simulator
 from .store import read_store
 from .workers import parallel_map
@@ -15,9 +17,11 @@ __all__ = [
     "Command",
     "Comparison",
     "Optimum",
+    "QuestionOptions",
     "Runner",
     "RunnerOptions",
     "Runs",
+    "Scenarios",
     "Selection",
     "Simulator",
     "best",
@@ -27,4 +31,5 @@ __all__ = [
     "optimize",
     "parallel_map",
     "read_store",
+    "scenarios",
 ]

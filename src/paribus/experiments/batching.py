@@ -1,75 +1,74 @@
 """A model as a job, which takes a design and gives its outputs, many runs at a time."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..engine.data.past import PAST
-from ..engine.data.setting import Options, Setting
-from ..engine.planner import make_plan
-from ..engine.planner.plan import Plan, Request
+from ..engine.data.setting import Options, Setting, checked_params
+from ..engine.planner.plan import Request
 from ..engine.runtime.batch import Batch
-from ..engine.runtime.runner import ROWS_PER_BATCH, World, run_worlds
+from ..engine.runtime.runner import ROWS_PER_BATCH
 from ..errors import ModelError, suggest
-from ..language import PERSON, Kind, Role, System
+from ..joining import Part, Seen, Worlds, fork_of, joined, own_name, with_own_parameters
+from ..language import PERSON, Role, System
 from ..language.declarations import SETTINGS
+from ..language.nodes import reads
+from ..language.rewriting import differing
+from ..language.structures import Layer
+from ..language.tree import find
 from ..model import Model, prepare
-from .abreast import blocks, copy_of, rows_by_code, side_by_side
 from .fingerprint import Identity, identity
+from .joint import Joint, first_piece
 from .outputs import declared_outcomes, series_sources
-from .runs import Design, Outputs, plain_column
-from .workers import Parallelism
+from .runs import Design, Outputs, plain_column, rows_by_code
+from .simulators import Job
+from .sizes import Size
+from .tallies import Tally
 
-__all__ = ["ModelJob"]
+__all__ = ["WIDEST", "ModelJob", "model_identity"]
 
-_WIDEST = 16  # conditions in one plan
-_MOST_ROWS_ABREAST = 8_000_000  # people times conditions, since each condition has columns of its own
-_FEWEST_PEOPLE_ABREAST = 50
+WIDEST = 16  # arms that are joined
+_MOST_ROWS_JOINED = 8_000_000  # people times arms, since each arm has columns of its own
+_FEWEST_PEOPLE_JOINED = 50
 _WORTH_PLANNING = 50_000  # people times replicates
-_FIRST_ROW_STEPS = 4_000_000  # seldom more than a few tenths of a second
 _MOST_SPARE = 6  # batches
 _ROWS_PER_KEPT_RUN = 32  # what a run counts as at least, since its series take room too
 
 
-class _Reader(NamedTuple):
-    """A world, and the names under which its plan holds each outcome: one for each condition that runs abreast."""
+class _Arm(NamedTuple):
+    """The model under one intervention and at one size, with its outcomes."""
 
-    world: World
     model: Model
-    values: dict[str, list[str]]
-    series: tuple[str, ...]
+    setting: Setting
+    request: Request
+    alone: Worlds
 
-    def read(self, batches: list[Batch]) -> Outputs:
-        (batch,), plan = batches, self.world.plan
-        results = plan.final | plan.means
-        values = {
-            name: np.hstack([batch.numbers(results[x]) for x in keys]).ravel() for name, keys in self.values.items()
-        }
-        series = {name: batch.numbers(plan.series[name])[..., 0].T.copy() for name in self.series}
-        return Outputs(len(next(iter((values | series).values()))), values, series)
+    @property
+    def system(self) -> System:
+        return self.model.typed(self.setting)
 
 
-class ModelJob:
+class ModelJob(Job):
     """Runs a model in batches: all the runs of a piece that share an intervention and a size go through at once.
 
-    Where it repays a plan, runs that share their noise go abreast.
+    Runs that share their noise are joined, where that repays the planning.
     """
-
-    parallelism: Parallelism = "own"
 
     def __init__(self, model: Model, outcomes: Sequence[str] | None, series: Sequence[str], options: Options) -> None:
         self.outcomes = tuple(declared_outcomes(model) if outcomes is None else outcomes)
         if not self.outcomes and not series:
             raise ModelError("The model has no outcome.", hint="Name one, or add a line such as `outcome y = ...`.")
         self.model, self.series, self.options = model, tuple(series), options
+        self._keys = {name: f"the outcome `{name}`" for name in self.outcomes}
         self._settings: dict[object, tuple[Model, Setting]] = {}
-        self._readers: dict[object, _Reader] = {}
-        self._joined: dict[object, _Reader | None] = {}
+        self._arms: dict[object, _Arm] = {}
+        self._joined: dict[object, Worlds | None] = {}
         self._demand: Counter[object] = Counter()
         self._kinds: dict[str, int] = {}
         self._spare: dict[object, Batch] = {}
@@ -78,53 +77,53 @@ class ModelJob:
         return ModelJob, (self.model, self.outcomes, self.series, self.options)
 
     def identity(self) -> Identity:
-        settings = {
-            name: value
-            for name, value in self.options.items()
-            if name not in ("seed", "threads") and (not isinstance(value, Mapping) or value)
-        }
-        return identity(self.model, {"outcome": sorted(self.outcomes), "series": sorted(self.series), **settings})
+        return model_identity(self.model, self.options, outcome=sorted(self.outcomes), series=sorted(self.series))
 
     def checked(self, design: Design) -> Design:
-        """Raise what is wrong with the model or the design, so that it is not taken for a failed run."""
         design = design._replace(params={name: plain_column(values) for name, values in design.params.items()})
-        for name, values in design.params.items():
-            variable = self.model.system.variables.get(name)
-            if not variable and name not in (*SETTINGS, PAST):
-                hint = suggest(name, self.model.params, "parameters")
-                raise ModelError(f"The model has no parameter `{name}`.", hint=hint)
-            if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
-                raise ModelError(f"The parameter `{name}` must be a finite number in every run.")
-            if variable and variable.type.kind == Kind.TRUTH and not np.isin(values, (0, 1)).all():
-                raise ModelError(f"The parameter `{name}` is true or false.", hint="Pass True, False, 1 or 0.")
-        for rows in _groups(design):
-            self._reader(design.take(rows[:1]))
+        checked_params([self.model.system], {name: x for name, x in design.params.items() if name not in SETTINGS})
+        self._arms_of(design)
         return design
 
+    def size(self, design: Design) -> Size:
+        sizes = [Size.of([arm.system], list(self._keys.values()), arm.setting) for arm in self._arms_of(design)]
+        people, work, *traits = zip(*sizes, strict=True)
+        return Size(min(people), max(work), *map(all, traits))
+
+    def worlds(self, design: Design) -> tuple[list[Model], Setting]:
+        arms = self._arms_of(design)
+        return [arm.model for arm in arms], arms[0].setting
+
+    def paired(self, design: Design, baseline: int, _: str = "") -> Joint:
+        """The design's runs as worlds, each tallied against one of them. They differ only in their interventions."""
+        arms, (key,) = [self._arm(design.take([row])) for row in range(len(design.replicates))], self._keys.values()
+        setting, fork = arms[0].setting, fork_of([arm.model for arm in arms], arms[0].setting)
+
+        def tally(seen: list[Seen]) -> Tally:
+            return Tally.of([(each.values(key), seen[baseline].values(key), None) for each in seen], independent=True)
+
+        return Joint(joined([arm.system for arm in arms], setting, [Request((key,))] * len(arms), fork), setting, tally)
+
     def first_piece(self, design: Design) -> int:
-        """How many runs to make before any has been timed."""
-        if self.model.functions or design.params.keys() & SETTINGS:  # then its size says little of its time
-            return 1
-        setting = self._reader(design).world.setting
-        return _FIRST_ROW_STEPS // (setting.people * (setting.steps + 1))
+        return 1 if design.params.keys() & SETTINGS else first_piece(self._arm(design).setting)
 
     def order(self, design: Design) -> np.ndarray | None:
-        """The order in which to cut the runs into pieces, if those that share noise gain by staying together."""
         width = self._width(design)
         return np.argsort(self._partners(design, width)[0], kind="stable") if width > 1 else None
 
     def __call__(self, design: Design) -> Outputs:
         outputs, alone = Outputs(len(design.replicates)), np.ones(len(design.replicates), bool)
         if (width := self._width(design)) > 1:
-            for block in blocks(*self._partners(design, width), width):
+            own = _differing_params(design)
+            for block in _blocks(*self._partners(design, width), width):
                 with suppress(ModelError):  # one by one, they will show which of them fails
-                    alone[block] = not self._ran_abreast(design, block, outputs)
+                    alone[block] = not self._ran_joined(design, block, own, outputs)
         left = np.flatnonzero(alone)
-        pending = [left[each] for each in _groups(design.take(left))] if len(left) else []
+        pending = [left[each] for each in design.take(left).groups()] if len(left) else []
         while pending:
-            part = design.take(rows := pending.pop())
+            arm = self._arm(part := design.take(rows := pending.pop()))
             try:
-                _put(outputs, rows, self._run(self._reader(part), part.params, part.replicates))
+                self._run(arm.alone, arm.setting, part.params, part.replicates, rows, outputs)
             except ModelError as error:  # one run stops its whole batch, so halve until it stands alone
                 if len(rows) > 1:
                     pending += np.array_split(rows, 2)
@@ -132,39 +131,59 @@ class ModelJob:
                     outputs.errors[int(rows[0])] = str(error)
         return outputs
 
-    def _run(self, reader: _Reader, params: Mapping[str, np.ndarray], replicates: np.ndarray) -> list[Outputs]:
-        plan, setting = reader.world
+    def _run(
+        self,
+        worlds: Worlds,
+        setting: Setting,
+        params: Mapping[str, np.ndarray],
+        replicates: np.ndarray,
+        rows: np.ndarray,
+        outputs: Outputs,
+    ) -> None:
+        """`rows` says where each world of each replicate goes in the `outputs`."""
         varied = {name: values.astype(np.float64) for name, values in params.items() if name not in SETTINGS}
         setting = replace(setting, params={**setting.params, **varied}, replicates=replicates)
-        if max(setting.people, _ROWS_PER_KEPT_RUN) * len(replicates) > ROWS_PER_BATCH:
-            return run_worlds([World(plan, setting)], reader.read)
-        key = id(reader), len(replicates)  # searches repeat small rounds, which take less to run than to lay out
-        batch = self._spare.pop(key, None) or Batch(plan, setting, len(replicates), setting.threads)
+        is_small = max(setting.people, _ROWS_PER_KEPT_RUN) * len(replicates) <= ROWS_PER_BATCH
+        first = 0
+        for part in (
+            [self._rerun(worlds, setting)] if is_small and len(worlds.parts) == 1 else worlds.run(setting, self._read)
+        ):
+            outputs.put(rows[first : first + len(part)], part)
+            first += len(part)
+
+    def _rerun(self, worlds: Worlds, setting: Setting) -> Outputs:
+        """In a batch that is kept: searches repeat small rounds, which take less to run than to lay out."""
+        plan, count = worlds.parts[0].plan, len(setting.replicates)
+        batch = self._spare.pop((id(worlds), count), None) or Batch(plan, setting, count, setting.threads)
         batch.setting = setting
         batch.start()
         batch.finish()
-        done = reader.read([batch])
-        self._spare[key] = batch
+        done = self._read(worlds.seen([batch]))
+        self._spare[id(worlds), count] = batch
         for oldest in list(self._spare)[:-_MOST_SPARE]:
             self._spare.pop(oldest, None)  # an executor's other thread may have taken it
-        return [done]
+        return done
+
+    def _read(self, seen: list[Seen]) -> Outputs:
+        values = {name: np.column_stack([each.mean(key) for each in seen]).ravel() for name, key in self._keys.items()}
+        series = {name: seen[0].series(name).copy() for name in self.series}
+        return Outputs(len(seen) * seen[0].batch.shape.replicates, values, series)
 
     def _width(self, design: Design) -> int:
-        """How many runs may go abreast."""
+        """How many runs may be joined."""
         if self.series or design.params.keys() & SETTINGS:
             return 1
-        first = self._reader(design)
-        people, numbers = first.world.setting.people, design.replicates
-        if people < _FEWEST_PEOPLE_ABREAST or people * len(numbers) < _WORTH_PLANNING or pd.Index(numbers).is_unique:
+        first, numbers = self._arm(design), design.replicates
+        people = first.setting.people
+        if people < _FEWEST_PEOPLE_JOINED or people * len(numbers) < _WORTH_PLANNING or pd.Index(numbers).is_unique:
             return 1
-        last = self._reader(design.take(slice(-1, None)))
-        joinable = first.model.remembered(
-            ("joinable", last.model, *design.params), lambda: [_side_by_side([first, last], design.params) is not None]
-        )
-        return min(_WIDEST, _MOST_ROWS_ABREAST // people) if joinable[0] else 1
+        arms, own = [first, self._arm(design.take(slice(-1, None)))], _differing_params(design)
+        key = "gains by joining", arms[1].model, own, *design.params
+        (gains,) = first.model.remembered(key, lambda: [_joining(arms, own, design.params) is not None])
+        return min(WIDEST, _MOST_ROWS_JOINED // people) if gains else 1
 
     def _partners(self, design: Design, width: int) -> tuple[np.ndarray, np.ndarray]:
-        """A number that runs share if they may go abreast, and one for each run's intervention.
+        """A number that runs share if they may be joined, and one for each run's intervention.
 
         Interventions keep to fixed bands, so that each band is planned once.
         """
@@ -174,85 +193,116 @@ class ModelJob:
         kinds = np.array([self._kinds.setdefault(text, len(self._kinds)) for text in texts])[codes]
         return ((kinds // width) << 32) + design.replicates, kinds
 
-    def _ran_abreast(self, design: Design, block: np.ndarray, outputs: Outputs) -> bool:
-        readers = [self._reader(design.take(row)) for row in block[:1].T]
-        key, people = tuple(map(id, readers)), readers[0].world.setting.people
-        if key not in self._joined and len(key) > 1:
-            for extra in range(1, len(key) + 1):  # a wider plan will do, with the last condition repeated
+    def _ran_joined(self, design: Design, block: np.ndarray, own: tuple[str, ...], outputs: Outputs) -> bool:
+        arms = [self._arm(design.take(row)) for row in block[:1].T]
+        key, setting = (own, *map(id, arms)), arms[0].setting
+        if key not in self._joined and len(arms) > 1:
+            for extra in range(1, len(arms) + 1):  # a wider plan will do, with the last arm repeated
                 if self._joined.get(key + key[-1:] * extra):
-                    return self._ran_abreast(design, np.pad(block, ((0, 0), (0, extra)), "edge"), outputs)
-            worlds, rows = frozenset(key), people * len(block)
-            self._demand[worlds] += rows
-            wanted = _WORTH_PLANNING * min(len(worlds), 3)  # sets of interventions come back less often
-            if self._demand[worlds] >= wanted and 5 * rows >= wanted:
-                self._joined[key] = _joined(readers, design.params)
-        if joined := self._joined.get(key):
-            columns = list(enumerate(block.T))
-            params = {copy_of(name, at): x[rows] for name, x in design.params.items() for at, rows in columns}
-            _put(outputs, block.ravel(), self._run(joined, params, design.replicates[block[:, 0]]))
-        return bool(joined)
+                    return self._ran_joined(design, np.pad(block, ((0, 0), (0, extra)), "edge"), own, outputs)
+            distinct, rows = frozenset(key[1:]), setting.people * len(block)
+            self._demand[distinct] += rows
+            wanted = _WORTH_PLANNING * min(len(distinct), 3)  # sets of interventions come back less often
+            if self._demand[distinct] >= wanted and 5 * rows >= wanted:
+                self._joined[key] = plan() if (plan := _joining(arms, own, design.params)) else None
+        if worlds := self._joined.get(key):
+            first = design.take(block[:, 0])
+            copies = {own_name(name, at): design.params[name][rows] for name in own for at, rows in enumerate(block.T)}
+            self._run(worlds, setting, {**first.params, **copies}, first.replicates, block.ravel(), outputs)
+        return bool(worlds)
 
-    def _reader(self, design: Design) -> _Reader:
+    def _arms_of(self, design: Design) -> list[_Arm]:
+        return [self._arm(design.take(rows[:1])) for rows in design.groups()]
+
+    def _arm(self, design: Design) -> _Arm:
         """For the design's first run, and all that have its intervention and size."""
-        first = {name: values[0].item() for name, values in design.params.items()}
+        (first,) = design.take(slice(1)).records()
         size = tuple((name, value if name in SETTINGS else None) for name, value in first.items())
         do = "" if design.do is None else design.do[0]
-        if (do, size) not in self._readers:
+        if (do, size) not in self._arms:
             if size not in self._settings:
                 options = self.options | {"params": {**(self.options.get("params") or {}), **first}}
                 for name in first.keys() & {"n", "steps"}:
                     options.pop(name, None)
                 (model,), setting = prepare([self.model], options)
                 self._settings[size] = model, setting
-            model, setting = self._settings[size]
-            self._readers[do, size] = self._make_reader(model, do, setting)
-        return self._readers[do, size]
+            self._arms[do, size] = self._measured(*self._settings[size], do)
+        return self._arms[do, size]
 
-    def _make_reader(self, model: Model, do: str, setting: Setting) -> _Reader:
-        variables = model.system.variables
-        varying = {name for name, each in variables.items() if each.role == Role.VARYING}
-        values = {name: f"the outcome `{name}`" for name in self.outcomes}
-        texts = {key: f"{name}[t]" if name in varying else name for name, key in values.items()}
+    def _measured(self, model: Model, setting: Setting, do: str) -> _Arm:
+        varying = {name for name, each in model.system.variables.items() if each.role == Role.VARYING}
+        texts = {key: f"{name}[t]" if name in varying else name for name, key in self._keys.items()}
         measured = model.remembered(("measuring", do, *texts), lambda: model.do(do).measuring(texts))
         system = measured.typed(setting)
-        for name, key in values.items():
+        for name, key in self._keys.items():
             if levels := system.variables[key].type.levels:
                 example = f'{system.variables[key].span.text} == "{levels[0]}"'
                 raise ModelError(f"`{name}` is a category.", hint=f"Name a level, as in `{example}`.")
+        personal = tuple(key for key in texts if system.variables[key].type.domain == PERSON)
         series = tuple(dict.fromkeys(_series_source(system, name) for name in self.series))
-        world = measured.world(setting, _request(system, values.values(), series))
-        return _Reader(world, measured, {name: [key] for name, key in values.items()}, self.series)
+        request = Request(final=tuple(key for key in texts if key not in personal), means=personal, series=series)
+        return _Arm(measured, setting, request, Worlds([Part(measured.world(setting, request).plan)], [(0, {})]))
 
 
-def _request(system: System, outcomes: Collection[str], series: tuple[str, ...] = ()) -> Request:
-    personal = tuple(key for key in outcomes if system.variables[key].type.domain == PERSON)
-    return Request(final=tuple(key for key in outcomes if key not in personal), means=personal, series=series)
+def model_identity(model: Model, options: Options, **asked: Any) -> Identity:
+    """What must be the same for a store's runs to serve: the model, its settings, and what is `asked` of it."""
+    given: dict[str, Any] = dict(options)
+    if past := options.get("past"):
+        given["past"] = past.digest
+    settings = {
+        name: value
+        for name, value in given.items()
+        if name not in ("seed", "threads") and (not isinstance(value, Mapping) or value)
+    }
+    return identity(model, {**asked, **settings})
 
 
-def _side_by_side(readers: list[_Reader], varied: Collection[str]) -> tuple[System, list[dict[str, str]]] | None:
-    systems = [each.model.typed(each.world.setting) for each in readers]
-    return side_by_side(systems, varied, [keys[0] for keys in readers[0].values.values()])
+def _joining(arms: list[_Arm], own: Collection[str], varied: Collection[str]) -> "partial[Worlds] | None":
+    """What plans the arms as one, if that gains: they part at a late step, or differ in nothing that takes steps."""
+    first, requests = arms[0], [arm.request for arm in arms]
+    setting = replace(first.setting, params={name: x for name, x in first.setting.params.items() if name not in varied})
+    if not own and (fork := fork_of([arm.model for arm in arms], setting)):
+        return partial(joined, [arm.system for arm in arms], setting, requests, fork)
+    if not set(own) <= first.model.params.keys():
+        return None
+    systems = [with_own_parameters(arm.system, own, world) for world, arm in enumerate(arms)]
+    for system, request in zip(systems[1:], requests[1:], strict=True):
+        copied = differing(system, systems[0]) & system.ancestors([*request.final, *request.means])
+        for each in (system.variables[name] for name in copied):
+            if each.role == Role.VARYING or any(x.name in copied for x in reads(*find(Layer, *each.equations))):
+                return None
+    key = "joined", *(arm.model for arm in arms), own, setting.basis
+    return partial(first.model.remembered, key, partial(joined, systems, setting, requests, most=WIDEST))
 
 
-def _joined(readers: list[_Reader], varied: Collection[str]) -> _Reader | None:
-    (_, setting), model, own, _ = readers[0]
-
-    def planned() -> tuple[Plan, dict[str, list[str]]] | None:
-        if not (joined := _side_by_side(readers, varied)):
-            return None
-        values = {name: [called[keys[0]] for called in joined[1]] for name, keys in own.items()}
-        request = _request(joined[0], {key: None for keys in values.values() for key in keys})
-        return make_plan(joined[0], request, setting.basis), values
-
-    found = model.remembered(("abreast", *(each.model for each in readers), *varied, setting.basis), planned)
-    return _Reader(World(found[0], setting), model, found[1], ()) if found else None
+def _differing_params(design: Design) -> tuple[str, ...]:
+    """Those that differ between runs with the same noise. A draw's seldom do."""
+    if not design.params:
+        return ()
+    _, firsts, places = np.unique(design.replicates, return_index=True, return_inverse=True)
+    return tuple(name for name, values in design.params.items() if (values != values[firsts][places]).any())
 
 
-def _put(outputs: Outputs, rows: np.ndarray, parts: list[Outputs]) -> None:
-    first = 0
-    for part in parts:
-        outputs.put(rows[first : first + len(part)], part)
-        first += len(part)
+def _blocks(partners: np.ndarray, kinds: np.ndarray, widest: int) -> Iterator[np.ndarray]:
+    """Every run, in tables. A table's rows each hold runs that are `partners`, and its columns each hold one kind.
+
+    Partners that are too many for a row get rows of even width, and the last of those may repeat a run.
+
+    >>> [each.tolist() for each in _blocks(np.array([0, 1, 0, 1, 2]), np.array([0, 0, 1, 1, 0]), 4)]
+    [[[0, 2], [1, 3]], [[4]]]
+    """
+    order = np.lexsort((kinds, partners))
+    _, starts, sizes = np.unique(partners[order], return_index=True, return_counts=True)
+    rows = np.ceil(sizes / widest).astype(np.int64)  # of each set of partners
+    owners = np.repeat(np.arange(len(sizes)), rows)
+    widths = np.ceil(sizes / rows).astype(np.int64)[owners]
+    firsts = starts[owners] + (np.arange(len(owners)) - (np.cumsum(rows) - rows)[owners]) * widths
+    table = order[np.minimum(firsts[:, None] + np.arange(widths.max()), (starts + sizes - 1)[owners, None])]
+    patterns = pd.factorize(widths)[0]
+    for at, column in enumerate(table.T if kinds.any() else ()):
+        patterns = pd.factorize(patterns * (kinds.max() + 1) + np.where(at < widths, kinds[column], 0))[0]
+    for alike in rows_by_code(patterns):
+        yield table[alike, : widths[alike[0]]]
 
 
 def _series_source(system: System, name: str) -> str:
@@ -260,15 +310,3 @@ def _series_source(system: System, name: str) -> str:
     if name not in sources:
         raise ModelError(f"The model has no series `{name}`.", hint=suggest(name, sources, "series"))
     return sources[name]
-
-
-def _groups(design: Design) -> list[np.ndarray]:
-    """The rows that can share a batch."""
-    columns = [values for name, values in design.params.items() if name in SETTINGS]
-    columns += [] if design.do is None else [design.do]
-    if not columns:
-        return [np.arange(len(design.replicates))]
-    codes = np.zeros(len(design.replicates), np.int64)
-    for values in columns:
-        codes = pd.factorize(codes * len(codes) + pd.factorize(values)[0])[0]
-    return rows_by_code(codes)

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from ..errors import listing
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
 from .runs import describe_failures
+from .stopping import missed_words
 from .surfaces import LackOfFit
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ _METHODS = {
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Displayed):
-    """Each condition's mean, or its mean less the baseline's. The intervals hold Monte Carlo error only."""
+    """Each condition's mean, or its mean less the baseline's. The intervals hold any spread over draws too."""
 
     outcome: str
     method: str
@@ -42,6 +44,10 @@ class Comparison(Displayed):
     lack_of_fit: LackOfFit | None  # of a regression with fewer terms than conditions
     seed: int
     params: tuple[str, ...]
+    rarest: (
+        float | None
+    )  # the chance of the rarest event that its runs would have shown; None if people are independent
+    notes: tuple[str, ...]
     _table: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
@@ -69,7 +75,10 @@ class Comparison(Displayed):
         table = self._table
         what = "" if self.baseline is None else f" less that with `{self.baseline}`, on shared seeds"
         numbers = [name for name in ("estimate", "low", "high", "raw") if name in table]
-        columns = {"condition": table["condition"].tolist(), **rounded(table[numbers], table["mcse"])}
+        columns = {
+            "condition": table["condition"].tolist(),
+            **rounded(table[numbers], np.hypot(table["mcse"], table.get("parameter_se", 0))),
+        }
         columns |= {name: [f"{x:,}" for x in table[name]] for name in ("runs", "failed") if table[name].any()}
         stored = f" ({self.reused:,} from the store)" if self.reused else ""
         lines = [
@@ -77,7 +86,7 @@ class Comparison(Displayed):
             tabulated(columns),
             f"{self.runs:,} runs{stored}, {_METHODS[self.method]}, seed {self.seed}",
         ]
-        return "\n".join([*lines, *self._cautions()])
+        return "\n".join([*lines, *self.notes, *self._cautions()])
 
     def _cautions(self) -> list[str]:
         table, lines = self._table, []
@@ -93,10 +102,12 @@ class Comparison(Displayed):
                 if test.detected
                 else f"No lack of fit was found ({chance}), but a bend smaller than the raw intervals would not show."
             )
-        if len(doubtful := table["condition"][estimated & ~table["reliable"]]):
+        if len(doubtful := table["condition"][estimated & ~table["reliable"] & (table["mcse"] > 0)]):
             lines.append(f"Too few or too skewed runs to trust the interval of {listing(doubtful, 3)}: allow more.")
-        if len(constant := table["condition"][estimated & (table["mcse"] == 0)]):
+        if len(constant := table["condition"][estimated & (table["low"] == table["high"])]):
             lines.append(f"Every run gave the same for {listing(constant, 3)}: a rare event would not have shown.")
+        if self.rarest:
+            lines.append(missed_words(self.rarest))
         if self.failed:
             lines.append(describe_failures(self.failures, self.failed, self.runs))
             if (estimated & (table["failed"] > 0)).any():

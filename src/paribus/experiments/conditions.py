@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ import pandas as pd
 from ..errors import ModelError, listing, suggest
 from ..model import Model
 from ..tables import read_table, require_column
-from .runs import as_column, plain_column
+from ..uncertainty.ensemble import Source, model_of
+from .runs import Design, as_column, plain_column
 
 __all__ = ["MAX_CONDITIONS", "Condition", "Conditions", "read_conditions"]
 
@@ -49,14 +51,21 @@ class Conditions:
         """Each parameter's levels, with numbers as numbers."""
         return {name: plain_column(values) for name, values in self.as_given.items()}
 
-    @property
+    @cached_property
     def as_given(self) -> dict[str, np.ndarray]:
         """The same, with each level in the type that the caller gave it."""
         return {name: as_column([each.params[name] for each in self.each]) for name in self.each[0].params}
 
-    @property
+    @cached_property
     def do(self) -> np.ndarray | None:
         return np.array([each.do for each in self.each], object) if any(each.do for each in self.each) else None
+
+    def design(self, which: np.ndarray, replicates: np.ndarray) -> Design:
+        """A run of each of these conditions, with these numbers."""
+        params, do = self.as_given, self.do
+        return Design(
+            {name: each[which] for name, each in params.items()}, replicates, None if do is None else do[which]
+        )
 
     def table(self, **columns: Any) -> pd.DataFrame:
         """A row for each condition: its label, its parameters, and these columns."""
@@ -66,6 +75,7 @@ class Conditions:
 
 def read_conditions(given: Any, baseline: Any, simulator: Any, fixed: Any) -> Conditions:
     """A parameter that a condition leaves out has its value in `fixed`, or else the model's default."""
+    simulator = model_of(simulator) if isinstance(simulator, Source) else simulator
     defaults = {
         **(simulator.params if isinstance(simulator, Model) else {}),
         **(fixed if isinstance(fixed, Mapping) else {}),

@@ -17,10 +17,12 @@ from ..plots.text import rounded, tabulated
 from ..uncertainty.whole_numbers import whole_parameters
 from ..validation import require_number, whole_number
 from .algebra import one_thread
-from .runner import Runner, RunnerOptions
+from .experiment import Failures, require_one, skips
+from .moments import moments
+from .runner import Runner
 from .runs import Runs, describe_failures
-from .samples import Failures, moments, require_one, skips
 from .selection import Goal, direction
+from .setup import RunnerOptions
 from .simulators import Simulator
 
 if TYPE_CHECKING:

@@ -1,56 +1,44 @@
 """`Runner`: the one way in which every many-run job runs its simulator."""
 
-import os
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
+from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
-from ..engine.data.setting import Options
 from ..errors import ModelError, listing, suggest
 from ..limits import MAX_REPLICATES
 from ..model import Model
-from ..progress import Progress
 from ..tables import read_table
-from ..uncertainty.remembering import with_tables_read
-from ..validation import replicate_numbers, seed_or_fresh, whole_number
+from ..validation import replicate_numbers, whole_number
 from .batching import ModelJob
-from .command import Command
+from .joint import JointJob
 from .outputs import names_in
 from .rechecking import Recheck
 from .runs import Design, Outputs, Runs, as_column
-from .simulators import CRASHED, FunctionJob, Simulator, fixed_params
+from .setup import QuestionOptions, Setup
+from .simulators import CRASHED, FunctionJob, Job, Simulator
 from .store import Store, run_keys
 from .workers import Workers
 
-__all__ = ["FOR_ANY_SIMULATOR", "Runner", "RunnerOptions"]
+__all__ = ["Runner"]
 
 _RUNS_IN_HAND = 32_768  # runs whose keys and records are in memory at once
-
-
-class RunnerOptions(Options, total=False):
-    """The keywords of everything that makes many runs: `Model.simulate`'s, and those that `Runner` describes."""
-
-    store: str | os.PathLike[str] | None
-    trust_store: bool | None
-    executor: Any
-    isolate: bool | None
-    progress: Progress | None
-
-
-FOR_ANY_SIMULATOR = "seed", "params", "threads", "store", "trust_store", "executor", "isolate", "progress"
 
 
 class Runner(AbstractContextManager["Runner"]):
     """Runs a simulator as often as asked, on all cores or a cluster. A result depends on neither.
 
     Args:
-        simulator: A `Model`, a function `f(params, seed) -> dict`, or a `Command` or its list of arguments.
+        simulator: A model, a fit or a posterior; a function `f(params, seed) -> dict`; or a `Command` or its list
+            of arguments. If its parameters are uncertain, runs with the same replicate number have the same draw.
         outcomes: The numbers to keep; by default, all. For a model, each is a variable or an expression, and
             one that each person has gives its mean.
         series: The time series to keep. For a model, they are named as in `Run.series`.
-        params: Values that every run shares.
+        params: Values that every run shares; a table of draws; or "priors" or "estimates".
+        draws: Use at most this many draws of uncertain parameters.
         store: An SQLite file that keeps each finished run, so that a job can resume.
         trust_store: Reuse its runs without making a few of them again to check them.
         executor: A Dask client, a Dask scheduler's address, or a `concurrent.futures` executor.
@@ -64,47 +52,37 @@ class Runner(AbstractContextManager["Runner"]):
 
     def __init__(
         self,
-        simulator: Simulator,
+        simulator: Simulator | Setup,
         outcomes: Sequence[str] | str | None = None,
         series: Sequence[str] | str = (),
-        **options: Unpack[RunnerOptions],
+        _job: Job | None = None,
+        **options: Unpack[QuestionOptions],
     ) -> None:
-        for name in options.keys() - RunnerOptions.__annotations__.keys():
-            hint = suggest(name, RunnerOptions.__annotations__, "keywords, beside the function's own,")
-            if isinstance(simulator, Model) and name in simulator.params:
-                hint = f'It is a parameter: write `params={{"{name}": ...}}`.'
-            raise TypeError(f"Unknown keyword `{name}`. {hint}")
-        given: Any = {name: value for name, value in options.items() if value is not None}
-        store, executor, self._progress = (given.pop(name, None) for name in ("store", "executor", "progress"))
-        trusted, isolate = given.pop("trust_store", False), given.pop("isolate", False)
-        if self._progress and not callable(self._progress):
-            raise ModelError("`progress` must be a function, such as `print`. It gets the share that is done.")
-        if "replicates" in given:
+        if options.get("replicates") is not None:
             raise ModelError("`replicates` has no meaning here, since the method chooses its own runs.")
+        self.setup = setup = simulator if isinstance(simulator, Setup) else Setup.of(simulator, options)
         self._outcomes = None if outcomes is None else names_in(outcomes)
         self._series = names_in(series)
+        self.job = job = _job or _job_of(setup, self._outcomes, self._series)
+        self.seed = setup.seed
         self.expected = 0  # how many runs the whole job should take, for `progress`
         self.runs = self.failed = self.reused = 0  # how many so far; `reused` came from the store
-        self._fresh, self._share = 0, 0.0
+        self._fresh, self._share, isolate = 0, 0.0, setup.isolate
+        self._refit = cache(lambda held: setup.holding(dict(held)))
         with ExitStack() as stack:
-            self._store = None if store is None else stack.enter_context(closing(Store(store)))
-            stored = self._store.seed if self._store else None
-            self.seed = given["seed"] = seed_or_fresh(given.get("seed", stored))
-            self._job = _make_job(
-                simulator, self._outcomes, self._series, given, executor is not None, store is not None
-            )
+            self._store = None if setup.store is None else stack.enter_context(closing(Store(setup.store)))
             self._recheck: Recheck | None = None
             if self._store:
-                self._identity = self._job.identity()
+                self._identity = job.identity()
                 edited = self._store.claim(self.seed, self._identity)
                 wanted = None if self._outcomes is None else [*self._outcomes, *self._series]
-                self._recheck = None if trusted else Recheck(self._store, self._made_afresh, wanted, edited)
+                self._recheck = None if setup.trust_store else Recheck(self._store, self._made_afresh, wanted, edited)
                 isolate = isolate or self._store.has_error(CRASHED)  # those runs will be tried again
-            crashed = self._job.crashed if isinstance(self._job, FunctionJob) else None
-            workers = Workers(self._job, self._job.parallelism, given.get("threads"), executor, crashed, isolate)
+            crashed = job.crashed if isinstance(job, FunctionJob) else None
+            workers = Workers(job, job.parallelism, setup.threads, setup.executor, crashed, isolate)
             self._workers: Workers[Outputs] = stack.enter_context(workers)
-            if isinstance(self._job, FunctionJob):
-                stack.callback(self._job.stop)
+            if isinstance(job, FunctionJob):
+                stack.callback(job.stop)
             self._open = stack.pop_all()
 
     def run(
@@ -121,24 +99,33 @@ class Runner(AbstractContextManager["Runner"]):
                 runner has not yet used.
             do: For a model, an intervention, or one for each run.
         """
-        design = self._job.checked(self._design(params, replicates, do))
-        outputs, before = Outputs(len(design.replicates)), self.runs
-        order = self._job.order(design)
-        for first in range(0, len(outputs), _RUNS_IN_HAND):
-            hand = np.arange(first, min(first + _RUNS_IN_HAND, len(outputs)))
+        return self.make(self._design(params, replicates, do))
+
+    def make(self, design: Design, draws: np.ndarray | None = None) -> Runs:
+        """For a method's own use: a design's runs, each at its replicate's draw or at the one given."""
+        design = self.job.checked(self._at_draws(design, draws))
+        count, before = len(design.replicates), self.runs
+        if isinstance(self.job, JointJob) and not self._store and self.setup.executor is None:  # it needs no pieces
+            outputs = self.job(design, self.setup.progress and (lambda share: self._tell(share * count, before, count)))
+            self.runs += count
+            return self._judged(design, outputs)
+        outputs, order = Outputs(count), self.job.order(design)
+        for first in range(0, count, _RUNS_IN_HAND):
+            hand = np.arange(first, min(first + _RUNS_IN_HAND, count))
             hand = hand if order is None else order[hand]
             with closing(self._made(design.take(hand))) as pieces:
                 for rows, done in pieces:
                     outputs.put(hand[rows], done)
-                    self._count(len(done), before, len(outputs))
+                    self.runs += len(done)
+                    self._tell(self.runs - before, before, count)
         runs = self._judged(design, outputs)
         self.failed += len(runs.errors)
         return runs
 
     def finish(self) -> None:
         """Tell `progress` that the job is done, however many runs were `expected`."""
-        if self._progress:
-            self._progress(1.0)
+        if self.setup.progress:
+            self.setup.progress(1.0)
 
     def close(self) -> None:
         self._open.close()
@@ -150,7 +137,7 @@ class Runner(AbstractContextManager["Runner"]):
         """Some rows and their outputs at a time: first from the store, then as they finish."""
         rows, keys = np.arange(len(design.replicates)), []
         if self._store:
-            keys = run_keys(design, as_floats=isinstance(self._job, ModelJob))
+            keys = run_keys(design, as_floats=not isinstance(self.job, FunctionJob))
             if self._recheck:
                 self._recheck.before(design, keys)
             self._store.adopt(self.seed, self._identity)
@@ -158,7 +145,7 @@ class Runner(AbstractContextManager["Runner"]):
             self.reused += len(stored)
             yield rows[found], stored
             rows = rows[~found]
-        first = self._job.first_piece(design)
+        first = self.job.first_piece(design)
         with closing(self._workers.spread(len(rows), lambda a, b: design.take(rows[a:b]), first)) as pieces:
             for start, done in pieces:
                 finished = rows[start : start + len(done)]
@@ -167,17 +154,37 @@ class Runner(AbstractContextManager["Runner"]):
                 yield finished, done
 
     def _made_afresh(self, design: Design) -> Outputs:
-        design, outputs = self._job.checked(design), Outputs(len(design.replicates))
+        design, outputs = self.job.checked(design), Outputs(len(design.replicates))
         with closing(self._workers.spread(len(outputs), lambda a, b: design.take(slice(a, b)))) as pieces:
             for start, done in pieces:
                 outputs.put(slice(start, start + len(done)), done)
         return outputs
 
-    def _count(self, runs: int, before: int, asked: int) -> None:
-        self.runs += runs
-        if self._progress and runs:
-            self._share = max(self._share, self.runs / max(self.expected, before + asked)) if self.expected else 0
-            self._progress(self._share or (self.runs - before) / asked)
+    def _tell(self, done: float, before: int, asked: int) -> None:
+        if self.setup.progress and done:
+            self._share = max(self._share, (before + done) / max(self.expected, before + asked)) if self.expected else 0
+            self.setup.progress(self._share or done / asked)
+
+    def _at_draws(self, design: Design, draws: np.ndarray | None) -> Design:
+        """With the values of each run's draw. Runs that change what the draws rest on get a refit's."""
+        ensemble = self.setup.ensemble
+        if draws is None:
+            draws = ensemble.draw_of(design.replicates) if ensemble.draws else design.replicates
+        columns = ensemble.at(draws)
+        if held := sorted(design.params.keys() & (ensemble.source.held if ensemble.source else ())):
+            if "past" in ensemble.options:
+                hint = "Calibrate at each value, or change it from some step on, with an intervention."
+                raise ModelError(f"The posterior's runs rest on {listing(held)}, which cannot vary here.", hint=hint)
+            fixed = {name: np.full(len(draws), x) for name, x in ensemble.options["params"].items()}
+            levels = pd.DataFrame({name: design.params[name] for name in held})
+            for rows in levels.groupby(held, dropna=False).indices.values():
+                refit = self._refit(tuple(levels.iloc[rows[0]].items()))
+                changed = {
+                    name: x for name, x in refit.options["params"].items() if name in fixed and x != fixed[name][0]
+                }
+                for name, values in (changed | refit.at(draws[rows])).items():
+                    columns.setdefault(name, fixed.get(name, np.empty(len(draws))).astype(float))[rows] = values
+        return design._replace(params={**design.params, **columns, **design.params})
 
     def _design(self, params: Any, replicates: Any, do: Any) -> Design:
         table = (
@@ -222,20 +229,8 @@ def _lacking(name: str, value: float, given: Mapping[str, Any]) -> str:
     return f"It gave no number `{name}`. {suggest(name, given, 'numbers')}"
 
 
-def _make_job(
-    simulator: Any, outcomes: Sequence[str] | None, series: Sequence[str], options: Any, remote: bool, stored: bool
-) -> ModelJob | FunctionJob:
-    fixed = fixed_params(simulator, options)
+def _job_of(setup: Setup, outcomes: Sequence[str] | None, series: Sequence[str]) -> Job:
+    simulator, options = setup.ensemble.simulator, setup.ensemble.options
     if isinstance(simulator, Model):
-        options = with_tables_read(simulator, options) if remote or stored else options
-        return ModelJob(simulator, outcomes, series, (options | {"threads": 1}) if remote else options)
-    if unused := sorted(options.keys() - {"seed", "params", "threads"}):
-        raise ModelError(f"Only a `Model` takes {listing(unused)}.", hint="Pass a function's settings in `params`.")
-    if isinstance(simulator, list | tuple | str):
-        simulator = Command(simulator)
-    if not callable(simulator):
-        hint = "Pass a `Model`, a function `f(params, seed) -> dict`, or a command as a list of arguments."
-        raise ModelError(f"A {type(simulator).__name__} is not a simulator.", hint=hint)
-    if isinstance(simulator, Command) and not remote:
-        simulator.require_program()
-    return FunctionJob(simulator, series, options["seed"], fixed)
+        return ModelJob(simulator, outcomes, series, options)
+    return FunctionJob(simulator, series, setup.seed, options["params"])

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError
+from ..language.declarations import SETTINGS
 from ..plots.display import Displayed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Design", "Outputs", "Runs", "as_column", "describe_failures", "plain_column"]
+__all__ = ["Design", "Outputs", "Runs", "as_column", "describe_failures", "plain_column", "rows_by_code"]
 
 _MOST_FAILURES_SHOWN = 5
 _ALSO_A_SERIES = "the outcome "  # in a record, before the name of an outcome that is kept as a series too
@@ -26,9 +27,17 @@ class Design(NamedTuple):
     replicates: np.ndarray
     do: np.ndarray | None = None  # each run's intervention
 
-    def take(self, rows: slice | np.ndarray) -> "Design":
+    def take(self, rows: slice | np.ndarray | list[int]) -> "Design":
         params = {name: values[rows] for name, values in self.params.items()}
         return Design(params, self.replicates[rows], None if self.do is None else self.do[rows])
+
+    def groups(self) -> list[np.ndarray]:
+        """The rows that have the same intervention and size, and so can share a batch."""
+        columns = [values for name, values in self.params.items() if name in SETTINGS]
+        codes = np.zeros(len(self.replicates), np.int64)
+        for values in columns if self.do is None else [*columns, self.do]:
+            codes = pd.factorize(codes * len(codes) + pd.factorize(values, use_na_sentinel=False)[0])[0]
+        return rows_by_code(codes) if codes.any() else [np.arange(len(codes))]
 
     def records(self) -> list[dict[str, Any]]:
         """Each run's parameters, as plain Python values."""
@@ -165,6 +174,11 @@ def plain_column(values: np.ndarray) -> np.ndarray:
     """A column of mixed numbers, such as `[0, 0.5]`, as floats. Any other is left as it is."""
     mixed = values.dtype == object and all(isinstance(each, int | float | np.number | np.bool_) for each in values)
     return values.astype(np.float64) if mixed else values
+
+
+def rows_by_code(codes: np.ndarray) -> list[np.ndarray]:
+    """The rows that have code 0, those that have code 1, and so on."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
 def describe_failures(failures: pd.DataFrame, count: int, runs: int) -> str:

@@ -13,15 +13,18 @@ import pandas as pd
 
 from ..errors import ModelError, listing, suggest
 from ..limits import MAX_REPLICATES
-from ..numerics.intervals import margin, one_sided_margin
+from ..numerics.intervals import one_sided_margin
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
 from ..validation import require_number, whole_number
 from .conditions import Conditions, read_conditions
-from .runner import Runner, RunnerOptions
+from .experiment import Experiment, Failures
+from .moments import Moments
 from .runs import describe_failures
-from .samples import LEAST_RUNS, Failures, Moments, Samples, moments, trustworthy_count
+from .setup import QuestionOptions, Setup
 from .simulators import Simulator
+from .spread import Spread, intervals
+from .stopping import rarity_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,6 +36,11 @@ Cost = Sequence[float] | Mapping[str, float] | Callable[[dict[str, Any]], float]
 
 _GROWTH = 1.5  # of a condition's runs, from one look to the next
 _RUNS_EACH_BY_DEFAULT = 10_000
+_UP_TO_PARAMETERS, _SMALL_BESIDE_DRAWS = (
+    "depends on the parameters",
+    0.3,
+)  # a margin beside which more runs settle nothing
+_MOST_CONTENDERS, _TRIALS = 50, 4_000  # for the chance that each is best
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -55,11 +63,16 @@ class Selection(Displayed):
     failed: int
     failures: pd.DataFrame
     seed: int
+    rarest: float | None  # the confidence does not hold against an event with less than this chance in a run
+    notes: tuple[str, ...]
     _verdict: str
     _table: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each condition: its mean with a 95% interval, its runs and its `status`."""
+        """A row for each condition: its mean with a 95% interval, its runs, its `status`, and its `chance`.
+
+        That is the chance that it is the best, or that it meets the target, given all the uncertainty.
+        """
         return self._table.copy()
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -71,9 +84,10 @@ class Selection(Displayed):
         table = self._table
         columns = {"condition": table["condition"].tolist()}
         columns |= {"cost": [f"{x:,.6g}" for x in table["cost"]]} if self.target is not None else {}
-        columns |= rounded(table[["estimate", "low", "high"]], table["mcse"])
+        columns |= rounded(table[["estimate", "low", "high"]], np.hypot(table["mcse"], table.get("parameter_se", 0)))
+        columns |= {"chance": ["-" if np.isnan(x) else f"{x:.1%}" for x in table["chance"]]}
         columns |= {"runs": [f"{x:,}" for x in table["runs"]], "status": table["status"].tolist()}
-        lines = [self._verdict, tabulated(columns), f"{self.runs:,} runs, seed {self.seed}"]
+        lines = [self._verdict, tabulated(columns), f"{self.runs:,} runs, seed {self.seed}", *self.notes]
         if self.failed:
             lines.append(describe_failures(self.failures, self.failed, self.runs))
             lines.append("Failed runs were skipped, so the choice is for runs that succeed.")
@@ -89,11 +103,13 @@ def best(
     tolerance: float = 0,
     confidence: float = 0.95,
     budget: int | None = None,
-    min_runs: int = LEAST_RUNS,
+    min_runs: int | None = None,
     failures: Failures = "count",
-    **options: Unpack[RunnerOptions],
+    **options: Unpack[QuestionOptions],
 ) -> Selection:
     """The condition with the lowest or highest mean outcome, found on shared seeds.
+
+    With uncertain parameters, it is `decided` only if it is also the best at that share of their draws.
 
     It takes `compare`'s conditions, and `Runner`'s keywords.
 
@@ -106,30 +122,64 @@ def best(
     >>> best(model, "y", {"dose": range(5)}, seed=1).params
     {'dose': 2}
     """
-    sign, listed = direction(goal), read_conditions(conditions, None, simulator, options.get("params"))
-    with Runner(simulator, outcome, **options) as runner:
-        race = _Race(runner, outcome, listed, tolerance, confidence, budget, min_runs, failures)
-        alive, leader, decided = np.arange(len(listed)), 0, False
+    sign, setup = direction(goal), Setup.of(simulator, options)
+    with _Race(setup, outcome, conditions, tolerance, confidence, budget, min_runs, failures) as race:
+        alive, leader, decided = np.arange(len(race.labels)), 0, False
         while not decided and race.advance(alive):
-            leader = alive[np.argmin(sign * race.levels(alive).mean)]
+            leader = int(alive[np.argmin(sign * race.seen(alive)[0].mean)])
             rivals = alive[alive != leader]
-            leads = moments([sign * race.samples.gaps(rival, leader) for rival in rivals])
+            leads = race.seen(rivals, leader)[0]
             # Only the true best's comparisons can lead to a wrong choice, and there are one fewer than conditions.
-            least_leads = leads.mean - race.margins(leads, rivals, len(listed) - 1)
+            least_leads = sign * leads.mean - race.margins(leads, rivals, len(race.labels) - 1)
             alive = np.sort(np.append(rivals[~(least_leads > 0)], leader))
             decided = bool((least_leads >= -tolerance).all())
-        runner.finish()
-    extreme, labels = "lowest" if goal == "min" else "highest", np.array(listed.labels, object)
-    if decided:
-        near = f", or is within {tolerance:g} of it" if tolerance and len(alive) > 1 else ""
-        verdict = f"With {race.sureness}, `{labels[leader]}` has the {extreme} mean `{outcome}`{near}."
+        spreads, contenders, leads_by_trial = _trials(race, leader, sign)
+        race.runner.finish()
+    chance = np.zeros(len(race.labels))
+    is_best = leads_by_trial == leads_by_trial.min(axis=1, keepdims=True)
+    chance[contenders] = np.mean(is_best / is_best.sum(axis=1, keepdims=True), axis=0)  # a tie is shared
+    good_enough = float(np.mean(leads_by_trial.min(axis=1) >= -tolerance))
+    extreme, name = f"the {'lowest' if goal == 'min' else 'highest'} mean `{outcome}`", race.labels[leader]
+    near = f", or is within {tolerance:g} of it" if tolerance and (len(alive) > 1 or spreads) else ""
+    if spreads and good_enough < confidence:
+        likeliest = np.argsort(-chance, kind="stable")
+        alive, decided = (
+            np.union1d(alive, likeliest[: np.searchsorted(np.cumsum(chance[likeliest]), confidence) + 1]),
+            False,
+        )
+        verdict = (
+            f"`{name}` is ahead, but the parameters leave only a {good_enough:.0%} chance that it has {extreme}{near}. "
+            f"{race.sureness(np.arange(len(chance)))}, the best is among {listing(race.labels[alive], 6)}."
+        )
+    elif decided:
+        verdict = f"{race.sureness(np.arange(len(chance)))}, `{name}` has {extreme}{near}."
     else:
         verdict = (
-            f"The budget ran out with `{labels[leader]}` ahead. With {race.sureness}, the {extreme} mean `{outcome}` "
-            f"is among {listing(labels[alive], 6)}. Allow more runs, or a `tolerance`."
+            f"The budget ran out with `{name}` ahead, and {listing(race.labels[alive], 6)} open. {race.advice(alive)}"
         )
-    status = np.where(np.isin(np.arange(len(listed)), alive), "not ruled out", "beaten")
-    return race.result(int(leader), decided, alive, status, verdict)
+    status = np.where(np.isin(np.arange(len(chance)), alive), "not ruled out", "beaten")
+    return race.result(leader, decided, alive, status, verdict, dict(enumerate(spreads)), chance=chance)
+
+
+def _trials(race: "_Race", leader: int, sign: int) -> tuple[list[Spread], np.ndarray, np.ndarray]:
+    """Each condition's spread over any draws; those that may be best; and by how much the leader beats each of them.
+
+    That has a row for each of many trials, which differ by Monte Carlo error and by their draws.
+    """
+    every = np.arange(len(race.labels))
+    found = race.over_draws(every, [None, leader]) if race.has_draws else None
+    race.require_success()
+    spreads, leads = found.spreads() if found else [], race.seen(every, leader)[0]
+    unsure = np.hypot(leads.error, [each.sd for each in spreads[len(every) :]] or 0)
+    contenders = np.argsort(sign * leads.mean / np.maximum(unsure, 1e-300), kind="stable")[:_MOST_CONTENDERS]
+    contenders = np.union1d(contenders, [leader])
+    pulls = np.zeros((race.counts[leader], len(contenders)))
+    for column, (gaps, row) in enumerate(zip(race.samples(contenders, leader), contenders, strict=True)):
+        pulls[: len(gaps), column] = np.nan_to_num(gaps - leads.mean[row]) * (leads.sd[row] > 0) / leads.size[row]
+    noise = np.random.default_rng(race.runner.seed).standard_normal((_TRIALS, min(pulls.shape)))
+    means = found.jointly(contenders + len(every)) if found else leads.mean[None, contenders]
+    trials = means[np.arange(_TRIALS) * len(means) // _TRIALS] + noise @ np.linalg.qr(pulls, mode="r")
+    return spreads[: len(every)], contenders, sign * trials * (unsure[contenders] + np.abs(leads.mean[contenders]) > 0)
 
 
 def cheapest(
@@ -143,9 +193,9 @@ def cheapest(
     tolerance: float = 0,
     confidence: float = 0.95,
     budget: int | None = None,
-    min_runs: int = LEAST_RUNS,
+    min_runs: int | None = None,
     failures: Failures = "count",
-    **options: Unpack[RunnerOptions],
+    **options: Unpack[QuestionOptions],
 ) -> Selection:
     """The cheapest condition whose mean outcome meets a target. It takes `best`'s keywords.
 
@@ -164,11 +214,11 @@ def cheapest(
     sign, words, target = (1, "at_most", at_most) if at_least is None else (-1, "at_least", at_least)
     require_number(words, target)
     assert target is not None
-    listed = read_conditions(conditions, None, simulator, options.get("params"))
-    costs = _costs(cost, listed)
-    order, status = np.argsort(costs, kind="stable"), np.full(len(listed), "not run", object)
-    with Runner(simulator, outcome, **options) as runner:
-        race = _Race(runner, outcome, listed, tolerance, confidence, budget, min_runs, failures)
+    setup = Setup.of(simulator, options)
+    with _Race(setup, outcome, conditions, tolerance, confidence, budget, min_runs, failures) as race:
+        costs = _costs(cost, race.conditions)
+        order, status = np.argsort(costs, kind="stable"), np.full(len(costs), "not run", object)
+        spreads: dict[int, Spread] = {}
         while True:
             chosen = next((int(each) for each in order if status[each] == "meets"), None)
             cheaper = order if chosen is None else order[costs[order] < costs[chosen]]
@@ -176,24 +226,47 @@ def cheapest(
             rows = np.append(unsure, waiting[:1])  # a close call must not hold up the dearer conditions
             if not len(rows) or not race.advance(rows):
                 break
-            levels = race.levels(rows)
-            excess, margins = sign * (levels.mean - target), race.margins(levels, rows, len(listed))
-            outcomes = [excess + margins <= 0, excess - margins > -tolerance]
-            status[rows] = np.select(outcomes, ["meets", "misses"], "unsure")
-        runner.finish()
-    aim, labels = f"a mean `{outcome}` of {words.replace('_', ' ')} {target:g}", np.array(listed.labels, object)
+            if race.has_draws and len(waiting):
+                (spreads[int(waiting[0])],) = race.over_draws(waiting[:1]).spreads()
+                race.require_success()
+            levels = race.seen(rows)[0]
+            excess, margins = sign * (levels.mean - target), race.margins(levels, rows, len(costs))
+            reach = [spreads[row].reach(max(2 * confidence - 1, 1e-9))[::sign] for row in rows.tolist() if spreads]
+            better, worse = np.transpose(reach) if spreads else (0, 0)
+            outcomes = [
+                excess + np.hypot(margins, worse) <= 0,
+                excess - np.hypot(margins, better) > -tolerance,
+                margins < _SMALL_BESIDE_DRAWS * np.minimum(better, worse),
+            ]
+            status[rows] = np.select(outcomes, ["meets", "misses", _UP_TO_PARAMETERS], "unsure")
+        race.runner.finish()
+    aim, labels = f"a mean `{outcome}` of {words.replace('_', ' ')} {target:g}", race.labels
     by = f" by {tolerance:g} or more" if tolerance else ""
+    open_by_budget, open_by_draws = np.append(unsure, waiting), cheaper[status[cheaper] == _UP_TO_PARAMETERS]
+    candidates = np.concatenate([open_by_budget, open_by_draws, [] if chosen is None else [chosen]]).astype(np.int64)
+    decided, sureness = not len(open_by_budget) + len(open_by_draws), race.sureness(np.flatnonzero(race.counts))
     if chosen is None:
-        verdict = f"With {race.sureness}, no condition reaches {aim}{by}."
-        verdict = f"No condition was shown to have {aim}." if len(rows) else verdict
+        verdict = (
+            f"{sureness}, no condition reaches {aim}{by}." if decided else f"No condition was shown to have {aim}."
+        )
     else:
-        verdict = f"With {race.sureness}, `{labels[chosen]}` has {aim}"
-        verdict += "." if len(rows) else f", and no cheaper condition meets that{by}."
-    undecided = np.append(unsure, waiting)
-    if len(rows):
-        verdict += f" The budget ran out with {listing(labels[undecided], 6)} open. Allow more runs, or a `tolerance`."
-    candidates = undecided if chosen is None else np.append(undecided, chosen)
-    return race.result(chosen, not len(rows), candidates, status, verdict, target, cost=costs)
+        verdict = f"{sureness}, `{labels[chosen]}` has {aim}{f', and no cheaper condition meets that{by}' * decided}."
+    if len(open_by_draws):
+        verdict += f" The parameters are too uncertain to settle {listing(labels[open_by_draws], 6)}."
+    if len(open_by_budget):
+        verdict += f" The budget ran out with {listing(labels[open_by_budget], 6)} open. {race.advice(open_by_budget)}"
+    chance = _chances_below(race.seen(np.arange(len(costs)))[0], spreads, target, sign)
+    return race.result(chosen, decided, candidates, status, verdict, spreads, target, cost=costs, chance=chance)
+
+
+def _chances_below(seen: Moments, spreads: Mapping[int, Spread], target: float, sign: int) -> np.ndarray:
+    from scipy.special import ndtr
+
+    chances = np.empty(len(seen.mean))
+    for row, (mean, error) in enumerate(zip(seen.mean, seen.error, strict=True)):
+        room = sign * (target - mean - (spreads[row].deviations if row in spreads else 0))
+        chances[row] = np.mean(room >= 0 if error == 0 else ndtr(room / error))
+    return chances
 
 
 def direction(goal: str) -> int:
@@ -203,60 +276,74 @@ def direction(goal: str) -> int:
     return 1 if goal == "min" else -1
 
 
-class _Race:
+class _Race(Experiment):
     """Runs conditions a look at a time, and gives bounds that hold at every look at once."""
 
     def __init__(
         self,
-        runner: Runner,
+        setup: Setup,
         outcome: str,
-        conditions: Conditions,
+        conditions: Any,
         tolerance: float,
         confidence: float,
         budget: int | None,
-        least: int,
+        least: int | None,
         failures: Failures,
     ) -> None:
+        listed = read_conditions(conditions, None, setup.ensemble.simulator, setup.ensemble.options["params"])
+        if setup.replicates is not None:
+            raise ModelError("`replicates` has no meaning here, since the method chooses its own runs.")
         require_number("confidence", confidence, 0, 1, "Write 95% as 0.95.")
         if tolerance != 0:
             require_number("tolerance", tolerance, 0)
-        least = whole_number("min_runs", least, 2, 10**6)
-        if budget is None:
-            budget = min(max(_RUNS_EACH_BY_DEFAULT, 10 * least) * len(conditions), MAX_REPLICATES)
-        self._budget = whole_number("budget", budget, 2 * len(conditions), MAX_REPLICATES)
-        self._runner, self._outcome, self._conditions = runner, outcome, conditions
-        self._tolerance, self._confidence, self._least = tolerance, confidence, least
-        self._looks = np.zeros(len(conditions), np.int64)
-        self.samples = Samples(runner, outcome, conditions, True, failures)
-        self.sureness = f"{100 * confidence:g}% confidence"
+        if budget is not None:
+            budget = whole_number("budget", budget, (10 if setup.ensemble.draws else 2) * len(listed), MAX_REPLICATES)
+        super().__init__(setup, outcome, listed, failures, paired=True, adaptive=True, least=least, budget=budget)
+        by_default = max(_RUNS_EACH_BY_DEFAULT, 10 * max(self.rule.least, self.rule.round)) * len(listed)
+        self._left = self.budget or min(by_default, MAX_REPLICATES)
+        self._tolerance, self._confidence = tolerance, confidence
+        self._looks = np.zeros(len(listed), np.int64)
+        self.labels = np.array(listed.labels, object)
 
     def advance(self, rows: np.ndarray) -> bool:
         """Take these conditions to their next look, or as far as the budget goes. False if it is spent."""
-        samples, left = self.samples, self._budget - self.samples.total
-        extra = np.zeros(len(self._looks), np.int64)
-        extra[rows] = np.ceil(self._least * _GROWTH ** self._looks[rows]) - samples.counts[rows]
-        if extra.sum() > left:
-            extra = extra * left // extra.sum()
-        if not extra.any() or (samples.counts + extra)[rows].min() < 2:
+        rule, extra = self.rule, np.zeros(len(self._looks), np.int64)
+        goals = np.ceil(max(rule.least, rule.round) * _GROWTH ** self._looks[rows])
+        extra[rows] = rule.in_rounds(np.maximum(goals - self.counts[rows], 1))
+        if extra.sum() > self._left:
+            extra = extra * self._left // extra.sum() // rule.round * rule.round
+        if not extra.any() or (self.counts + extra)[rows].min() < 2:
             return False
-        self._runner.expected = min(self._budget, 2 * (samples.total + int(extra.sum())))
-        samples.add(extra)
+        self.runner.expected = self.total + min(self._left, self.total + 2 * int(extra.sum()))
+        self.add(extra)
         self._looks[rows] += 1
-        if samples.spoilt.any():
-            hint = 'No choice is safe while runs fail. Mend the cause or, if most succeed, use `failures="skip"`.'
-            raise ModelError(samples.describe_failures(), hint=hint)
+        self._left -= int(extra.sum())
+        self.require_success()
         return True
 
-    def levels(self, rows: np.ndarray) -> Moments:
-        return moments([self.samples.values[row] for row in rows])
+    def require_success(self) -> None:
+        if self.spoilt.any():
+            hint = 'No choice is safe while runs fail. Mend the cause or, if most succeed, use `failures="skip"`.'
+            raise ModelError(self.describe_failures(), hint=hint)
 
     def margins(self, seen: Moments, rows: np.ndarray, claims: int) -> np.ndarray:
         """One-sided; infinite while an interval cannot be trusted. The looks' shares of the error sum to 1."""
-        looks = self._looks[rows]
+        looks, runs = self._looks[rows], self.counts[rows]
         chance = (1 - self._confidence) / max(claims, 1) * 3 / ((looks + 2) * (looks + 3))
         margins = one_sided_margin(seen.error, np.maximum(seen.size - 1, 1), chance)
-        trusted = seen.size >= trustworthy_count(seen, self._least)
-        return np.where(trusted, margins, np.inf)
+        return np.where(runs >= self.rule.fewest(seen, runs), margins, np.inf)
+
+    def sureness(self, rows: np.ndarray) -> str:
+        barring = f", barring {rarity_words(chance)}" if (chance := self.rarest(rows, self._confidence)) else ""
+        return f"With {100 * self._confidence:g}% confidence{barring}"
+
+    def advice(self, rows: np.ndarray) -> str:
+        if self.counts[rows].max() >= self.rule.least:
+            return "Allow more runs, or a `tolerance`."
+        return (
+            f"No verdict comes before {self.rule.least:,} runs of a condition, since fewer can miss a rare outbreak. "
+            "Allow more, or lower `min_runs`."
+        )
 
     def result(
         self,
@@ -265,27 +352,30 @@ class _Race:
         candidates: np.ndarray,
         status: np.ndarray,
         verdict: str,
+        spreads: Mapping[int, Spread],
         target: float | None = None,
         **columns: np.ndarray,
     ) -> Selection:
-        samples, conditions = self.samples, self._conditions
-        seen, is_chosen = moments(samples.values), np.arange(len(conditions)) == chosen
-        half = margin(seen.error, np.maximum(seen.size - 1, 1))
-        columns |= {"estimate": seen.mean, "low": seen.mean - half, "high": seen.mean + half, "mcse": seen.error}
-        columns |= {"runs": samples.counts, "failed": samples.failed, "chosen": is_chosen}
+        conditions, every = self.conditions, np.arange(len(self.labels))
+        seen, is_chosen = self.seen(every)[0], every == chosen
+        each = [spreads.get(row, Spread(np.empty(0))) for row in every.tolist() if spreads]
+        columns |= intervals(seen.mean, seen.error, seen.size, each, 0.95)
+        columns |= {"runs": self.made, "failed": self.failed, "chosen": is_chosen}
         return Selection(
             condition=None if chosen is None else conditions.each[chosen].label,
             params=None if chosen is None else conditions.each[chosen].params,
             decided=decided,
-            candidates=tuple(conditions.each[each].label for each in candidates),
+            candidates=tuple(self.labels[candidates]),
             confidence=self._confidence,
             tolerance=self._tolerance,
             target=target,
-            outcome=self._outcome,
-            runs=samples.total,
-            failed=int(samples.failed.sum()),
-            failures=samples.failures(),
-            seed=self._runner.seed,
+            outcome=self.outcome,
+            runs=self.total,
+            failed=int(self.failed.sum()),
+            failures=self.failures(),
+            seed=self.runner.seed,
+            rarest=self.rarest(np.flatnonzero(self.counts), self._confidence),
+            notes=self.notes(each),
             _verdict=verdict,
             _table=conditions.table(**columns, status=np.where(is_chosen & decided, "chosen", status)),
         )

@@ -1,8 +1,9 @@
-"""What a simulator is; and a function or a command as a job, which takes a design and gives its outputs."""
+"""What a simulator is; what a job is; and a function or a command as one."""
 
 import signal
 import time
 import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -13,16 +14,15 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError, ParibusError
-from ..model import Model
-from ..uncertainty.priors import fixed_params
+from ..uncertainty.ensemble import Source
 from .command import Command, Launcher
 from .fingerprint import Identity, identity
 from .runs import Design, Outputs
 from .workers import PIECE_SECONDS, Parallelism
 
-__all__ = ["CRASHED", "FunctionJob", "Simulator", "fixed_params", "function_seeds"]
+__all__ = ["CRASHED", "FunctionJob", "Job", "Simulator", "function_seeds"]
 
-Simulator = Model | Callable[[dict[str, Any], int], Mapping[str, Any]] | Sequence[str]
+Simulator = Source | Callable[[dict[str, Any], int], Mapping[str, Any]] | Sequence[str]
 
 CRASHED = "It crashed its process"
 
@@ -38,7 +38,33 @@ def function_seeds(seed: int, replicates: np.ndarray) -> np.ndarray:
     return values.astype(np.int64)
 
 
-class FunctionJob:
+class Job(ABC):
+    """What a `Runner` spreads over its workers."""
+
+    parallelism: Parallelism = "own"
+
+    @abstractmethod
+    def __call__(self, design: Design) -> Outputs:
+        """What at least the first of these runs gives."""
+
+    @abstractmethod
+    def identity(self) -> Identity:
+        """What must be the same for a store's runs to serve."""
+
+    def checked(self, design: Design) -> Design:
+        """Raise what is wrong with the simulator or the design, so that it is not taken for a failed run."""
+        return design
+
+    def first_piece(self, design: Design) -> int:
+        """How many runs to make before any has been timed."""
+        return 1
+
+    def order(self, design: Design) -> np.ndarray | None:
+        """The order in which to cut the runs into pieces, if those that share noise gain by staying together."""
+        return None
+
+
+class FunctionJob(Job):
     """Calls `function(params, seed)` for each run, and keeps every number and the series that are asked for."""
 
     def __init__(
@@ -46,7 +72,7 @@ class FunctionJob:
     ) -> None:
         self.function, self.series, self.seed, self.fixed = function, tuple(series), seed, dict(fixed)
         self._call = Launcher(function) if isinstance(function, Command) else function
-        self.parallelism: Parallelism = "threads" if isinstance(function, Command) else "processes"
+        self.parallelism = "threads" if isinstance(function, Command) else "processes"
 
     def identity(self) -> Identity:
         return identity(self.function, {"series": sorted(self.series), "params": self.fixed})
@@ -64,12 +90,6 @@ class FunctionJob:
             hint = 'Give it parameters, as in `{"dose": [0, 1, 2]}`.'
             raise ModelError("Only a `Model` takes interventions as text.", hint=hint)
         return design
-
-    def first_piece(self, design: Design) -> int:
-        return 1
-
-    def order(self, design: Design) -> None:
-        return None
 
     def __call__(self, design: Design) -> Outputs:
         deadline = time.perf_counter() + 2 * PIECE_SECONDS

@@ -1,10 +1,10 @@
 """`Fit`: a model with its coefficients estimated, and how uncertain they are."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from ..errors import ModelError
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..plots.display import Displayed
+from ..uncertainty.uncertain import Draws, Functions, Uncertain
 from ..validation import whole_number
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Displayed):
+class Fit(Displayed, Uncertain):
     """The result of `fit`. Its standard errors are those of sampling the data, by the observed information.
 
     Attributes:
@@ -42,6 +43,8 @@ class Fit(Displayed):
         n: The number of people in the data.
         notes: What was chosen or left out, in words.
     """
+
+    KIND = "fit"
 
     coefficients: pd.DataFrame
     n: int
@@ -104,6 +107,18 @@ class Fit(Displayed):
                 variable = self.coefficients["variable"].iloc[rows[0]]
                 raise ModelError(f"`{variable}` is too uncertain to draw in range.", hint="Merge its rare levels.")
         return pd.DataFrame(table.T, columns=list(self.coefficients["name"]), copy=False)
+
+    def sample(self, count: int, seed: int) -> Draws:
+        columns = {str(name): each.to_numpy() for name, each in self.draws(count, seed=seed).items()}
+        return Draws(columns, dict(zip(columns, self.coefficients["estimate"].tolist(), strict=True)))
+
+    def state(self) -> Mapping[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "_functions"}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any], functions: Functions) -> Self:
+        blocks = [Block(*each) for each in state["_blocks"]]
+        return cls(**{**state, "_blocks": blocks, "_functions": dict(functions)})
 
     def to_frame(self) -> pd.DataFrame:
         return self.coefficients

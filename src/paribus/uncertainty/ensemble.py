@@ -13,12 +13,12 @@ from ..errors import ModelError
 from ..language.declarations import SETTINGS
 from ..limits import MAX_REPLICATES
 from ..model import Model
-from ..tables import read_table
+from ..tables import read_table, require_numbers
 from ..validation import replicate_numbers, seed_or_fresh, whole_number
 from .priors import priors_of
 from .uncertain import Uncertain
 
-__all__ = ["DEFAULT_DRAWS", "Ensemble", "Source", "ensemble_of", "model_of", "read_params"]
+__all__ = ["DEFAULT_DRAWS", "Ensemble", "Source", "ensemble_of", "model_of", "read_params", "thinned"]
 
 DEFAULT_DRAWS = 1_000
 
@@ -33,7 +33,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 class Ensemble:
     """`options` have a seed, and as `params` only the values that every run shares. A plain model has no `draws`."""
 
-    model: Model
+    simulator: Any  # a model, or else a function or a program
     options: Options
     draws: Mapping[str, np.ndarray] = field(default_factory=dict)
     estimates: Mapping[str, float] | None = None  # where an answer is taken, if not as the mean over the draws
@@ -41,6 +41,11 @@ class Ensemble:
     effective: float | None = None  # how many independent draws they are worth, if fewer than there are
     source: Uncertain | None = None
     is_table: bool = False  # whether the caller gave a row for each replicate
+    counted: bool = False  # whether the caller said how many draws
+
+    @property
+    def model(self) -> Model:
+        return model_of(self.simulator)
 
     @property
     def size(self) -> int:
@@ -97,7 +102,7 @@ def ensemble_of(source: Source, options: Options, most: int | None = None) -> En
     model, seed = model_of(source), seed_or_fresh(options.get("seed"))
     most = None if most is None else whole_number("draws", most, 2, MAX_REPLICATES)
     word, given = read_params(options.get("params"))
-    table = {name: np.asarray(each) for name, each in given.items() if np.ndim(each) and name not in SETTINGS}
+    table = {name: _numbers(name, each) for name, each in given.items() if np.ndim(each) and name not in SETTINGS}
     rows = _rows_in(table)
     origins, uncertain = ["the table"] * bool(table), source if isinstance(source, Uncertain) else None
     options = Options(**{name: each for name, each in options.items() if each is not None})  # type: ignore[typeddict-item]
@@ -118,26 +123,39 @@ def ensemble_of(source: Source, options: Options, most: int | None = None) -> En
         elif own and not table and word != "priors":
             estimates = drawn.estimates
         origins += ["the posterior" if drawn.is_sample else "the coefficients"] * bool(own)
-    size = max(rows, _rows_in(own)) or most or DEFAULT_DRAWS
-    size = min(size, most or size)
-    draws = {name: each[np.arange(size) * len(each) // size] for name, each in (own | table).items()}
+    draws = thinned(own | table, most)
     if word == "priors":
-        draws |= _from_priors(model, [*fixed, *draws], size, seed)
+        draws |= _from_priors(model, [*fixed, *draws], _rows_in(draws) or most or DEFAULT_DRAWS, seed)
         origins.append("the priors")
     options |= {"seed": seed, "params": {name: each for name, each in fixed.items() if name not in draws}}
-    return Ensemble(model, options, draws, estimates, " and ".join(origins), effective, uncertain, bool(table))
+    return Ensemble(
+        model, options, draws, estimates, " and ".join(origins), effective, uncertain, bool(table), bool(most)
+    )
+
+
+def thinned(columns: Mapping[str, np.ndarray], most: int | None) -> dict[str, np.ndarray]:
+    """The columns, stretched or thinned evenly to one length: that of the longest, or `most` if that is less."""
+    size = max(map(len, columns.values()), default=0)
+    size = min(size, most or size)
+    return {name: each[np.arange(size) * len(each) // size] for name, each in columns.items()}
 
 
 def read_params(params: Any) -> tuple[str, dict[str, Any]]:
     """Any word in `params`, and the values that it gives. The two may come as a pair."""
-    word, values = (params, None) if isinstance(params, str) else ("", params)
-    if isinstance(params, tuple) and len(params) == 2 and isinstance(params[0], str):
+    word, values = "", params
+    if isinstance(params, str) and params in _WORDS:
+        word, values = params, None
+    elif isinstance(params, tuple) and len(params) == 2 and isinstance(params[0], str) and params[0] in (*_WORDS, ""):
         word, values = params
-    if word not in _WORDS:
-        word, values = "", params
     if values is not None and not hasattr(values, "items"):
         values = read_table(values, "table of parameters", ())
     return word, {} if values is None else dict(values.items())
+
+
+def _numbers(name: str, column: Any) -> np.ndarray:
+    if hasattr(column, "to_frame") and column.dtype.kind == "O":  # text, in which a row is at fault
+        column = require_numbers(column.to_frame(name), name, "table of parameters")
+    return np.asarray(column)
 
 
 def _rows_in(table: Mapping[str, np.ndarray]) -> int:

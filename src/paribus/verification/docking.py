@@ -11,8 +11,7 @@ from ..engine.data.setting import Options
 from ..errors import DataError, ModelError, listing
 from ..experiments import Runner, RunnerOptions, Simulator
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
-from ..experiments.runner import FOR_ANY_SIMULATOR
-from ..experiments.simulators import fixed_params
+from ..experiments.setup import FOR_ANY_SIMULATOR
 from ..language import Role
 from ..language.declarations import SETTINGS
 from ..language.nodes import Arm, Builtin, BuiltinName, Trigger
@@ -20,6 +19,7 @@ from ..language.tree import find
 from ..limits import MAX_STEPS
 from ..model import Model, prepare
 from ..tables import find_column, read_table, require_numbers, row_name
+from ..uncertainty.priors import fixed_params
 from ..uncertainty.whole_numbers import whole_parameters
 from .equivalence import Docking, Side, judge
 from .odes import ODE

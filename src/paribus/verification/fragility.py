@@ -11,12 +11,12 @@ import pandas as pd
 
 from ..errors import ModelError, listing, suggest
 from ..experiments import Runner, RunnerOptions, Simulator, describe_failures
-from ..experiments.simulators import fixed_params
 from ..language import Kind
 from ..language.declarations import SETTINGS
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..plots.display import Displayed
+from ..uncertainty.priors import fixed_params
 from ..uncertainty.whole_numbers import whole_parameters
 from ..validation import whole_number
 from .breaking import MORE_TO_CONFIRM, Mean, Search, Verdict

@@ -10,12 +10,11 @@ import pandas as pd
 from ..errors import ModelError, listing, suggest
 from ..experiments import Runner, RunnerOptions, Runs, Simulator, describe_failures
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
-from ..experiments.simulators import fixed_params
 from ..limits import require_memory
 from ..model import Model
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
-from ..uncertainty.priors import Priors, PriorSpecs, priors_of
+from ..uncertainty.priors import Priors, PriorSpecs, fixed_params, priors_of
 from ..validation import whole_number
 from .designs import MAX_RUNS, DesignMethod, design, read_factors
 

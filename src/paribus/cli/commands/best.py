@@ -22,7 +22,7 @@ def command(
     tolerance: float = 0,
     confidence: float = 0.95,
     budget: int | None = None,
-    min_runs: int = 100,
+    min_runs: int | None = None,
     failures: Literal["count", "skip"] = "count",
     run: RunOptions = RunOptions(),
     many: ManyRuns = ManyRuns(),

@@ -22,7 +22,7 @@ from .past import PAST, Past
 from .population import Population
 from .supplied import Supplied
 
-__all__ = ["Basis", "Options", "Setting", "make_setting"]
+__all__ = ["Basis", "Options", "Setting", "checked_params", "make_setting"]
 
 DEFAULT_PEOPLE = 1_000
 
@@ -140,7 +140,7 @@ def make_setting(systems: Sequence[System], functions: Mapping[str, Callable[...
     for name in options.keys() - Options.__annotations__.keys():
         raise TypeError(f"Unknown keyword `{name}`. {_keyword_hint(name, systems[0])}")
     system = systems[0]
-    given = _params(systems, options.get("params"))
+    given = checked_params(systems, options.get("params"))
     params = {name: value for each in systems for name, value in each.defaults.items()} | given
     seed, threads = options.get("seed"), options.get("threads")
     return Setting(
@@ -173,7 +173,7 @@ def _first(*choices: Any) -> Any:
     return next((choice for choice in choices if choice is not None), None)
 
 
-def _params(systems: Sequence[System], given: Any) -> dict[str, Any]:
+def checked_params(systems: Sequence[System], given: Any) -> dict[str, Any]:
     if given is None:
         return {}
     known = {name: system for system in systems for name in (*system.defaults, *SETTINGS, PAST)}

@@ -27,16 +27,16 @@ LINES = ["", "risk = risk + 1 where age > 50", "treated ~ Bernoulli(0.3)", 'arm 
 
 
 def runs_of(monkeypatch, widest, **design):
-    joined, join = [], batching._joined
-    monkeypatch.setattr(batching, "_WIDEST", widest)
+    joined, join = [], batching.joined
+    monkeypatch.setattr(batching, "WIDEST", widest)
     monkeypatch.setattr(batching, "_WORTH_PLANNING", 1)
-    monkeypatch.setattr(batching, "_joined", lambda *given: joined.append(join(*given)) or joined[-1])
+    monkeypatch.setattr(batching, "joined", lambda *given, **more: joined.append(join(*given, **more)) or joined[-1])
     with pb.Runner(MODEL, ["ill", "exposure", "spread", "untouched"], population=PEOPLE, seed=1) as runner:
         return runner.run(**design).to_frame(), any(joined)
 
 
 @pytest.mark.parametrize(
-    ("params", "lines", "abreast"),
+    ("params", "lines", "are_joined"),
     [
         ({"cut": (0, 3)}, None, True),
         ({}, LINES, True),
@@ -46,7 +46,7 @@ def runs_of(monkeypatch, widest, **design):
         ({}, ["contacts home = Groups(size=2)", "", "walk[t] = 0"], None),
     ],
 )
-def test_runs_abreast_have_the_bits_and_errors_of_runs_alone(monkeypatch, params, lines, abreast):
+def test_joined_runs_have_the_bits_and_errors_of_runs_alone(monkeypatch, params, lines, are_joined):
     rng = np.random.default_rng(1)
     design = {
         "params": {name: rng.uniform(*ends, 100) for name, ends in params.items()},
@@ -55,14 +55,16 @@ def test_runs_abreast_have_the_bits_and_errors_of_runs_alone(monkeypatch, params
     }
     alone, _ = runs_of(monkeypatch, 1, **design)
     together, joined = runs_of(monkeypatch, 6, **design)
-    assert abreast in (joined, None)
+    assert are_joined in (joined, None)
     pd.testing.assert_frame_equal(together, alone, check_exact=True)
 
 
 def test_many_interventions_are_planned_once_for_each_band(monkeypatch):
-    planned, join = [], batching._joined
-    monkeypatch.setattr(batching, "_joined", lambda *given: planned.append(len(given[0])) or join(*given))
-    monkeypatch.setattr(batching, "_WIDEST", 4)
+    planned, join = [], batching.joined
+    monkeypatch.setattr(
+        batching, "joined", lambda *given, **more: planned.append(len(given[0])) or join(*given, **more)
+    )
+    monkeypatch.setattr(batching, "WIDEST", 4)
     monkeypatch.setattr(workers, "PIECE_SECONDS", 1e3)
     model, lines = pb.Model("param a = 0\ny ~ Normal(a, 1)"), [f"a = {level}" for level in range(12)]
     result = pb.compare(model, "y", lines, baseline=lines[0], replicates=400, n=1000, seed=1)
