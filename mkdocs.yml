@@ -60,6 +60,7 @@ nav:
   - Experiment and verify:
       - Comparing policies: compare.md
       - Choosing a policy: choosing.md
+      - Cost-effectiveness: cost-effectiveness.md
       - Sweeps and sensitivity: sweeps.md
       - Docking: docking.md
       - Stress tests: stress.md

@@ -13,7 +13,7 @@ import paribus
 PACKAGES = {
     "Models and runs": ("model", "uncertainty.loading", "run"),
     "Effects": ("causal",),
-    "Experiments": ("experiments",),
+    "Experiments": ("experiments", "economics"),
     "Graphs": ("graph", "discovery"),
     "Fitting and calibration": ("fitting", "calibration"),
     "Verification": ("verification",),

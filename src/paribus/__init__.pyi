@@ -13,6 +13,7 @@ from .causal import (
     study,
 )
 from .discovery import LearnedGraph, learn
+from .economics import cost_effectiveness
 from .errors import DataError, ModelError, ParibusError
 from .experiments import Command, Runner, Scenarios, best, cheapest, compare, optimize, read_store, scenarios
 from .explorer import explore
@@ -51,6 +52,7 @@ __all__ = [
     "cheapest",
     "compare",
     "correlation_report",
+    "cost_effectiveness",
     "counterfactual",
     "county",
     "dock",

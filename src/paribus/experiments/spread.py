@@ -81,6 +81,16 @@ class OverDraws(NamedTuple):
     effective: float  # draws, or infinity for an estimate that is not their mean
     runs_of_estimate: int
 
+    @classmethod
+    def of_mean(cls, means: np.ndarray, residuals: np.ndarray, runs: int, effective: float | None) -> "OverDraws":
+        """Of one estimate, which is the mean of the draws' own `means`. They had so many `runs` in all."""
+        count = len(means)
+        pairs = (np.stack(np.broadcast_arrays(x, y), axis=-1)[:, None] for x, y in ((means, 1.0), (residuals, 0.0)))
+        centre, error = np.array([[means.mean(), 1]]), means.std(ddof=1, keepdims=True) / math.sqrt(count)
+        return cls(
+            next(pairs), next(pairs), centre, np.ones((1, 2)), error, runs, min(count, effective or count), count
+        )
+
     def spreads(self) -> list[Spread]:
         noise = np.einsum("rei,rej->eij", self.residuals, self.residuals)
         clear = without_noise(self.means.swapaxes(0, 1), noise)

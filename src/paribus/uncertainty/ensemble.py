@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
@@ -15,7 +15,7 @@ from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..tables import read_table, require_numbers
 from ..validation import replicate_numbers, seed_or_fresh, whole_number
-from .priors import priors_of
+from .priors import Priors, PriorSpecs, priors_of
 from .uncertain import Uncertain
 
 __all__ = ["DEFAULT_DRAWS", "Ensemble", "Source", "ensemble_of", "model_of", "read_params", "thinned"]
@@ -79,6 +79,18 @@ class Ensemble:
         params = {**self.options["params"], **self.at(self.draw_of(numbers))}
         return self.options | {"params": params, "replicates": numbers.tolist()}
 
+    def priors(self, given: PriorSpecs | None, without: Sequence[str] = ()) -> Priors:
+        """Those of the parameters that it neither draws nor fixes, as `priors_of` gives them."""
+        return priors_of(self.simulator, given, self.options, [*self.draws, *without])
+
+    def with_priors(self, priors: Priors, size: int) -> "Ensemble":
+        """With a draw from these beside each of its own; or if it has none, so many. They are a Latin hypercube."""
+        size, random = self.size or size, np.random.default_rng([self.options["seed"] or 0, _PRIOR_STREAM])
+        strata = random.permuted(np.tile(np.arange(size), (len(priors), 1)), axis=1).T
+        draws = {**self.draws, **priors.at_shares((strata + random.random(strata.shape)) / size)}
+        origin = " and ".join(filter(None, [self.origin, "the priors"]))
+        return replace(self, draws=draws, estimates=None, origin=origin) if len(priors) else self
+
     def cautions(self, worlds: Sequence[Model], setting: Setting) -> tuple[str, ...]:
         return tuple(self.source.cautions(worlds, setting)) if self.source else ()
 
@@ -124,13 +136,15 @@ def ensemble_of(source: Source, options: Options, most: int | None = None) -> En
             estimates = drawn.estimates
         origins += ["the posterior" if drawn.is_sample else "the coefficients"] * bool(own)
     draws = thinned(own | table, most)
-    if word == "priors":
-        draws |= _from_priors(model, [*fixed, *draws], _rows_in(draws) or most or DEFAULT_DRAWS, seed)
-        origins.append("the priors")
     options |= {"seed": seed, "params": {name: each for name, each in fixed.items() if name not in draws}}
-    return Ensemble(
+    ensemble = Ensemble(
         model, options, draws, estimates, " and ".join(origins), effective, uncertain, bool(table), bool(most)
     )
+    if word != "priors":
+        return ensemble
+    if not model.system.priors.keys() - SETTINGS:
+        raise ModelError("The model has no priors.", hint="Give one, as in `param beta = 1 ~ Uniform(0, 5)`.")
+    return ensemble.with_priors(priors_of(model, None, Options(), [*fixed, *draws]), most or DEFAULT_DRAWS)
 
 
 def thinned(columns: Mapping[str, np.ndarray], most: int | None) -> dict[str, np.ndarray]:
@@ -174,12 +188,3 @@ def _over(remembered: Options, given: Options) -> Options:
         both = isinstance(value, Mapping) and name in options and name in ("contacts", "inputs")
         options[name] = options[name] | value if both else value
     return options
-
-
-def _from_priors(model: Model, taken: Sequence[str], size: int, seed: int) -> dict[str, np.ndarray]:
-    """A Latin hypercube."""
-    if not model.system.priors.keys() - SETTINGS:
-        raise ModelError("The model has no priors.", hint="Give one, as in `param beta = 1 ~ Uniform(0, 5)`.")
-    priors, random = priors_of(model, None, Options(), taken), np.random.default_rng([seed, _PRIOR_STREAM])
-    strata = random.permuted(np.tile(np.arange(size), (len(priors), 1)), axis=1).T
-    return priors.at_shares((strata + random.random(strata.shape)) / size)

@@ -1,0 +1,55 @@
+"""Weigh each arm's cost against its benefit, and value further research."""
+
+from functools import partial
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from .. import Output, RunOptions, TableFile, working
+from ..experiments import ConditionOptions, ManyRuns, SimulatorName, load_simulator
+from ..options import Numbers
+from ..output import save_table
+from ..varying import PriorOptions, ranges
+
+
+def command(
+    simulator: SimulatorName,
+    cost: str,
+    benefit: str,
+    /,
+    *,
+    among: ConditionOptions = ConditionOptions(),
+    thresholds: Annotated[Numbers, Parameter(alias="--threshold")] = (),
+    prior: PriorOptions = (),
+    draws: int | None = None,
+    curves: TableFile = None,
+    plot_kind: Literal["plane", "frontier", "acceptability", "evpi", "partial_evpi"] = "plane",
+    run: RunOptions = RunOptions(),
+    many: ManyRuns = ManyRuns(),
+    output: Output = Output(),
+) -> None:
+    """Weigh each arm's cost against its benefit, and value further research.
+
+    Every arm runs at each draw from the priors, a fit or a posterior. `--out` writes the arms and their ICERs.
+
+    Args:
+        cost: A variable or an expression of a model, or a name that a function or program gives.
+        benefit: The same, of which more is better, such as QALYs.
+        thresholds: What a unit of benefit is worth, with commas between several. By default, a range around the ICERs.
+        draws: How many draws of the parameters; by default 1,000, or more where runs are cheap.
+        curves: Write a row for each threshold: the arm to choose, each arm's chance, EVPI and each partial EVPI.
+        plot_kind: What `--plot` draws.
+    """
+    arms, loaded = among.given(), load_simulator(simulator)
+    options: Any = many.keywords(run, loaded)
+    options |= {"thresholds": thresholds or None, "priors": ranges(prior, "--prior") or None, "draws": draws}
+    from ...economics import cost_effectiveness
+
+    with working() as options["progress"]:
+        result = cost_effectiveness(loaded, cost, benefit, arms, **options)
+    table = result.to_frame()
+    data = {"seed": result.seed, "runs": result.runs, "notes": result.notes, "rows": table, "curves": result.curves()}
+    output.show(SimpleNamespace(plot=partial(result.plot, kind=plot_kind)), table=table, data=data, text=str(result))
+    if curves:
+        save_table(result.curves(), curves)
