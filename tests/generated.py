@@ -1,17 +1,21 @@
 """Random models that use the whole language, with a population, a network and interventions for them."""
 
 import random
+import re
 
 import pandas as pd
 
 HEADER = [
     "given age, kind, home, patchy",
     "param effect = 0.4",
+    "param start = 2020-12-29",
+    "param delay = 2",
     "contacts family = Groups(by=home)",
     "contacts peers = Groups(by=kind, among=age > 20)",
     "contacts friends = Given()",
     "contacts fans = Given(directed=True)",
 ]
+LAGS = 1, 3, "delay", "age % 3", "t % 3"
 RANDOM_LAYERS = [
     "contacts team = Groups(size=3, among=age > 30)",
     "contacts flat = Groups(sizes=[0.2, 0.5, 0.3])",
@@ -101,6 +105,9 @@ class Generator:
             for end in self.rng.sample(sorted(ends), self.pick(0, 1, 1, 2, 3) + (origin == "A")):
                 self.transitions.append(f"{name}: {origin} -> {ends[end]}")
                 self.lines.append(f"{self.transitions[-1]} {self.trigger()}")
+        if self.rng.random() < 0.2:
+            self.transitions.append(f"{name}: A, C -> D")
+            self.lines.append(f"{self.transitions[-1]} {self.trigger()}")
         self.machines.append(name)
 
     def trigger(self):
@@ -122,7 +129,7 @@ class Generator:
             lambda: f"at rate abs({constant_in_time(self.number)})/2",
             lambda: f"at rate 0.3*{exposure}",
             lambda: f"when {self.condition()} and {self.condition()}",
-            lambda: f"after {self.pick(1, 2, 'Gamma(2, 1)', 'Poisson(2)')}",
+            lambda: f"after {self.pick(1, 2, 'Gamma(2, 1)', 'Poisson(2)', 'LogNormal(mean=2, sd=1)')}",
             lambda: f"after {self.pick('Exponential(0.5 + abs({}))', '1 + abs({})').format(started())}",
         )
 
@@ -137,7 +144,9 @@ class Generator:
             lambda: f"Uniform(-1, 2 + abs({self.number(0)}){per})",
             lambda: f"Poisson(abs({self.number()}){per})",
             lambda: f"Binomial(4, expit({self.number()}){per})",
-            lambda: f"Gamma(2.5, 0.5) if {self.condition()} else {self.pick('0.5', 'Normal(0, 1)')}",
+            lambda: (
+                f"Gamma({self.pick('2.5, 0.5', 'mean=1, sd=0.5')}) if {self.condition()} else {self.pick('0.5', 'Normal(0, 1)')}"
+            ),
             lambda: f"Bernoulli(expit({self.number()}){per}) if age > 9 else 2",
         )
 
@@ -168,7 +177,8 @@ class Generator:
             lambda: f"({a()} if {c()} else {b()})",
             lambda: f"({c()})",
             "(1 if is_missing(patchy) else patchy)",
-            (lambda: f"total({self.pick(a, c)})/5") if summaries else None,
+            (lambda: f"total({self.pick(a, c)}{self.window()})/5") if summaries else None,
+            (lambda: f"lag({self.pick(a, c)}, {self.pick(*LAGS)}, before=0)") if summaries else None,
             (lambda: f"duration({self.pick(*self.machines)}[t])") if summaries and self.machines else None,
             *[lambda: self.aggregate(a, c, ", default=0.5")] * (3 * (self.interacting and not self.exposed)),
         )
@@ -177,14 +187,24 @@ class Generator:
         if not depth:
             state = self.read("s")
             level = state and f"{state} {self.pick('==', '==', '!=')} {self.pick('A', 'B', 'C')!r}"
-            return self.pick(level, level, level, "kind in ('a', 'c')", f"{self.number(0)} > 0.6123")
+            day = self.pick("date >= 2020-12-31", "weekday in (2, 4)", "day_of_year > 9") if self.timed else None
+            return self.pick(level, level, level, "kind in ('a', 'c')", f"{self.number(0)} > 0.6123", day)
         a = lambda: self.condition(depth - 1)  # noqa: E731
         return self.pick(
             a,
             lambda: f"({a()} {self.pick('and', 'or', 'and not')} {a()})",
             lambda: f"{self.number(depth)} < 0.8765",
-            (lambda: f"ever({a()})") if self.timed and not self.exposed else None,
+            (lambda: f"ever({a()}{self.window()})") if self.timed and not self.exposed else None,
+            self.took if self.timed and self.machines and not self.exposed else None,
         )
+
+    def window(self):
+        return self.pick("", "", ", last=3", ", last=delay", ", last=1 + t % 3")
+
+    def took(self):
+        name = self.pick(*self.machines)
+        origins, _, ends = self.pick(*(x for x in self.transitions if x.startswith(name))).partition(" -> ")
+        return f"took({origins} -> {self.pick(*(re.findall('([ABC])=', ends) or [ends]))})"
 
     def aggregate(self, number, condition, default):
         scope = self.pick("", f", per={self.pick(*self.groups)}", *[f", over={self.pick(*self.layers)}"] * 3)
@@ -218,7 +238,8 @@ class Generator:
         return self.pick(
             lambda: self.number(2),
             lambda: f"{self.pick('ever', 'first', 'total')}({self.pick(condition, self.condition)})",
-            lambda: f"peak({self.pick(number, self.number)})",
+            lambda: f"{self.pick('ever', 'total')}({condition()}{self.window()})",
+            lambda: f"peak({self.pick(number, self.number)}{self.window()})",
             lambda: f"{number()} if {condition()} else missing",
             (lambda: self.aggregate(number, condition, "")) if self.interacting else None,
         )
@@ -230,6 +251,7 @@ class Generator:
             "",
             " where age > 40",
             " where t >= 3",
+            " where date >= 2020-12-31",
             " where 2 <= t < 5 and kind != 'a'",
             lambda: f" where {self.condition(0).replace('[0]', '[t-1]')}",
         )
@@ -249,6 +271,7 @@ class Generator:
         return self.pick(
             *own,
             f"effect = 0.9{where}",
+            f"delay = 3{self.pick('', ' where t >= 3')}",
             f"b0 {self.pick('= 0.25', '~ Uniform(0, 1)', '= 0.5*b0', '~ Normal(b0, 1)')}"
             + self.pick("", " where age > 40"),
             f"contacts {self.pick(*self.layers)} = None{where}",

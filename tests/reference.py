@@ -5,6 +5,7 @@ noise comes from its own Philox, quantiles from SciPy, and a transition looks at
 Random layers are not drawn here: `Groups(by=...)` and `Given` are.
 """
 
+import datetime
 import math
 import operator
 from functools import cache
@@ -19,7 +20,8 @@ from paribus.language.written import Call, Index, Keyword, Name
 
 NAN = math.nan
 WORD = 2**32 - 1
-SUMMARIES = "ever", "total", "peak", "first", "duration"
+SUMMARIES = "ever", "total", "peak", "first", "duration", "lag", "took"
+CLOCK = "t", "date", "weekday", "day_of_year"
 
 
 class UndefinedError(Exception):
@@ -70,6 +72,11 @@ SCIPY = {
     "Binomial": (("trials", "p"), lambda trials, p: (stats.binom, (trials, p))),
     "Exponential": (("rate",), lambda rate: (stats.expon, (0, 1 / rate))),
     "Gamma": (("shape", "scale"), lambda shape, scale: (stats.gamma, (shape, 0, scale))),
+    "Gamma by moments": (("mean", "sd"), lambda mean, sd: (stats.gamma, (mean**2 / sd**2, 0, sd**2 / mean))),
+    "LogNormal by moments": (
+        ("mean", "sd"),
+        lambda mean, sd: (stats.lognorm, (math.log(1 + sd**2 / mean**2) ** 0.5, 0, mean**2 / math.hypot(mean, sd))),
+    ),
 }
 
 
@@ -181,7 +188,7 @@ class Reference:
     def follows_time(self, *exprs):
         """Whether baseline expressions read something that an intervention has made vary."""
         for e in walk(*exprs):
-            if (isinstance(e, Name) and e.name == "t") or (isinstance(e, Index) and lag_of(e) is not None):
+            if (isinstance(e, Name) and e.name in CLOCK) or (isinstance(e, Index) and lag_of(e) is not None):
                 return True
             for line in self.lines.get(e.name, ()) if isinstance(e, Name) else ():
                 if isinstance(line, written.Assignment) and (line.round or not line.random):
@@ -203,6 +210,12 @@ class Reference:
                 return float(value)
             case nodes.Level(name):
                 return name
+            case written.Date(day):
+                return float((day - self.lines["start"][0].body.day).days)
+            case Name(name) if name in CLOCK[1:] and name not in self.lines:
+                days = math.floor(whole(at.t * self.dt))
+                today = self.lines["start"][0].body.day + datetime.timedelta(days)
+                return float({"date": days, "weekday": today.weekday(), "day_of_year": today.timetuple().tm_yday}[name])
             case Name() | Index():
                 return self.read(e, at)
             case nodes.Own(operand):
@@ -231,17 +244,35 @@ class Reference:
         named = {arg.name: arg.operand for arg in e.arguments if isinstance(arg, Keyword)}
         if e.name == "is_missing":
             return float(missing(self.evaluate(args[0], at)))
+        if e.name == "lag":
+            return self.lag(*args, named.get("before"), at)
+        if e.name == "took":
+            return self.took(args[0], at)
         if e.name in SUMMARIES:
-            return self.summary(e.name, args[0], at)
+            return self.summary(e.name, args[0], at, named.get("last"))
         if e.name in ("count", "sum", "mean", "min", "max", "any"):
             return self.aggregate(e.name, args[0], named, at)
         if e.name == "rank":
             return self.rank(args[0], named, at)
         return self.draw(e.name, args, named, at)
 
-    def summary(self, kind, e, at):
+    def lag(self, e, steps, before, at):
+        then = at.t - int(self.evaluate(steps, at))
+        if before and then < (not self.starts(e, summaries=False)):
+            return self.evaluate(before, at)
+        return self.evaluate(e, at._replace(t=max(then, 0)))
+
+    def took(self, move, at):
+        if not at.t:
+            return 0.0
+        before, now = self.stay(move.name, at.t - 1, at.i), self.stay(move.name, at.t, at.i)
+        origins = [each.name for each in move.origins]
+        return float(now.entries != before.entries and before.level in origins and now.level == move.destination.name)
+
+    def summary(self, kind, e, at, last=None):
         reads = [read for read in walk(e, summaries=False) if isinstance(read, Index) and lag_of(read) is not None]
         first = max([lag_of(read) + (not self.has_start(read.name)) for read in reads], default=0)
+        first = max(first, at.t + 1 - int(self.evaluate(last, at))) if last else first
         values = [self.evaluate(e, at._replace(t=t)) for t in range(first, at.t + 1)]
         if kind == "ever":
             return any_of(values)
@@ -339,7 +370,7 @@ class Reference:
             weights = {level: math.exp(x) if name == "Softmax" else x for level, x in values.items()}
             times = {level: -math.log1p(-self.noise(f"{at.stream} = {level}{suffix}", who, when)) for level in weights}
             return min((times[level] / weight, level) for level, weight in weights.items() if weight)[1]
-        names, family = SCIPY[name]
+        names, family = SCIPY[f"{name} by moments" if f"{name} by moments" in SCIPY and "sd" in named else name]
         values |= {key: self.evaluate(arg, at) for key, arg in zip(names, args, strict=False)}
         law, shape = family(*(values[key] for key in names))
         lower = values.get("lower", -math.inf) - isinstance(law, stats.rv_discrete)

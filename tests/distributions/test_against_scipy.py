@@ -8,6 +8,7 @@ from support import FALSE_ALARM
 
 import paribus as pb
 from paribus.distributions import ARRAYS, DISTRIBUTIONS
+from paribus.distributions.moments import BY_MOMENTS
 
 
 def ordinal(location, cuts):
@@ -97,7 +98,7 @@ def assert_quantiles(name, theirs, x, p, q):
 
 
 def test_every_distribution_has_cases():
-    assert {name for name, _ in CASES} == set(DISTRIBUTIONS)
+    assert {name for name, _ in CASES} == set(DISTRIBUTIONS) - set(BY_MOMENTS)
 
 
 @each_case

@@ -137,7 +137,7 @@ SYNTAX = [
     ("R -> S at rate 1", "->", "variable first"),
     ("state: R => S at rate 1", "=", "`->`"),
     ("state: R <-> S at rate 1", "<->", "each direction"),
-    ("state: S, R -> D at rate 1", ",", "each origin"),
+    ("state: S -> R, D at rate 1", ",", "each origin"),
     ("state: R -> S with rate 1", "rate", "`at rate r`"),
     ("state: R -> S after 7 days", "days", "no unit"),
     ("state: R -> S at rate 1 when vaccinated", "when", "if condition else 0"),

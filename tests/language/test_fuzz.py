@@ -25,17 +25,20 @@ state[t] = "R" where t == 2 and state[t] == "S"
 state[0] = "I" where id < 3
 force[t] = force[t] + mean(self.age - age, over=work[t-1], default=0)
 deaths = deaths + total(shedding[t])
+force[t] = lag(force[t], age > 9, before=0) where ever(shedding[t-1] > 0, last=2)
 """.strip().splitlines()
 WORDS = words("""
 ( ) [ ] { } , : . ? = == ~ -> - + * / ** ^ % < <- <= " ' # \u2212 \u201c \u00b2 \0 0 1 -1 0.5 2 1e308 1e-320 1e18
 and or not if else in True None missing where when after do param given outcome contacts latent selected
 t id n steps dt pi self edge.weight population replicate [t] [0] [t-1] [t-3] "S" "" () (1,2) {1:1} per= over= among=
+2020-03-23 2020-02-30 date weekday day_of_year start last= before= mean= sd= took(state:S->I)
 """)
 WRAPPERS = words("""
 ever(@) total(@) peak(@) first(@) duration(@) mean(@) count(@) min(@) rank(@) is_missing(@) log(@) round(@,@)
 (@==@) (-@) (@**@) (@/0) logistic_fit(@,@) Normal(@,1) Bernoulli(@) Poisson(@) Categorical(a=@,b=1-@)
+lag(@,2) lag(@,@,before=@) lag(t,@) total(@,last=3) peak(t,last=@) ever(@,last=@) took(@) Gamma(mean=@,sd=1) (date-@)
 """)
-PIECE = re.compile(r'\w+\[[^\]\n]*\]|"[^"\n]*"|[\w.]+|\*\*|->|[<>=!]=|\s+|.')
+PIECE = re.compile(r'\d+-\d+-\d+|\w+\[[^\]\n]*\]|"[^"\n]*"|[\w.]+|\*\*|->|[<>=!]=|\s+|.')
 
 
 def damaged(text, others, rng):
@@ -75,6 +78,25 @@ def test_damaged_models(name):
     text, rng = example_text(name), random.Random(name)
     ran = [runs(lambda: pb.Model(damaged(text, text, rng))) for _ in range(40)]
     assert not all(ran)
+
+
+DATED = """
+param start = 2020-02-28
+param lockdown = 2020-03-01 ~ Uniform(2020-02-20, 2020-03-10)
+param delay = 1
+state[0] ~ Categorical(S=0.7, I=0.3)
+state: S -> I at rate (0.2 if date >= lockdown or weekday == "Sun" else 1) * lag(cases[t], delay, before=1)
+state: S, I -> D after LogNormal(mean=2 + day_of_year/100, sd=1)
+cases[t] = total(count(took(state: S -> I)), last=delay + 1)
+outcome recent = ever(took(state: S, I -> D), last=2) and t < 2020-04-01
+"""
+
+
+def test_a_damaged_model_with_dates_lags_and_windows():
+    rng = random.Random(1)
+    ran = [runs(lambda: pb.Model(damaged(DATED, DATED, rng))) for _ in range(150)]
+    assert runs(lambda: pb.Model(DATED))
+    assert 0 < sum(ran) < len(ran)
 
 
 def test_damaged_interventions():

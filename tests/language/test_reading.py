@@ -3,6 +3,7 @@
 import math
 import pickle
 import random
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ import pytest
 
 import paribus as pb
 from paribus.language import parse
+from paribus.language.written import EquationLine
 
 
 def meaning(text):
-    return [(s.kind, s.name, s.step, s.random, s.body, s.where, s.origin, s.destination) for s in parse(text)]
+    return [replace(line, span=None, name_span=None) for line in parse(text)]
 
 
 def arithmetic(rng, depth):
@@ -74,7 +76,8 @@ def test_a_keyword_or_a_function_is_a_legal_name(word):
     model = pb.Model(f"{word} = id + 1\ns[0] = '{word}'\ns: {word} -> B after {word}\noutcome y = first(s[t] == 'B')")
     changed = model.do(f"{word} = {word} + 1 where {word} > 1")
     assert pb.Model(str(changed)).simulate(n=2, steps=3).people.y.tolist() == [1, 3]
-    assert meaning(f"{word}[t] = {word}[t-1]")[0][:3] == ("equation", word, "t")
+    (line,) = parse(f"{word}[t] = {word}[t-1]")
+    assert (type(line), line.name, line.step) == (EquationLine, word, "t")
 
 
 @pytest.mark.parametrize(

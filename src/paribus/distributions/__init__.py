@@ -6,11 +6,12 @@ from .continuous import CONTINUOUS
 from .discrete import DISCRETE
 from .empirical import Empirical
 from .lifetimes import LIFETIMES
+from .moments import BY_MOMENTS, by_moments
 from .operations import ARRAYS, Operations, Rare
 
 DISTRIBUTIONS: dict[str, Distribution] = {
     type(each).__name__: each for each in (*CONTINUOUS, *LIFETIMES, *DISCRETE, Empirical())
-}
+} | BY_MOMENTS
 
 __all__ = [
     "ARRAYS",
@@ -25,5 +26,6 @@ __all__ = [
     "Operations",
     "Range",
     "Rare",
+    "by_moments",
     "first_smallest",
 ]

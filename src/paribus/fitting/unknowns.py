@@ -42,7 +42,10 @@ def find_unknowns(model: Model) -> dict[int, Unknown]:
             variable = f"{line.name}[{line.step}]"
         elif isinstance(line, TransitionLine):
             to = line.destination.name if isinstance(line.destination, nodes.Level) else "..."
-            variable, trigger = f"{line.name}: {line.origin.name} -> {to}", str(line.trigger)
+            variable, trigger = (
+                f"{line.name}: {', '.join(each.name for each in line.origins or [line.origin])} -> {to}",
+                str(line.trigger),
+            )
             trees.append(line.destination)
         for tree in filter(None, trees):
             found += [Unknown(span, variable, argument, term) for span, argument, term in _labels(tree, trigger, "")]

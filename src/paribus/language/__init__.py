@@ -1,6 +1,5 @@
 """From a model's text to checked equations: parse, resolve names, intervene, order, infer types."""
 
-from . import syntax as syntax  # TEMPORARY
 from .check import check
 from .domains import PERSON, POPULATION, Domain
 from .parser import parse, parse_expression

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ..errors import ModelError, suggest
 from .constants import check_literals, constant
 from .contacts import without_needless_lags
+from .dates import START_DATE, Calendar, calendar_of
 from .declarations import Declarations, declare
 from .dirichlet import check_shares, marginal
 from .equations import build_variables, with_starts
@@ -13,6 +14,7 @@ from .interventions import intervene, replacements_in_turn
 from .newcomers import check_turnover
 from .nodes import START, Chain, Draw, Function, Negative, Number, Power, Summary, Truth, reads
 from .order import orders
+from .over_time import without_circular_lags
 from .pitfalls import check_expressions, check_variables
 from .resolve import Context, Resolver
 from .system import Role, System, Variable
@@ -31,7 +33,8 @@ class Natural:
 
     def __init__(self, statements: Sequence[Statement], functions: Collection[str]) -> None:
         self.lines, self.functions = [line for line in statements if not line.round], functions
-        self.declarations = declare(self.lines)
+        self.calendar = calendar_of(self.lines)
+        self.declarations = declare(self._in_days(self.lines))
         self._checked: dict[object, tuple[System, dict[object, str]]] = {}
 
     def is_of(self, statements: Sequence[Statement]) -> bool:
@@ -39,19 +42,28 @@ class Natural:
 
     def system(self, statements: Sequence[Statement], columns: Mapping[str, Type] | None = None) -> System:
         """The system of these lines, with the replacements among `statements`."""
-        replacements, columns = replacements_in_turn(statements, self.declarations), columns or {}
+        replacements = replacements_in_turn(self._in_days([x for x in statements if x.round]), self.declarations)
+        columns = columns or {}
         system, hidden_names = self._without_replacements(columns)
         if not replacements:
             return system
-        resolver = Resolver(self.declarations, self.functions, dict(hidden_names))
+        resolver = self._resolver(dict(hidden_names), columns)
         variables = intervene(system.variables, build_variables(resolver, replacements), replacements, resolver)
-        return _system(variables, resolver, columns, system.variables)
+        return _system(variables, resolver, columns, system.variables, self.calendar)
+
+    def _in_days(self, lines: list[Statement]) -> list[Statement]:
+        return list(map(self.calendar.line_in_days, lines)) if self.calendar else lines
+
+    def _resolver(self, hidden_names: dict[object, str], columns: Mapping[str, Type]) -> Resolver:
+        dated = {name for name, column in columns.items() if column.dated}
+        dated.update(self.calendar.params if self.calendar else ())
+        return Resolver(self.declarations, self.functions, hidden_names, dated - {START_DATE})
 
     def _without_replacements(self, columns: Mapping[str, Type]) -> tuple[System, dict[object, str]]:
         if not (found := self._checked.get(key := tuple(columns.items()))):
             hidden_names: dict[object, str] = {}
-            resolver = Resolver(self.declarations, self.functions, hidden_names)
-            system = _system(with_starts(build_variables(resolver, ())), resolver, columns, {})
+            resolver = self._resolver(hidden_names, columns)
+            system = _system(with_starts(build_variables(resolver, ())), resolver, columns, {}, self.calendar)
             check_variables(system.variables)
             if len(self._checked) >= _MOST_TABLES_KEPT:
                 self._checked.clear()
@@ -77,10 +89,13 @@ def _system(
     resolver: Resolver,
     columns: Mapping[str, Type],
     natural: Mapping[str, Variable],
+    calendar: Calendar | None,
 ) -> System:
     declarations = resolver.declarations
     if resolver.contacts.reads_past:
         variables = without_needless_lags(variables)
+    if resolver.over_time.has_computed_lag:
+        variables = without_circular_lags(variables)
     start_order, step_order, outcome_order = orders(variables)
     for variable in variables.values():
         _check_defined(variable, variables)
@@ -108,6 +123,7 @@ def _system(
         latent=_marked(LatentLine, declarations, typed),
         selected=_marked(SelectedLine, declarations, typed),
         dirichlets=tuple(dict.fromkeys(line.together for line in _param_lines(declarations) if line.together)),
+        calendar=calendar,
     )
 
 
@@ -118,11 +134,14 @@ def _check_defined(variable: Variable, variables: Mapping[str, Variable]) -> Non
         for read in reads(equation):
             if isinstance(equation, Summary) and read.lag != START:  # it skips the steps that it cannot read
                 continue
-            if (read.lag or at_start) and not variables[read.name].start:
+            if (read.lag or at_start) and not (source := variables[read.name]).start:
+                if source.hidden and not source.stands_for:
+                    message = f"`{read.span.text[:60]}` has no value at step 0, where this lag would read it."
+                    raise ModelError(message, read.span, hint="Give the lag its first values, as in `before=0`.")
                 raise ModelError(
                     f"This reads `{read.name}` at step 0, where it has no value: its equation reads a lag.",
                     read.span,
-                    variables[read.name].span,
+                    source.span,
                     hint=f"Give it a start, such as `{read.name}[0] = 0`.",
                 )
 

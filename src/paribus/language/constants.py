@@ -11,7 +11,12 @@ from ..rounding import divmod_but_for_rounding
 from .nodes import Arm, Chain, Draw, Function, Negative, Number, Operation, Power, Trigger, Truth
 from .tree import Expr, walk
 
-__all__ = ["check_literals", "constant", "literal"]
+__all__ = ["LAG", "MAX_LAG", "WINDOW", "check_literals", "check_range", "constant", "literal"]
+
+MAX_LAG = 10_000
+_IN_STEPS = "It counts steps. For a time, write `round(time / dt)`."
+LAG = Range(0, MAX_LAG, f"a whole number from 0 to {MAX_LAG:,}", _IN_STEPS, whole=True)
+WINDOW = Range(1, MAX_LAG, f"a whole number from 1 to {MAX_LAG:,}", _IN_STEPS, whole=True)
 
 _OPERATORS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,
@@ -76,7 +81,7 @@ def constant(expr: Expr, name: str) -> float:
             hint="Write plain arithmetic on numbers. For a value that is derived from others, leave out `param`.",
         )
     if name in _SETTINGS:
-        _check(expr, f"`{name}`", _SETTINGS[name])
+        check_range(expr, f"`{name}`", _SETTINGS[name])
     return value
 
 
@@ -89,9 +94,9 @@ def check_literals(*equations: Expr) -> None:
             case Draw():
                 _check_draw(node)
             case Arm() if node.trigger in _TRIGGERS:
-                _check(node.argument, *_TRIGGERS[node.trigger])
+                check_range(node.argument, *_TRIGGERS[node.trigger])
             case Function("round", (_, places)):
-                _check(places, "The number of places", _PLACES)
+                check_range(places, "The number of places", _PLACES)
             case Function("clip", (_, *bounds)):
                 low, high = map(literal, bounds)
                 if low is not None and high is not None and low > high:
@@ -103,14 +108,14 @@ def _check_draw(draw: Draw) -> None:
     name, family = draw.distribution, draw.family
     for label, argument in draw.arguments.items():
         if allowed := family.ranges.get(label) if family else CATEGORICALS[name].weight:
-            _check(argument, f"`{label}` of `{name}`", allowed)
+            check_range(argument, f"`{label}` of `{name}`", allowed)
     shares = [literal(each) for each in draw.values] if name == "Categorical" else [None]
     if None not in shares and abs((total := math.fsum(filter(None, shares))) - 1) > 1e-6:
         hint = "Write a third as `1/3`, or let one level take the rest, as in `c=1 - 0.33 - 0.33`."
         raise ModelError(f"The probabilities must sum to 1, but they sum to {total:.9g}.", draw.span, hint=hint)
 
 
-def _check(argument: Expr, what: str, allowed: Range) -> None:
+def check_range(argument: Expr, what: str, allowed: Range) -> None:
     value = literal(argument)
     if value is not None and value not in allowed:
         raise ModelError(f"{what} must be {allowed}, but it is {value:g}.", argument.span, hint=allowed.hint)

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..errors import ModelError, Span
+from .constants import MAX_LAG
 from .nodes import START, Chain, Number
 from .system import Role
 from .written import Index, Name
 
 __all__ = ["Context", "lag_of", "require_time"]
-
-MAX_LAG = 10_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,8 @@ def lag_of(expr: Index) -> int:
     raise ModelError(
         f"`{expr.span.text[:60]}` is not a step that can be read.",
         expr.span,
-        hint=f"Write `{name}[t]`, `{name}[0]`, or `{name}[t-2]` with a whole number up to {MAX_LAG:,}.",
+        hint=f"Write `{name}[t]`, `{name}[0]`, or `{name}[t-2]` with a whole number up to {MAX_LAG:,}. "
+        f"For a lag that is computed, write `lag({name}[t], k)`.",
     )
 
 

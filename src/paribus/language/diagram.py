@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ..errors import ModelError
 from ..graph import Dag
 from ..graph.sketch import MOST_EDGES, MOST_NODES, TWIN
+from .constants import literal
 from .domains import PERSON, POPULATION
 from .equations import first_step
 from .nodes import (
@@ -25,6 +26,7 @@ from .nodes import (
     Draw,
     Episode,
     Given,
+    Lag,
     Number,
     Own,
     Rank,
@@ -34,6 +36,7 @@ from .nodes import (
     Through,
     Transitions,
     Trigger,
+    Window,
 )
 from .structures import GivenNetwork, RandomMixing, Structure
 from .system import Role, System, Variable
@@ -142,6 +145,16 @@ class _Unrolled:
                 yield from self._noise(expr, step, whose)
             case Episode(state):
                 yield from self._history(state.name, step + 1, whose)
+            case Lag(_, steps, before) if step < (literal(steps) or 0):
+                parts = (before,)
+            case Lag(last, steps) if literal(steps) is None:
+                yield from self._history(last.name, step, whose)
+            case Lag(last):
+                parts = (last,)
+            case Window(steps=steps):
+                first = max(first_step(expr, self.variables), step + 1 - round(literal(steps) or step + 1))
+                yield from (x for then in range(first, step) for x in self._read(expr.operand, then, whose))
+                parts = parts if step >= first else ()
             case Summary(how, operand, name):
                 yield from self._values(name, step - 1, whose) if step else ()
                 parts = parts if how == SummaryKind.LAST_CHANGE or step >= first_step(operand, self.variables) else ()

@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from .dates import START_DATE
 from .declarations import Declaration, route_of
 from .layers import resolve_layers
 from .nodes import (
+    START,
     Aggregate,
     Arm,
     Builtin,
     BuiltinName,
     ByEntry,
+    Chain,
     Exit,
     Given,
     Lookup,
@@ -24,14 +27,14 @@ from .nodes import (
 )
 from .order import in_order
 from .resolve import Context, Resolver
-from .structures import Membership
+from .structures import Layer, Membership
 from .system import Role, Variable
 from .tree import Expr
 from .turnover import TURNOVER
 from .types import Table
 from .written import ContactsLine, Definition, GivenLine, ParamLine, TransitionLine
 
-__all__ = ["add_with_starts", "build_variables", "can_start", "first_step", "with_starts"]
+__all__ = ["add_with_starts", "build_variables", "can_start", "first_step", "varies", "with_starts"]
 
 
 def build_variables(resolver: Resolver, replacements: Sequence[Definition]) -> dict[str, Variable]:
@@ -64,8 +67,8 @@ def add_with_starts(variables: dict[str, Variable], new: Mapping[str, Variable])
     variables |= new
     lacking = {name: each.step for name, each in new.items() if each.step and not each.start}
     for name in in_order(lacking, variables):
-        if can_start(lacking[name], variables):
-            variables[name] = replace(variables[name], start=lacking[name])
+        if start := lacking[name] if can_start(lacking[name], variables) else variables[name].start_if_undefined:
+            variables[name] = replace(variables[name], start=start)
 
 
 def can_start(expr: Expr, variables: Mapping[str, Variable]) -> bool:
@@ -86,13 +89,29 @@ def first_step(expr: Expr, variables: Mapping[str, Variable]) -> int:
     return max([own, *[first_step(part, variables) for part in expr.parts]])
 
 
+def varies(expr: Expr, variables: Mapping[str, Variable]) -> bool:
+    """Whether it reads the current step. Reading a layer does not count: a baseline sees its contacts at step 0."""
+    match expr:
+        case Read(name, lag):
+            return lag != START and variables[name].role == Role.VARYING
+        case Builtin(name):
+            return name == BuiltinName.T
+        case Layer():
+            return False
+        case ByEntry(otherwise=otherwise):
+            return varies(otherwise, variables)
+    return any(varies(part, variables) for part in expr.parts)
+
+
 def _variable(name: str, declared: Declaration, resolver: Resolver, changes: list[TransitionLine]) -> Variable:
     role, span = declared.role, declared.first.name_span
     match declared.first:
         case ParamLine():
-            return Variable(name, role, span, Param(name, span=span))
+            return Variable(name, role, span, _from_start(Param(name, span=span), resolver))
         case GivenLine(keys=()):
-            return Variable(name, role, span, _with_entries(Given(name, span=span), declared, resolver))
+            return Variable(
+                name, role, span, _with_entries(_from_start(Given(name, span=span), resolver), declared, resolver)
+            )
         case GivenLine(keys=keys):
             now = Builtin(BuiltinName.T, span=span)
             return Variable(name, role, span, None, Lookup(Table(name, keys), (now,), span=span))
@@ -112,6 +131,13 @@ def _variable(name: str, declared: Declaration, resolver: Resolver, changes: lis
     elif role == Role.VARYING:  # only a `[0]` line, so it keeps its value
         step = Read(name, 1, span=span)
     return Variable(name, role, span, start, step, hidden=name in TURNOVER)
+
+
+def _from_start(value: Param | Given, resolver: Resolver) -> Expr:
+    """An input, or if it is a date, the days to it from the run's own start."""
+    if value.name not in resolver.dated_inputs:
+        return value
+    return Chain((value, Read(START_DATE, span=value.span)), ("-",), span=value.span)
 
 
 def _with_entries(start: Expr, declared: Declaration, resolver: Resolver) -> Expr:

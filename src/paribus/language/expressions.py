@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TypeVar, cast
 
 from ..errors import ModelError, Span
+from .dates import date_from
 from .hints import syntax_hint
 from .nodes import (
     And,
@@ -27,7 +28,7 @@ from .nodes import (
 )
 from .tokens import Token
 from .tree import Expr
-from .written import Braces, Call, Dotted, Index, Items, Keyword, Name, NoneWord
+from .written import Braces, Call, Date, Dotted, Index, Items, Keyword, Move, Name, NoneWord
 
 __all__ = ["KEYWORDS", "ExpressionParser"]
 
@@ -174,6 +175,8 @@ class ExpressionParser:
         node: Expr
         if kind == "number":
             node = Number(float(text), span=span)
+        elif kind == "date" and (day := date_from(text, span)):
+            node = Date(day, span=span)
         elif kind == "string":
             node = Level(text[1:-1], span=span)
         elif text in _TRUTHS:
@@ -228,7 +231,29 @@ class ExpressionParser:
                 raise self.unexpected(f"`,` or `{closer}`")
         return tuple(items)
 
+    def origins(self) -> tuple[Level, ...]:
+        """The states before a transition's arrow, and the arrow."""
+        origins = [self.state()]
+        while self.accept(","):
+            origins.append(self.state())
+        self.expect("->", "A transition reads like `state: S -> I with probability 0.1`.")
+        if len(set(origins)) < len(origins):
+            raise ModelError(
+                "A state is named twice before this arrow.", self._since(origins[0].span), hint="Keep one."
+            )
+        return tuple(origins)
+
+    def state(self) -> Level:
+        kind, text, span = self.peek()
+        if kind not in ("name", "string"):
+            raise self.unexpected("a state", 'A state is a name such as `S`, or a string such as "stage 1".')
+        self.take()
+        return Level(text if kind == "name" else text[1:-1], span=span)
+
     def _argument(self) -> Expr:
+        if self.peek().kind == "name" and self.peek(1).text == ":":
+            name, _ = self.take(), self.take()
+            return self._limited(Move(name.text, self.origins(), self.state(), span=self._since(name.span)))
         if self.peek().kind != "name" or self.peek(1).text != "=":
             return self.expression()
         name, _ = self.take(), self.take()

@@ -48,7 +48,10 @@ _SYNTAX = [
     (r"^\w+ @->", "Name the variable first: `state: S -> I at rate 0.1`."),
     (r"^\w+ \[ \w+ \] @:", "A transition names no step: `state: S -> I at rate 0.1`."),
     (_TRANSITION + r"\S+ @[-=]", "The arrow is `->`, as in `state: S -> I at rate 0.1`."),
-    (_TRANSITION + r"(@\*|\S+ @[,<]|\S+ -> \S+ @(->|,))", "Write a line for each origin and destination."),
+    (_TRANSITION + r"@\*", "List the origins, as in `state: S, I -> D at rate 0.1`."),
+    (_TRANSITION + r"(\S+ @<|.* -> \S+ @(->|,))", "Write a line for each origin and destination."),
+    (r"\btook \( \w+ @->", "Name the variable first: `took(state: S -> I)`."),
+    (r"\btook \( \w+ \[ \w+ \] @:", "A transition names no step: `took(state: S -> I)`."),
     (_TRANSITION + r"\S+ -> \S+ (with|at) @", "Write `with probability p` or `at rate r`."),
     (_TRANSITION + r".* after .*\S @\w+ $", "Write no unit: a time is in the units of `dt`."),
     (_TRANSITION + r".* (rate|probability) .*@(when|for) ", "Put the condition inside: `0.1 if condition else 0`."),
@@ -70,7 +73,7 @@ _SYNTAX = [
     (r"@(when|for) ", "An intervention names whom it applies to with `where`."),
     (r"^[^(]* = [^(]*(@,|and \w+ @=) ", "Put each statement on a line of its own. To compare two values, write `==`."),
     (r"\( (\"[^\"]*\") @=", 'Levels in quotes go in braces: `Categorical({"18-24": 0.7, "25+": 0.3})`.'),
-    (r"\[ [^\]]*@: ", "Read one step at a time, as in `x[t-1] + x[t-2]`. `total(x[t])` sums all steps so far."),
+    (r"\[ [^\]]*@: ", "Read one step at a time, as in `x[t-1] + x[t-2]`. `total(x[t], last=7)` sums seven."),
     (r"@[\u00b2\u00b3\u00b9\u2070-\u2079]", POWER),
     (r"(\b\d[\d.]*|\)) @[\w(]", "To multiply, write `*`."),
 ]  # fmt: skip
@@ -108,7 +111,8 @@ FUNCTIONS = {
     "var": "mean((x - mean(x))**2)",
     **dict.fromkeys(["sd", "std"], "sqrt(mean((x - mean(x))**2))"),
     "median": "max(x, among=rank(x) <= (n + 1)/2)",
-    "lag": "x[t-1]",
+    **dict.fromkeys(["shift", "delay"], "lag(x[t], k)"),
+    **dict.fromkeys(["rolling", "rollsum"], "total(x[t], last=7)"),
     "cumsum": "total(x[t])",
     **dict.fromkeys(["N", "rnorm", "dnorm"], "x ~ Normal(mean, sd)"),
     **dict.fromkeys(["U", "runif", "dunif", "random"], "x ~ Uniform(low, high)"),
@@ -123,8 +127,6 @@ ARGUMENTS = {  # where the nearest name would be a different quantity
     ("Exponential", "scale"): "Write `rate=1/scale`.",
     ("Normal", "var"): "Write `sd=sqrt(variance)`.",
     ("Normal", "variance"): "Write `sd=sqrt(variance)`.",
-    ("LogNormal", "mean"): "`meanlog` is the mean of the logarithm: `log(mean) - sdlog**2/2`.",
-    ("LogNormal", "sd"): "`sdlog` is the deviation of the logarithm: `sqrt(log(1 + (sd/mean)**2))`.",
 }
 
 

@@ -22,6 +22,7 @@ from .nodes import (
     GroupOf,
     Holds,
     If,
+    Lag,
     Level,
     Lookup,
     Missing,
@@ -45,6 +46,7 @@ from .nodes import (
     Truth,
     TwoValued,
     Unknown,
+    Window,
 )
 from .structures import Structure
 from .system import Variable
@@ -201,6 +203,9 @@ class _Inference:
                 return self._draw(node)
             case Aggregate():
                 return self._aggregate(node)
+            case Lag(last, steps, before):
+                choice = self._choice([last, before], "this lag")
+                return choice._replace(domain=choice.domain.join(self._numbers([steps])[0].type.domain))
             case Summary():
                 return self._summary(node)
             case Transitions(name, exits):
@@ -354,9 +359,9 @@ class _Inference:
             return _derived(Kind.INTEGER, node.parts, missing=False)
         self._numbers(node.parts)
         if node.how == SummaryKind.EVER:
-            return _derived(Kind.TRUTH, node.parts)
+            return _derived(Kind.TRUTH, node.parts, node.operand.type.missing)
         if node.how == SummaryKind.TOTAL and node.operand.type.two_valued:
-            return _derived(Kind.INTEGER, node.parts)
+            return _derived(Kind.INTEGER, node.parts, node.operand.type.missing)
         return _derived(Kind.REAL, node.parts, missing=True)
 
     def _structure(self, structure: Structure) -> None:

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from ..errors import ModelError, suggest
 from .declarations import RESERVED, Declarations, entrance_of, route_of
-from .equations import add_with_starts, can_start, with_starts
+from .equations import add_with_starts, can_start, varies, with_starts
 from .nodes import (
     START,
     And,
@@ -181,7 +181,7 @@ def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolve
     if two_valued:
         body = TwoValued(body, name, span=body.span)
 
-    timed = role == Role.VARYING and not entrance and (each_step or any(_varies(each, variables) for each in written))
+    timed = role == Role.VARYING and not entrance and (each_step or any(varies(each, variables) for each in written))
     keeps_natural = reads_natural or (timed and (isinstance(old.step, Transitions) or old.role != Role.VARYING))
     start, step = old.start, old.step
     if keeps_natural:
@@ -239,24 +239,11 @@ def _reads_through_summaries(exprs: list[Expr], variables: Mapping[str, Variable
 
 def _reads_lag(line: Assignment) -> bool:
     """Its own start counts as one: `bmi[t] = bmi[0]` holds a variable at its baseline."""
-    return any(
-        isinstance(each.indices[0], Chain) or (each.name == line.name and isinstance(each.indices[0], Number))
-        for each in find(Index, line.body, line.where)
-    )
-
-
-def _varies(expr: Expr, variables: Mapping[str, Variable]) -> bool:
-    """Whether it reads the current step. Reading a layer does not count: a baseline sees its contacts at step 0."""
-    match expr:
-        case Read(name, lag):
-            return lag != START and variables[name].role == Role.VARYING
-        case Builtin(name):
-            return name == BuiltinName.T
-        case Layer():
-            return False
-        case ByEntry(otherwise=otherwise):
-            return _varies(otherwise, variables)
-    return any(_varies(part, variables) for part in expr.parts)
+    for read in find(Index, line.body, line.where):
+        match read:
+            case Index(_, (Chain((Name("t"), _), ("-",)),)) | Index(line.name, (Number(),)):
+                return True
+    return False
 
 
 def _spread_time(variables: dict[str, Variable], natural: Mapping[str, Variable]) -> None:
@@ -267,7 +254,7 @@ def _spread_time(variables: dict[str, Variable], natural: Mapping[str, Variable]
         if each.start and each.role not in (Role.VARYING, Role.OUTCOME) and not each.founds_groups
     }
     for name in in_order(baseline, variables, at_start=True):
-        if _varies(baseline[name], variables):
+        if varies(baseline[name], variables):
             original = natural.get(variables[name].stands_for or name)
             variables |= _made_to_vary(variables[name], original.start if original else None, variables)
 
@@ -285,7 +272,7 @@ def _made_to_vary(variable: Variable, original: Expr | None, variables: dict[str
         first_draw = replace(variable, name=f"first draw of {name}", start=original, hidden=True, stands_for=name)
         changes[first_draw.name] = first_draw
         equation = rewrite(equation, lambda x: Read(first_draw.name, span=variable.span) if x == original else x)
-        if contains(Draw, equation) or not _varies(equation, ChainMap(changes, variables)):
+        if contains(Draw, equation) or not varies(equation, ChainMap(changes, variables)):
             return {}
     step = rewrite(rewrite(equation, partial(_layer_at_start, variables)), partial(_as_on_entry, name))
     return changes | {name: replace(variable, role=Role.VARYING, start=equation, step=step)}

@@ -13,9 +13,8 @@ from .system import Role, Variable
 from .tree import Expr, find
 from .written import Call, ContactsLine, Keyword, Name, NoneWord
 
-__all__ = ["FOUNDERS", "resolve_layers"]
+__all__ = ["resolve_layers"]
 
-FOUNDERS = "founders"  # TEMPORARY: see `syntax`
 MAX_NESTED_LAYERS = 20
 _CONTEXT = Context(Role.VARYING, in_layer=True)
 

@@ -184,7 +184,7 @@ class Sample(Expr):
 
 
 class Episode(Expr):
-    """A person's current stay in a state."""
+    """A person's current stay in a state. Its value is a key, which changes when a new stay begins."""
 
     state: Read
 
@@ -306,6 +306,21 @@ class Summary(Expr):
     how: SummaryKind
     operand: Expr
     name: str
+
+
+class Window(Summary):
+    """A summary of the last `steps` steps, this one included."""
+
+    steps: Expr
+
+
+class Lag(Expr):
+    """The value that a variable had some `steps` ago. It is a hidden variable's whole equation."""
+
+    last: Read  # the variable: so many steps ago if `steps` is a number, and otherwise one
+    steps: Expr
+    before: Expr  # for a step before 0
+    now: Read | None  # for a lag of 0; None if that would make a cycle
 
 
 class Trigger(StrEnum):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import ModelError, Source, Span
 from .expressions import KEYWORDS, ExpressionParser
-from .nodes import Level, Trigger
+from .nodes import Trigger
 from .tokens import MAX_CHARACTERS, Token, statements
 from .tree import Expr
 from .turnover import arrive_line, birth_lines, leave_line
@@ -67,7 +67,11 @@ class _Parser(ExpressionParser):
             return self.finish()
         while True:
             name = self._new_name()
-            yield self._statement(keyword, name.text, Place(span=span, name_span=name.span, round=intervention))
+            place = Place(span=span, name_span=name.span, round=intervention)
+            if not keyword and self.accept(":"):
+                yield from self._transitions(name.text, place)
+            else:
+                yield self._statement(keyword, name.text, place)
             if keyword not in ("given", "latent", "selected") or not self.accept(","):
                 return self.finish()
 
@@ -143,8 +147,6 @@ class _Parser(ExpressionParser):
             case "outcome":
                 random = self._is_drawn()
                 return OutcomeLine(name, self.expression(), random, where=self._where(), **place)
-        if self.accept(":"):
-            return self._transition(name, place)
         step, random = self._step(), self._is_drawn()
         return EquationLine(name, self.expression(), random, step, where=self._where(), **place)
 
@@ -167,13 +169,12 @@ class _Parser(ExpressionParser):
     def _where(self) -> Expr | None:
         return self.expression() if self.accept("where") else None
 
-    def _transition(self, name: str, place: Place) -> TransitionLine:
-        origin = self._state()
-        self.expect("->", "A transition reads like `state: S -> I with probability 0.1`.")
-        drawn = self.peek(1).text == "("
-        destination = self.atom() if drawn else self._state()
-        trigger = self._trigger()
-        return TransitionLine(name, self.expression(), origin, destination, trigger, where=self._where(), **place)
+    def _transitions(self, name: str, place: Place) -> Iterator[TransitionLine]:
+        origins = self.origins()
+        destination = self.atom() if self.peek(1).text == "(" else self.state()
+        trigger, argument, where = self._trigger(), self.expression(), self._where()
+        for origin in origins:
+            yield TransitionLine(name, argument, origin, destination, trigger, origins, where=where, **place)
 
     def _turnover(self, place: Place) -> Iterable[Statement]:
         word = self.take().text
@@ -200,10 +201,3 @@ class _Parser(ExpressionParser):
         if self.peek().text in ("after", "when"):
             return Trigger(self.take().text)
         raise self.unexpected(_TRIGGERS, "Say when the transition happens.")
-
-    def _state(self) -> Level:
-        kind, text, span = self.peek()
-        if kind not in ("name", "string"):
-            raise self.unexpected("a state", 'A state is a name such as `S`, or a string such as "stage 1".')
-        self.take()
-        return Level(text if kind == "name" else text[1:-1], span=span)

@@ -1,13 +1,18 @@
 """Lines that are well formed and well typed, but almost surely not what their writer meant."""
 
+import re
 from collections.abc import Mapping
 
 from ..errors import ModelError, listing
+from .dates import NEEDS_START
 from .domains import POPULATION
 from .nodes import (
     Aggregate,
     And,
     Arm,
+    Builtin,
+    BuiltinName,
+    Chain,
     Comparison,
     Draw,
     Function,
@@ -37,6 +42,7 @@ _OVER_TIME = {
     "any": "ever(condition)",
     "count": "total(condition)",
 }
+_OTHER_DATE = re.compile(r"[0-3]?\d([-/])[0-3]?\d\1(19|20)\d\d|(19|20)\d\d/[01]?\d/[0-3]?\d")
 _TYPO_LENGTHS = range(5, 41)  # shorter names, such as `Ia` and `Is`, often differ by one letter
 
 
@@ -62,6 +68,9 @@ def _check_node(node: Expr) -> None:
     match node:
         case Comparison(Level() as level, "==" | "!=", Level()) | Function("is_missing", (Level() as level,)):
             raise _quoted_name(level)
+        case Comparison(Builtin(BuiltinName.T), _, day) | Comparison(day, _, Builtin(BuiltinName.T)) if _is_date(day):
+            message = f"`{day.span.text}` looks like a date, but it would be read as arithmetic."
+            raise ModelError(message, day.span, hint=f"Write the year first, as in `2020-03-23`. {NEEDS_START}")
         case And(operands) | Or(operands):
             first = operands[0]
             lists_values = isinstance(node, Or) and isinstance(first, Comparison) and first.relation == "=="
@@ -80,6 +89,10 @@ def _check_node(node: Expr) -> None:
         case Power(base, exponent) if base.type.two_valued and exponent.type.two_valued and not isinstance(base, Truth):
             hint = "`^` and `**` raise to a power. For one or the other but not both, write `a != b`."
             raise ModelError("Both sides of this power are true or false.", node.span, hint=hint)
+
+
+def _is_date(expr: Expr) -> bool:
+    return isinstance(expr, Chain) and bool(_OTHER_DATE.fullmatch(expr.span.text))
 
 
 def _not_a_condition(number: Expr, hint: str) -> ModelError:

@@ -16,6 +16,7 @@ from .written import (
     Index,
     Items,
     Keyword,
+    Move,
     Name,
     OutcomeLine,
     ParamLine,
@@ -89,8 +90,8 @@ def _row(line: Statement) -> str:
         return f"& {_words(line.span.text)}"
     name, body = _name(line.name), _latex(line.body)
     match line:
-        case TransitionLine(origin=origin, destination=destination, trigger=trigger):
-            right = rf": {_latex(origin)} \to {_latex(destination)} \quad {_words(_TRIGGERS[trigger])}\; {body}"
+        case TransitionLine(origins=origins, destination=destination, trigger=trigger):
+            right = rf": {_listed(origins)} \to {_latex(destination)} \quad {_words(_TRIGGERS[trigger])}\; {body}"
         case ParamLine(prior=prior):
             right = f"= {body}" + (rf" \quad {_words('with prior')}\; {_latex(prior)}" if prior else "")
         case Assignment(random=random, step=step):
@@ -153,6 +154,8 @@ def _latex(expr: Expr, least: int = 0) -> str:
             return rf"{_words(name)}\left({_listed(arguments)}\right)"
         case Keyword(label, operand):
             return f"{_words(label if isinstance(label, str) else f'{label:g}')} = {_latex(operand)}"
+        case Move(name, origins, destination):
+            return rf"{_name(name)}: {_listed(origins)} \to {_latex(destination)}"
         case Items(items):
             return rf"\left[{_listed(items)}\right]"
         case Braces(entries):

@@ -5,18 +5,18 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, cast
 
-from ..distributions import CATEGORICALS, DISTRIBUTIONS
+from ..distributions import CATEGORICALS, DISTRIBUTIONS, by_moments
 from ..errors import ModelError, Span, suggest
 from . import hints
 from .contacts import ContactResolver
 from .context import Context, lag_of, require_time
+from .dates import CALENDAR_NAMES, NEEDS_START
 from .declarations import RESERVED, Declarations
 from .domains import PERSON, POPULATION, Domain
 from .nodes import (
     START,
     Builtin,
     BuiltinName,
-    Chain,
     Comparison,
     Draw,
     EdgeWeight,
@@ -35,18 +35,17 @@ from .nodes import (
     Read,
     Regression,
     Sample,
-    Summary,
-    SummaryKind,
     Through,
     Truth,
     branches,
 )
+from .over_time import TimeResolver
 from .signatures import (
     ABOUT_GROUPS,
     AGGREGATES,
     FUNCTIONS,
     LAYERS,
-    SUMMARIES,
+    OVER_TIME,
     Signature,
     is_builtin,
     match_arguments,
@@ -58,7 +57,7 @@ from .system import Role, Variable
 from .tree import Expr, find
 from .turnover import BIRTHS
 from .types import Table
-from .written import Braces, Call, Dotted, Index, Items, Keyword, Name, NoneWord
+from .written import Braces, Call, Date, Dotted, Index, Items, Keyword, Move, Name, NoneWord
 
 __all__ = ["Context", "Resolver"]
 
@@ -69,11 +68,17 @@ _BUILTINS = {each.value: each for each in BuiltinName}
 class Resolver:
     """Turns parsed expressions into resolved ones, and collects the hidden variables that they imply."""
 
-    def __init__(self, declarations: Declarations, functions: Collection[str], hidden_names: dict[object, str]) -> None:
-        self.declarations, self.functions = declarations, functions
+    def __init__(
+        self,
+        declarations: Declarations,
+        functions: Collection[str],
+        hidden_names: dict[object, str],
+        dated_inputs: Collection[str] = (),
+    ) -> None:
+        self.declarations, self.functions, self.dated_inputs = declarations, functions, dated_inputs
         self.layers: dict[str, Layer] = {}
         self.hidden: dict[str, Variable] = {}
-        self.contacts = ContactResolver(self)
+        self.contacts, self.over_time = ContactResolver(self), TimeResolver(self)
         self._hidden_names = hidden_names
         self._terms = 0
 
@@ -136,6 +141,11 @@ class Resolver:
                         f' If it is a level, write "{name}" in quotes, and in a shell put single ones around the text.'
                     )
                 raise ModelError(f"Unknown name `{name}`.", right.span, hint=hint)
+            case Date():
+                hint = f"{NEEDS_START} To subtract, put spaces around each `-`."
+                raise ModelError(f"`{expr.span.text}` is a date, but the model has no calendar.", expr.span, hint=hint)
+            case Move():
+                raise ModelError("A transition cannot stand here.", expr.span, hint=f"Write `took({expr.span.text})`.")
             case Items() | Braces() | NoneWord():
                 hint = "Write `missing`." if isinstance(expr, NoneWord) else "Write a single value."
                 raise ModelError(f"`{expr.span.text[:40]}` cannot stand here.", expr.span, hint=hint)
@@ -230,11 +240,13 @@ class Resolver:
             return "That name is reserved, and has no value here."
         if name in states or name in levels:
             return f'A level goes in quotes: "{name}". To count people, write `count(... == "{name}")`.'
-        if is_builtin(name):
+        if is_builtin(name) or name in OVER_TIME:
             return f"Write `{name}(...)`, with its arguments. For a column of your table, add `given {name}`."
         if name[-1] in "\u00b2\u00b3":
             return hints.POWER
         column = f"For a column of your table, add `given {name}`."
+        if name in CALENDAR_NAMES:
+            return f"{NEEDS_START} {column}"
         if name in hints.NAMES and name.casefold() not in map(str.casefold, variables):
             return f"Did you mean `{hints.NAMES[name]}`? {column}"
         return hint if hint.endswith("?") else f"{hint} {column}"
@@ -251,16 +263,16 @@ class Resolver:
             return f"A layer has a line of its own, such as `contacts home = {name}(...)`."
         if name in hints.FUNCTIONS:
             return f"Write `{hints.FUNCTIONS[name]}`."
-        known = [*FUNCTIONS, *self.functions, *AGGREGATES, *ABOUT_GROUPS, *SUMMARIES, *DISTRIBUTIONS, *CATEGORICALS]
-        hint = suggest(name, known, "functions")
+        known = [*FUNCTIONS, *self.functions, *AGGREGATES, *ABOUT_GROUPS, *OVER_TIME, *DISTRIBUTIONS, *CATEGORICALS]
+        hint = suggest(name, filter(str.isidentifier, known), "functions")
         return hint if hint.endswith("?") else f"{hint} Pass one of your own in `functions=`."
 
     def _call(self, call: Call, context: Context) -> Expr:
         name = call.name
         if name in AGGREGATES or name in ABOUT_GROUPS:
             return self.contacts.call(call, context)
-        if name in SUMMARIES:
-            return self._summary(call, context)
+        if name in OVER_TIME and name not in self.functions:
+            return self.over_time.call(call, context)
         if name in DISTRIBUTIONS or name in CATEGORICALS:
             raise ModelError(
                 f"`{name}` is a distribution, so it must be the whole right side of a `~`.",
@@ -293,33 +305,10 @@ class Resolver:
             return Regression(values[0], values[1:], span=call.span)
         return External(name, values, span=call.span)
 
-    def _summary(self, call: Call, context: Context) -> Expr:
-        require_time(call.span, context)
-        span, inner = call.span, replace(context, role=Role.VARYING, among_pairs=False)
-        operand = self.expression(match_arguments(call, Signature(("x",)))["x"], inner)
-        if call.name != "duration":
-            return self._accumulated(SummaryKind(call.name), operand, span)
-        changed = self._accumulated(SummaryKind.LAST_CHANGE, self._stored(operand, span), span)
-        steps = Chain((Builtin(BuiltinName.T, span=span), changed), ("-",), span=span)
-        return Chain((steps, Builtin(BuiltinName.DT, span=span)), ("*",), span=span)
-
-    def _accumulated(self, how: SummaryKind, operand: Expr, span: Span) -> Read:
-        name = self.hidden_name((how, operand), span.text)
-        summary = Summary(how, operand, name, span=span)
-        self.hidden[name] = Variable(name, Role.VARYING, span, summary, summary, hidden=True)
-        return Read(name, span=span)
-
-    def _stored(self, value: Expr, span: Span) -> Read:
-        """A variable that holds a value, so that its past can be read."""
-        if isinstance(value, Read) and not value.lag:
-            return value
-        name = self.hidden_name(value, value.span.text)
-        self.hidden[name] = Variable(name, Role.VARYING, span, None, value, hidden=True)
-        return Read(name, span=value.span)
-
     def _draw(self, call: Call, context: Context) -> Draw:
         found: dict[Any, Expr]
-        if distribution := DISTRIBUTIONS.get(call.name):
+        family = _family(call)
+        if distribution := DISTRIBUTIONS.get(family):
             optional = *distribution.optional, "lower", "upper", "per"
             required = tuple(name for name in distribution.arguments if name not in optional)
             found = match_arguments(call, Signature(required, optional))
@@ -330,7 +319,7 @@ class Resolver:
             found, per = _levels(call)
         values = tuple([self.expression(argument, context) for argument in found.values()])
         unit = self._unit(per, context)
-        return Draw(call.name, tuple(found), values, context.stream, context.each_step, unit, span=call.span)
+        return Draw(family, tuple(found), values, context.stream, context.each_step, unit, span=call.span)
 
     def _unit(self, per: Expr | None, context: Context) -> Domain | Layer | Episode:
         """What has a draw of its own."""
@@ -366,6 +355,20 @@ class Resolver:
             hint = "Write the variable with `[t]`."
             raise ModelError("A draw for each episode varies in time.", call.span, hint=hint)
         return Episode(Read(machine.name, span=machine.span), span=call.span)
+
+
+def _family(call: Call) -> str:
+    """The name of a call's distribution, which differs if it is given by its mean and SD."""
+    if by_moments(call.name) not in DISTRIBUTIONS:
+        return call.name
+    positional, named = split_arguments(call.arguments)
+    if not (moments := named.keys() & {"mean", "sd"}):
+        return call.name
+    usual = DISTRIBUTIONS[call.name].arguments
+    if len(moments) < 2 or positional or named.keys() & set(usual):
+        hint = f"Write `{call.name}(mean=..., sd=...)`, or `{call.name}({', '.join(usual)})`."
+        raise ModelError(f"`{call.name}` takes `mean` and `sd` together, and by name.", call.span, hint=hint)
+    return by_moments(call.name)
 
 
 def _levels(call: Call) -> tuple[dict[Any, Expr], Expr | None]:

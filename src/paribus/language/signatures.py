@@ -15,6 +15,7 @@ __all__ = [
     "AGGREGATES",
     "FUNCTIONS",
     "LAYERS",
+    "OVER_TIME",
     "SUMMARIES",
     "Signature",
     "is_builtin",
@@ -41,6 +42,12 @@ FUNCTIONS: dict[str, tuple[int, int]] = {  # the least and the most arguments
     "maximum": (2, 1000),
 }
 SUMMARIES = ("ever", "total", "peak", "first", "duration")
+OVER_TIME = {
+    **dict.fromkeys(["ever", "total", "peak"], Signature(("x",), ("last",))),
+    **dict.fromkeys(["first", "duration"], Signature(("x",))),
+    "lag": Signature(("x", "steps"), ("before",)),
+    "took": Signature(("transition",)),
+}
 AGGREGATES = {
     **dict.fromkeys(["count", "sum", "any"], Signature(("x",), ("over", "per", "among"))),
     **dict.fromkeys(["mean", "min", "max"], Signature(("x",), ("over", "per", "among", "default"))),
@@ -58,6 +65,7 @@ LAYERS: dict[str, tuple[type[Structure], Signature]] = {
 
 
 def is_builtin(name: str) -> bool:
+    """Whether the name is reserved. For the rest of `OVER_TIME`, a user's function wins."""
     return any(name in names for names in (FUNCTIONS, SUMMARIES, AGGREGATES, ABOUT_GROUPS, DISTRIBUTIONS, CATEGORICALS))
 
 

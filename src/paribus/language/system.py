@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from ..errors import Span
+from .dates import Calendar
 from .nodes import Draw, reads
 from .structures import Layer
 from .tree import Expr, rewrite
@@ -39,6 +40,7 @@ class Variable:
     step: Expr | None = None
     hidden: bool = False
     stands_for: str = ""
+    start_if_undefined: Expr | None = None  # its `start`, should `step` turn out to have no value at step 0
     founds_groups: bool = False  # whether it is a `founders` field of `RandomGroups`
     type: Type = Type(Kind.UNKNOWN)  # noqa: RUF009
 
@@ -75,6 +77,7 @@ class System:
     latent: tuple[str, ...]
     selected: tuple[str, ...]
     dirichlets: tuple[tuple[str, ...], ...] = ()  # parameters that sum to 1; `priors` has each one's marginal Beta
+    calendar: Calendar | None = None
 
     @property
     def visible(self) -> list[Variable]:

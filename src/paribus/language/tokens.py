@@ -14,6 +14,7 @@ MAX_CHARACTERS = 2_000_000
 _TOKEN = re.compile(
     r"""[^\S\n]*(?:\#[^\n]*)?(?:
         (?P<name>[^\W\d]\w*)
+      | (?P<date>(?:[0-9]{4}-[0-9]{2}-[0-9]{2}|(?:19|20)[0-9]{2}-[0-9]{1,2}-[0-9]{1,2})(?![0-9.]))
       | (?P<mistake>&&|\|\||<->?|(?<=[0-9],)0[0-9]+)
       | (?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | (?P<string>"[^"\n]*"|'[^'\n]*')
@@ -26,7 +27,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 class Token(NamedTuple):
-    kind: str  # name, number, string, symbol or end
+    kind: str  # name, number, date, string, symbol or end
     text: str
     span: Span
 

@@ -5,7 +5,7 @@ A node's parts are those of its fields that hold nodes, so a new class of node n
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform, get_args
+from typing import ClassVar, Self, TypeVar, dataclass_transform, get_args
 
 from ..errors import Span
 from .types import Kind, Type
@@ -32,15 +32,6 @@ class Expr(Record):
     parts: tuple["Expr", ...] = field(default=(), init=False, compare=False, repr=False)
 
     part_fields: ClassVar[tuple[str, ...]] = ()  # in the order of the constructor's arguments
-
-    if TYPE_CHECKING:  # TEMPORARY: see `syntax`
-
-        @property
-        def op(self) -> str: ...
-        @property
-        def args(self) -> tuple["Expr", ...]: ...
-        @property
-        def value(self) -> Any: ...
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

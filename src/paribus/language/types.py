@@ -25,6 +25,7 @@ class Type(NamedTuple):
     domain: Domain = POPULATION
     missing: bool = False  # whether it might be missing
     levels: tuple[str, ...] = ()
+    dated: bool = False  # of a given column: whether it holds dates, as days from the `start` in the text
 
     @property
     def two_valued(self) -> bool:

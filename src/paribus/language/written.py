@@ -1,8 +1,9 @@
 """What the parser makes: a statement for each line, and the nodes that `resolve` replaces with their meanings."""
 
+import datetime
 from dataclasses import field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TypedDict
 
 from ..errors import Span
 from .nodes import Level, Trigger
@@ -39,6 +40,18 @@ class Call(Expr):
     arguments: tuple[Expr, ...]
 
 
+class Date(Expr):
+    day: datetime.date
+
+
+class Move(Expr):
+    """`state: S -> E`, as the argument of a call."""
+
+    name: str
+    origins: tuple[Level, ...]
+    destination: Level
+
+
 class Items(Expr):
     """A list, in round or square brackets."""
 
@@ -68,10 +81,6 @@ class Statement(Record):
         return isinstance(self, TransitionLine) or (
             isinstance(self, Assignment) and self.step in (Step.START, Step.EACH)
         )
-
-    if TYPE_CHECKING:  # TEMPORARY: see `syntax`
-
-        def __getattr__(self, name: str) -> Any: ...
 
 
 class Place(TypedDict):
@@ -132,6 +141,7 @@ class TransitionLine(Definition):
     origin: Level
     destination: Expr
     trigger: Trigger
+    origins: tuple[Level, ...] = ()  # all of its line's, each of which gets a statement of its own
 
 
 class BirthLine(EquationLine):

@@ -13,11 +13,13 @@ from ..language.nodes import (
     Draw,
     Function,
     If,
+    Lag,
     Lookup,
     Negative,
     Own,
     Param,
     Read,
+    Window,
 )
 from ..language.structures import RandomGroups
 from ..language.tree import walk
@@ -57,6 +59,8 @@ def _counts(node: Expr) -> Iterator[Expr]:
             yield from (argument for label, argument in node.arguments.items() if label in whole)
         case RandomGroups(size=Expr() as size):
             yield size
+        case Lag(steps=steps) | Window(steps=steps):
+            yield steps
         case Lookup(keys=keys):
             yield from keys
 

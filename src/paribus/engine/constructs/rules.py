@@ -26,6 +26,7 @@ from .references import lower_through
 from .regression import lower_regression
 from .samples import lower_sample
 from .summaries import lower_summary
+from .windows import lower_lag, lower_window
 
 __all__ = ["RULES"]
 
@@ -33,13 +34,16 @@ RULES: dict[type[Expr], Rule] = {
     Aggregate: lower_aggregate,
     Comparison: lower_comparison,
     Draw: lower_draw,
+    Episode: lambda lowering, expr: lowering.episodes[expr.state.name].key,
     External: lower_external,
     Formula: lambda lowering, expr: expr.rule(lowering, expr),
     GroupOf: lambda lowering, expr: group_label(lowering, expr.layer),
+    Lag: lower_lag,
     Lookup: lower_lookup,
     Rank: lower_rank,
     Regression: lower_regression,
     Sample: lower_sample,
     Summary: lower_summary,
     Through: lower_through,
+    Window: lower_window,
 }

@@ -30,11 +30,11 @@ class Column:
     sources: "frozenset[Column] | None" = None  # it changes only where one of these does
     sparse: bool = False  # zero for most people, as a count of ill contacts is
     names_people: bool = False  # holds references, which keep those who have left from being forgotten
-    depth: int | None = 1  # steps kept; None for all
+    depth: Size | int | None = 1  # steps kept; None for all
     width: int = 1  # values for each row, side by side
     serial: int = field(default_factory=lambda: next(_serial_numbers))
 
-    def alike(self, name: str, *, varying: bool, volatile: bool = False, depth: int | None = 1) -> "Column":
+    def alike(self, name: str, *, varying: bool, volatile: bool = False, depth: Size | int | None = 1) -> "Column":
         """A new column that can hold the same values."""
         return Column(
             name,
@@ -83,11 +83,11 @@ def new_mask(name: str, domain: Domain = PERSON) -> Scratch:
 
 
 @cache
-def _layers(depth: int | None) -> Size:
+def _layers(depth: Size | int | None) -> Size:
     return STEPS + 1 if depth is None else Formula(min, depth, STEPS + 1)
 
 
 @cache
-def _cells(domain: Domain, depth: int | None, width: int) -> Size:
+def _cells(domain: Domain, depth: Size | int | None, width: int) -> Size:
     held = rows_of(domain) if depth == 1 else _layers(depth) * rows_of(domain)
     return held * width + 64  # scans read whole words

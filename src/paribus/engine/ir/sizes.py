@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from ...language.domains import PERSON, POPULATION, Domain
 
 __all__ = [
+    "LONGEST_LAG",
     "PEOPLE",
     "REPLICATES",
     "ROWS",
@@ -32,6 +33,7 @@ class Shape(NamedTuple):
     replicates: int
     steps: int
     threads: int = 1
+    longest_lag: int = 0  # of those whose length is computed
 
     @property
     def people(self) -> int:
@@ -81,7 +83,7 @@ class _Members(Size):
 
 @dataclass(eq=False)
 class _Count(Size):
-    of: Literal["replicates", "steps", "threads"]
+    of: Literal["replicates", "steps", "threads", "longest_lag"]
 
     def given(self, shape: Shape) -> int:
         return getattr(shape, self.of)
@@ -106,4 +108,5 @@ def words_of(domain: Domain) -> Size:
 
 
 REPLICATES, STEPS, THREADS = _Count("replicates"), _Count("steps"), _Count("threads")
+LONGEST_LAG = _Count("longest_lag")
 PEOPLE, ROWS, WORDS = members_of(PERSON), rows_of(PERSON), words_of(PERSON)

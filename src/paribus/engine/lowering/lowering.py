@@ -51,7 +51,7 @@ from ..ir.stages import Check, Phase, Reach
 from .builder import Builder
 from .operators import apply_operator, operands
 
-__all__ = ["Lowering", "Rule"]
+__all__ = ["Lowering", "Rule", "extent"]
 
 Rule = Callable[["Lowering", Any], Node]  # takes the class of expression that it is the rule for
 _Result = TypeVar("_Result")
@@ -80,6 +80,7 @@ class Lowering:
         self._checks: list[Check] = []  # of the equation being lowered
         self._guard = self.m.true  # whom the branch being lowered applies to
         self.episodes: dict[str, Any] = {}
+        self.computed_lags: list[Expr] = []  # the lengths for which rings must have room
         self._has_ids = basis.has_ids
         self._codes: dict[str, int] = {}
         self._columns: dict[str, Column] = {}
@@ -306,12 +307,12 @@ class Lowering:
 
     def keep(self, history: Column, column: Column) -> None:
         """Add the column's current values to a history."""
-        low, high, reach = _extent(column)
+        low, high, reach = extent(column)
         arguments = Arg.PART, history, column, low, high, history.layers, rows_of(column.domain)
         self.builder.call(columns.remember.of(column.dtype), *arguments, writes=[history], reach=reach)
 
     def copy(self, target: Column, source: Column) -> None:
-        low, high, reach = _extent(source)
+        low, high, reach = extent(source)
         self.builder.call(columns.copy_rows.of(source.dtype), target, source, low, high, writes=[target], reach=reach)
 
     def _shift(self, now: Column, lags: list[int]) -> None:
@@ -330,7 +331,7 @@ class Lowering:
             elif lag == 1:
                 self.copy(past, now)
             else:
-                low, high, reach = _extent(now)
+                low, high, reach = extent(now)
                 arguments = Arg.PART, past, ring, low, high, ring.layers, rows_of(now.domain), lag - 1
                 self.builder.call(columns.recall.of(now.dtype), *arguments, writes=[past], reach=reach)
 
@@ -387,7 +388,7 @@ class Lowering:
         return column
 
 
-def _extent(column: Column) -> tuple[Any, Any, Reach]:
+def extent(column: Column) -> tuple[Any, Any, Reach]:
     return (Arg.LOW, Arg.HIGH, Reach.OWN) if column.domain != POPULATION else (0, REPLICATES, Reach.SERIAL)
 
 

@@ -11,6 +11,7 @@ from ..ir.memory import Column, Resource, Scratch
 from ..ir.stages import Loop, Phase, Stage
 from ..lowering.builder import Builder
 from ..transitions.stay_noise import Stay
+from .lags import ComputedLags
 from .loops import allocate, assemble
 from .schedule import schedule
 
@@ -62,6 +63,7 @@ class Plan:
     stages: dict[Phase, list[Stage]] = field(default_factory=dict)
     resources: list[Column | Scratch] = field(default_factory=list)
     registers: int = 0
+    lags: ComputedLags = field(default_factory=ComputedLags)
     inputs: dict[str | Supplied, Output] = field(default_factory=dict)
     final: dict[str, Output] = field(default_factory=dict)
     means: dict[str, Output] = field(default_factory=dict)

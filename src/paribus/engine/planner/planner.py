@@ -21,6 +21,7 @@ from ..lowering.lowering import Lowering
 from ..transitions.episodes import Episodes
 from ..transitions.machines import Machine
 from ..transitions.stay_noise import KeptNoise, RecalledNoise, StayNoise
+from .lags import ComputedLags
 from .plan import Output, Plan, Request, finish
 
 __all__ = ["Planner"]
@@ -175,6 +176,7 @@ class Planner:
         plan.stay_noise = self.noise.columns
         results = [output.column for table in tables for output in table.values()]
         needed = finish(plan, self.builder, [*results, *also_read, *plan.stay_noise.values()])
+        plan.lags = ComputedLags(self.lowering.computed_lags, self.system.variables)
         plan.inputs = {
             name: self._output(column, kind)
             for name, (column, kind) in self.lowering.inputs.items()

@@ -40,11 +40,7 @@ class Batch:
         self._lineages = np.empty(
             (replicates, 0), np.int64
         )  # with a past: the noise number of each step, then the future's
-        self._lay_out(first_rows(plan, setting.people), cancelled or threading.Event())
-        for name, given in plan.inputs.items():
-            if given.column.domain == PERSON:
-                founders = self.values(given)[:, : setting.people]
-                founders[:] = setting.population.values(name, given.codes, given.column.dtype)
+        self._set_up(cancelled or threading.Event())
 
     @property
     def shape(self) -> Shape:
@@ -77,6 +73,8 @@ class Batch:
 
     def start(self, first: int = 0) -> None:
         """Compute step 0 of the setting's replicates, from its `first` one on."""
+        if self.plan.lags.longest(self.setting.params) > self._longest_lag:  # it has been given another setting
+            self._set_up(self._crew.cancelled)
         chosen = slice(first, first + self.shape.replicates)
         self.replicates, self._lineages = self.setting.replicates[chosen], self.setting.lineages(chosen)
         for name, given in self.plan.inputs.items():
@@ -108,7 +106,8 @@ class Batch:
         """A batch of copies of these replicates, given by position. Each goes on exactly as its original."""
         chosen = np.asarray(replicates, np.int64)
         copy = into or Batch(self.plan, self.setting, len(chosen), self.threads)
-        if copy.shape.members != self.shape.members:
+        if (copy.shape.members, copy._longest_lag) != (self.shape.members, self._longest_lag):
+            copy._longest_lag = self._longest_lag
             copy._lay_out(self.shape.members, copy._crew.cancelled)
         for column in self._columns():
             so_far = slice(self.step + 1) if column.depth is None else slice(None)
@@ -157,6 +156,15 @@ class Batch:
         self.enlarge(more_rows(self.plan, self._storage, self.step))
         self._play(Phase.STEP)
 
+    def _set_up(self, cancelled: threading.Event) -> None:
+        plan, setting = self.plan, self.setting
+        self._longest_lag: int = plan.lags.longest(setting.params)
+        self._lay_out(first_rows(plan, setting.people), cancelled)
+        for name, given in plan.inputs.items():
+            if given.column.domain == PERSON:
+                founders = self.values(given)[:, : setting.people]
+                founders[:] = setting.population.values(name, given.codes, given.column.dtype)
+
     def _lay_out(self, members: Mapping[Domain, int], cancelled: threading.Event) -> None:
         """Allocate everything afresh. A plan holds no sizes, so only its tapes have to be written again."""
         replicates = len(self.replicates)
@@ -164,7 +172,7 @@ class Batch:
             message = f"This would hold {rows:,} people at once, and the limit is {MAX_PEOPLE:,}."
             raise ModelError(message, hint="Run fewer replicates at a time.")
         sharing = max(1, min(self.threads, members[PERSON] * replicates // _LEAST_ROWS_PER_THREAD))
-        shape = Shape(members, replicates, self.setting.steps, sharing)
+        shape = Shape(members, replicates, self.setting.steps, sharing, self._longest_lag)
         self._storage = Storage(self.plan, self.setting, shape, self.threads)
         self._crew = Crew(shape, self.plan.registers, cancelled)
         self._tapes: dict[tuple[Phase, ...], list[Tape]] = {}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...distributions import Range
 from ...distributions.operations import Value
 from ...engine.constructs.summaries import before_it_begins, updated_summary
 from ...engine.ir.nodes import Node
@@ -12,6 +13,7 @@ from ...engine.lowering.operators import apply_operator, operands
 from ...errors import DataError, ModelError
 from ...language import Expr, Kind, Role
 from ...language import nodes as tree
+from ...language.constants import LAG, WINDOW
 from ...language.equations import first_step
 from ...language.nodes import START, BuiltinName, SummaryKind
 from .across import across_people, look_up
@@ -88,6 +90,13 @@ class Scope:
             case tree.Operation():
                 lower = self.known if isinstance(expr, tree.Comparison) else self.value
                 return apply_operator(m, expr, [lower(each) for each in operands(expr)])
+            case tree.Lag():
+                return self._lag(expr)
+            case tree.Window():
+                return self._window(expr)
+            case tree.Episode():
+                message = "The data do not show a transition that leads back to its origin."
+                raise ModelError(message, expr.span, hint="Record it in a variable of its own.")
             case tree.Summary():
                 return self._summary(expr)
             case tree.Lookup():
@@ -174,6 +183,32 @@ class Scope:
         if found[0].kind == Kind.CATEGORY:
             raise DataError(f"This equation reads `{name}`, which is not a number in the data.", expr.span)
         return self.take(layout.arranged(found[1]))
+
+    def _lag(self, lag: tree.Lag) -> Node:
+        steps = self._lengths(lag.steps, LAG if lag.now else WINDOW)
+        value = self.m.select(self.m.holding(1.0 * (steps > self.t)), self.value(lag.before), np.nan)
+        for each in np.unique(steps[steps <= self.t]):
+            earlier = self.at(self.observed.layout.earlier(self.rows, int(each)))._value_of(lag.last.name, lag)
+            value = self.m.select(self.m.holding(1.0 * ((steps == each) & (each <= self.t))), earlier, value)
+        return self.noted(lag.span.text, value)
+
+    def _window(self, window: tree.Window) -> Node:
+        m, first = self.m, first_step(window, self.observed.variables)
+        oldest = np.maximum(self.t + 1 - self._lengths(window.steps, WINDOW), first)
+        result = before_it_begins(m, window.how, first)
+        for back in range(int(np.nanmax(self.t - oldest, initial=-1)), -1, -1):
+            x = self.at(self.observed.layout.earlier(self.rows, back)).known(window.operand)
+            since = m.holding(self.t - back - oldest)
+            result = m.select(m.less(since, 0), result, updated_summary(m, window.how, result, x, x, since, 0, m.nan))
+        return result
+
+    def _lengths(self, expr: Expr, allowed: Range) -> np.ndarray:
+        """A number of steps in each row."""
+        lengths = self.numbers(expr)
+        for each in np.unique(lengths[~np.isnan(lengths)]):
+            if each not in allowed:
+                raise ModelError(f"This must be {allowed}, but it is {each:g}.", expr.span, hint=allowed.hint)
+        return np.rint(lengths)
 
     def _summary(self, summary: tree.Summary) -> Node:
         """One more step of a running summary."""

@@ -1,0 +1,144 @@
+"""The calls that look at earlier steps: running summaries and their windows, `lag` and `took`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ..errors import ModelError, Span, suggest
+from .constants import LAG, WINDOW, check_range, literal
+from .context import Context, require_time
+from .nodes import (
+    START, And, Builtin, BuiltinName, Chain, Comparison, Episode, If, Lag, Level, Number, Or, Read, Summary, SummaryKind, Truth, Window, reads,
+)
+from .signatures import OVER_TIME, match_arguments
+from .system import Role, Variable, reachable
+from .tree import Expr
+from .turnover import BIRTHS, GONE, LEAVING
+from .written import Call, Index, Move, Name
+
+if TYPE_CHECKING:
+    from .resolve import Resolver
+
+__all__ = ["TimeResolver", "without_circular_lags"]
+
+
+class TimeResolver:
+    """Each call becomes a read of a hidden variable, which has a value from step 0 on."""
+
+    def __init__(self, resolver: "Resolver") -> None:
+        self._resolver = resolver
+        self.has_computed_lag = False
+
+    def call(self, call: Call, context: Context) -> Expr:
+        require_time(call.span, context)
+        found, span = match_arguments(call, OVER_TIME[call.name]), call.span
+        context = replace(context, role=Role.VARYING, among_pairs=False)
+        if call.name == "took":
+            return self._took(found["transition"], span, context)
+        operand = self._resolver.expression(found["x"], context)
+        if call.name == "lag":
+            return self._lag(operand, found, span, context)
+        if call.name == "duration":
+            changed = self._accumulated(SummaryKind.LAST_CHANGE, self._stored(operand), span)
+            steps = Chain((Builtin(BuiltinName.T, span=span), changed), ("-",), span=span)
+            return Chain((steps, Builtin(BuiltinName.DT, span=span)), ("*",), span=span)
+        last = self._resolver.expression(found["last"], context) if "last" in found else None
+        return self._accumulated(SummaryKind(call.name), operand, span, last)
+
+    def _accumulated(self, how: SummaryKind, operand: Expr, span: Span, last: Expr | None = None) -> Read:
+        name = self._resolver.hidden_name((how, operand, last), span.text)
+        summary = Summary(how, operand, name, span=span)
+        if last:
+            check_range(last, "`last`", WINDOW)
+            summary = Window(how, operand, name, last, span=span)
+        self._resolver.hidden[name] = Variable(name, Role.VARYING, span, summary, summary, hidden=True)
+        return Read(name, span=span)
+
+    def _hidden(self, span: Span, start: Expr | None, step: Expr, otherwise: Expr | None = None) -> Read:
+        name = self._resolver.hidden_name((start, step, otherwise), span.text)
+        variable = Variable(name, Role.VARYING, span, start, step, hidden=True, start_if_undefined=otherwise)
+        self._resolver.hidden[name] = variable
+        return Read(name, span=span)
+
+    def _stored(self, value: Expr) -> Read:
+        """A variable that holds a value, so that its past can be read."""
+        if isinstance(value, Read) and not value.lag:
+            return value
+        return self._hidden(value.span, None, value)
+
+    def _lag(self, operand: Expr, found: Mapping[str, Expr], span: Span, context: Context) -> Expr:
+        steps = self._resolver.expression(found["steps"], context)
+        check_range(steps, "A lag", LAG)
+        if "before" in found:
+            before = self._resolver.expression(found["before"], replace(context, role=Role.BASELINE))
+            now = self._hidden(operand.span, None, operand, otherwise=before)
+        else:
+            now = self._hidden(operand.span, None, operand)
+            before = replace(now, lag=START)
+        if (fixed := literal(steps)) is not None:
+            if not round(fixed):
+                return now
+            lag = Lag(replace(now, lag=round(fixed)), steps, before, None, span=span)
+        else:
+            self.has_computed_lag = True
+            steps = self._stored(steps) if any(read.lag > 0 for read in reads(steps)) else steps
+            lag = Lag(replace(now, lag=1), steps, before, now, span=span)
+        return self._hidden(span, lag, lag)
+
+    def _took(self, move: Expr, span: Span, context: Context) -> Read:
+        if isinstance(move, Name) and move.name in ("birth", "leave"):
+            return self._took_turn(move)
+        if not isinstance(move, Move):
+            raise ModelError("`took` needs a transition.", move.span, hint="Write `took(state: S -> I)`.")
+        self._check_move(move)
+        now = self._resolver.expression(Index(move.name, (Name("t", span=span),), span=span), context)
+        tests = []
+        for origin in move.origins:
+            test: list[Expr] = [Comparison(Read(move.name, 1, span=span), "==", origin, span=span)]
+            test.append(Comparison(now, "==", move.destination, span=span))
+            if origin == move.destination:  # the state stays the same, but a new stay begins
+                stay = self._stored(Episode(Read(move.name, span=span), span=span))
+                test.append(Comparison(stay, "!=", replace(stay, lag=1), span=span))
+            tests.append(And(tuple(test), span=span))
+        return self._after_start(tests, span)
+
+    def _took_turn(self, word: Name) -> Read:
+        span, declared = word.span, self._resolver.declarations.variables
+        names = [name for name in ([BIRTHS] if word.name == "birth" else LEAVING.values()) if name in declared]
+        if not names:
+            raise ModelError(f"The model has no `{word.name}` line.", span, hint=f"Add one: `{word.name} at rate 0.01`.")
+        if word.name == "birth":
+            tests = [Comparison(Read(BIRTHS, span=span), ">", Number(0.0, span=span), span=span)]
+        else:
+            tests = [Comparison(Read(name, span=span), "==", Level(GONE, span=span), span=span) for name in names]
+        return self._after_start(tests, span)
+
+    def _after_start(self, tests: Sequence[Expr], span: Span) -> Read:
+        """Whether any of the tests holds, which none does at the start."""
+        return self._hidden(span, Truth(False, span=span), tests[0] if len(tests) == 1 else Or(tuple(tests), span=span))
+
+    def _check_move(self, move: Move) -> None:
+        machines = {name: each.exits for name, each in self._resolver.declarations.variables.items() if each.exits}
+        if move.name not in machines:
+            hint = suggest(move.name, machines, "variables with transitions")
+            raise ModelError(f"`{move.name}` is not a variable with transitions.", move.span, hint=hint)
+        arrows = {(route.origin, end): f"{route.origin} -> {end}" for route in machines[move.name] for end in route.destinations}
+        for origin in move.origins:
+            if (origin.name, move.destination.name) not in arrows:
+                arrow = f"{origin.name} -> {move.destination.name}"
+                hint = suggest(arrow, arrows.values(), f"transitions of `{move.name}`")
+                raise ModelError(f"`{move.name}` has no transition `{arrow}`.", move.span, hint=hint)
+
+
+def without_circular_lags(variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """A lag that feeds back on what it reads cannot be 0, so it needs no value from the same step."""
+    result = dict(variables)
+
+    def same_step(name: str) -> list[str]:
+        return [read.name for read in reads(*result[name].equations, on_entry=False) if read.lag <= 0]
+
+    for name, variable in variables.items():
+        if isinstance(lag := variable.step, Lag) and lag.now and name in reachable([lag.now.name], same_step):
+            later = replace(lag, now=None)
+            result[name] = replace(variable, start=later, step=later)
+    return result
