@@ -137,16 +137,14 @@ class Generator:
         shares = [f", per={self.pick(*self.groups)}", ", per=population"] if self.interacting else []
         if self.timed and self.machines:
             shares.append(f", per=episode({self.pick(*self.machines)})")
-        per = self.pick("", "", "", *shares)
+        per, gamma = self.pick("", "", "", *shares), self.pick("Gamma(2.5, 0.5)", "Gamma(mean=1, sd=0.5)")
         return self.pick(
             lambda: f"Normal({self.number()}, 0.5{per})",
             lambda: f"Normal(0, 1, lower=-0.5, upper=2{per})",
             lambda: f"Uniform(-1, 2 + abs({self.number(0)}){per})",
             lambda: f"Poisson(abs({self.number()}){per})",
             lambda: f"Binomial(4, expit({self.number()}){per})",
-            lambda: (
-                f"Gamma({self.pick('2.5, 0.5', 'mean=1, sd=0.5')}) if {self.condition()} else {self.pick('0.5', 'Normal(0, 1)')}"
-            ),
+            lambda: f"{gamma} if {self.condition()} else {self.pick('0.5', 'Normal(0, 1)')}",
             lambda: f"Bernoulli(expit({self.number()}){per}) if age > 9 else 2",
         )
 

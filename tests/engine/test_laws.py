@@ -56,10 +56,11 @@ def test_setting_everything_to_what_it_was_changes_no_bit(seed):
     model = pb.Model(generator.text)
     names, rng = names_of(model), random.Random(seed)
     reads = [f"{name}[t]" if model.system.variables[name].role == Role.VARYING else name for name in names]
-    own_lines = [line for line in generator.lines if not line.startswith(("given", "param dt", "contacts", "outcome"))]
+    not_replaced = "given", "param dt", "param start", "contacts", "outcome"
+    own_lines = [line for line in generator.lines if not line.startswith(not_replaced)]
     natural = run(model, seed, names)
     for lines in (
-        [f"{read} = {read}{rng.choice(['', ' where age > 30'])}" for read in reads],
+        [f"{read} = {read}{rng.choice(['', ' where age > 30'])}" for read in reads if read != "start"],
         [line for line in own_lines if "[t] " not in line[:8] or rng.random() < 0.5],
         ["effect = 0.4 where t >= 2 and age > 20", "contacts web = None where t > 99", "b0 = 7 where age < 0"],
     ):
