@@ -46,7 +46,6 @@ from .nodes import (
     Truth,
     TwoValued,
     Unknown,
-    Window,
 )
 from .structures import Structure
 from .system import Variable

@@ -1,6 +1,6 @@
 """The calls that look at earlier steps: running summaries and their windows, `lag` and `took`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,23 @@ from ..errors import ModelError, Span, suggest
 from .constants import LAG, WINDOW, check_range, literal
 from .context import Context, require_time
 from .nodes import (
-    START, And, Builtin, BuiltinName, Chain, Comparison, Episode, If, Lag, Level, Number, Or, Read, Summary, SummaryKind, Truth, Window, reads,
+    START,
+    And,
+    Builtin,
+    BuiltinName,
+    Chain,
+    Comparison,
+    Episode,
+    Lag,
+    Level,
+    Number,
+    Or,
+    Read,
+    Summary,
+    SummaryKind,
+    Truth,
+    Window,
+    reads,
 )
 from .signatures import OVER_TIME, match_arguments
 from .system import Role, Variable, reachable
@@ -106,7 +122,9 @@ class TimeResolver:
         span, declared = word.span, self._resolver.declarations.variables
         names = [name for name in ([BIRTHS] if word.name == "birth" else LEAVING.values()) if name in declared]
         if not names:
-            raise ModelError(f"The model has no `{word.name}` line.", span, hint=f"Add one: `{word.name} at rate 0.01`.")
+            raise ModelError(
+                f"The model has no `{word.name}` line.", span, hint=f"Add one: `{word.name} at rate 0.01`."
+            )
         if word.name == "birth":
             tests = [Comparison(Read(BIRTHS, span=span), ">", Number(0.0, span=span), span=span)]
         else:
@@ -122,7 +140,11 @@ class TimeResolver:
         if move.name not in machines:
             hint = suggest(move.name, machines, "variables with transitions")
             raise ModelError(f"`{move.name}` is not a variable with transitions.", move.span, hint=hint)
-        arrows = {(route.origin, end): f"{route.origin} -> {end}" for route in machines[move.name] for end in route.destinations}
+        arrows = {
+            (route.origin, end): f"{route.origin} -> {end}"
+            for route in machines[move.name]
+            for end in route.destinations
+        }
         for origin in move.origins:
             if (origin.name, move.destination.name) not in arrows:
                 arrow = f"{origin.name} -> {move.destination.name}"

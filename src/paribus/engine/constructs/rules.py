@@ -5,15 +5,18 @@ from ...language.nodes import (
     Aggregate,
     Comparison,
     Draw,
+    Episode,
     External,
     Formula,
     GroupOf,
+    Lag,
     Lookup,
     Rank,
     Regression,
     Sample,
     Summary,
     Through,
+    Window,
 )
 from ..layers.membership import group_label
 from ..lowering.lowering import Rule

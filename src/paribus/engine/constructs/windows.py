@@ -1,13 +1,14 @@
 """Lags and windows whose length is computed, on a ring of past steps."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ...distributions import Range
 from ...kernels.tape import pasts
 from ...kernels.tape.reductions import MAX, SUM
-from ...language import POPULATION, Expr
+from ...language import POPULATION, Domain, Expr
 from ...language.constants import LAG, WINDOW, literal
 from ...language.equations import first_step, varies
 from ...language.nodes import Lag, SummaryKind, Window
@@ -28,7 +29,10 @@ def lower_lag(lowering: Lowering, expr: Lag) -> Node:
     if lowering.at_start or (lowering.at_first_step and domain != POPULATION):
         steps = m.nearly_whole(lowering.lower(expr.steps))
     else:
-        steps, earlier = _checked(lowering, expr.steps, "This lag", LAG if expr.now else _FEEDBACK), lowering.lower(expr.last)
+        steps, earlier = (
+            _checked(lowering, expr.steps, "This lag", LAG if expr.now else _FEEDBACK),
+            lowering.lower(expr.last),
+        )
         if literal(expr.steps) is None:
             last = lowering.builder.column(earlier, domain)
             ring = _ring(lowering, (expr.last.name, expr.steps), last, expr.steps)
@@ -103,8 +107,7 @@ class _Window:
         return ring
 
     def _column(self, part: str, purpose: str, dtype: Any) -> Column:
-        truth = dtype == np.int8
-        missing = part == "values"
+        truth, missing = dtype == np.int8, part == "values"
         column = Column("window", dtype, self._domain, varying=True, missing=missing, truth=truth, volatile=not truth)
         return self._lowering.builder.once((self._expr.name, part, purpose), False, lambda: column)
 

@@ -95,7 +95,9 @@ def _division(worlds: Sequence[World]) -> tuple[int, int]:
     size = math.ceil(total / (turns * workers))
     if setting.people > ROWS_PER_BATCH and workers > 1:
         each = sum(
-            memory_needed(plan, Shape(first_rows(plan, setting.people), 1, setting.steps, 1, plan.lags.longest(setting.params)))
+            memory_needed(
+                plan, Shape(first_rows(plan, setting.people), 1, setting.steps, 1, plan.lags.longest(setting.params))
+            )
             for plan, _ in worlds
         )
         workers = max(1, int(min(workers, memory_limit() / 4 / (each + 1))))

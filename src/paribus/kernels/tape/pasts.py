@@ -47,7 +47,16 @@ def begin_window(
 
 @Kernel
 def over_window(
-    part: Ints, out: Floats, ring: Floats, lengths: Floats, low: int, high: int, depth: int, rows: int, members: int, how: int
+    part: Ints,
+    out: Floats,
+    ring: Floats,
+    lengths: Floats,
+    low: int,
+    high: int,
+    depth: int,
+    rows: int,
+    members: int,
+    how: int,
 ) -> None:
     """The sum or else the greatest of the last steps, oldest first; missing if any is. `members` share a length."""
     for replicate in range(low // members, (high + members - 1) // members):
