@@ -176,15 +176,14 @@ def test_fit_reads_windows_lags_and_transitions_as_a_run_does():
     columns = [f"z{place}" for place in range(len(terms))]
     run = pb.Model(f"{causes}{named}y[t] ~ Normal(z0[t] - z2[t], 1)")
     panel = run.simulate(n=40, steps=6, seed=1, record=["x", "y", "state", *columns]).panel
-    fitted = pb.fit(
-        f"{causes}y[t] ~ Normal({' + '.join(f'?*{term}' for term in terms)}, 1)", panel.drop(columns=columns)
-    )
+    model = pb.Model(f"{causes}y[t] ~ Normal({' + '.join(f'?*{term}' for term in terms)}, 1)")
+    fitted = pb.fit(model, panel.drop(columns=columns))
     least_squares = np.linalg.lstsq(panel[columns].astype(float), panel["y"], rcond=None)[0]
     np.testing.assert_allclose(fitted.to_frame()["estimate"], least_squares, atol=1e-6)
 
 
 def test_a_users_function_wins_over_a_new_name():
-    model = pb.Model("lag = 2\ntook = lag(lag) + took(1)", functions={"lag": np.square, "took": np.negative})
+    model = pb.Model("lag = 2\noutcome took = lag(lag) + took(1)", functions={"lag": np.square, "took": np.negative})
     assert model.simulate(n=1).outcomes["took"].tolist() == [3]
 
 
