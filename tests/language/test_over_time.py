@@ -157,8 +157,8 @@ def test_several_origins_are_several_lines():
 
 
 def test_the_graph_has_an_edge_from_each_step_that_is_read():
-    text = "param k = 1\nx[t] ~ Normal(0, 1)\na[t] = total(x[t], last=2)\nb[t] = lag(x[t], 2, before=0)\nc[t] = lag(x[t], k)"
-    edges = pb.Model(text).unroll(3).edges
+    text = "param k = 1\nx[t] ~ Normal(0, 1)\na[t] = total(x[t], last=2)\nb[t] = lag(x[t], 2, before=0)"
+    edges = pb.Model(f"{text}\nc[t] = lag(x[t], k)").unroll(3).edges
     causes = {name: {tail for tail, head in edges if head == name} for name in ("a[3]", "b[3]", "b[1]", "c[2]")}
     assert causes == {"a[3]": {"x[2]", "x[3]"}, "b[3]": {"x[1]"}, "b[1]": set(), "c[2]": {"x[0]", "x[1]", "x[2]"}}
 
