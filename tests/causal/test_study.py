@@ -174,3 +174,38 @@ def test_a_huge_outcome_only_scales_the_measures():
     usual, huge = (pb.study(model, truth=x, params={"size": x}, **run).to_frame() for x in (1, 1e200))
     for measure in "bias_mcse", "model_se", "rmse":
         assert list(huge[measure] / 1e200) == pytest.approx(list(usual[measure]))
+
+
+@pytest.mark.parametrize(
+    ("exposure", "term", "truth"),
+    [
+        ("1 + z", "3*(a == 2)", 3),
+        ("2*z - 1", "3*(a == 1)", 1.5),
+        ("1 + z + w", "3*(a == 2) + 6*(a == 3)", 3),
+        ("10*(z + w)", "3*(a >= 10) + 3*(a >= 20)", 0.3),
+        ("z + 3*z*w + 4*w", "3*a", 3),
+    ],
+)
+def test_the_truth_stays_within_the_values_that_an_exposure_takes(exposure, term, truth):
+    text = f"c ~ Normal(0, 1)\nz ~ Bernoulli(expit(c))\nw ~ Bernoulli(0.5)\nlatent z, w\na = {exposure}\n"
+    methods = ["regression", *["weighting", "doubly_robust"] * (exposure == "1 + z")]
+    run = {"exposure": "a", "outcome": "y", "adjust": ["c"], "n": 500, "replicates": 20, "seed": 1}
+    table = pb.study(pb.Model(text + f"y ~ Normal({term} + c, 1)"), methods, **run).to_frame()
+    assert table["truth"].tolist() == pytest.approx([truth] * len(methods))
+    assert (table["bias"].abs() < 1.5 * SIGMAS * table["bias_mcse"]).all()
+
+
+def test_uneven_labels_have_no_effect_of_one_unit_more():
+    model = pb.Model("a ~ Categorical({1: 0.4, 2: 0.3, 9: 0.3})\ny ~ Normal(3*(a == 9), 1)")
+    with pytest.raises(pb.ModelError, match="read as a label"):
+        pb.study(model, ["crude"], exposure="a", outcome="y", replicates=2)
+
+
+def test_each_data_set_is_scored_against_the_truth_at_its_own_draw():
+    model = pb.Model("param b = 0\na ~ Bernoulli(0.5)\ny ~ Normal(b*a, 1)")
+    run = {"params": {"b": [-50.0, 0, 80]}, "n": 100, "seed": 1}
+    for truth in None, pb.effect(model, "y", "a = 1", "a = 0", **run):
+        result = pb.study(model, ["crude"], exposure="a", outcome="y", truth=truth, replicates=30, **run)
+        assert result.estimates["truth"].tolist() == pytest.approx([-50, 0, 80] * 10)
+        assert result["crude"].rmse < 0.5
+        assert "3 draws of the table" in repr(result)

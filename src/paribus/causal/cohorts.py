@@ -34,6 +34,7 @@ class Cohort:
         (a,), (y,), *covariates = (_terms(name, each[rows]) for name, each in zip(names, columns, strict=True))
         if a.min() == a.max():
             raise DataError(f"Every row has the same `{names[0]}`.", hint="There is nothing to compare.")
+        a = a - a.min() if a.max() - a.min() == 1 else a  # as one that is coded 1 and 2 is
         self.exposure, self.outcome, self.is_binary = a, np.ascontiguousarray(y), _is_binary(a)
         self.terms = np.empty((2 + sum(map(len, covariates)), len(a)))  # a constant, the covariates, the exposure
         self.terms[0] = 1

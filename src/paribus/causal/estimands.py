@@ -1,22 +1,27 @@
 """What a study is after: the variables behind its columns, what to adjust for, and the model's own truth."""
 
+import math
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ..engine.data.setting import Options, Setting
 from ..errors import ModelError, listing
+from ..experiments.sizes import nodes_of
 from ..language import Kind, Role, System, parse
-from ..language.nodes import Missing, Read, branches
+from ..language.nodes import Comparison, Lookup, Missing, Read, branches
 from ..model import Model
+from ..uncertainty.ensemble import Ensemble
 from .effect import effect
-from .results import Effect
+from .results import Effect, Scale, world_words
 from .worlds import distinct_values, require_variable
 
-__all__ = ["adjustment", "doubts", "own_truth", "studied"]
+__all__ = ["Estimand", "adjustment", "doubts", "own_estimand", "studied", "truths_at"]
 
 _LEAST_PEOPLE, _LEAST_REPLICATES = 1_000_000, 30
+_MOST_LEVELS = 20
 _FIRST_REPLICATE = 2**31  # so that the truth shares no noise with the data sets
 
 
@@ -54,20 +59,71 @@ def adjustment(
     return adjust, f"Adjusted for {listing(adjust) or 'nothing'}, {why}."
 
 
-def own_truth(
-    model: Model, cause: str, result: str, scale: Literal["difference", "ratio"], setting: Setting, options: Options
-) -> Effect:
-    """The effect of 1 against 0 if those are all the values that the cause takes, or else of one unit more."""
+class Estimand(NamedTuple):
+    """`effect`'s arguments, and by how many units they move the cause."""
+
+    outcome: str
+    treated: str
+    control: str | None
+    scale: Scale
+    among: str | None = None
+    units: float = 1.0
+
+    @classmethod
+    def behind(cls, truth: Effect) -> "Estimand":
+        if truth.worlds != tuple(map(world_words, truth.interventions)) or truth.scale == "share":
+            hint = 'Pass `params="estimates"` to it and to the study.'
+            raise ModelError("Only the result of `effect` can be the truth at each draw of the parameters.", hint=hint)
+        return cls(truth.outcome, *truth.interventions, cast(Scale, truth.scale), truth.among)
+
+    def at(self, model: Model, options: Options, replicates: range) -> Effect:
+        """For one unit."""
+        run: Options = options | {
+            "replicates": range(_FIRST_REPLICATE + replicates.start, _FIRST_REPLICATE + replicates.stop)
+        }
+        found = effect(model, self.outcome, self.treated, self.control, scale=self.scale, among=self.among, **run)
+        if self.units == 1:
+            return found
+        estimate = found.estimate ** (1 / self.units) if self.scale == "ratio" else found.estimate / self.units
+        slope = estimate / found.estimate if self.scale == "ratio" and found.estimate else 1
+        first, second = found.worlds
+        words = first, f"{second}, for one unit of the {self.units:g}"
+        return replace(found, estimate=estimate, mcse=found.mcse * slope / self.units, worlds=words)
+
+
+def own_estimand(model: Model, cause: str, result: str, scale: Scale, setting: Setting) -> Estimand:
+    """The effect of one unit more of the cause. One with few values is moved only to another that it takes."""
     system = model.typed(setting)
     variable = require_variable(system, cause)
     if variable.role == Role.VARYING or variable.type.kind == Kind.CATEGORY:
         what = "varies in time" if variable.role == Role.VARYING else "is a category"
         raise ModelError(f"`{cause}` {what}, so it has no one effect.", hint="Pass `truth`.")
-    is_binary = variable.type.two_valued or np.isin(distinct_values(system, setting, cause), (0, 1)).all()
-    treated, control = (f"{cause} = 1", f"{cause} = 0") if is_binary else (f"{cause} = {cause} + 1", None)
-    count = max(len(setting.replicates), _LEAST_PEOPLE // setting.people // (setting.steps + 1), _LEAST_REPLICATES)
-    run: Options = options | {"replicates": range(_FIRST_REPLICATE, _FIRST_REPLICATE + count), "seed": setting.seed}
-    return effect(model, result, treated, control, scale=scale, **run)
+    levels = [0, 1] if variable.type.two_valued else distinct_values(system, setting, cause).tolist()
+    levels = [0, 1] if set(levels) <= {0, 1} else [int(x) if float(x).is_integer() else x for x in levels]
+    gaps = np.diff(levels)
+    if len(levels) == 2:
+        return Estimand(result, f"{cause} = {levels[1]!r}", f"{cause} = {levels[0]!r}", scale, units=float(gaps[0]))
+    if 2 < len(levels) <= _MOST_LEVELS and np.allclose(gaps, gaps[0]):
+        below_top, step = f"{cause} < {(levels[-1] + levels[-2]) / 2!r}", f"{gaps[0]:.15g}"
+        return Estimand(result, f"{cause} = {cause} + {step} where {below_top}", None, scale, below_top, float(step))
+    for node in nodes_of(system, [result]) if 2 < len(levels) <= _MOST_LEVELS and result in system.variables else ():
+        is_label = isinstance(node, Lookup) or (isinstance(node, Comparison) and node.relation in ("==", "!="))
+        if is_label and any(isinstance(part, Read) and part.name == cause for part in node.parts):
+            message = f"`{cause}` is read as a label, and its values are uneven, so one unit more means nothing."
+            raise ModelError(message, node.span, hint="Pass `truth`.")
+    return Estimand(result, f"{cause} = {cause} + 1", None, scale)
+
+
+def truths_at(estimand: Estimand, ensemble: Ensemble, setting: Setting) -> list[Effect]:
+    """The truth at each draw, or just once if there are none."""
+    draws, work = max(ensemble.size, 1), setting.people * (setting.steps + 1)
+    count = max(math.ceil(len(setting.replicates) / draws), _LEAST_PEOPLE // work // draws, _LEAST_REPLICATES)
+    truths = []
+    for draw in range(draws):
+        params = {name: each[draw] for name, each in ensemble.draws.items()}
+        options = ensemble.options | setting.tables() | {"params": {**ensemble.options["params"], **params}}
+        truths.append(estimand.at(ensemble.model, options, range(draw * count, (draw + 1) * count)))
+    return truths
 
 
 def doubts(system: System, cause: str, result: str) -> list[str]:

@@ -38,7 +38,7 @@ class Estimator:
         method: "crude" adjusts for nothing. "regression" takes the exposure's coefficient, by least squares or,
             for a ratio, Poisson regression. "weighting" uses inverse probabilities from a logistic regression.
             "standardisation" averages the predictions of a regression in each arm, logistic for an outcome
-            that is 0 or 1. "doubly_robust" uses both. The last three need an exposure that is 0 or 1.
+            that is 0 or 1. "doubly_robust" uses both. The last three need an exposure with two values, one apart.
         adjust: Columns to adjust for, each as a straight line or, for a category, by its levels.
         cluster: A column whose rows are not independent where they share a value.
 
@@ -124,7 +124,7 @@ class Estimator:
     def _contrast(self, cohort: Cohort) -> tuple[float, np.ndarray, int]:
         if not cohort.is_binary:
             hint = "Use `regression`, or make an exposure that is."
-            raise DataError(f"`{self.method}` needs `{self.exposure}` to be 0 or 1.", hint=hint)
+            raise DataError(f"`{self.method}` needs `{self.exposure}` to be 0 or 1, or 1 or 2.", hint=hint)
         if sure := cohort.certain:
             raise DataError(
                 f"Positivity fails: given {listing(self.adjust)}, `{self.exposure}` is certain in {sure:,} rows.",

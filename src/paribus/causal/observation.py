@@ -64,7 +64,9 @@ class Observation:
         """These replicates' data sets in one table, and the rows of each."""
         plan, setting = self.world
         system, steps = self._model.system, setting.steps if self._record else None
-        setting = replace(setting, replicates=np.array(replicates), threads=1)
+        places = pd.Index(setting.replicates).get_indexer(pd.Index(replicates)) if setting.params_vary else ()
+        params = {name: x[places] if isinstance(x, np.ndarray) else x for name, x in setting.params.items()}
+        setting = replace(setting, replicates=np.array(replicates), params=params, threads=1)
         results = join(run_worlds([World(plan, setting)], lambda batches: harvest(batches[0], copy=True)))
         arrays, outputs = results.people | results.outcomes | results.panel, plan.final | plan.panel
         table = frame(arrays, outputs, np.arange(len(replicates)), steps, setting.population.ids)

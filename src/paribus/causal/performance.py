@@ -28,7 +28,8 @@ _MEASURES = "bias", "empirical_se", "model_se", "rmse", "coverage", "failures"
 class Study(Displayed):
     """The result of `study`. `study["crude"]` is one estimator's row of `to_frame()`.
 
-    `estimates` has a row for each data set and estimator: `estimate`, `se`, `low`, `high`, and any `error`.
+    `estimates` has a row for each data set and estimator: `estimate`, `se`, `low`, `high`, and any `error`. If
+    parameters are uncertain, it has the `truth` at that data set's draw too.
     """
 
     sentence: str
@@ -86,14 +87,15 @@ def _measures(rows: pd.DataFrame, truth: float, truth_mcse: float) -> dict[str, 
     result |= {"failures": failures, "failures_mcse": math.sqrt(failures * count / len(rows))}
     if count < 2:
         return result
-    errors = done["estimate"].to_numpy() - truth
+    truths = done.get("truth", truth)
+    errors = (done["estimate"] - truths).to_numpy()
     size = float(np.nanmax([*np.abs(errors), *done["se"]])) or 1.0  # the unit, which keeps squares in range
     errors, variances, truth_mcse = errors / size, (done["se"].to_numpy() / size) ** 2, truth_mcse / size
     bias, spread = float(errors.mean()), float(errors.std(ddof=1))
     # The textbook error of an empirical SE takes estimates to be normal. This one equals it then, and holds otherwise.
     spread_mcse = _root(count / (count - 1) * (errors - bias) ** 2)[1]
     rmse, rmse_mcse = _root(errors**2)
-    covered = ((done["low"] <= truth) & (truth <= done["high"])).mean() if done["low"].notna().all() else math.nan
+    covered = ((done["low"] <= truths) & (truths <= done["high"])).mean() if done["low"].notna().all() else math.nan
     model_se, model_se_mcse = _root(variances)
     in_units = {
         "bias": bias,

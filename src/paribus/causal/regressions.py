@@ -8,13 +8,14 @@ import numpy as np
 from ..errors import DataError
 from ..kernels.statistics import regression
 from ..kernels.tape.control import PART_SIZE, PEOPLE
+from ..numerics.newton import IMPOSSIBLE, Point, climb
 
 __all__ = ["Family", "Regression"]
 
 Family = Literal["linear", "logistic", "poisson"]
 
 _REDUNDANT = 1e-10  # the share of a term's squares that other terms leave unexplained
-_CONVERGED, _MOST_STEPS = 1e-6, 100
+_CONVERGED = 1e-6
 _WITHOUT_RIDGE = 2.0**16  # terms this many times as large have coefficients too small for the kernel's ridge to act on
 
 
@@ -104,12 +105,14 @@ _MEANS: dict[str, Any] = {"linear": lambda x: x, "logistic": _expit, "poisson": 
 
 
 def _poisson(y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """By iteratively reweighted least squares."""
-    means = (y + y.mean()) / 2
-    predictor = np.log(means)
-    for _ in range(_MOST_STEPS):
-        coefficients = np.linalg.lstsq((x * means) @ x.T, x @ (means * predictor + y - means))[0]
-        before, means = means, np.exp(predictor := np.minimum(coefficients @ x, 700))
-        if np.abs(means - before).sum() <= _CONVERGED**1.5 * y.sum():
-            break
+    level = y.mean()  # which scales the outcome, so that its units do not matter
+    shares = y / level
+
+    def likelihood(coefficients: np.ndarray) -> Point:
+        means = np.exp(predictor := coefficients @ x)
+        value = float(shares @ predictor - means.sum())
+        return Point(value, x @ (shares - means), (x * means) @ x.T) if np.isfinite(value) else IMPOSSIBLE
+
+    coefficients = climb(likelihood, np.zeros(len(x)), terms=len(y)).at
+    coefficients[0] += np.log(level)
     return coefficients

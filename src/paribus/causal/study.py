@@ -1,8 +1,9 @@
 """Would an observational study find the truth? Run it many times, and score its estimators."""
 
 import math
-import numbers
 from collections.abc import Mapping, Sequence
+from functools import cache
+from numbers import Real
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -12,25 +13,26 @@ from ..engine.data.setting import Options
 from ..errors import ModelError, listing, suggest
 from ..model import Model
 from ..progress import Progress
-from .estimands import adjustment, doubts, own_truth, studied
+from ..uncertainty.ensemble import Source, ensemble_of
+from ..validation import replicate_numbers
+from .estimands import Estimand, adjustment, doubts, own_estimand, studied, truths_at
 from .estimators import METHODS, Estimator
 from .observation import Analysis, Observation
 from .performance import Study
 from .results import Effect, require_level, shown
-from .worlds import require_model
 
 __all__ = ["study"]
 
 Truth = float | Effect
 
-_DATA_SETS = 1_000
+_DATA_SETS, _MOST_DRAWS = 1_000, 100
 _MOST_IN_A_PIECE, _MOST_IF_THEY_MAY_BE_SLOW = 64, 8  # data sets
 _PEOPLE_IN_A_PIECE = 131_072
 _COLUMNS = ["replicate", "estimator", "estimate", "se", "low", "high", "poor_overlap", "error"]
 
 
 def study(
-    model: Model,
+    model: Source,
     estimators: Analysis | str | Sequence[Analysis | str] | Mapping[str, Analysis | str] = METHODS,
     *,
     truth: Truth | Mapping[str, Truth] | None = None,
@@ -48,13 +50,14 @@ def study(
     """Each estimator's bias, standard errors, RMSE, coverage and failures, over data sets simulated from a model.
 
     A data set has the rows that are `selected`, and no `latent` column. It takes `Model.simulate`'s
-    keywords; `replicates` is the number of data sets, by default 1,000.
+    keywords; `replicates` is the number of data sets, by default 1,000. If parameters are uncertain, the data sets
+    take 100 of their draws in turn, and each is scored against the truth at its own.
 
     Args:
         estimators: Functions `f(frame) -> {"estimate": ..., "se": ...}`, which may add `low` and `high`;
             or the names of `Estimator`'s methods. A mapping names them.
         truth: A number or an `Effect`, or one for each estimator. By default, the model's own effect of
-            `exposure` on `outcome` in the whole population: 1 against 0, or else of one unit more.
+            `exposure` on `outcome` in the whole population: of one unit more, within the values that it takes.
             A column such as `seen = missing if refuses else bmi` stands for the variable that it copies.
         adjust: The columns that built-in estimators adjust for. By default, the model's graph says which.
         cluster: A column or a layer of groups, within which built-in estimators allow for dependence.
@@ -70,16 +73,20 @@ def study(
 
     from ..experiments import parallel_map
 
-    require_model(model)
+    ensemble = ensemble_of(model, options, _MOST_DRAWS)
+    model, count = ensemble.model, options.get("replicates")
+    numbers = replicate_numbers(_DATA_SETS if count is None else count)
+    draws = np.arange(len(numbers)) % max(ensemble.size, 1)
     named, half = _named(estimators), ndtri((1 + require_level(level)) / 2)
     clusters = [cluster, *(each.cluster for each in named.values() if isinstance(each, Estimator))]
     layers = [name for name in model.system.layers if name in clusters]
-    asked: Options = options | {"replicates": _DATA_SETS} if options.get("replicates") is None else options
+    params = {**ensemble.options["params"], **ensemble.at(draws)}
+    asked = ensemble.options | {"replicates": numbers.tolist(), "params": params}
     observation = Observation(model, [record] if isinstance(record, str) else record, layers, asked)
     setting = observation.world.setting
     notes: list[str] = []
-    if setting.params_vary or len(np.unique(setting.replicates)) < max(2, len(setting.replicates)):
-        hint = "Give each parameter one value, and ask for 2 or more different replicates."
+    if len(np.unique(numbers)) < max(2, len(numbers)):
+        hint = "Ask for 2 or more different replicates."
         raise ModelError("A study repeats one model on independent data sets.", hint=hint)
     if built_in := {name: each for name, each in named.items() if isinstance(each, str)}:
         if not exposure or not outcome:
@@ -94,14 +101,22 @@ def study(
     observation.estimators = {name: each for name, each in named.items() if callable(each)}
     for each in named.values():
         _require_observed(model, observation, each.columns if isinstance(each, Estimator) else ())
+    estimand = None
     if truth is None:
         if not exposure or not outcome:
             hint = "Pass `truth`, a number or an effect; or name the `exposure` and `outcome`."
             raise ModelError("A study needs a truth to score against.", hint=hint)
         meant = studied(model.system, exposure, outcome, None)
-        truth = own_truth(model, *meant, scale, setting, options)
+        estimand = own_estimand(model, *meant, scale, setting)
         notes += doubts(model.system, *meant) if meant[1] in model.system.variables else []
-    truths = {name: _truth_of(truth, name) for name in named}
+    at_draws = cache(lambda estimand: truths_at(estimand, ensemble, setting))
+    given = {name: _truth_of(truth, name) if estimand is None else None for name in named}
+    truths: dict[str, Sequence[Truth]] = {}
+    for name, own in given.items():
+        if isinstance(own, Effect) and ensemble.size > 1:
+            truths[name] = at_draws(Estimand.behind(own))
+        else:
+            truths[name] = at_draws(estimand) if own is None else [own]
 
     most = _MOST_IN_A_PIECE if all(type(each) is Estimator for each in named.values()) else _MOST_IF_THEY_MAY_BE_SLOW
     size = max(1, min(most, _PEOPLE_IN_A_PIECE // setting.people // (setting.steps + 1 if record else 1)))
@@ -110,9 +125,19 @@ def study(
     estimates = pd.DataFrame([row for rows in done for row in rows], columns=_COLUMNS)
     for end, sign in ("low", -1), ("high", 1):
         estimates[end] = estimates[end].fillna(estimates["estimate"] + sign * half * estimates["se"])
-    sentence = f"Each estimator, on each data set, against {_truth_words(truth)}."
+    known = {name: np.array([_with_error(x) for x in each])[draws % len(each)] for name, each in truths.items()}
+    if ensemble.size > 1:
+        estimates["truth"] = np.column_stack([known[name][:, 0] for name in named]).ravel()
+        notes.append(f"The data sets come from {min(ensemble.size, len(numbers)):,} draws of {ensemble.origin}.")
+        notes += ensemble.cautions([model], setting)
+    words = "its own truth" if isinstance(truth, Mapping) else _truth_words(next(iter(truths.values())))
+    sentence = f"Each estimator, on each data set, against {words}."
+    means = {
+        name: (float(each[:, 0].mean()), float(each[:, 1].mean() / len(truths[name]) ** 0.5))
+        for name, each in known.items()
+    }
     run = len(setting.replicates), setting.people, setting.seed
-    return Study(sentence, estimates, truths, level, *run, tuple(notes))
+    return Study(sentence, estimates, means, level, *run, tuple(notes))
 
 
 def _named(estimators: Any) -> dict[str, Analysis | str]:
@@ -138,18 +163,23 @@ def _require_observed(model: Model, observation: Observation, names: Sequence[st
             raise ModelError(f"The data have no column `{name}`.", hint=suggest(name, observation.columns, "columns"))
 
 
-def _truth_of(truth: Truth | Mapping[str, Truth], name: str) -> tuple[float, float]:
+def _truth_of(truth: Truth | Mapping[str, Truth] | None, name: str) -> Truth:
     own = truth.get(name) if isinstance(truth, Mapping) else truth
     if isinstance(own, Effect):
-        return own.estimate, own.mcse
-    if not isinstance(own, numbers.Real) or not math.isfinite(own):
+        return own
+    if not isinstance(own, Real) or not math.isfinite(own):
         raise ModelError(f"The estimator `{name}` has no truth.", hint="`truth` is a number or an effect, for each.")
-    return float(own), 0.0
+    return float(own)
 
 
-def _truth_words(truth: Truth | Mapping[str, Truth]) -> str:
-    if isinstance(truth, Effect):
-        comparison = f"the {truth.scale} in mean `{truth.outcome}` {' and '.join(filter(None, truth.worlds))}"
-        others = ", other people's treatment changing too" * truth.interference
-        return f"the truth, {shown(truth.estimate, truth.mcse)}: {comparison}{others}"
-    return "its own truth" if isinstance(truth, Mapping) else f"the truth, {truth:,.6g}"
+def _with_error(truth: Truth) -> tuple[float, float]:
+    return (truth.estimate, truth.mcse) if isinstance(truth, Effect) else (truth, 0.0)
+
+
+def _truth_words(at_draws: Sequence[Truth]) -> str:
+    if not isinstance(truth := at_draws[0], Effect):
+        return f"the truth, {truth:,.6g}"
+    among = f" among `{truth.among}`" * bool(truth.among)
+    comparison = f"the {truth.scale} in mean `{truth.outcome}`{among} {' and '.join(filter(None, truth.worlds))}"
+    value = " at its draw" if len(at_draws) > 1 else f", {shown(truth.estimate, truth.mcse)}"
+    return f"the truth{value}: {comparison}" + ", other people's treatment changing too" * truth.interference

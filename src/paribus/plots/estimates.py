@@ -24,9 +24,10 @@ def estimate_spreads(estimates: pd.DataFrame, summary: pd.DataFrame, ax: "Axes |
     for place, (name, truth) in enumerate(summary[["estimator", "truth"]].to_numpy()):
         rows = estimates[estimates["estimator"] == name].head(_MOST_POINTS)
         heights = place + 0.5 * (np.arange(len(rows)) * _GOLDEN % 1 - 0.5)
-        missed = ((rows["low"] > truth) | (rows["high"] < truth)).to_numpy()
+        own = rows.get("truth", truth)  # if each data set has its own, the points are shifted to share one
+        missed = ((rows["low"] > own) | (rows["high"] < own)).to_numpy()
         for chosen, colour, label in ((~missed, PALETTE[0], "estimate"), (missed, PALETTE[1], "interval misses")):
-            points = rows["estimate"].to_numpy()[chosen], heights[chosen]
+            points = (rows["estimate"] + (truth - own)).to_numpy()[chosen], heights[chosen]
             ax.scatter(*points, s=6, color=colour, alpha=0.5, linewidths=0, label="" if place else label)
         ax.vlines(truth, place - 0.5, place + 0.5, INK, linewidth=1.2, label="" if place else "truth")
     ax.set_xlabel("Estimate from one data set")
