@@ -36,6 +36,9 @@ def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
 
     (value, among), checks = lowering.collecting(members)
     default = lowering.lower(expr.default)
+    if expr.lag and isinstance(lowering, OpenLowering):
+        hint = "Keep what is needed in a variable of each person's, such as a count of contacts, and read its lag."
+        raise ModelError("Where people come and go, a layer cannot be read at an earlier step.", expr.span, hint=hint)
     if expr.layer:
         total = partial(over_layer, lowering, expr.layer, expr.per is not None)
     elif isinstance(lowering, OpenLowering) and _covers_all_lives(lowering, expr):

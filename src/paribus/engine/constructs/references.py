@@ -89,12 +89,12 @@ def keep_directory(lowering: OpenLowering) -> tuple[object, ...]:
 
     def build() -> tuple[Scratch, Formula]:
         bits = Formula(int.bit_length, 2 * PEOPLE + 3 * room)  # a leaver's first cell may be left behind
+        lowering.at_each_step.append(partial(keep_directory, lowering))
         with builder.repeated_in_copies(varying=False):
             present = builder.fresh_mask(roster.present)
             return index((Scratch("directory", np.int32, REPLICATES * Formula(pow, 2, bits)), bits), present, True)
 
     directory = builder.once("directory", False, build)
-    lowering.has_directory = True
     if builder.phase in (Phase.BEFORE_ENTRY, Phase.STEP):
         builder.once("directory", True, lambda: index(directory, builder.newcomers(), False))
     return *directory, roster.who, gone, room

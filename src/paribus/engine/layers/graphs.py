@@ -22,9 +22,9 @@ from ..lowering.lowering import Lowering
 from .connections import Connections, checked_column, layer_noise
 from .networks import Network
 
-__all__ = ["random_graph", "scale_free", "small_world"]
+__all__ = ["DEFAULT_REWIRING", "half_degree", "random_graph", "scale_free", "small_world"]
 
-_DEFAULT_REWIRING = 0.1
+DEFAULT_REWIRING = 0.1
 
 
 class _Replicate(NamedTuple):
@@ -47,7 +47,7 @@ def random_graph(lowering: Lowering, expr: Structure, arguments: dict[str, Node]
 
 
 def small_world(lowering: Lowering, expr: Structure, arguments: dict[str, Node]) -> Connections:
-    arguments.setdefault("rewire", lowering.m.constant(_DEFAULT_REWIRING))
+    arguments.setdefault("rewire", lowering.m.constant(DEFAULT_REWIRING))
     return _Drawn(lowering, expr, arguments, _Recipe(_rewired_ring, {"degree": NON_NEGATIVE, "rewire": PROBABILITY}))
 
 
@@ -114,7 +114,7 @@ def _join_at_random(expr: Structure, r: _Replicate, degree: np.ndarray) -> np.nd
 
 def _rewired_ring(expr: Structure, r: _Replicate, degree: np.ndarray, rewire: np.ndarray) -> np.ndarray:
     """A ring in order of id, on which each edge is rewired with probability `rewire`."""
-    reach = _half(expr, degree[0], r.people)
+    reach = half_degree(expr, degree[0], r.people)
     edges = np.empty(r.people * reach, np.int64)
     kernels.rewire_ring(edges, r.order, r.people, r.base, reach, rewire, r.number, r.stream)
     return edges
@@ -122,13 +122,13 @@ def _rewired_ring(expr: Structure, r: _Replicate, degree: np.ndarray, rewire: np
 
 def _attach_by_degree(expr: Structure, r: _Replicate, degree: np.ndarray, arrival: np.ndarray) -> np.ndarray:
     """Preferential attachment. People arrive in a random order, so that an id says nothing about a degree."""
-    links = _half(expr, degree[0], r.people)
+    links = half_degree(expr, degree[0], r.people)
     edges = np.empty(r.people * links - links * (links + 1) // 2, np.int64)
     kernels.attach_by_degree(edges, stable_order(arrival), r.people, r.base, links, r.number, r.stream)
     return edges
 
 
-def _half(expr: Structure, degree: float, people: int) -> int:
+def half_degree(expr: Structure, degree: float, people: int) -> int:
     degree = nearly_whole(degree)
     if degree % 2 or degree >= people:
         raise ModelError(

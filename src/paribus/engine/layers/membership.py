@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...errors import ModelError
 from ...kernels.tape.reductions import identity
 from ...language import structures
 from ...language.domains import POPULATION
@@ -11,11 +10,13 @@ from ...language.equations import can_start
 from ...language.structures import Closed, Layer
 from ..ir.nodes import Node
 from ..lowering.lowering import Lowering
+from ..lowering.open_lowering import OpenLowering
 from .connections import Connections, is_count
 from .graphs import random_graph, scale_free, small_world
 from .groups import groups, joined_labels
 from .mixing import random_mixing
 from .networks import given_network
+from .seated import SeatedNetwork
 from .space import nearby
 
 __all__ = ["group_key", "group_label", "over_layer"]
@@ -84,9 +85,9 @@ def _arms(lowering: Lowering, layer: Layer) -> Iterator[tuple[Node, Connections 
 
 def _connections(lowering: Lowering, structure: structures.Structure) -> Connections:
     arguments = {name: lowering.lower(each) for name, each in structure.arguments.items()}
-    if lowering.present is not lowering.m.true:
-        if structure.is_drawn:
-            raise ModelError("This layer cannot take in newcomers yet.", structure.span)
+    if isinstance(lowering, OpenLowering):
         takes_part = lowering.present if can_start(structure, lowering.system.variables) else lowering.continuing
         arguments["among"] = lowering.m.both(arguments.get("among", lowering.m.true), takes_part)
+        if structure.is_drawn and not isinstance(structure, structures.RandomGroups):
+            return SeatedNetwork(lowering, structure, arguments)
     return STRUCTURES[type(structure)](lowering, structure, arguments)

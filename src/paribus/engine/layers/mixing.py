@@ -1,5 +1,7 @@
 """`RandomMixing`: fresh, mutual partners at each step, drawn from everybody and then filtered."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -22,9 +24,9 @@ from ..ir.stages import Check, CheckError, Reach
 from ..lowering.lowering import Lowering
 from .connections import Connections, ContactLists, checked_column, is_count
 
-__all__ = ["random_mixing"]
+__all__ = ["CONTACTS", "groups_and_matrix", "mixing_groups", "random_mixing"]
 
-_CONTACTS = Range(0, 10_000, "between 0 and 10,000", "For contact with everybody, use `mean` over the population.")
+CONTACTS = Range(0, 10_000, "between 0 and 10,000", "For contact with everybody, use `mean` over the population.")
 _MOST_GROUPS = 1000
 _UFUNCS = {SUM: np.add, MIN: np.minimum, MAX: np.maximum}
 
@@ -35,7 +37,7 @@ def random_mixing(lowering: Lowering, expr: RandomMixing, arguments: dict[str, N
 
 class _Mixing(Connections):
     def __init__(self, lowering: Lowering, expr: RandomMixing, arguments: dict[str, Node]) -> None:
-        self._written = expr.arguments
+        self._expr = expr
         self._layer, self._moment = expr.layer, (arguments["step"], arguments["noise"])
         self._matrix = expr.mixing.name if expr.mixing else None
         self._scale, self._by = arguments.get("contacts", lowering.m.true), arguments.get("by", lowering.m.false)
@@ -90,20 +92,11 @@ class _Mixing(Connections):
         slots = [Slot(name) for name in ("blocks", "starts", "members", "expected meetings")]
 
         def make() -> list[Slot]:
-            scale = checked_column(lowering, self._scale, _CONTACTS, self._written.get("contacts"), "`contacts`")
-            labels = builder.column(self._by, PERSON, np.float64) if self._matrix else None
+            scale = checked_column(lowering, self._scale, CONTACTS, self._expr.contacts, "`contacts`")
+            grouping = mixing_groups(lowering, self._expr, self._by) if self._matrix else None
             with builder.repeated_in_copies(varying):
-                if self._matrix:
-                    by = self._written["by"]
-                    codes = dict(zip(by.type.levels, lowering.codes(by.type.levels), strict=True))
-                    message = f"The mixing matrix `{self._matrix}` has no row for {{}}."
-                    grouping = (
-                        labels,
-                        GivenTable(self._matrix),
-                        by.type,
-                        Check(self._by, by.span, message, codes=[codes]),
-                    )
-                    builder.host(_index_by_matrix, *grouping, scale, Arg.PEOPLE_BY_KEY, fills=slots)
+                if grouping:
+                    builder.host(_index_by_matrix, grouping, scale, Arg.PEOPLE_BY_KEY, fills=slots)
                 else:
                     builder.host(_index_as_one_group, scale, Arg.PEOPLE_BY_KEY, fills=slots)
             return slots
@@ -138,9 +131,22 @@ def _index_as_one_group(scale: np.ndarray, by_key: np.ndarray) -> list[np.ndarra
     return _indexed(np.zeros((len(scale), len(by_key)), np.int16), scale[:, :, None], by_key)
 
 
-def _index_by_matrix(
-    labels: np.ndarray, table: Input, kind: Type, has_row: Check, scale: np.ndarray, by_key: np.ndarray
-) -> list[np.ndarray]:
+def _index_by_matrix(grouping: list[Any], scale: np.ndarray, by_key: np.ndarray) -> list[np.ndarray]:
+    group, matrix = groups_and_matrix(*grouping)
+    return _indexed(group, matrix * scale[:, :, None], by_key)
+
+
+def mixing_groups(lowering: Lowering, expr: RandomMixing, by: Node) -> list[Any]:
+    """The arguments of `groups_and_matrix`, for a stage."""
+    assert expr.by and expr.mixing
+    kind, name = expr.by.type, expr.mixing.name
+    codes = dict(zip(kind.levels, lowering.codes(kind.levels), strict=True))
+    has_row = Check(by, expr.by.span, f"The mixing matrix `{name}` has no row for {{}}.", codes=[codes])
+    return [lowering.builder.column(by, PERSON, np.float64), GivenTable(name), kind, has_row]
+
+
+def groups_and_matrix(labels: np.ndarray, table: Input, kind: Type, has_row: Check) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's row of the mixing matrix, or -1, and the matrix."""
     names, matrix = table.square(kind.kind == Kind.CATEGORY, _MOST_GROUPS)
     (codes,) = has_row.codes
     known = pd.Index([codes.get(name, -1 - row) for row, name in enumerate(names)] if codes else names)
@@ -148,7 +154,7 @@ def _index_by_matrix(
     if (strays := (group < 0) & ~np.isnan(labels)).any():
         row = int(strays.argmax())
         raise CheckError(has_row._replace(hint=f"Its rows are {listing(names)}."), PERSON, row, [labels.flat[row]])
-    return _indexed(group, matrix * scale[:, :, None], by_key)
+    return group, matrix
 
 
 def _indexed(group: np.ndarray, contacts: np.ndarray, by_key: np.ndarray) -> list[np.ndarray]:

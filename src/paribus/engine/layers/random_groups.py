@@ -5,14 +5,17 @@ to be in it joins one of their groups by key, so nobody else's group changes.
 """
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from ...distributions import PROBABILITY, Range
+from ...errors import ModelError
 from ...kernels.contacts.grouping import cut_groups
 from ...language.domains import PERSON, POPULATION
 from ...language.structures import RandomGroups
 from ..data.sorting import stable_order
+from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.stages import Check, Store
@@ -30,43 +33,128 @@ def random_labels(lowering: Lowering, expr: RandomGroups, arguments: dict[str, N
     outer = [arguments.pop(name) for name in ("founders_within", "within") if name in arguments]
     founder, by_size = arguments.pop("founders", m.true), "size" in arguments
     sizes = list(arguments.values())
-    varying = any(each.varying for each in (*sizes, *outer))
+    place, choice = layer_noise(lowering, layer, "order"), layer_noise(lowering, layer, "choice")
+    rows, key = (
+        [m.select(founder, place, place + 1), choice],
+        ("random groups", layer, founder, by_size, *sizes, *outer),
+    )
 
-    def make() -> Column:
-        settings = [Column("size", np.float64, POPULATION, varying=varying) for _ in sizes]
-        stores = [Store(*each) for each in zip(settings, sizes, strict=True)]
+    def settings(varying: bool) -> list[Column]:
+        columns = [Column("size", np.float64, POPULATION, varying=varying) for _ in sizes]
+        stores = [Store(*each) for each in zip(columns, sizes, strict=True)]
         builder.loop([*_size_checks(lowering, expr, sizes, by_size), *stores], domain=POPULATION)
-        place, choice = layer_noise(lowering, layer, "order"), layer_noise(lowering, layer, "choice")
-        inputs = [
-            builder.column(each, PERSON, np.float64) for each in (m.select(founder, place, place + 1), choice, *outer)
-        ]
-        labels = Column(layer, np.float64, PERSON, varying=varying, volatile=varying)
+        return columns
 
-        builder.host(_form_all, labels, inputs, settings, by_size, writes=[labels])
+    def form() -> Column:
+        numbers, inputs = settings(varying), [builder.column(each, PERSON, np.float64) for each in (*rows, *outer)]
+        labels = Column(layer, np.float64, PERSON, varying=varying, volatile=varying)
+        builder.host(_form_all, labels, inputs, numbers, by_size, writes=[labels])
         return labels
 
-    return m.load(builder.once(("random groups", layer, founder, by_size, *sizes, *outer), varying, make))
+    def found() -> _Founding:
+        numbers, inputs = (
+            settings(False),
+            [builder.column(each, PERSON, np.float64) for each in (*rows, *outer[:1] * 2)],
+        )
+        kept = _Founding(*(Column(name, np.float64, PERSON, varying=False) for name in _Founding._fields))
+        builder.host(_found_all, list(kept), inputs, numbers, by_size, Arg.PEOPLE_BY_KEY, writes=kept)
+        return kept
+
+    if lowering.present is m.true:
+        varying = any(each.varying for each in (*sizes, *outer))
+        return m.load(builder.once(key, varying, form))
+    if any(each.varying for each in sizes):
+        hint = "Keep it constant, or use `Groups(by=...)` with a label that changes."
+        raise ModelError(
+            "Where people come and go, the size of random groups cannot change in time.", expr.span, hint=hint
+        )
+    return _with_newcomers(lowering, builder.once(key[: len(key) - bool(outer)], False, found), choice, outer[1:])
+
+
+class _Founding(NamedTuple):
+    """What the start leaves in the founders' rows, and no newcomer overwrites."""
+
+    labels: Column
+    enclosed_in: Column
+    enclosing: Column  # a list, in the first rows: each group that they lay within
+    counts: Column  # and how many groups each of those has
+
+
+def _with_newcomers(lowering: Lowering, founding: _Founding, choice: Node, outer: list[Node]) -> Node:
+    """Newcomers join the founders' groups, as does anyone who is now within another group."""
+    m, builder = lowering.m, lowering.builder
+
+    def count() -> Column:
+        column = Column("groups", np.float64, POPULATION, varying=False)
+        builder.host(_copy_first, column, founding.counts, writes=[column])
+        return column
+
+    def count_within() -> Column:
+        column = Column("groups", np.float64, PERSON, varying=True, volatile=True)
+        within = builder.column(outer[0], PERSON, np.float64)
+        builder.host(
+            _count_within, column, within, founding.enclosing, founding.counts, Arg.PEOPLE_BY_KEY, writes=[column]
+        )
+        return column
+
+    groups = builder.once((founding, *outer), bool(outer), count_within if outer else count)
+    stays = m.all_of(
+        [m.equal(lowering.entered, 0), *(m.holds(m.equal(m.load(founding.enclosed_in), each)) for each in outer)]
+    )
+    return m.select(stays, m.load(founding.labels), m.floor(choice * m.load(groups)))
 
 
 def _form_all(labels: np.ndarray, inputs: list[np.ndarray], settings: list[np.ndarray], by_size: bool) -> None:
+    _formed(labels, inputs, settings, by_size)
+
+
+def _found_all(
+    kept: list[np.ndarray], inputs: list[np.ndarray], settings: list[np.ndarray], by_size: bool, founders: np.ndarray
+) -> None:
+    labels, enclosed_in, enclosing, counts = (each[:, : len(founders)] for each in kept)
+    inputs = [each[:, : len(founders)] for each in inputs]
+    enclosed_in[:], enclosing[:], counts[:] = inputs[-1], np.nan, 1
+    for replicate, (lines, groups) in enumerate(_formed(labels, inputs, settings, by_size)):
+        enclosing[replicate, : len(lines)], counts[replicate, : len(groups)] = lines, groups
+
+
+def _copy_first(out: np.ndarray, column: np.ndarray) -> None:
+    out[:] = column[:, :1]
+
+
+def _count_within(
+    out: np.ndarray, within: np.ndarray, enclosing: np.ndarray, counts: np.ndarray, founders: np.ndarray
+) -> None:
+    for replicate, own in enumerate(within):
+        out[replicate] = _groups_in(own, enclosing[replicate, : len(founders)], counts[replicate, : len(founders)])
+
+
+def _formed(
+    labels: np.ndarray, inputs: list[np.ndarray], settings: list[np.ndarray], by_size: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
     numbers = np.hstack(settings)
     shares = np.cumsum(numbers, axis=1)
     shares[:, -1] = 1
-    for replicate, rows in enumerate(zip(labels, *inputs, strict=True)):
+    return [
         _form(shares[replicate], round(numbers[replicate, 0]) if by_size else 0, *rows)
+        for replicate, rows in enumerate(zip(labels, *inputs, strict=True))
+    ]
 
 
 def _form(
     shares: np.ndarray, size: int, out: np.ndarray, place: np.ndarray, choice: np.ndarray, *outer: np.ndarray
-) -> None:
-    """One replicate. A founder's `place` is below 1. `outer` has the enclosing groups: as founded, and as they are."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """One replicate. Return the enclosing groups, and how many groups each has.
+
+    A founder's `place` is below 1. `outer` has each person's enclosing group: as founded, and as it is.
+    """
     founders = place < 1 if place.min() < 1 else place > 0
     if not outer:
         order, groups = stable_order(place), np.array([np.count_nonzero(founders)])
         joiners = order[groups[0] :]
         cut_groups(out, order, groups, 1, choice, shares, size)
         out[joiners] = np.floor(choice[joiners] * groups[0])
-        return
+        return np.zeros(1), groups
     order = np.flatnonzero(founders & ~np.isnan(outer[0]))
     for key in (place, outer[0]):
         order = order[stable_order(key[order])]
@@ -74,9 +162,14 @@ def _form(
     groups = np.cumsum(counts)
     cut_groups(out, order, groups, len(groups), choice, shares, size)
     joiners = np.flatnonzero(~founders | (outer[0] != outer[1]))
-    line = np.searchsorted(enclosing, outer[1][joiners])
-    founded = np.append(enclosing, np.nan)[line] == outer[1][joiners]
-    out[joiners] = np.floor(choice[joiners] * np.where(founded, np.append(groups, 1)[line], 1))
+    out[joiners] = np.floor(choice[joiners] * _groups_in(outer[1][joiners], enclosing, groups))
+    return enclosing, groups
+
+
+def _groups_in(within: np.ndarray, enclosing: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """One, where no founder was."""
+    line = np.searchsorted(enclosing, within)
+    return np.where(np.append(enclosing, np.nan)[line] == within, np.append(counts, 1)[line], 1)
 
 
 def _size_checks(lowering: Lowering, expr: RandomGroups, sizes: list[Node], by_size: bool) -> list[Check]:

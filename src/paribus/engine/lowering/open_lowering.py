@@ -43,7 +43,7 @@ class OpenLowering(Lowering):
         self.roster = roster = Roster()
         super().__init__(system, needed, rules, basis, resumable, OpenBuilder(roster))
         self.founders_key, self.person_key = self.person_key, self.m.load(roster.key)
-        self.has_directory = False  # whether anyone is looked up by reference
+        self.at_each_step: list[Callable[[], object]] = []  # adds stages that must run even if no equation needs them
         self.departed = Column("number departed", np.float64, POPULATION, varying=True)
         self.departed_before = self.departed.alike("number departed a step before", varying=True)
         self.archive: dict[object, tuple[Column, Callable[[], Node]]] = {}

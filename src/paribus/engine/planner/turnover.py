@@ -9,7 +9,7 @@ from ...kernels.tape.reductions import SUM
 from ...language import PERSON, POPULATION
 from ...language.turnover import ARRIVALS, BIRTHS, LITTER
 from ..constructs.aggregates import over_population
-from ..constructs.references import gathered, keep_directory
+from ..constructs.references import gathered
 from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
@@ -98,8 +98,8 @@ class Turnover:
     def close_step(self) -> None:
         """Keep what is wanted of the leavers. It comes last, since only then is that known."""
         lowering, builder, m = self.lowering, self.builder, self.m
-        if lowering.has_directory:
-            keep_directory(lowering)
+        for keep_up in lowering.at_each_step:
+            keep_up()
         if lowering.archive:
             leavers, before = lowering.leavers(), m.load(lowering.departed_before)
             builder.loop([Store(lowering.departed_before, m.load(lowering.departed))], domain=POPULATION)
