@@ -56,6 +56,7 @@ nav:
       - A model's graph: model-graph.md
       - Fitting: fitting.md
       - Calibration: calibration.md
+      - Forecasts and hindsight: forecasts.md
       - learning.md
   - Experiment and verify:
       - Comparing policies: compare.md

@@ -123,6 +123,8 @@ def test_only_a_parameter_that_bears_on_the_data_calls_for_another_calibration(t
 def test_draws_alone_give_fresh_runs_and_say_so(towns):
     for fresh in (towns.simulate(params=towns.draws, record="cases"), towns.afresh().simulate(record="cases")):
         assert fresh.panel.query("t == 3 and id == 8")["cases"].nunique() > 10
+    own = pb.calibrate(pb.Model(TOWNS), loglik=lambda params: 0, draws=20, seed=1, **TABLES)
+    assert "start afresh" in str(pb.effect(own, "cost", "price = 3", seed=1))
     with pytest.raises(pb.ModelError, match="not calibrated from a `Model`"):
         pb.calibrate(None, loglik=lambda params: 0, priors={"a": (0, 1)}, draws=20, seed=1).simulate()
     with pytest.raises(pb.ModelError, match="not a fit or a posterior"):
@@ -135,6 +137,8 @@ def test_the_verbs_save_forecast_and_run_a_posterior(tmp_path, monkeypatch):
     line = "calibrate school_counts early.csv --draws 40 --seed 1 --save p.posterior --forecast f.csv --plot f.png"
     assert not run(shlex.split(line))
     assert pd.read_csv("f.csv")["t"].tolist() == list(range(15))
+    assert not run(shlex.split("run p.posterior --steps 6 --series s.csv"))
+    assert set(pd.read_csv("s.csv").query("t == 4")["in_bed"]) == {76}
 
 
 @pytest.mark.skipif(not FLU.exists(), reason="The counts of 1918 are not a part of the project.")
@@ -146,3 +150,24 @@ def test_the_forecast_of_1918_is_that_of_a_filter_written_by_hand():
         assert stats.binomtest(round(outside.mean() * 160), 160, 0.025).pvalue > FALSE_ALARM
     assert 900 < later.clip(upper=50_000).mean() < 2000
     assert posterior.predictive["high"].max() < 2000
+
+
+def test_intervals_from_a_posterior_cover_over_simulated_data_sets():
+    """The effect on the next step is the fitted state itself, so its truth is known in each epidemic."""
+    model = pb.Model("""
+        param n = 1
+        param steps = 3
+        param drift = 0 ~ Normal(0, 1)
+        param boost = 0
+        x[0] = 0
+        x[t] ~ Normal((1 + boost) * x[t-1] + drift, 0.5, per=population)
+        y[t] ~ Normal(x[t], 1, per=population)
+    """)
+    trials, covered = 40, np.zeros(2)
+    truths = model.simulate(params={"drift": np.random.default_rng(1).normal(size=trials)}, seed=1).series
+    for seed, truth in truths.groupby("replicate"):
+        posterior = pb.calibrate(model, truth[["t", "y"]][1:3], draws=200, particles=30, budget=1500, seed=seed)
+        ahead = posterior.forecast().iloc[-1]
+        low, high = pb.effect(posterior, "x", "boost = 1 where t == 3", seed=seed).interval()
+        covered += ahead["low"] <= truth["y"].iloc[3] <= ahead["high"], low <= truth["x"].iloc[2] <= high
+    assert all(stats.binomtest(int(each), trials, 0.95).pvalue > FALSE_ALARM for each in covered)
