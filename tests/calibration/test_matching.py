@@ -33,6 +33,15 @@ def test_a_series_that_could_lie_in_two_ways_must_state_its_steps(rows):
     assert best(labelled, DATA[rows]) == pytest.approx(0.3)
 
 
+def test_stated_steps_must_be_as_many_as_the_values():
+    with pytest.raises(pb.DataError, match="10 values of `y`, for 11 of `t`"):
+        best(lambda params, seed: unlabelled(params, seed) | {"t": range(11)}, DATA[:-1])
+
+
+def test_a_total_may_stand_beside_a_series_that_states_its_steps():
+    assert best(lambda params, seed: labelled(params, seed) | {"z": 1}, {**DATA, "z": 1}) == pytest.approx(0.3)
+
+
 def test_a_series_that_can_lie_in_only_one_way_need_not():
     assert best(unlabelled, DATA[::-1]) == pytest.approx(0.3)
     from_zero = {"t": [0, 4], "y": [None, np.exp(1.2)]}

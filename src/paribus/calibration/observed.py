@@ -67,7 +67,8 @@ class Observed:
 def _matching(name: str, column: Readings, output: np.ndarray, steps: np.ndarray | None) -> np.ndarray:
     is_series, output = output.ndim > 1, output.reshape(len(output), -1)
     length, rows = output.shape[1], len(column.listed)
-    if len(column.values) == 1 == length and not (is_series and steps is not None and column.steps is not None):
+    is_timed = is_series and steps is not None and steps.shape[-1] == length  # a function's number is a list of one
+    if len(column.values) == 1 == length and not (is_timed and column.steps is not None):
         return output
     if is_series and steps is not None:
         if column.steps is None:

@@ -125,9 +125,8 @@ class Problem:
             scores, 1 + len(scores) * (len(self.data.values) + self.data.last_step) // _VALUES_IN_HAND
         )
         made = (self._runner.run(self.values(each)) for each in pieces if len(each))
-        distances, numbers = zip(
-            *((self.distance(self._counterparts(x)), x.design.replicates) for x in made), strict=True
-        )
+        found = [(self.distance(self._counterparts(runs)), runs.design.replicates) for runs in made]
+        distances, numbers = zip(*found, strict=True)
         return np.concatenate(distances), np.concatenate(numbers)
 
     def count(self, runs: Runs) -> None:
@@ -183,6 +182,12 @@ class Problem:
     def _steps_of(self, runs: Runs) -> np.ndarray | None:
         if isinstance(self.simulator, Model):
             return np.arange(max((each.shape[1] for each in runs.series.values()), default=0))
+        for name, values in runs.series.items():
+            if runs.steps is not None and values.shape[1] not in (0, 1, runs.steps.shape[1]):
+                message = (
+                    f"The simulator gives {values.shape[1]:,} values of `{name}`, for {runs.steps.shape[1]:,} of `t`."
+                )
+                raise DataError(message, hint="Give one for each, with NaN where there is none.")
         return runs.steps
 
     def _padded(self, name: str, series: np.ndarray) -> np.ndarray:
