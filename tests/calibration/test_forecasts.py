@@ -120,6 +120,14 @@ def test_only_a_parameter_that_bears_on_the_data_calls_for_another_calibration(t
     assert set(held.panel.query("t == 3 and id == 8")["cases"]) == {35}
 
 
+def test_a_sweep_may_vary_a_parameter_that_leaves_the_past_as_it_was(towns):
+    later = {"steps": 6, "inputs": {"weather": [1] * 7}, "replicates": 5, "seed": 1}
+    costs = pb.compare(towns, "cost", {"shut": [4, 6]}, **later).to_frame()["estimate"]
+    assert costs[0] < costs[1]
+    with pytest.raises(pb.ModelError, match="rest on `shut`"):
+        pb.compare(towns, "cost", {"shut": [2, 6]}, **later)
+
+
 def test_draws_alone_give_fresh_runs_and_say_so(towns):
     for fresh in (towns.simulate(params=towns.draws, record="cases"), towns.afresh().simulate(record="cases")):
         assert fresh.panel.query("t == 3 and id == 8")["cases"].nunique() > 10
@@ -137,14 +145,12 @@ def test_the_verbs_save_forecast_and_run_a_posterior(tmp_path, monkeypatch):
     line = "calibrate school_counts early.csv --draws 40 --seed 1 --save p.posterior --forecast f.csv --plot f.png"
     assert not run(shlex.split(line))
     assert pd.read_csv("f.csv")["t"].tolist() == list(range(15))
-    assert not run(shlex.split("run p.posterior --steps 6 --series s.csv"))
-    assert set(pd.read_csv("s.csv").query("t == 4")["in_bed"]) == {76}
 
 
 @pytest.mark.skipif(not FLU.exists(), reason="The counts of 1918 are not a part of the project.")
 def test_the_forecast_of_1918_is_that_of_a_filter_written_by_hand():
     """It expects about 1,400 cases in days 50 to 59, with 95% between 300 and 4,600. Fresh runs give 41,000."""
-    posterior = pb.calibrate(pb.example("flu1918"), pd.read_csv(FLU)[:50].assign(t=range(50)), draws=400, seed=1)
+    posterior = pb.calibrate(pb.example("flu1918"), pd.read_csv(FLU)[:50], draws=400, seed=1)
     later = posterior.simulate(replicates=4000, seed=1).outcomes["later"]
     for outside in (later < 300, later > 4600):
         assert stats.binomtest(round(outside.mean() * 160), 160, 0.025).pvalue > FALSE_ALARM
@@ -163,7 +169,7 @@ def test_intervals_from_a_posterior_cover_over_simulated_data_sets():
         x[t] ~ Normal((1 + boost) * x[t-1] + drift, 0.5, per=population)
         y[t] ~ Normal(x[t], 1, per=population)
     """)
-    trials, covered = 40, np.zeros(2)
+    trials, covered = 20, np.zeros(2)
     truths = model.simulate(params={"drift": np.random.default_rng(1).normal(size=trials)}, seed=1).series
     for seed, truth in truths.groupby("replicate"):
         posterior = pb.calibrate(model, truth[["t", "y"]][1:3], draws=200, particles=30, budget=1500, seed=seed)

@@ -109,3 +109,33 @@ def test_a_long_table_counts_a_state_and_averages_an_outcome_in_each_group():
     """)
     assert best(model, {"t": [2, 2], "band": [0, 1], "state_ill": [12, 12]}) == pytest.approx(0.3, abs=0.015)
     assert best(model, {"band": [0, 1], "ill": [0.6, 0.6]}) == pytest.approx(0.3, abs=0.015)
+
+
+WEEKLY = (
+    "param start = 2020-03-01\nparam dt = 7\nparam r = 0.2 ~ Uniform(0, 1)\ny[t] ~ Poisson(exp(r*t), per=population)"
+)
+DATED = pd.DataFrame({"Week ending": ["29/3/2020", "15/3/2020", "8/3/2020"], "y": [3, 2, 1]})
+
+
+def test_dates_are_counted_in_steps_from_the_models_start(tmp_path):
+    model, exact = pb.Model(WEEKLY), stats.poisson.logpmf([3, 2, 1], np.exp(0.2 * np.array([4, 2, 1]))).sum()
+    DATED.to_csv(tmp_path / "weeks.csv", index=False)
+    assert pb.loglik(model, tmp_path / "weeks.csv", n=1, particles=1) == pytest.approx(exact)
+    pb.calibrate(model, DATED, n=1, particles=1, draws=20, seed=1).save(tmp_path / "saved")
+    forecast = pb.load(tmp_path / "saved").forecast(5)
+    assert forecast["date"].tolist() == list(pd.date_range("2020-03-01", periods=6, freq="7D"))
+    assert forecast.set_index("date").loc["2020-03-29", "observed"] == 3
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "words"),
+    [
+        (DATED.replace("15/3/2020", "16/3/2020"), {}, "Row 2 .* 16/3/2020, which is no step"),
+        (DATED.replace("8/3/2020", "23/2/2020"), {}, "Row 3 .* which is no step"),
+        (DATED.rename(columns={"Week ending": "date"}).assign(t=[3, 1, 0]), {}, "t = 3, but its date is step 4"),
+        (DATED, {"priors": {"start": (-7, 7)}}, "Nothing says which steps"),
+    ],
+)
+def test_dates_that_are_no_steps(data, options, words):
+    with pytest.raises(pb.DataError, match=words):
+        pb.calibrate(pb.Model(WEEKLY), data, **options)

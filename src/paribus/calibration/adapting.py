@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..engine.data.setting import Options
 from ..errors import DataError, ModelError, listing
+from ..language.dates import START_DATE
 from ..model import Model, prepare
 from ..tables import read_table
 from ..uncertainty.remembering import lasting
@@ -42,24 +43,20 @@ def adapted(posterior: Posterior, options: Options) -> Posterior:
     pasts.require_faithful()
     _require_same_people(pasts, options, given)
     _require_same_history(pasts, options, given)
-    now = {**pasts.model.params, **(pasts.options.get("params") or {})}
     for name in (name for name, values in tables.items() if np.ptp(values)):
         hint = "Give it one value at a time, as a sweep does, and it is calibrated again for each."
         raise ModelError(f"The calibration rests on `{name}`, so it cannot differ between replicates.", hint=hint)
     values = {name: np.ravel(each)[0].item() for name, each in given.items() if name in posterior.held}
-    changed = {name: value for name, value in values.items() if name in posterior.free or value != now[name]}
-    if not changed:
-        return posterior
-    params = {**(pasts.options.get("params") or {}), **changed}
-    if changed.keys().isdisjoint(posterior.free) and pasts.hold_under(Options(params=params)):
-        return posterior  # as for the day of a lockdown that comes after the data
-    return recalibrated(posterior, changed, options.get("threads"))
+    return posterior if pasts.holds_at(values) else recalibrated(posterior, values, options.get("threads"))
 
 
 def recalibrated(posterior: Posterior, values: Mapping[str, float], threads: int | None = None) -> Posterior:
     """With these parameters held fixed."""
     pasts = posterior.pasts
     assert pasts
+    if START_DATE in values and pasts.observed.dates:
+        message = "The data were laid on the steps from the model's `start`, so a posterior cannot change it."
+        raise ModelError(message, hint="Call `calibrate` with these `params`.")
     if not (recipe := posterior.recipe):
         message = f"The calibration rests on {listing(values)}, and its own `distance` is not kept, to do it again."
         raise ModelError(message, hint="Call `calibrate` with these `params`.")

@@ -58,10 +58,11 @@ def require_exact(
     machines = [name for name, each in system.variables.items() if isinstance(each.step, Transitions)]
     behind_stays, fixed = system.ancestors(machines), {name: x for name, x in params.items() if isinstance(x, float)}
     later = [line for line in statements if line.round > rounds]
+    natural = [line for line in statements if not line.round]
     changed = {line.name for line in later}
     for line in (each for each in later if each.name in behind_stays or isinstance(each, ContactsLine)):
         known = {name: value for name, value in fixed.items() if name not in changed}
-        if common_steps([[], [line]], known)[1] < last_step:
+        if common_steps([natural, [*natural, line]], known)[1] < last_step:
             raise ModelError(
                 f"What would have happened in this past cannot be worked out exactly, because {reason[0]}.",
                 line.span,

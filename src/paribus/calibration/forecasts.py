@@ -43,5 +43,6 @@ def forecast(
         }
     paths = {name: paths[name].reshape(len(paths[name]), -1) for name in names}
     parts = [pd.DataFrame({"variable": name, "t": range(x.shape[1]), **bands(x)}) for name, x in paths.items()]
-    table = pd.concat(parts).dropna(subset="median").merge(pasts.observed.to_frame(), "left", ["variable", "t"])
-    return table[["variable", "t", "observed", *table.columns[2:-1]]]
+    table, data = pd.concat(parts).dropna(subset="median"), pasts.observed.to_frame()[["variable", "t", "observed"]]
+    table = table[["variable", "t"]].merge(data, "left").merge(table)
+    return pasts.observed.dated(table)

@@ -71,7 +71,7 @@ def calibrate(
 
     Args:
         simulator: A `Model`, a function `f(params, seed) -> dict`, or a finished sweep or table of runs.
-        data: A table with a column for each observed output, and `t` for a series. It may have gaps.
+        data: A table with a column for each observed output, and `t` or `date` for a series. It may have gaps.
         method: By default "pmmh", which is exact, if the model gives the data a likelihood; "mcmc" with `loglik`;
             "rejection" over a table; and otherwise, or with a `distance` or `tolerance`, "abc-smc".
         priors: For each parameter that the model gives none, text such as "Gamma(2, 0.5)", or a range.
@@ -124,7 +124,7 @@ def calibrate(
             seed = stored.seed
     options["seed"] = seed_or_fresh(seed)
     free = priors_of(simulator, priors, options)
-    found = None if data is None else observed_of(simulator, data, observed, by, options)
+    found = None if data is None else observed_of(simulator, data, observed, by, options, free.names)
     with ExitStack() as resources:
         problem = Problem(method or "calibrate", simulator, found, free, options, resources, distance, progress)
         problem.method = method or _default_method(problem, settings)

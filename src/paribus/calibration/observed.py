@@ -9,9 +9,21 @@ import pandas as pd
 
 from ..errors import DataError
 
-__all__ = ["Group", "Observed", "Readings"]
+__all__ = ["Dates", "Group", "Observed", "Readings"]
 
 Group = tuple[tuple[str, Any], ...]  # each key's name and value
+
+
+class Dates(NamedTuple):
+    """When a model's steps are."""
+
+    start: pd.Timestamp
+    days: float  # in a step
+
+    def steps_of(self, dates: "pd.Series[Any]") -> np.ndarray:
+        """A time of day counts only if steps are shorter than a day."""
+        days = ((dates if self.days < 1 else dates.dt.normalize()) - self.start) / pd.Timedelta(days=1)
+        return (days.to_numpy(float, na_value=np.nan) / self.days).round(6)
 
 
 class Readings(NamedTuple):
@@ -29,6 +41,7 @@ class Readings(NamedTuple):
 @dataclass(frozen=True)
 class Observed:
     columns: dict[str, Readings]
+    dates: Dates | None = None
 
     @property
     def values(self) -> np.ndarray:
@@ -53,7 +66,14 @@ class Observed:
         """A row for each of `values`. Without steps, `t` is the row's number from 0."""
         names = np.repeat(list(self.columns), [len(column.values) for column in self.columns.values()])
         steps = np.concatenate([each.listed[each.places] for each in self.columns.values()])
-        return pd.DataFrame({"variable": names, "t": steps, "observed": self.values})
+        return self.dated(pd.DataFrame({"variable": names, "t": steps, "observed": self.values}))
+
+    def dated(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with a column `date` after its `t`, if the model has a calendar."""
+        if self.dates:
+            days = pd.to_timedelta(table["t"] * self.dates.days, unit="D").dt.round("s")
+            table.insert(list(table).index("t") + 1, "date", self.dates.start + days)
+        return table
 
     def matching(self, outputs: Mapping[str, np.ndarray], steps: np.ndarray | None) -> np.ndarray:
         """The simulated counterparts of `values`, from outputs with a row for each run.

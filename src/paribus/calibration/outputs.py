@@ -1,5 +1,6 @@
 """What a model offers its data: outputs of the whole population, and of each group that a long table names."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -8,16 +9,22 @@ import pandas as pd
 from ..errors import DataError, ModelError, listing, suggest
 from ..experiments.outputs import declared_series, series_sources
 from ..language import PERSON, POPULATION, Role
-from ..model import Model
+from ..language.dates import START_DATE
+from ..model import Model, prepare
 from ..tables.columns import name_key
-from .observed import Group, Observed
+from .observed import Dates, Group, Observed
 from .reading import Expected, Names, read_observed
 
-__all__ = ["last_step_seen", "observed_of", "unused_prefix", "varies_in_time", "with_group_outputs"]
+__all__ = ["dates_of", "last_step_seen", "observed_of", "unused_prefix", "varies_in_time", "with_group_outputs"]
 
 
-def observed_of(simulator: Any, data: Any, observed: Names, by: Names, options: Any) -> Observed:
-    """The data, checked against a model. If nothing gives the model's steps, they are set in `options`."""
+def observed_of(
+    simulator: Any, data: Any, observed: Names, by: Names, options: Any, free: Collection[str] = ()
+) -> Observed:
+    """The data, checked against a model. If nothing gives the model's steps, they are set in `options`.
+
+    Dates are steps only if the model's start is not among the `free` parameters.
+    """
     if isinstance(data, Observed):  # a posterior's own, to calibrate again
         return data
     if not isinstance(simulator, Model):
@@ -25,9 +32,9 @@ def observed_of(simulator: Any, data: Any, observed: Names, by: Names, options: 
     variables = [each for each in simulator.system.visible if each.role != Role.PARAM]
     numbers = [each.name for each in variables if each.role != Role.GIVEN and not each.type.levels]
     keys = [each.name for each in variables if each.type.domain == PERSON and each.role in (Role.BASELINE, Role.GIVEN)]
-    found = read_observed(
-        data, Expected(dict.fromkeys([*numbers, *declared_series(simulator)]), ["id", *keys]), observed, by
-    )
+    dates = None if START_DATE in free else dates_of(simulator, options)
+    outputs = dict.fromkeys([*numbers, *declared_series(simulator)])
+    found = read_observed(data, Expected(outputs, ["id", *keys], dates), observed, by)
     for name, column in found.columns.items():
         variable = simulator.system.variables.get(name)
         if not column.group and variable and variable.type.domain == PERSON and variable.role == Role.VARYING:
@@ -35,6 +42,14 @@ def observed_of(simulator: Any, data: Any, observed: Names, by: Names, options: 
             raise ModelError(f"`{name}` has a value for each person.", variable.span, hint=hint)
     _require_steps(simulator, _series_of(simulator, found).last_step, options)
     return _with_own_levels(simulator, found, options) if any(each.group for each in found.columns.values()) else found
+
+
+def dates_of(model: Model, options: Any) -> Dates | None:
+    if not (calendar := model.system.calendar):
+        return None
+    tables: Any = {name: options.get(name) for name in ("population", "contacts", "inputs")}
+    setting = prepare([model], tables | {"params": options.get("params"), "steps": 0})[1]
+    return Dates(pd.Timestamp(calendar.origin) + pd.Timedelta(days=float(setting.params[START_DATE])), setting.dt)
 
 
 def last_step_seen(model: Model, observed: Observed, options: Any) -> int:

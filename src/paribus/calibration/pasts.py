@@ -88,6 +88,11 @@ class Pasts(Past):
                 "model in another way: calibrate again, or use `posterior.afresh()`.",
             )
 
+    def holds_at(self, params: Mapping[str, float]) -> bool:
+        own = dict(self.options.get("params") or {})
+        changed = {name: x for name, x in params.items() if x != own.get(name, self.model.params[name])}
+        return params.keys().isdisjoint(self.draws) and (not changed or self.hold_under(Options(params=own | changed)))
+
     def hold_under(self, changes: Options) -> bool:
         """Whether every past would bear on the data just as it does, under other options."""
         return _alike(self.counterparts(np.arange(len(self.lineages)), changes), self._all_counterparts)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..experiments.outputs import names_in
 from ..limits import MAX_STEPS
 from ..tables import find_column, holds_dates, read_table, require_column, require_dates, require_numbers, row_name
 from ..tables.columns import name_key
-from .observed import Group, Observed, Readings
+from .observed import Dates, Group, Observed, Readings
 
 __all__ = ["Expected", "Names", "read_observed"]
 
@@ -31,8 +30,7 @@ class Expected:
 
     outputs: Collection[str] | None = None  # None if that is known only once it has run
     keys: Collection[str] = ()  # variables that divide its people into groups
-    start: date | None = None  # of step 0
-    days_per_step: float = 1.0
+    dates: Dates | None = None
 
 
 def read_observed(data: Any, expected: Expected, observed: Names = None, by: Names = None) -> Observed:
@@ -55,7 +53,7 @@ def read_observed(data: Any, expected: Expected, observed: Names = None, by: Nam
     if not columns:
         hint = f"Name a column after an output: {listing(known, last='or')}." if known else "Give a column of numbers."
         raise DataError("The data hold no observation.", hint=hint)
-    return Observed(columns)
+    return Observed(columns, expected.dates)
 
 
 def _table(data: Any, wanted: list[str], chosen: list[str]) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -83,17 +81,19 @@ def _times(table: pd.DataFrame, expected: Expected) -> tuple[np.ndarray | None, 
     """Each row's step, and the column that gave it."""
     if find_column(table, "t", _WHAT) is not None:
         times, clock, rule = _numbers(table, "t"), "t", "`t` counts whole steps from 0, whatever `dt` is."
+        _require_same_dates(table, times, expected.dates)
     elif dated := [str(name) for name in table if holds_dates(table[name])]:
         clock = next((name for name in dated if name_key(name) == "date"), dated[0])
-        if expected.start is None and len(table) == 1:
+        if (dates := expected.dates) is None and len(table) == 1:
             return None, clock
-        if expected.start is None or (len(dated) > 1 and name_key(clock) != "date"):
-            hint = "Give them a column `t`, which counts steps from 0; or give a model `param start = 2020-03-01`, say."
-            hint = "Call the one to go by `date`." if expected.start else hint
+        if dates is None or (len(dated) > 1 and name_key(clock) != "date"):
+            hint = (
+                "Give them a column `t`, which counts steps from 0; or give a model a fixed `param start = 2020-03-01`."
+            )
+            hint = "Call the one to go by `date`." if dates else hint
             raise DataError(f"Nothing says which steps the dates in {listing(dated)} of the data are.", hint=hint)
-        days = (require_dates(table, clock, _WHAT).dt.normalize() - pd.Timestamp(expected.start)) / pd.Timedelta(days=1)
-        times = (days.to_numpy(float, na_value=np.nan) / expected.days_per_step).round(9)
-        rule = f"Step 0 is {expected.start}, and a step lasts {expected.days_per_step:g} days."
+        times = dates.steps_of(require_dates(table, clock, _WHAT))
+        rule = f"Step 0 is on {dates.start:%Y-%m-%d}, and a step lasts {dates.days:g} day{'s' * (dates.days != 1)}."
     else:
         return None, ""
     whole = np.isnan(times) | ((times >= 0) & (times <= MAX_STEPS) & (times == np.floor(times)))
@@ -101,6 +101,15 @@ def _times(table: pd.DataFrame, expected: Expected) -> tuple[np.ndarray | None, 
         said = f"t = {times[row]:g}" if clock == "t" else f"the date {table[clock].iloc[row]}, which is no step"
         raise DataError(f"{row_name(table, row)} of the data has {said}.", hint=rule)
     return times, clock
+
+
+def _require_same_dates(table: pd.DataFrame, times: np.ndarray, dates: Dates | None) -> None:
+    """A `t` that counts from the first case, and not from the model's start, would shift the data in silence."""
+    if dates and (column := find_column(table, "date", _WHAT)) is not None and holds_dates(column):
+        steps = dates.steps_of(require_dates(table, "date", _WHAT))
+        for row in np.flatnonzero(np.abs(steps - times) * dates.days >= max(dates.days, 1))[:1]:
+            message = f"{row_name(table, row)} of the data has t = {times[row]:g}, but its date is step {steps[row]:g}."
+            raise DataError(message, hint=f"Step 0 is on {dates.start:%Y-%m-%d}. Keep the column that is right.")
 
 
 def _keys(

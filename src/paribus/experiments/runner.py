@@ -172,11 +172,13 @@ class Runner(AbstractContextManager["Runner"]):
             draws = ensemble.draw_of(design.replicates) if ensemble.draws else design.replicates
         columns = ensemble.at(draws)
         if held := sorted(design.params.keys() & (ensemble.source.held if ensemble.source else ())):
-            if "past" in ensemble.options:
+            levels = pd.DataFrame({name: design.params[name] for name in held})
+            if past := ensemble.options.get("past"):
+                if all(past.holds_at(dict(zip(held, each, strict=True))) for each in np.unique(levels, axis=0)):
+                    return design._replace(params={**columns, **design.params})
                 hint = "Calibrate at each value, or change it from some step on, with an intervention."
                 raise ModelError(f"The posterior's runs rest on {listing(held)}, which cannot vary here.", hint=hint)
             fixed = {name: np.full(len(draws), x) for name, x in ensemble.options["params"].items()}
-            levels = pd.DataFrame({name: design.params[name] for name in held})
             for rows in levels.groupby(held, dropna=False).indices.values():
                 refit = self._refit(tuple(levels.iloc[rows[0]].items()))
                 changed = {

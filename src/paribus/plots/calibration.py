@@ -19,19 +19,28 @@ def plot_predictive(table: pd.DataFrame, ax: "Axes | None" = None, what: str = "
     groups = table.groupby("variable", sort=False)
     axes = panels(groups.ngroups, ax)
     for each, (name, rows) in zip(axes, groups, strict=False):
-        alone = len(rows) == 1  # a single value is drawn as a short band
-        runs, t = (rows.iloc[[0, 0]], rows["t"].iloc[0] + pd.Series([-0.3, 0.3])) if alone else (rows, rows["t"])
+        alone, clock = len(rows) == 1, "date" if "date" in rows and len(rows) > 1 else "t"
+        # A single value is drawn as a short band.
+        runs, t = (rows.iloc[[0, 0]], rows["t"].iloc[0] + pd.Series([-0.3, 0.3])) if alone else (rows, rows[clock])
         points = [runs[column] for column in ("low", "lower_quartile", "median", "upper_quartile", "high")]
         marks = nested_bands(each, t, points, PALETTE[0])
-        marks += each.plot(rows["t"], rows["observed"], "o", color=INK, markersize=4, clip_on=False)
-        if (end := table.loc[table["observed"].notna(), "t"].max()) < rows["t"].max():
-            each.axvline(end + 0.5, color=GREY, linewidth=0.8)
-        step_axis(each)
+        marks += each.plot(rows[clock], rows["observed"], "o", color=INK, markersize=4, clip_on=False)
+        if (end := table.loc[table["observed"].notna(), clock].max()) < rows[clock].max():
+            each.axvline(end, color=GREY, linewidth=0.8)
+        (_date_axis if clock == "date" else step_axis)(each)
         each.set_ylabel(literal(name))
         if alone:
             each.set(xticks=[], xlabel="", xlim=(t.iloc[0] - 0.7, t.iloc[1] + 0.7))
     legend(axes[0], dict(zip(["median", "50%", f"95% of {what}", "observed"], marks, strict=True)))
     return axes[0]
+
+
+def _date_axis(ax: "Axes") -> None:
+    from matplotlib import dates
+
+    ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    ax.set_xmargin(0)
 
 
 def plot_draws(draws: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":

@@ -47,7 +47,7 @@ def command(
     pass through them.
 
     Args:
-        data: A table with a column for each observed output, and `t` for a series. It may have gaps.
+        data: A table with a column for each observed output, and `t` or `date` for a series. It may have gaps.
         method: By default `pmmh`, which is exact, if the model gives the data a likelihood; else `abc-smc`.
         observed: The columns of the data to use; by default, all.
         by: In a long table, the columns that name groups, such as regions. Those that the model knows need no naming.

@@ -49,6 +49,10 @@ class Past(ABC):
     def admit(self, statements: Sequence[Statement], params: Mapping[str, float | np.ndarray]) -> None:
         """Refuse a model whose runs on these pasts would not be exact."""
 
+    @abstractmethod
+    def holds_at(self, params: Mapping[str, float]) -> bool:
+        """Whether these values leave the runs up to the data's end as they are, as a later lockdown's day does."""
+
     def futures(self, pasts: np.ndarray, replicates: np.ndarray, seed: int, steps: int) -> np.ndarray:
         """Each run's noise number for all that its past leaves open. If it has no future, that belongs to the past."""
         if steps <= self.last_step:
