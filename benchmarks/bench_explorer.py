@@ -24,7 +24,10 @@ const slider = document.getElementById(`slider-${name}`);
 slider.value = Number(slider.min) + share * (slider.max - slider.min);
 const start = performance.now();
 const painted = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
-document.addEventListener("curves", painted, { once: true });
+new MutationObserver((_, observer) => {
+  observer.disconnect();
+  painted();
+}).observe(document.getElementById("curves"), { childList: true });
 slider.dispatchEvent(new Event("input"));
 """
 
@@ -64,7 +67,7 @@ def _median_move(browser, slider):
     """Each move comes when the people have been drawn, and while the effect's replicates are still running."""
     times = []
     for move in range(_MOVES):
-        until(browser, "$('diagrams')?.firstChild && !document.querySelector('#people.stale, #effect.stale')")
+        until(browser, "$('drawing')?.firstChild && !document.querySelector('#people.stale, #effect.stale')")
         times.append(browser.execute_async_script(_MOVE, slider, 0.3 + 0.05 * move) / 1000)
     return statistics.median(times)
 

@@ -24,9 +24,13 @@ def open_browser(width=1440, height=1000, scale=1):
     for flag in [*_FLAGS.split(), *["--no-sandbox"] * is_root]:
         options.add_argument(flag)
     browser = webdriver.Chrome(options, webdriver.ChromeService(driver))
+    resize(browser, width, height, scale)
+    return browser
+
+
+def resize(browser, width, height, scale=1):
     size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-    return browser
 
 
 def until(browser, condition, seconds=120):
@@ -39,5 +43,4 @@ def until(browser, condition, seconds=120):
 
 def settled(browser):
     """Wait until the explorer has answered all that it was asked."""
-    busy = "document.querySelector('.stale') || $('estimate').textContent.includes('so far')"
-    until(browser, f"$('diagrams')?.firstChild && !({busy})")
+    until(browser, "$('structure')?.ariaBusy && !document.querySelector('[aria-busy=true]')")

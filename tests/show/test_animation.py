@@ -1,13 +1,9 @@
 import numpy as np
 import pytest
-from generated import Generator, networks, population
 from PIL import Image, ImageSequence
 
 import paribus as pb
-from paribus import snapshots
 from paribus.cli.app import run as command
-from paribus.language import Role
-from paribus.model import prepare
 from paribus.reports import animate
 
 RED, MARKED = (196, 40, 27), (124, 198, 242)
@@ -57,43 +53,12 @@ def test_mistakes(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_snapshots_are_the_panel_at_its_rows_and_steps(seed):
-    people = population(9)
-    options = {"population": people, "contacts": networks(people), "steps": 11, "seed": seed}
-    (model,), setting = prepare([pb.Model(Generator(seed).text)], options)
-    own = [each for each in model.typed(setting).visible if each.type.personal]
-    names, last = ([e.name for e in own if (e.role == Role.OUTCOME) == final] for final in (False, True))
-    rows, steps = np.array([0, 3, 8]), snapshots.spaced(12, 5)
-    taken, run = snapshots.take(model, setting, names, rows, steps, last), model.simulate(record=names, **options)
-
-    def numbers(column):
-        column = column.cat.codes.replace(-1, np.nan) if column.dtype == "category" else column
-        return column.to_numpy(float, na_value=np.nan)
-
-    for name in names:
-        expected = numbers(run.panel[name]).reshape(9, 12)[rows][:, steps].T
-        np.testing.assert_array_equal(np.broadcast_to(taken[name].values, expected.shape), expected, name)
-    for name in last:
-        np.testing.assert_array_equal(taken[f"({name})"].values[0], numbers(run.people[name])[rows], name)
-
-
-def test_a_level_has_one_code_in_both_worlds():
-    first, second = (
-        snapshots.Reel(np.array([[0, 1, np.nan]]), ("S", "I")),
-        snapshots.Reel(np.array([[0, 1, 2.0]]), ("V", "I", "S")),
-    )
-    painted = snapshots.painted([first, second])
-    assert painted.levels == ["S", "I", "V"]
-    assert [each.tolist() for each in painted.codes] == [[[0, 1, snapshots.MISSING]], [[2, 1, 0]]]
-
-
-@pytest.mark.parametrize("draw", ["normal", "poisson", "geometric"])
-def test_every_number_lies_in_the_range_that_its_key_names(draw):
-    values = getattr(np.random.default_rng(1), draw)(0.7, size=(3, 4000)).astype(float)
-    (codes,), levels, _ = snapshots.painted([snapshots.Reel(values, None)])
-    assert len(np.unique(codes)) == len(levels) > 2
-    for code, level in enumerate(levels):
-        ends = [float(word) for word in level.split() if word[-1].isdigit()]
-        low, high = [-np.inf] * level.startswith("under") + ends + [np.inf] * level.endswith("more")
-        assert low <= values[codes == code].min() <= values[codes == code].max() < high
+def test_the_top_of_a_crowd_is_a_fair_sample_of_it(tmp_path):
+    """Some 250 people show. A share of them misses the truth by 0.2 less than once in a million."""
+    model = pb.Model("param risk = 0.2\nx ~ Uniform(0, 1)\ny ~ Uniform(0, 0.02)\nill ~ Bernoulli(risk)")
+    model += 'state[t] = "I" if ill else "S"'
+    shares = []
+    for risk in (0.2, 0.8, 1):
+        animate(model.simulate(n=8000, steps=1, seed=1, params={"risk": risk}), tmp_path / "a.png", position="xy")
+        shares.append(len(where(tmp_path / "a.png", RED)[0]))
+    assert np.divide(shares, shares[-1]) == pytest.approx([0.2, 0.8, 1], abs=0.2)

@@ -40,32 +40,42 @@ def url():
         yield explorer.url
 
 
+def drawn(url, scenario):
+    """Each curve's values in both worlds."""
+    return {e["name"]: [world["values"] for world in e["worlds"]] for e in ask(url, "curves", scenario)[1]["curves"]}
+
+
 def test_curves_are_those_of_simulate(url):
-    model, question = pb.example("sir"), {"do": "beta = 0.01", "against": "vaccinated = 1", "params": {"beta": 0.09}}
-    runs = [
-        model.do(question[box]).simulate(params={"beta": 0.09}, record="sick_friends", **RUN)
-        for box in ("against", "do")
-    ]
-    assert runs[1].series.equals(model.simulate(params={"beta": 0.01}, **RUN).series)
-    lines = ask(url, "curves", question)[1]["lines"]
-    assert {e["name"]: e["values"] for e in lines} == {x: [list(r.series[f"state_{x}"]) for r in runs] for x in "SIR"}
-    (line,) = ask(url, "curves", question | {"chart": "sick_friends"})[1]["lines"]
-    means = [run.panel.groupby("t")["sick_friends"].mean() for run in runs]
-    np.testing.assert_allclose(np.array(line["values"], float), means)
+    model, scenario = pb.example("sir"), {"do": "beta = 0.01", "against": "vaccinated = 1", "params": {"beta": 0.09}}
+    worlds = [model.do(scenario[box]) for box in ("do", "against")]
+    runs = [each.simulate(params={"beta": 0.09}, record="sick_friends", **RUN) for each in worlds]
+    assert runs[0].series.equals(model.simulate(params={"beta": 0.01}, **RUN).series)
+    assert drawn(url, scenario) == {x: [list(run.series[f"state_{x}"]) for run in runs] for x in "SIR"}
+    means = drawn(url, scenario | {"chart": "sick_friends"})["mean sick_friends"]
+    np.testing.assert_allclose(np.array(means, float), [run.panel.groupby("t")["sick_friends"].mean() for run in runs])
 
 
 def test_only_the_flat_end_of_a_long_run_is_left_off(url):
-    answer = ask(url, "curves", {"params": {"steps": 1000}})[1]
+    end = ask(url, "curves", {"params": {"steps": 1000}})[1]["flatFrom"]
     series = pb.example("sir").simulate(**RUN | {"steps": 1000}).series[["state_S", "state_I", "state_R"]]
-    assert answer["steps"][-1] <= 250 < answer["last"] == 1000
-    assert (series.iloc[answer["steps"][-1] :] == [each["values"][0][-1] for each in answer["lines"]]).all(axis=None)
-    assert ask(url, "curves", {"params": {"steps": 1000}, "colour": "sick_friends"})[1]["steps"][-1] == 1000
+    assert end <= 250
+    assert (series.iloc[end:].nunique() == 1).all()
+
+
+def test_a_long_curve_keeps_its_peaks():
+    with pb.explore(pb.Model("x[t] = (t == 1234) - (t == 4001)"), steps=5003, browser=False) as explorer:
+        points = ask(explorer.url, "curves", {})[1]["curves"][0]["worlds"][0]
+    assert {t: x for t, x in zip(points["steps"], points["values"], strict=True) if x} == {1234: 1, 4001: -1}
+    assert len(points["steps"]) < 1100
 
 
 def test_it_answers_only_on_loopback_to_its_own_name_and_secret(url):
     assert urlsplit(url).hostname == "127.0.0.1"
     assert ask(url, "")[0] == 200
-    assert ask(url, "/")[0] == ask(url, "/another/curves", {})[0] == 404
+    assert ask(url, "/")[0] == ask(url, "/another/curves", {})[0] == ask(url, "/another/main.js")[0] == 404
+    status, notice = ask(url, "/another/")
+    assert status == 404
+    assert urlsplit(url).path.strip("/").encode() not in notice
     assert ask(url, "", headers={"Host": "example.invalid"})[0] == 400
     assert ask(url, "../app.py")[0] == ask(url, "%2e%2e/app.py")[0] == 404
 
@@ -91,11 +101,12 @@ def test_no_file_that_a_page_names_is_read(url, tmp_path):
         ("curves", {"params": {"betta": 1}}, "Did you mean `beta`"),
         ("curves", {"seed": "-1"}, "whole number"),
         ("curves", {"do": "\ud800"}, "intervention"),
-        ("frames", {"colour": "prevalence"}, "not a variable of each person"),
-        ("person", {"row": 300}, "from 0 to 299"),
+        ("people", {"colour": "prevalence"}, "not a variable of each person"),
+        ("person", {"person": "300"}, "Nobody has the id `300`"),
+        ("person", {"person": "9" * 30}, "Nobody has the id"),
         ("effect", {"scale": "odds"}, "Unknown scale"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_request_gets_a_message(url, path, body, words):
     status, answer = ask(url, path, body)
@@ -108,12 +119,12 @@ def test_work_that_nobody_waits_for_is_dropped():
     model = pb.Model("x ~ Normal(0, 1)\noutcome y = noted(x)", {"noted": lambda x: begun.release() or x})
     with pb.explore(model, "x = 1", n=70_000, replicates=10**6, threads=1, browser=False) as explorer:
         address = urlsplit(explorer.url)
-        for _ in range(3):  # more than run at once, and each would take hours
+        for _ in range(4):  # more than run at once, and each would take hours
             connection = http.client.HTTPConnection(address.hostname, address.port)
             connection.request("POST", address.path + "effect", "{}")
             assert begun.acquire(timeout=60)
             connection.close()
-        assert ask(explorer.url, "effect", {"rough": True})[1]["replicates"] == 6
+        assert ask(explorer.url, "rough_effect", {})[1]["words"]["runs"] == "6"
 
 
 def test_a_population_is_read_once_and_its_ids_are_shown(tmp_path):
@@ -121,9 +132,10 @@ def test_a_population_is_read_once_and_its_ids_are_shown(tmp_path):
     pd.DataFrame({"id": ["007", "x"], "Age": [30, None]}).to_csv(path, index=False)
     with pb.explore(pb.Model("given age\nold = age > 20"), population=path, browser=False) as explorer:
         path.unlink()
-        first, second = (ask(explorer.url, "person", {"row": row, "do": "age = age - 15"})[1] for row in (0, 1))
-    assert (first["id"], [each["words"] for each in first["variables"]]) == ("007", [["30", "15"], ["true", "false"]])
-    assert second["variables"][1]["words"] == ["missing"] * 2
+        answers = [ask(explorer.url, "person", {"person": each, "do": "age = age - 15"})[1] for each in ("007", "x")]
+        assert ask(explorer.url, "person", {"person": "7"})[0] == 422
+    ages = [[world["values"] for world in each["variables"][0]["worlds"]] for each in answers]
+    assert ages == [[[15], [30]], [[None], [None]]]
 
 
 def test_tables_are_read_once(tmp_path):
@@ -139,7 +151,7 @@ def test_tables_are_read_once(tmp_path):
     with pb.explore(model, "k = 2", browser=False, replicates=2, **tables) as explorer:
         for path in (people, edges, price):
             path.unlink()
-        assert ask(explorer.url, "curves", {"params": {"k": 3}})[1]["lines"][0]["values"] == [[105, 1050], [70, 700]]
+        assert drawn(explorer.url, {"params": {"k": 3}})["mean cost"] == [[70, 700], [105, 1050]]
         assert ask(explorer.url, "effect", {"outcome": "cost"})[1]["numbers"]["estimate"] == 350
 
 

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,15 @@ from starlette.routing import Mount, Route
 
 from ..errors import ModelError, ParibusError
 from ..progress import Progress
-from . import answers
-from .twins import Question, Twins
+from .answers.curves import bands, curves, curves_csv
+from .answers.description import description, diagrams
+from .answers.effect import effect, rough_effect
+from .answers.keeping import recipes, report
+from .answers.people import people
+from .answers.person import person, person_csv
+from .exploration import Exploration
+from .mistakes import PARAMETERS, place_of
+from .scenario import ParameterError, Scenario
 
 __all__ = ["application"]
 
@@ -33,6 +41,11 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_PUBLIC = "moved.js", "restarts.js", "style.css"
+
+_QUICK = description, curves, people, person, diagrams, recipes
+_SLOW = rough_effect, effect, bands, curves_csv, person_csv, report
+_Answer = Callable[[Exploration, Scenario, Progress], Any]
 _Endpoint = Callable[[Request], Awaitable[Response]]
 
 
@@ -40,48 +53,54 @@ class _UnwantedError(Exception):
     """Nobody is waiting for the answer any more."""
 
 
-def application(twins: Twins, secret: str, stopping: threading.Event) -> Starlette:
-    background = ThreadPoolExecutor(2, initializer=_give_way)
+def application(exploration: Exploration, secret: str, stopping: threading.Event) -> Starlette:
+    background = ThreadPoolExecutor(3, initializer=_give_way)
 
-    def answering(answer: Callable[[Twins, Question, Progress], Any], pool: ThreadPoolExecutor | None) -> _Endpoint:
+    def answering(answer: _Answer, pool: ThreadPoolExecutor | None) -> _Endpoint:
         async def endpoint(request: Request) -> Response:
-            question = twins.opening
             try:
-                question = twins.question(await _json_of(request))
+                scenario = exploration.scenario(await _json_of(request))
                 gone = asyncio.ensure_future(request.receive())  # after the body, only a disconnection can come
 
                 def progress(_: float) -> None:
                     if gone.done() or stopping.is_set():
                         raise _UnwantedError
 
-                def work() -> Response:
-                    progress(0)
-                    return _response(answer(twins, question, progress))
-
                 try:
+                    work = partial(_answered, answer, exploration, scenario, progress)
                     return await asyncio.get_running_loop().run_in_executor(pool, work)
                 finally:
                     gone.cancel()
             except ParibusError as error:
-                return _response({"error": str(error), "box": question.box_of(error)}, 422)
+                return _refusal(str(error), PARAMETERS if isinstance(error, ParameterError) else None)
             except MemoryError:
-                return _response({"error": "There is not enough memory. Run fewer people or steps."}, 422)
+                return _refusal("There is not enough memory. Run fewer people or steps.", PARAMETERS)
             except (_UnwantedError, ClientDisconnect):
                 return Response(status_code=204)
 
         return endpoint
 
-    quick = answers.description, answers.curves, answers.frames, answers.person, answers.diagrams
-    routes = [Route(f"/{each.__name__}", answering(each, None), methods=["POST"]) for each in quick]
-    routes += [Route("/effect", answering(answers.effect, background), methods=["POST"])]
-    routes += [Route(f"/{path.name}".removesuffix("index.html"), _serving(path)) for path in _STATIC.glob("*.*")]
+    pools = dict.fromkeys(_QUICK) | dict.fromkeys(_SLOW, background)
+    routes = [Route(f"/{each.__name__}", answering(each, pool), methods=["POST"]) for each, pool in pools.items()]
+    routes += [Route(f"/{path.name}".removesuffix("index.html"), _serving(path.name)) for path in _STATIC.glob("*.*")]
+    # The address of an earlier start gets a page that knows nothing of the model, and so needs no secret.
+    earlier = [Route("/", _serving("moved.html", 404)), *(Route(f"/{name}", _serving(name)) for name in _PUBLIC)]
     own_name = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-    return Starlette(routes=[Mount(f"/{secret}", routes=routes)], middleware=[own_name])
+    return Starlette(routes=[Mount(f"/{secret}", routes=routes), Mount("/{_}", routes=earlier)], middleware=[own_name])
 
 
-def _serving(path: Path) -> _Endpoint:
+def _answered(answer: _Answer, exploration: Exploration, scenario: Scenario, progress: Progress) -> Response:
+    progress(0)
+    try:
+        return _response(answer(exploration, scenario, progress))
+    except ParibusError as error:
+        return _refusal(str(error), place_of(error, exploration, scenario, progress))
+
+
+def _serving(name: str, status: int = 200) -> _Endpoint:
     async def endpoint(_: Request) -> Response:
-        return Response(path.read_bytes(), headers=_HEADERS, media_type=_TYPES.get(path.suffix))
+        path = _STATIC / name
+        return Response(path.read_bytes(), status, _HEADERS, _TYPES.get(path.suffix))
 
     return endpoint
 
@@ -95,6 +114,10 @@ async def _json_of(request: Request) -> object:
         return json.loads(body)
     except (ValueError, RecursionError):
         raise ModelError("The request is not JSON.") from None
+
+
+def _refusal(message: str, place: str | None) -> Response:
+    return _response({"error": message, "place": place}, 422)
 
 
 def _response(answer: object, status: int = 200) -> Response:

@@ -1,12 +1,15 @@
-"""A slider for each parameter: over its prior, or else over a round range about its value."""
+"""A slider for each parameter: over its draws or its prior, or else over a round range about its value."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..errors import ModelError
 from ..language import Kind, System
+from ..language.declarations import SETTINGS
+from ..reports.parameters import central_range
 from ..uncertainty.priors import Prior
 
 __all__ = ["round_up", "slider"]
@@ -14,9 +17,21 @@ __all__ = ["round_up", "slider"]
 _TAIL = 0.005  # of a prior with no end, on each side
 
 
-def slider(system: System, name: str, value: float) -> dict[str, Any]:
-    """A `switch`, a `choice` of `levels`, a `number` to type, or a `range` from `low` to `high` by `step`."""
-    if name in ("n", "steps", "dt"):
+def slider(system: System, name: str, value: float, draws: np.ndarray | None = None) -> dict[str, Any]:
+    """A `switch`, a `choice` of `levels`, a `number` to type, or a `range` from `low` to `high` by `step`.
+
+    A parameter with draws has a range over them, and stays `drawn` until it is moved.
+    """
+    if draws is None:
+        return {"value": value, **_control(system, name, value)}
+    low, high = float(draws.min()), float(draws.max())
+    step = 1.0 if (draws == draws.round()).all() else _step(low, high if high > low else low + 1)
+    ends = {"low": _on_a_step(math.ceil, low, step), "high": _on_a_step(math.floor, high, step)}
+    return {"name": name, "kind": "range", "value": value, **ends, "step": step, "drawn": central_range(draws)}
+
+
+def _control(system: System, name: str, value: float) -> dict[str, Any]:
+    if name in SETTINGS:
         return {"name": name, "kind": "number"}
     if system.variables[name].type.kind == Kind.TRUTH:
         return {"name": name, "kind": "switch"}
@@ -32,10 +47,18 @@ def slider(system: System, name: str, value: float) -> dict[str, Any]:
         low, high = (-reach, 0.0) if value < 0 else (0.0, reach)
         is_whole = value.is_integer() and abs(value) >= 4
     low, high = min(low, value), max(high, value)
-    step = max(float(is_whole), 10.0 ** math.floor(math.log10((high - low) / 100)))
+    step = max(float(is_whole), _step(low, high))
     if not prior or prior.family != "Uniform":
-        low, high = (float(f"{end(each / step) * step:.12g}") for end, each in ((math.ceil, low), (math.floor, high)))
+        low, high = _on_a_step(math.ceil, low, step), _on_a_step(math.floor, high, step)
     return {"name": name, "kind": "range", "low": min(low, value), "high": max(high, value), "step": step}
+
+
+def _step(low: float, high: float) -> float:
+    return 10.0 ** math.floor(math.log10((high - low) / 100))
+
+
+def _on_a_step(rounding: Callable[[float], int], value: float, step: float) -> float:
+    return float(f"{rounding(value / step) * step:.12g}")
 
 
 def _prior(system: System, name: str) -> Prior | None:

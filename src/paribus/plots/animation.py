@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from .looks import MARKED, Look
+from .looks import MARKED, MISSING, Look
 from .style import literal, new_figure, off_screen, title
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.text import Text
     from PIL.Image import Image
 
-__all__ = ["Stage", "write_animation"]
+__all__ = ["Animation", "Panel"]
 
 _SIDE, _DPI, _GROUND = 4.6, 100, "#F0F0EC"
 _SAVING: dict[str, dict[str, Any]] = {  # Pillow's own choices take two or three times as long, to no gain
@@ -21,79 +23,121 @@ _SAVING: dict[str, dict[str, Any]] = {  # Pillow's own choices take two or three
 }
 
 
-class Stage(NamedTuple):
-    """One world. Each array is `(frame, person)`."""
+class Panel(NamedTuple):
+    """One world. Each array is `(frame, person)`. Someone whose code is not in the key is not drawn."""
 
     title: str
-    x: np.ndarray
-    y: np.ndarray
+    across: np.ndarray
+    up: np.ndarray
     codes: np.ndarray
 
 
-def write_animation(
-    file: BinaryIO,
-    kind: str,
-    stages: Sequence[Stage],
-    key: Sequence[tuple[str, Look]],
-    captions: Sequence[str],
-    box: Sequence[tuple[float, float]],
-    fps: float,
-    progress: Callable[[float], None] | None,
-) -> None:
-    """A frame for each caption, in Pillow's format `kind`. Whoever differs between two worlds is marked."""
-    first, *rest = _frames(stages, key, captions, box, progress)
-    first.save(file, kind, save_all=True, append_images=rest, duration=1000 / fps, loop=0, **_SAVING[kind])
+class Animation(NamedTuple):
+    panels: Sequence[Panel]
+    size: tuple[float, float]  # of the box that is shown, whose corner is at 0
+    key: Sequence[tuple[str, Look]]
+    marked: np.ndarray  # (frame, person): who differs between two worlds
+    captions: Sequence[str]  # one for each frame
+
+    def write(self, file: BinaryIO, kind: str, fps: float, progress: Callable[[float], None] | None) -> None:
+        """In Pillow's format `kind`."""
+        first, *rest = self._frames(progress)
+        first.save(file, kind, save_all=True, append_images=rest, duration=1000 / fps, loop=0, **_SAVING[kind])
+
+    def _frames(self, progress: Callable[[float], None] | None) -> Iterator["Image"]:
+        from PIL import Image
+
+        people = self.marked.shape[1]
+        diameter = int(np.clip(0.8 * _DPI * _SIDE / people**0.5, 7, 23)) | 1
+        canvas, axes, caption = self._background(margin=0.6 * diameter / (_DPI * _SIDE))
+        background, palette = canvas.copy_from_bbox(canvas.figure.bbox), _palette([look for _, look in self.key])
+        tokens = _tokens([look for _, look in self.key], diameter)
+        order = np.random.default_rng(0).permutation(people)
+        for frame, words in enumerate(self.captions):
+            canvas.restore_region(background)
+            caption.set_text(words)
+            canvas.figure.draw_artist(caption)
+            pixels = np.asarray(canvas.buffer_rgba())[..., :3].copy()
+            for ax, panel in zip(axes, self.panels, strict=True):
+                across, up, codes = (each[frame, order] for each in (panel.across, panel.up, panel.codes))
+                shown = (codes < len(self.key)) & _within(across, self.size[0]) & _within(up, self.size[1])
+                x, y = ax.transData.transform(np.column_stack([across, up])[shown]).T
+                which = codes + len(self.key) * self.marked[frame, order]
+                _stamp(pixels, x, len(pixels) - y, tokens, which[shown])
+            yield Image.fromarray(pixels).quantize(palette=palette, dither=Image.Dither.NONE)
+            if progress:
+                progress((frame + 1) / len(self.captions))
+
+    def _background(self, margin: float) -> tuple[Any, Sequence["Axes"], "Text"]:
+        """The canvas with all that is in every frame, its axes, and the place of the caption."""
+        from matplotlib.lines import Line2D
+
+        canvas = _canvas(_SIDE * len(self.panels), _SIDE + 0.9)
+        figure = canvas.figure
+        axes = figure.subplots(1, len(self.panels), squeeze=False)[0]
+        rim = margin * max(self.size)
+        for ax, panel in zip(axes, self.panels, strict=True):
+            ax.set(xlim=(-rim, self.size[0] + rim), ylim=(-rim, self.size[1] + rim), aspect="equal")
+            ax.set(xticks=[], yticks=[], facecolor=_GROUND)
+            ax.spines[:].set_visible(False)
+            title(ax, literal(panel.title))
+        entries = [*self.key, *[("differs between the worlds", Look(MARKED, MARKED, "o"))] * (len(self.panels) > 1)]
+        handles = [Line2D([], [], ls="", **_style(look, 7)) for _, look in entries]
+        labels, columns = [literal(name) for name, _ in entries], min(len(entries), 3 * len(self.panels))
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+        tallest = max(self.captions, key=len)
+        caption = figure.suptitle(tallest, x=0.01, ha="left", fontsize="medium", fontweight="bold")
+        canvas.draw()
+        figure.set_layout_engine("none")
+        caption.set_text("")
+        canvas.draw()
+        return canvas, axes, caption
 
 
-def _frames(
-    stages: Sequence[Stage],
-    key: Sequence[tuple[str, Look]],
-    captions: Sequence[str],
-    box: Sequence[tuple[float, float]],
-    progress: Callable[[float], None] | None,
-) -> Iterator["Image"]:
+def _canvas(width: float, height: float) -> Any:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from PIL import Image
 
     with off_screen():
-        figure = new_figure((_SIDE * len(stages), _SIDE + 0.9))
+        figure = new_figure((width, height))
     figure.set_dpi(_DPI)
-    canvas, axes = FigureCanvasAgg(figure), figure.subplots(1, len(stages), squeeze=False)[0]
-    size = float(np.clip(0.6 * 72 * _SIDE / stages[0].codes.shape[1] ** 0.5, 2, 11))
-    layers = []
-    for ax, stage in zip(axes, stages, strict=True):
-        x, y = ((low - 0.02 * (high - low), high + 0.02 * (high - low)) for low, high in box)
-        ax.set(xlim=x, ylim=y, aspect="equal", xticks=[], yticks=[], facecolor=_GROUND)
-        title(ax, literal(stage.title))
-        ax.spines[:].set_visible(False)
-        halos = ax.plot([], [], "o", ms=2.1 * size, mew=0, color=MARKED)
-        people = [ax.plot([], [], m, ms=size, mfc=fill, mec=line, mew=size / 10)[0] for _, (fill, line, m) in key]
-        layers.append([*people, *halos])
-    labels = [*(literal(name) for name, _ in key), *["differs between the worlds"] * (len(stages) > 1)]
-    handles, columns = layers[0][: len(labels)], min(len(labels), 3 * len(stages))
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, markerscale=7 / size)
-    caption = figure.suptitle(captions[-1], x=0.01, ha="left", fontsize="medium", fontweight="bold")
-    canvas.draw()  # type: ignore[no-untyped-call]
-    figure.set_layout_engine("none")
-    caption.set_text("")
-    canvas.draw()  # type: ignore[no-untyped-call]
-    background = canvas.copy_from_bbox(figure.bbox)  # type: ignore[no-untyped-call]
-    palette = _palette([look for _, look in key])
-    for frame, words in enumerate(captions):
-        canvas.restore_region(background)  # type: ignore[no-untyped-call]
-        caption.set_text(words)
-        figure.draw_artist(caption)
-        differs = stages[0].codes[frame] != stages[-1].codes[frame]
-        for stage, lines in zip(stages, layers, strict=True):
-            commonest_first = np.argsort(-np.bincount(stage.codes[frame], minlength=len(key)), kind="stable")
-            for code in (-1, *commonest_first.tolist()):  # so that a crowd hides none of the few
-                who = differs if code < 0 else stage.codes[frame] == code
-                lines[code].set_data(stage.x[frame][who], stage.y[frame][who])
-                figure.draw_artist(lines[code])
-        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
-        yield picture.quantize(palette=palette, dither=Image.Dither.NONE)
-        if progress:
-            progress((frame + 1) / len(captions))
+    return FigureCanvasAgg(figure)
+
+
+def _style(look: Look, size: float) -> dict[str, Any]:
+    return {"marker": look.marker, "ms": size, "mfc": look.fill, "mec": look.line, "mew": size / 10 + (look == MISSING)}
+
+
+def _within(coordinates: np.ndarray, side: float) -> np.ndarray:
+    return (coordinates >= 0) & (coordinates <= side)
+
+
+def _tokens(looks: Sequence[Look], diameter: int) -> np.ndarray:
+    """Each look on the plain ground, and then each on the marked one, as `(token, down, across, colour)`."""
+    from matplotlib.lines import Line2D
+    from matplotlib.transforms import IdentityTransform
+
+    canvas = _canvas(len(looks) * diameter / _DPI + 0.01, diameter / _DPI + 0.01)
+    canvas.figure.set_layout_engine("none")
+    for i, look in enumerate(looks):
+        style = _style(look, 0.64 * diameter * 72 / _DPI)
+        centre = [(i + 0.5) * diameter], [diameter / 2]
+        canvas.figure.add_artist(Line2D(*centre, transform=IdentityTransform(), snap=False, **style))
+    rows = []
+    for ground in (_GROUND, MARKED):
+        canvas.figure.set_facecolor(ground)
+        canvas.draw()
+        row = np.asarray(canvas.buffer_rgba())[-diameter:, : len(looks) * diameter, :3]
+        rows.append(np.stack(np.split(row, len(looks), axis=1)))
+    return np.concatenate(rows)
+
+
+def _stamp(pixels: np.ndarray, x: np.ndarray, y: np.ndarray, tokens: np.ndarray, which: np.ndarray) -> None:
+    """Everyone covers a disc of one size, in one order, so that the top of a crowd is a fair sample of it."""
+    offsets = np.arange(tokens.shape[1]) - tokens.shape[1] // 2
+    down, across = np.nonzero(np.hypot(offsets[:, None], offsets) <= tokens.shape[1] / 2)
+    rows = np.clip(y.astype(int)[:, None] + offsets[down], 0, pixels.shape[0] - 1)
+    columns = np.clip(x.astype(int)[:, None] + offsets[across], 0, pixels.shape[1] - 1)
+    pixels[rows, columns] = tokens[:, down, across][which]  # of those who share a pixel, the last remains
 
 
 def _palette(looks: Sequence[Look]) -> "Image":

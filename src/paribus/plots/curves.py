@@ -9,6 +9,7 @@ import pandas as pd
 from .looks import looks
 from .marks import band, legend, over_replicates, shortened, step_axis
 from .style import PALETTE, literal, styled_axes, title
+from .text import distinct_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,6 +94,7 @@ def counted(values: Any, edges: Sequence[float]) -> np.ndarray:
 
 def level_axis(ax: "Axes", levels: Any, room: int) -> None:
     """A tick for each level, tilted if their names take more than `room` characters."""
-    labels = [shortened(f"{each:.4g}" if isinstance(each, float) else each, 18) for each in levels]
+    words = distinct_labels(levels, 4) if all(isinstance(each, float) for each in levels) else levels
+    labels = [shortened(each, 18) for each in words]
     crowded = len(labels) * (max(map(len, labels), default=0) + 1) > room
     ax.set_xticks(range(len(labels)), labels, rotation=40 * crowded, ha="right" if crowded else "center")

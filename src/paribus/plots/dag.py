@@ -22,6 +22,7 @@ _ROLES: dict[str, dict[str, Any]] = {  # each differs in its outline too, so tha
     "selected": {"facecolor": "#F8F1B0", "edgecolor": INK, "boxstyle": "square,pad=0", "linewidth": 2.2},
     "intervention": {"facecolor": "#D2EFE5", "edgecolor": PALETTE[2], "boxstyle": "square,pad=0"},
     "other people": {"facecolor": "#F6E4EE", "edgecolor": PALETTE[3], "linestyle": ":"},
+    "has causes in another part": {"facecolor": "#EFEFEC", "edgecolor": GREY, "linestyle": ":"},
     "latent": {"edgecolor": GREY, "linestyle": "--"},
     "exposure": {"facecolor": "#D3E8F5", "edgecolor": PALETTE[0], "linewidth": 1.5},
     "outcome": {"facecolor": "#FAE0CC", "edgecolor": PALETTE[1], "linewidth": 2.4},

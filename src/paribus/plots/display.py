@@ -34,7 +34,7 @@ class Displayed:
 def figure_html(draw: Callable[[], "Axes"]) -> str:
     """An `<img>`; or nothing if there is nothing to draw, which `plot()` itself would explain."""
     try:
-        address, width = image(draw, "png")
+        address, width, _ = image(draw, "png")
     except ParibusError:
         return ""
     return f'<img src="{address}" width="{width}" alt="Its plot()" style="max-width:100%">'

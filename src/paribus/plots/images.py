@@ -22,6 +22,7 @@ class Image(NamedTuple):
 
     address: str  # a data URL
     width: int  # in CSS pixels, at the size at which it was drawn
+    height: int
 
 
 def image(draw: Callable[[], "Axes"], kind: str = "svg") -> Image:
@@ -34,4 +35,4 @@ def image(draw: Callable[[], "Axes"], kind: str = "svg") -> Image:
         figure = draw().figure.figure  # the whole figure, if the axes are in a part of one
         figure.savefig(file, format=kind, dpi=144, metadata={"Date": None} if kind == "svg" else None)
     address = f"data:image/{'svg+xml' if kind == 'svg' else kind};base64,{base64.b64encode(file.getvalue()).decode()}"
-    return Image(address, round(96 * figure.get_figwidth()))
+    return Image(address, round(96 * figure.get_figwidth()), round(96 * figure.get_figheight()))

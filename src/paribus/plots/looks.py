@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, cycle
 from typing import NamedTuple
 
-__all__ = ["MARKED", "Look", "in_reading_order", "looks", "shades"]
+__all__ = ["MARKED", "MISSING", "MOST_LOOKS", "MOST_SHADES", "Look", "in_reading_order", "looks", "shades"]
 
-MARKED = "#7CC6F2"  # behind a person whose fate differs; no state has it
+MARKED = "#7CC6F2"  # around a person who differs between two worlds; no state has it
+MOST_LOOKS, MOST_SHADES = 24, 5
 
 
 class Look(NamedTuple):
@@ -15,6 +16,7 @@ class Look(NamedTuple):
     marker: str  # as Matplotlib names it
 
 
+MISSING = Look("#B5B5B5", "#B5B5B5", "_")
 _WHITE = Look("#FFFFFF", "#777777", "o")
 _MEANINGS = {
     _WHITE: ("s", "susceptible", "well", "healthy"),
@@ -30,9 +32,15 @@ _SPARE = (
     Look("#4B2E83", "#4B2E83", "<"),
     Look("#C9A27E", "#8C5A2B", ">"),
     Look("#222222", "#222222", "X"),
-    Look("#F0E442", "#9A9000", "s"),
-    Look("#2B5D4F", "#2B5D4F", "^"),
+    Look("#F0E442", "#9A9000", "p"),
+    Look("#2B5D4F", "#2B5D4F", "*"),
+    Look("#E8703A", "#C4511B", "d"),
+    Look("#8C9BAB", "#5A6B7D", "H"),
+    Look("#7A1F4D", "#7A1F4D", "s"),
+    Look("#7F9A1E", "#5F7512", "^"),
 )
+# Once the shapes run out, they come again hollow, and in other colours.
+_HOLLOW = tuple(Look("#FFFFFF", _SPARE[i - 5].line, look.marker) for i, look in enumerate(_SPARE))
 _SHADES = "#FFF8E0", "#FDD58A", "#F0903C", "#BF4A12", "#5E2108"
 
 
@@ -52,7 +60,8 @@ def looks(levels: Sequence[str]) -> list[Look]:
         chosen |= dict.fromkeys([i for i, level in enumerate(levels) if level.casefold() in names][:1], look)
     if _WHITE not in chosen.values():
         chosen.setdefault(0, _WHITE)
-    spare = chain([look for look in _SPARE if look not in chosen.values()], cycle(_SPARE))
+    taken = {look.marker for look in chosen.values()}
+    spare = chain([look for look in _SPARE if look.marker not in taken], cycle(_HOLLOW + _SPARE))
     return [chosen.get(i) or next(spare) for i in range(len(levels))]
 
 

@@ -20,9 +20,12 @@ _SMALL = 0.85 * FONT
 
 
 def plot_states(
-    levels: Sequence[str], transitions: Sequence[tuple[str, Sequence[str], str]], ax: "Axes | None" = None
+    levels: Sequence[str],
+    transitions: Sequence[tuple[str, Sequence[str], str]],
+    ax: "Axes | None" = None,
+    unreached: bool = True,
 ) -> "Axes":
-    """From each transition's origin, destinations and words."""
+    """From each transition's origin, destinations and words. `unreached` draws the levels that none of them has."""
     from matplotlib.colors import to_rgb
     from matplotlib.patches import FancyBboxPatch
 
@@ -31,7 +34,8 @@ def plot_states(
     labels, sizes = {}, {}
     heads: dict[tuple[str, str], int] = {}
     # A label follows its earliest state, so that it lies between the states of a cycle.
-    for level in _as_reached(levels, transitions):
+    drawn = levels if unreached else {level for origin, ends, _ in transitions for level in (origin, *ends)}
+    for level in (each for each in _as_reached(levels, transitions) if each in drawn):
         labels[key[level]] = wrapped(level)
         sizes[key[level]] = tuple(np.add(box_size(labels[key[level]], 1.1 * FONT), (14, 8)))
         for i, (origin, ends, words) in enumerate(transitions):

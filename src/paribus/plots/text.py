@@ -1,7 +1,7 @@
 """Tables as text, for results to print."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["aligned", "rounded", "tabulated"]
+__all__ = ["aligned", "distinct_labels", "rounded", "tabulated"]
 
 _MOST_ROWS_SHOWN = 60
 
@@ -39,3 +39,20 @@ def rounded(numbers: "pd.DataFrame", errors: Any) -> dict[str, list[str]]:
     places = max(0, 1 - math.floor(math.log10(typical))) if typical > 1e-9 else None
     style = ",.6g" if places is None else f",.{places}f"
     return {str(name): ["-" if np.isnan(x) else format(x, style) for x in each] for name, each in numbers.items()}
+
+
+def distinct_labels(values: Iterable[float], digits: int) -> list[str]:
+    """With at least so many digits, and enough to tell them apart. A large number may be a code, so it stays whole.
+
+    >>> distinct_labels([1938, 12007102, 0.12341, 0.12342, 1e-30], 3)
+    ['1938', '12007102', '0.12341', '0.12342', '1e-30']
+    """
+    numbers = [float(each) for each in values]
+
+    def label(number: float, digits: int) -> str:
+        if 10 ** (digits - 1) <= abs(number) < 2**53:
+            return f"{number:.0f}"
+        return repr(float(f"{number + 0:.{digits}g}")).removesuffix(".0")
+
+    choices = ([label(each, more) for each in numbers] for more in range(digits, 18))
+    return next(labels for labels in choices if len(set(labels)) >= len(np.unique(numbers)))

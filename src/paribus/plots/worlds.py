@@ -1,4 +1,4 @@
-"""One world, or two laid over each other, in a panel for each variable. Of two, the first is dashed and grey."""
+"""One world, or two laid over each other, in a panel for each variable. Of two, the second is dashed and dark."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = ["effect_panels", "people_panels", "series_panels"]
 
-_SMALL, _MOST_BARS = (3.2, 2.2), 12
+_SMALL, _MOST_BARS = (3.2, 2.0), 12
 
 
 def series_panels(
@@ -24,10 +24,10 @@ def series_panels(
     """Each of `series`, which is a column, a title and a colour, against `t`."""
     axes = panels(len(series), None, _SMALL, across=3)
     for ax, (name, words, colour) in zip(axes, series, strict=True):
-        for table in tables:
+        for table in tables[::-1]:
             t, low, middle, high = over_replicates(table if name in table else table.assign(**{name: 0}), name)
-            style = {"color": colour} if table is tables[-1] else {"color": INK, "linestyle": "--", "linewidth": 1}
-            band(ax, t, middle, low, high, opacity=0.22 if table is tables[-1] else 0.1, **style)
+            style = {"color": colour} if table is tables[0] else {"color": INK, "linestyle": "--", "linewidth": 1}
+            band(ax, t, middle, low, high, opacity=0.22 if table is tables[0] else 0.1, **style)
         title(ax, shortened(words, 34))
         step_axis(ax)
     return _keyed(axes, worlds, INK)
@@ -43,6 +43,8 @@ def people_panels(tables: Sequence[pd.DataFrame], worlds: Sequence[str], names: 
         if pooled.dtype.kind in "iuf" and pooled.nunique() > _MOST_BARS:
             edges = np.array(histogram(pooled, 30))
             counts = [counted(table[name], edges.tolist()) for table in tables]
+            ax.ticklabel_format(axis="x", useOffset=False, scilimits=(-5, 9))  # so that a year or a code reads as one
+            ax.locator_params(axis="x", nbins=5 if np.abs(edges).max() < 1e4 else 2)
         else:
             levels = pooled.value_counts().head(_MOST_BARS).index.sort_values()
             counts = [table[name].value_counts().reindex(levels, fill_value=0).to_numpy() for table in tables]
@@ -50,9 +52,9 @@ def people_panels(tables: Sequence[pd.DataFrame], worlds: Sequence[str], names: 
             edges = (np.arange(len(levels))[:, None] + (-0.35, 0.35)).ravel()
             counts = [np.insert(each, range(1, len(each)), 0) for each in counts]  # the gaps between bars
         if len(edges) > 1:
-            ax.stairs(counts[-1] / len(tables[-1]), edges, fill=True, color=PALETTE[0], alpha=0.6)
-            for first in counts[:-1]:
-                ax.stairs(first / len(tables[0]), edges, color=INK, linestyle="--")
+            ax.stairs(counts[0] / len(tables[0]), edges, fill=True, color=PALETTE[0], alpha=0.6)
+            for second in counts[1:]:
+                ax.stairs(second / len(tables[-1]), edges, color=INK, linestyle="--")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         title(ax, shortened(name, 34))
     return _keyed(axes, worlds, PALETTE[0])
@@ -75,7 +77,7 @@ def _keyed(axes: "Sequence[Axes]", worlds: Sequence[str], colour: str) -> "Axes"
     from matplotlib.lines import Line2D
 
     if len(worlds) > 1:
-        keys = Line2D([], [], color=INK, linestyle="--", linewidth=1), Line2D([], [], color=colour, linewidth=2)
+        keys = Line2D([], [], color=colour, linewidth=2), Line2D([], [], color=INK, linestyle="--", linewidth=1)
         labels = [shortened(each, 12 + 24 * min(len(axes), 3)) for each in worlds]
-        axes[0].figure.legend(keys[::-1], labels[::-1], loc="outside upper left", frameon=False)
+        axes[0].figure.legend(keys, labels, loc="outside upper left", frameon=False)
     return axes[0]

@@ -7,13 +7,15 @@ from textwrap import shorten
 
 import numpy as np
 
-from .. import snapshots
 from ..errors import DataError, ModelError, listing
 from ..files import replacing, require_writable
-from ..plots.animation import Stage, write_animation
-from ..plots.looks import Look
+from ..plots.animation import Animation, Panel
 from ..progress import Progress
 from ..run import Run
+from ..snapshots.colouring import ABSENT, colouring
+from ..snapshots.comparing import differences
+from ..snapshots.pictures import Map, Picture, grid_columns, picture_of
+from ..snapshots.taking import sampled, spaced, take
 
 __all__ = ["animate"]
 
@@ -51,29 +53,51 @@ def animate(
     replays = [run._again for run in runs]
     if len({(run.seed, run.n, run.steps, e.setting.replicates[0]) for run, e in zip(runs, replays, strict=True)}) > 1:
         raise ModelError("These runs are not of the same people.", hint="Give both one `seed`, `n` and `steps`.")
-    run, scene = runs[0], snapshots.scene(replays[0].system, colour, position)
-    if not (colour := scene.colour) or not run.steps:
+    picture = picture_of(replays[0].system, colour, position)
+    if not picture.colour or not runs[0].steps:
         raise ModelError("An animation needs steps, and a variable that each person has.", hint="Use `run.plot()`.")
-    snapshots.scene(replays[-1].system, colour, scene.place)
-    steps = snapshots.spaced(run.steps + 1, _MOST_FRAMES)
-    rows = snapshots.cast(run.n, len(steps), bool(scene.place))
-    worlds = [snapshots.take(each.model, each.setting, scene.names, rows, steps) for each in replays]
-    painted = snapshots.painted([world[colour] for world in worlds])
-    down, across = np.divmod(np.arange(len(rows), dtype=float), snapshots.grid_columns(len(rows)))
-    places = [axes or [across, -down] for axes in scene.places(worlds)]
-    stages = [
-        Stage(_title(each, len(runs)), *(np.broadcast_to(array, (len(steps), len(rows))) for array in (*axes, codes)))
-        for each, axes, codes in zip(runs, places, painted.codes, strict=True)
-    ]
-    key = list(zip(painted.levels, painted.looks, strict=True))
-    if any((codes == snapshots.MISSING).any() for codes in painted.codes):
-        stages = [each._replace(codes=np.minimum(each.codes, len(key))) for each in stages]
-        key.append(("missing", Look("#DDDDDD", "#DDDDDD", "P")))
-    who = f", {len(rows):,} of {run.n:,} people" * (len(rows) < run.n)
-    captions = [f"{colour} at step {step:,} (seed {run.seed}{who})" for step in steps]
-    box = [snapshots.extent(axes) for axes in zip(*places, strict=True)]
+    picture_of(replays[-1].system, picture.colour, picture.position)
+    animation = _animation(runs, picture, picture.colour)
     with replacing(path) as file:
-        write_animation(file, kind, stages, key, captions, box, fps, progress)
+        animation.write(file, kind, fps, progress)
+
+
+def _animation(runs: Sequence[Run], picture: Picture, colour: str) -> Animation:
+    run, replays = runs[0], [each._again for each in runs]
+    steps = spaced(run.steps + 1, _MOST_FRAMES)
+    everyone = replays[0].setting.population.ids
+    ids = sampled(everyone, len(steps), bool(picture.position))
+    worlds = [take(each.model, each.setting, picture.names, ids, steps) for each in replays]
+    values, present = [world.values[colour] for world in worlds], [world.present for world in worlds]
+    codes, key = colouring(values, present)
+    places = picture.map(worlds) if picture.position else _grid(len(ids), len(worlds))
+
+    def in_every_frame(array: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(array, (len(steps), len(ids)))
+
+    panels = [
+        Panel(_title(each, len(runs)), *map(in_every_frame, arrays))
+        for each, *arrays in zip(runs, places.across, places.up, codes, strict=True)
+    ]
+    marked = in_every_frame(differences([values[0], values[-1]], [present[0], present[-1]]) > 0)
+    who = f", {len(ids):,} of {len(everyone):,} people" * (len(ids) < len(everyone))
+    lost = np.max([_off_the_map(each, places) for each in panels], axis=0)
+    captions = [
+        f"{colour} at step {step:,} (seed {run.seed}{who})" + f"\n{count:,} with no position, or far off" * bool(count)
+        for step, count in zip(steps, lost, strict=True)
+    ]
+    return Animation(panels, (places.width, places.height), key, marked, captions)
+
+
+def _grid(people: int, worlds: int) -> Map:
+    down, across = np.divmod(np.arange(people, dtype=float), grid_columns(people))
+    return Map([across + 0.5] * worlds, [down[-1] - down + 0.5] * worlds, across.max() + 1, down[-1] + 1)
+
+
+def _off_the_map(panel: Panel, places: Map) -> np.ndarray:
+    """How many, in each frame."""
+    inside = (panel.across >= 0) & (panel.across <= places.width) & (panel.up >= 0) & (panel.up <= places.height)
+    return (~inside & (panel.codes != ABSENT)).sum(axis=1)
 
 
 def _title(run: Run, worlds: int) -> str:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,22 +14,39 @@ import pandas as pd
 from .. import __version__
 from ..causal import Effect
 from ..causal.effect import effects_on
-from ..causal.results import Scale, shown, world_words
-from ..causal.worlds import require_model
-from ..engine.data.setting import Options, Setting
+from ..causal.results import Scale
+from ..engine.data.setting import Options
 from ..errors import ModelError
 from ..files import replacing
-from ..language import Kind, Role, System
+from ..language import PERSON, Kind, Role, System
 from ..language.overview import outcome_choices
 from ..model import Model, prepare
 from ..progress import Progress, part_of
 from ..run import Run
+from ..tables.dialect import current_dialect
+from ..uncertainty.ensemble import Ensemble, Source, ensemble_of
+from ..validation import seed_or_fresh
 from . import figures
-from .recipe import recipe
+from .behaviour import affordable_runs, at_draws, outcome_rows, world_names
+from .diagrams import dag_of, diagrams_of
+from .effects import in_words
+from .parameters import parameters_of
+from .recipe import Recipe, file_for
 
-__all__ = ["Report", "report"]
+__all__ = ["Report", "Subject", "report", "report_of"]
 
-_PERSON_STEPS, _FEWEST_RUNS, _MOST_RUNS = 2e8, 10, 100
+_POOLED_DRAWS = 20  # whose people show how a variable is spread
+
+
+class Subject(NamedTuple):
+    """What a report is about, in the words of `report`'s arguments."""
+
+    title: str
+    treated: str
+    control: str | None
+    outcomes: list[str]
+    scale: Scale
+    among: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +75,7 @@ class Report:
 
 
 def report(
-    model: Model,
+    model: Source,
     treated: str = "",
     control: str | None = None,
     *,
@@ -70,7 +87,7 @@ def report(
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Report:
-    """A page about a model. It takes `Model.simulate`'s keywords.
+    """A page about a model, a fit or a posterior. It takes `Model.simulate`'s keywords.
 
     Args:
         treated, control: Two interventions to compare. With no second one, the model as it is.
@@ -82,46 +99,76 @@ def report(
     >>> round(page.effects[0].estimate, 9)
     4.0
     """
-    model, outcomes = require_model(model), [outcomes] if isinstance(outcomes, str) else list(outcomes)
-    texts = [control or "", treated] if treated.strip() else [""]
-    if len(texts) == 1 and (outcomes or control or among):
+    subject = Subject(title, treated, control, [outcomes] if isinstance(outcomes, str) else [*outcomes], scale, among)
+    options["seed"] = seed_or_fresh(options.get("seed"))
+    recipe = Recipe(model, options, file_for(model, title), current_dialect())
+    return report_of(model, subject, options, recipe, progress, results)
+
+
+def report_of(
+    source: Source,
+    subject: Subject,
+    options: Options,
+    recipe: Recipe,
+    progress: Progress | None,
+    results: Sequence[object] = (),
+) -> Report:
+    """`options` have a seed. `recipe` names the files that their tables came from."""
+    _, treated, control, outcomes, scale, among = subject
+    compares = bool(treated.strip() or (control or "").strip())
+    if not compares and (outcomes or among):
         raise ModelError("An effect needs an intervention.", hint='Give one, such as "vaccinated = 1".')
-    worlds = [model.do(text) for text in texts]
-    (prepared, *_), setting = prepare(worlds, options)
-    system, options["seed"] = prepared.typed(setting), setting.seed
-    given, options = options, options | setting.tables()  # which are read once
-    asked = outcomes or _default_outcomes(system, among) * (len(texts) > 1)
-    effects, done = [], 0.5 if asked else 0
-    if asked:
-        first = part_of(progress, 0, done)
-        effects = effects_on(model, asked, treated, control, scale=scale, among=among, progress=first, **options)
-    repeated: Options = {**options, "replicates": _replicates(setting, options)}
-    parts = pairwise(np.linspace(done, 1, len(worlds) + 1))
-    runs = [each.simulate(people=False, progress=part_of(progress, *next(parts)), **repeated) for each in worlds]
-    names = [world_words(text).replace("`", "") for text in texts]
-    arguments = {"treated": treated, "control": control, "outcomes": outcomes, "among": among, "title": title}
+    ensemble = ensemble_of(source, options)
+    model, texts = ensemble.model, [treated, control or ""] if compares else [""]
+    worlds, names, has_draws = [model.do(text) for text in texts], world_names(texts), bool(ensemble.draws)
+    (*_, prepared), setting = prepare(worlds, at_draws(ensemble, 1))
+    system, tables = prepared.typed(setting), setting.tables()  # which are read once
+    outcomes = outcomes or _default_outcomes(system, among) * compares
+    effects, done = [], 0.5 if outcomes else 0
+    if outcomes:
+        given: Any = options | {name: table for name, table in tables.items() if options.get(name) is not None}
+        part = part_of(progress, 0, done)
+        effects = effects_on(source, outcomes, treated, control, scale=scale, among=among, progress=part, **given)
+    repeated = _repeated(ensemble, affordable_runs(setting, has_draws)) | tables
+    runs = _runs(worlds, repeated, part_of(progress, done, 1))
+    drawn = {name: values for name, values in ensemble.draws.items() if name in system.variables}
+    few = at_draws(ensemble, _POOLED_DRAWS if has_draws else 1) | tables
+    people = [] if setting.steps else [each.simulate(people=True, **few).people for each in worlds]
     page = _template().render(
-        title=title,
+        subject=subject,
         about=_about(model),
         version=__version__,
         run=runs[0],
+        origin=ensemble.origin,
         worlds=names,
-        effects=[_effect_row(each) for each in effects],
-        scale=scale,
+        interventions=texts,
+        effects=[in_words(each, ensemble.origin) for each in effects],
         effect_figures=figures.of_effects(effects),
-        diagrams=figures.of_structure(worlds[-1], asked[0] if asked else None),
-        unrolled=figures.of_dag(worlds[-1]),
+        diagrams=diagrams_of(worlds[0], next(iter(outcomes), None)),
+        dag=dag_of(worlds[0]),
         equations=model.equations(),
-        parameters=_parameters(system, setting),
-        curves=figures.of_curves(runs, names, system),
-        people=[] if setting.steps else figures.of_people(_people(worlds, setting, options), names, system),
-        outcomes=[row for row in _outcome_rows(runs) if among or row[0] not in asked],
+        parameters=parameters_of(worlds, ensemble, setting),
+        draws=figures.of_draws(drawn, ensemble.origin),
+        behaviour=figures.of_people(people, names, system)
+        if people
+        else figures.of_curves(runs, names, system, ensemble.origin),
+        outcomes={name: row for name, row in outcome_rows(runs, has_draws).items() if among or name not in outcomes},
         results=[{"text": str(each), "figure": figures.of_result(each)} for each in results],
-        text=str(model),
-        download=f"data:text/plain;charset=utf-8;base64,{base64.b64encode(str(model).encode()).decode()}",
-        recipe=recipe(model, arguments | ({} if scale == "difference" else {"scale": scale}), given),
+        text=str(source) if isinstance(source, Model) else "",
+        recipe=recipe,
+        command=recipe.command("report", "--out", "report.html", **subject._asdict()),
+        python=f'import paribus as pb\n\n{recipe.python("report", **subject._asdict())}.save("report.html")',
     )
     return Report(page, setting.seed, tuple(effects))
+
+
+def _repeated(ensemble: Ensemble, by_default: int) -> Options:
+    return at_draws(ensemble, by_default) if ensemble.options.get("replicates") is None else ensemble.as_asked()
+
+
+def _runs(worlds: Sequence[Model], options: Options, progress: Progress | None) -> list[Run]:
+    parts = pairwise(np.linspace(0, 1, len(worlds) + 1))
+    return [each.simulate(people=False, progress=part_of(progress, *next(parts)), **options) for each in worlds]
 
 
 def _template() -> Any:
@@ -130,56 +177,20 @@ def _template() -> Any:
     loader = jinja2.PackageLoader(__package__, "")
     strict = jinja2.StrictUndefined
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=strict, trim_blocks=True)
+    environment.filters["data_url"] = _data_url
     return environment.get_template("report.html")
 
 
 def _default_outcomes(system: System, among: str | None) -> list[str]:
     declared = [e for e in system.visible if e.role == Role.OUTCOME and e.type.kind != Kind.CATEGORY]
-    return [each.name for each in declared if each.type.personal or not among] or outcome_choices(system)[:1]
+    return [each.name for each in declared if each.type.domain == PERSON or not among] or outcome_choices(system)[:1]
 
 
-def _replicates(setting: Setting, options: Options) -> Any:
-    if options.get("replicates") is not None or setting.params_vary:
-        return options.get("replicates")
-    return int(min(_MOST_RUNS, max(_FEWEST_RUNS, _PERSON_STEPS / setting.people / (setting.steps + 1))))
-
-
-def _people(worlds: Sequence[Model], setting: Setting, options: Options) -> list[pd.DataFrame]:
-    """Those of one replicate; or if each replicate has its own parameters, of all."""
-    once: Options = options if setting.params_vary else {**options, "replicates": 1}
-    return [each.simulate(people=True, **once).people for each in worlds]
+def _data_url(text: str) -> str:
+    return f"data:text/plain;charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"
 
 
 def _about(model: Model) -> str:
     """The comment with which its text begins."""
     lines = takewhile(lambda line: line.lstrip().startswith("#"), str(model).strip().splitlines())
     return " ".join(line.strip().lstrip("# ") for line in lines)
-
-
-def _effect_row(result: Effect) -> dict[str, Any]:
-    return {"result": result, **{name: shown(value, result.mcse) for name, value in result.numbers().items()}}
-
-
-def _parameters(system: System, setting: Setting) -> list[dict[str, str]]:
-    rows = []
-    for name, value in setting.params.items():
-        if name not in ("n", "steps"):
-            default = system.defaults.get(name, 1.0)
-            is_truth = name in system.variables and system.variables[name].type.kind == Kind.TRUTH
-            used, written = (
-                (str(bool(x)) if is_truth else f"{x:.12g}") if isinstance(x, float) else f"{x.min():g} to {x.max():g}"
-                for x in (value, float(default))
-            )
-            prior = system.priors[name].span.text if name in system.priors else ""
-            rows.append({"name": name, "value": used, "written": written * (written != used), "prior": prior})
-    return rows
-
-
-def _outcome_rows(runs: Sequence[Run]) -> list[tuple[str, list[str]]]:
-    tables = [run.outcomes.drop(columns="replicate").select_dtypes(["number", "bool", "boolean"]) for run in runs]
-
-    def cell(values: "pd.Series[float]") -> str:
-        mean, error = values.mean(skipna=False), values.std(skipna=False) / len(values) ** 0.5
-        return shown(mean, error) + f" ± {shown(error, error)}" * bool(error > 0)
-
-    return [(str(name), [cell(table[name].astype(float)) for table in tables]) for name in tables[0]]

@@ -25,7 +25,7 @@ def command(
 
     Args:
         outcome: The variable or expression whose effect is shown at first.
-        port: The port to listen on; 0 takes any that is free.
+        port: The port to listen on; 0 takes the model's usual one, or any that is free.
         no_browser: Only print the page's address.
     """
     loaded, options = load_model(model), run.keywords()
@@ -40,6 +40,7 @@ def command(
             colour=colour,
             position=position,
             title=Path(model).stem,
+            file=model,
             port=port,
             browser=not no_browser,
             **options,

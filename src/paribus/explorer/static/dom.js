@@ -15,17 +15,19 @@ export function shape(tag, attributes = {}, ...children) {
   return made;
 }
 
-export function number(value) {
-  const size = Math.abs(value);
-  if (size && (size < 1e-4 || size >= 1e9)) return Number(value.toPrecision(3)).toExponential();
-  return value.toLocaleString("en", size >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 });
-}
+export const LETTERS = ["A", "B"];
+export const badge = (world) => element("span", { className: world ? "badge second" : "badge" }, LETTERS[world]);
 
-// An error's sentences wrap, but its source lines and their carets must stay lined up.
-export function errorLines(message) {
-  return message.split("\n").map((line) => {
+// An error's sentences wrap, but its source lines and their carets must stay lined up. An empty one is hidden.
+export function showError(place, message) {
+  if (place.dataset.message === message) return;
+  place.dataset.message = message;
+  place.hidden = !message;
+  place.replaceChildren(...message.split("\n").map((line) => {
     const [, before, carets] = line.match(/^( +\| +)(\^+)$/) ?? [];
     const parts = carets ? [before, element("mark", {}, carets)] : [line];
     return element("span", { className: /^[ \d]+\| /.test(line) ? "source" : "" }, ...parts);
-  });
+  }));
+  const carets = place.querySelector("mark");
+  if (carets) place.scrollLeft += carets.getBoundingClientRect().right + 30 - place.getBoundingClientRect().right;
 }

@@ -1,65 +1,109 @@
-// One person's two histories.
+// The card of one person: each variable's value at the clock's step in both worlds, above its history.
 
-import { cursor, curve, range } from "./charts.js";
-import { byId, element, number, shape } from "./dom.js";
+import { Card, RUN } from "./cards.js";
+import { clock, latest } from "./clock.js";
+import { badge, byId, element, shape } from "./dom.js";
+import { cursor, line, range, scale } from "./drawing.js";
+import { saveAnswer } from "./saving.js";
+import { ink, themed } from "./theme.js";
+import { count, distinctly, worldNames } from "./words.js";
 
-const WORLDS = ["without", "with"];
-const MOST_CHANGES_TOLD = 8;
+const MOST_CHANGES_TOLD = 12;
+const [STRIP, SPARKLINE, BADGE] = [12, 32, 24]; // in pixels
+const DIGITS = 6;
 
-const differs = (variable) => String((variable.words ?? variable.values)[0]) !== String((variable.words ?? variable.values)[1]);
+let answer, scenario;
+let readings = []; // each variable, with the cells of its present values
 
-function heading(variable, note = "") {
-  const name = element("span", {}, variable.name);
-  return element("h3", { className: differs(variable) ? "differs" : "" }, name, element("small", {}, note));
+export const personCard = new Card({
+  id: "history",
+  needs: [...RUN, "person"],
+  routes: ({ person }) => (person ? ["person"] : []),
+  show(reply, asked) {
+    [answer, scenario] = [reply, asked];
+    drawPerson();
+  },
+});
+
+// The variable that colours the worlds comes first, and then whatever differs, with single values before histories.
+export function drawPerson() {
+  byId("who").textContent = answer ? `Person ${scenario.person}` : "One person";
+  readings = [];
+  if (!answer) {
+    return byId("variables").replaceChildren(element("p", { className: "quiet" }, "Click on anyone, or type an id, to see their two histories."));
+  }
+  const rank = ({ name, differs, varies }) => (name === byId("colour").value ? 0 : 1 + 2 * !differs + varies);
+  const variables = answer.variables.toSorted((a, b) => rank(a) - rank(b));
+  const names = worldNames(scenario).map((name, world) => element("p", { className: "quiet world" }, badge(world), " ", name));
+  const heads = names.map((_, world) => element("th", { scope: "col" }, badge(world)));
+  const head = element("thead", {}, element("tr", {}, element("th", { id: "person-step" }), ...heads));
+  const width = byId("variables").clientWidth - 8;
+  byId("variables").replaceChildren(...names, element("table", {}, head, ...variables.map((each) => rowsOf(each, width))));
+  showReadings();
 }
 
-function strips(variable, steps, width) {
-  const last = Math.max(steps.at(-1), 1);
-  const x = (step) => (step / last) * (width - 4);
-  const told = variable.values.flatMap((codes, world) => {
-    const starts = codes.flatMap((code, i) => (i && code === codes[i - 1] ? [] : [i]));
-    const lookAt = (i) => variable.key[codes[i]] ?? { name: "missing", fill: "#ddd" };
-    const stays = starts.map((i, k) => {
-      const end = k + 1 < starts.length ? x(steps[starts[k + 1]]) : width - 1;
-      const box = { x: x(steps[i]) + 0.5, y: 0.5, width: Math.max(end - x(steps[i]) - 0.5, 1), height: 13 };
-      return shape("rect", { ...box, fill: lookAt(i).fill, stroke: "#999", "stroke-width": 0.5 });
-    });
-    const changes = starts.slice(0, MOST_CHANGES_TOLD).map((i) => lookAt(i).name + (i ? ` at ${steps[i]}` : ""));
-    const more = starts.length > MOST_CHANGES_TOLD ? ", and so on" : starts.length > 1 ? "" : " throughout";
-    return [
-      shape("svg", { height: 14 }, ...stays, cursor(0.5, 3.5, width, last, 0, 14)),
-      element("p", { className: "quiet story" }, `${WORLDS[world]}: ${changes.join(" → ")}${more}`),
-    ];
+function rowsOf(variable, width) {
+  const cells = variable.worlds.map(() => element("td"));
+  readings.push({ variable, cells });
+  const rows = [element("tr", { className: variable.differs ? "differs" : "" }, element("th", { scope: "row" }, variable.name), ...cells)];
+  if (variable.varies) {
+    const history = variable.key ? variable.worlds.flatMap((_, world) => episodes(variable, world, width)) : sparkline(variable, width);
+    rows.push(element("tr", {}, element("td", { colSpan: 3, className: "past" }, ...history)));
+  }
+  return element("tbody", {}, ...rows);
+}
+
+function showReadings() {
+  if (!answer) return;
+  byId("person-step").textContent = answer.last ? `Step ${count(clock.step)}` : "";
+  for (const { variable: { key, worlds, varies }, cells } of readings) {
+    const values = worlds.map(({ steps, values }) => values[latest(steps)]);
+    const words = key ? values.map((value) => key[value]?.name ?? "missing") : distinctly(values, DIGITS);
+    cells.forEach((cell, world) => (cell.textContent = absence(world, varies) ?? words[world]));
+  }
+}
+
+// Why they have no value in a world, if they have none.
+function absence(world, isNow) {
+  const stay = answer.stays[world];
+  if (!stay) return "never there";
+  if (isNow && clock.step < stay[0]) return "not yet there";
+  return isNow && clock.step > stay[1] ? "has left" : null;
+}
+
+const timeScale = (width) => scale([0, Math.max(answer.last, 1)], [BADGE, width - 3]);
+
+function episodes({ key, worlds }, world, width) {
+  const { steps, values, changes } = worlds[world];
+  const [first, last] = answer.stays[world] ?? [Infinity, -Infinity];
+  const x = timeScale(width);
+  const all = steps.map((start, i) => ({ start, end: steps[i + 1] ?? answer.last + 1, look: key[values[i]] }));
+  const lived = all.filter(({ start }) => start >= first && start <= last);
+  const longestFirst = lived.filter((each) => each.look).sort((a, b) => b.end - b.start - (a.end - a.start)); // so that none hides a short one
+  const boxes = longestFirst.map(({ start, end, look }) => {
+    const { fill, line } = themed(look);
+    const box = { x: x(start), y: 0.5, width: Math.max(Math.min(x(end), width - 1) - x(start), 1), height: STRIP - 1 };
+    return shape("rect", { ...box, fill, stroke: line, "stroke-width": 0.5 });
   });
-  return [heading(variable), ...told];
+  const told = lived.slice(0, MOST_CHANGES_TOLD + 1).map(({ start, look }) => (look?.name ?? "missing") + (start ? ` at ${count(start)}` : ""));
+  const untold = changes - (all.length - lived.length) - MOST_CHANGES_TOLD;
+  const ending = untold > 0 ? `, and ${count(untold)} more changes` : last < answer.last ? `, left at ${count(last)}` : changes ? "" : " throughout";
+  return [
+    element("div", { className: "strip" }, badge(world), shape("svg", { width, height: STRIP, "aria-hidden": true }, ...boxes, cursor(x, 0, STRIP))),
+    element("p", { className: "quiet story" }, lived.length ? told.join(" → ") + ending : "never there"),
+  ];
 }
 
-function sparkline(variable, steps, width) {
-  const [low, high] = range(variable.values);
-  const last = Math.max(steps.at(-1), 1);
-  const x = (step) => (step / last) * (width - 4);
-  const y = (value) => 2 + ((high - value) / (high - low)) * 30;
-  const paths = variable.values.map((values, world) => curve(steps, values, x, y, ["#555", "#0072b2"][world], world));
-  const known = variable.values.flat().filter((value) => value !== null);
-  const note = !known.length ? "missing" : known.every((value) => value === low) ? number(low) : `${number(low)} to ${number(high)}`;
-  return [heading(variable, note), shape("svg", { height: 34 }, ...paths, cursor(0.5, 3.5, width, last, 0, 34))];
+function sparkline({ worlds }, width) {
+  const known = worlds.flatMap((each) => each.values).filter(Number.isFinite);
+  const extent = range(known);
+  const [x, y] = [timeScale(width), scale(extent, [SPARKLINE - 2, 2])];
+  const lines = worlds.map((points, world) => line(points, x, y, ink(world ? "quiet" : "accent"), world));
+  const span = new Set(known).size > 1 ? `from ${distinctly(extent).join(" to ")}` : "";
+  return [shape("svg", { width, height: SPARKLINE, "aria-hidden": true }, ...lines, cursor(x, 0, SPARKLINE)), element("p", { className: "quiet story" }, span)];
 }
 
-function table(variables) {
-  const row = (className, ...cells) => element("tr", { className }, ...cells);
-  const rows = variables.map((each) =>
-    row(differs(each) ? "differs" : "", element("th", {}, each.name), ...each.words.map((word) => element("td", {}, word))));
-  const head = row("", ...["", ...WORLDS].map((word) => element("th", {}, word)));
-  return rows.length ? [element("table", {}, element("thead", {}, head), element("tbody", {}, ...rows))] : [];
-}
-
-// The variable that colours the worlds comes first, and then whatever differs.
-export function drawPerson({ id, steps, variables }, colour) {
-  const place = byId("person");
-  const width = place.clientWidth;
-  const sorted = variables.toSorted((a, b) => differs(b) - differs(a));
-  const history = (each) => (each.key ? strips : sparkline)(each, steps, width);
-  const [main, others] = [true, false].map((is) => sorted.filter((each) => each.values && (each.name === colour) === is));
-  byId("who").textContent = `Person ${id}, in both worlds`;
-  place.replaceChildren(...main.flatMap(history), ...table(sorted.filter((each) => each.words)), ...others.flatMap(history));
+export function listenToPerson() {
+  byId("person-csv").onclick = (event) => saveAnswer(event.target, "person_csv", scenario, "person.csv");
+  clock.addEventListener("move", showReadings);
 }

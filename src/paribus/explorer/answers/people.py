@@ -1,0 +1,102 @@
+"""The people of both worlds at each frame, and whose fate the intervention changes."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...engine.data.setting import Setting
+from ...errors import ModelError
+from ...language import PERSON
+from ...model import Model
+from ...progress import Progress
+from ...snapshots.colouring import ABSENT, colouring
+from ...snapshots.comparing import Difference, differences
+from ...snapshots.pictures import Map, grid_columns, picture_of
+from ...snapshots.taking import Snapshots, sampled, take
+from ..exploration import OUTCOME, Exploration, Worlds
+from ..scenario import Scenario
+from .encoding import as_key, frame_steps
+
+__all__ = ["people"]
+
+_MOST_LISTED = 1_000  # of those with each fate, for the page to step through
+
+
+def people(exploration: Exploration, scenario: Scenario, progress: Progress) -> bytes:
+    """A header's length, the header, and then the arrays that it lists. Each is `(frame, person)`, or has one frame."""
+    if not (colour := picture_of(exploration.system, scenario.colour).colour):
+        raise ModelError("The model has no variable that each person has.")
+    picture = exploration.picture._replace(colour=colour)
+    fate, worlds = _with_a_fate(exploration, scenario)
+    steps = frame_steps(worlds.setting.steps)
+    ids = sampled(worlds.setting.population.ids, len(steps), bool(picture.position))
+
+    def watch(model: Model, setting: Setting) -> Snapshots:
+        return take(model, setting, picture.names, ids, steps, [OUTCOME], progress)
+
+    taken = worlds.each(watch)
+    values, present = [world.values[colour] for world in taken], [world.present for world in taken]
+    codes, key = colouring(values, present)
+    everyone = taken[0].everyone.union(taken[1].everyone, sort=False)
+    fates, fates_drawn = _fates(taken, everyone), _fates(taken, ids)
+
+    def listed(fate: Difference) -> list[str]:
+        """Some who have this fate: those who are drawn, if any are."""
+        found = ids[fates_drawn == fate] if (fates_drawn == fate).any() else everyone[fates == fate]
+        return found[:_MOST_LISTED].astype(str).tolist()
+
+    header = {
+        "steps": steps.tolist(),
+        "ids": ids.astype(str).tolist(),
+        "everyone": len(everyone),
+        "key": as_key(key),
+        "absent": ABSENT,
+        "fate": {
+            "outcome": fate,
+            "isEvent": all(world.outcomes[OUTCOME].type.two_valued for world in taken),
+            "counts": np.bincount(fates, minlength=len(Difference)).tolist(),
+            "ids": [listed(each) for each in Difference],
+        },
+        "columns": grid_columns(len(ids)),
+    }
+    arrays = {"codes": codes, "marks": [fates_drawn, differences(values, present)]}
+    if picture.position:
+        places = picture.map(taken)
+        header["map"] = {"width": places.width, "height": places.height, "inKm": picture.on_earth}
+        arrays = _coordinates(places) | arrays  # first, since their four bytes must be aligned
+    return _packed(header, arrays)
+
+
+def _with_a_fate(exploration: Exploration, scenario: Scenario) -> tuple[str, Worlds]:
+    """The effect's outcome if each person has it, or else the first on the list that each has; and worlds with it."""
+    for outcome in filter(None, [scenario.outcome, *exploration.outcomes]):
+        models, setting = worlds = exploration.worlds(scenario, outcome=outcome)
+        if all(model.typed(setting).variables[OUTCOME].type.domain == PERSON for model in models):
+            return outcome, worlds
+    return scenario.colour, exploration.worlds(scenario, outcome=scenario.colour)
+
+
+def _fates(worlds: list[Snapshots], ids: "pd.Index[Any]") -> np.ndarray:
+    outcomes, lived = zip(*(world.outcome_of(OUTCOME, ids) for world in worlds), strict=True)
+    return differences(outcomes, lived)[0]
+
+
+def _coordinates(places: Map) -> dict[str, list[np.ndarray]]:
+    """As shares of the box's longer side; once only, if people move alike in both worlds."""
+    side, limit = max(places.width, places.height), np.finfo("<f4").max
+
+    def shares(worlds: list[np.ndarray]) -> list[np.ndarray]:
+        distinct = worlds[:1] if np.array_equal(worlds[0], worlds[1], equal_nan=True) else worlds
+        return [np.clip(each / side, -limit, limit).astype("<f4") for each in distinct]
+
+    return {"across": shares(places.across), "up": shares(places.up)}
+
+
+def _packed(header: dict[str, Any], arrays: dict[str, list[np.ndarray]]) -> bytes:
+    listed = [(name, each) for name, some in arrays.items() for each in some]
+    contents = [{"name": name, "length": each.size, "bytes": each.itemsize} for name, each in listed]
+    text = json.dumps(header | {"arrays": contents}).encode()
+    text += b" " * (-len(text) % 4)
+    return b"".join([len(text).to_bytes(4, "little"), text, *(each.tobytes() for _, each in listed)])

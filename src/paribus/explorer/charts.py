@@ -1,0 +1,58 @@
+"""What can be drawn against time."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import NamedTuple
+
+from ..causal.worlds import unused_name
+from ..language import PERSON, Kind, Role, System, Variable
+from ..model import Model
+from ..plots.looks import Look, in_reading_order, looks
+from ..plots.style import PALETTE
+
+__all__ = ["Chart", "Curve", "charts_of", "first_chart"]
+
+_EVERY_SERIES = "the population's values"
+
+
+class Curve(NamedTuple):
+    series: str  # its column in a run's series
+    label: str
+    look: Look
+
+
+class Chart(NamedTuple):
+    variables: tuple[str, ...]
+    labels: tuple[str, ...] = ()  # none for a category, which has a curve for each level
+    line: str = ""  # what the model needs added, to have the variable
+
+    def curves(self, worlds: Sequence[System]) -> list[Curve]:
+        if self.labels:
+            named = zip(self.variables, self.labels, cycle(PALETTE[:-2]))
+            return [Curve(name, label, Look(colour, colour, "")) for name, label, colour in named]
+        (name,) = self.variables
+        levels = in_reading_order(level for world in worlds for level in world.variables[name].type.levels)
+        return [Curve(f"{name}_{level}", level, look) for level, look in zip(levels, looks(levels), strict=True)]
+
+
+def charts_of(model: Model, system: System) -> dict[str, Chart]:
+    """By name: counts of each level, the mean of a person's number, or values of the population."""
+
+    def of_people(variable: Variable) -> Chart:
+        if variable.type.kind == Kind.CATEGORY:
+            return Chart((variable.name,))
+        mean, label = (
+            unused_name(model, "charted"),
+            f"{'share' if variable.type.two_valued else 'mean'} {variable.name}",
+        )
+        return Chart((mean,), (label,), f"{mean}[t] = mean({variable.name}[t])")
+
+    varying = [each for each in system.visible if each.role == Role.VARYING]
+    charts = {each.name: of_people(each) for each in varying if each.type.domain == PERSON}
+    totals = tuple(each.name for each in varying if each.name not in charts and each.type.kind != Kind.CATEGORY)
+    charts |= {name: Chart((name,), (name,)) for name in totals}
+    return charts | {_EVERY_SERIES: Chart(totals, totals)} if len(totals) > 1 else charts
+
+
+def first_chart(charts: Mapping[str, Chart], colour: str | None) -> str:
+    return next((name for name in (colour, _EVERY_SERIES, *charts) if name and name in charts), "")

@@ -1,0 +1,6 @@
+// What the address of an earlier start runs.
+
+import { handOver } from "./restarts.js";
+
+handOver();
+addEventListener("storage", handOver);

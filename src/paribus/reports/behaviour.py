@@ -1,0 +1,47 @@
+"""The runs that show what happens in each world, and their outcomes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..causal.results import shown
+from ..engine.data.setting import Options, Setting
+from ..run import Run
+from ..uncertainty.ensemble import Ensemble
+from .parameters import central_range
+
+__all__ = ["affordable_runs", "at_draws", "outcome_rows", "world_names"]
+
+_PERSON_STEPS, _FEWEST_RUNS, _FEWEST_DRAWS, _MOST_RUNS = 2e8, 10, 40, 100
+
+
+def world_names(interventions: Sequence[str]) -> list[str]:
+    lines = ([line.strip() for line in text.splitlines() if line.strip()] for text in interventions)
+    return ["; ".join(each) or "The model as it is" for each in lines]
+
+
+def affordable_runs(setting: Setting, has_draws: bool) -> int:
+    """Enough for a band, and fewer for a larger model."""
+    fewest = _FEWEST_DRAWS if has_draws else _FEWEST_RUNS
+    return int(np.clip(_PERSON_STEPS / setting.people / (setting.steps + 1), fewest, _MOST_RUNS))
+
+
+def at_draws(ensemble: Ensemble, count: int) -> Options:
+    """The keywords of so many replicates, at draws that are spread evenly over any that there are."""
+    drawn = ensemble.at(np.arange(count) * ensemble.size // count)
+    return ensemble.options | {"params": {**ensemble.options["params"], **drawn}, "replicates": count}
+
+
+def outcome_rows(runs: Sequence[Run], has_draws: bool) -> dict[str, list[str]]:
+    """Each outcome in each world: its mean and Monte Carlo error; or over draws, its median and central range."""
+    tables = [run.outcomes.drop(columns="replicate").select_dtypes(["number", "bool", "boolean"]) for run in runs]
+
+    def cell(values: "pd.Series[float]") -> str:
+        if has_draws and values.notna().all():
+            return central_range(values.to_numpy())
+        mean, error = values.mean(skipna=False), values.std(skipna=False) / len(values) ** 0.5
+        return shown(mean, error) + f" ± {shown(error, error)}" * bool(error > 0)
+
+    shared = [name for name in tables[0] if all(name in table for table in tables)]
+    return {str(name): [cell(table[name].astype(float)) for table in tables] for name in shared}

@@ -1,0 +1,69 @@
+"""The parameters and sizes that each world ran with."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.data.setting import Setting
+from ..language import Kind, System
+from ..language.declarations import SETTINGS
+from ..language.written import EquationLine
+from ..model import Model
+from ..plots.text import distinct_labels
+from ..uncertainty.ensemble import Ensemble
+
+__all__ = ["Parameter", "central_range", "parameters_of"]
+
+
+class Parameter(NamedTuple):
+    name: str
+    values: list[str]  # in each world
+    prior: str
+    note: str
+
+
+def parameters_of(worlds: Sequence[Model], ensemble: Ensemble, setting: Setting) -> list[Parameter]:
+    own = ensemble.model.system
+    used: dict[str, float | np.ndarray] = {"n": setting.people, **({"steps": setting.steps} if setting.steps else {})}
+    used |= {name: value for name, value in setting.params.items() if name not in SETTINGS[:2]}
+    rows = []
+    for name, value in used.items():
+        systems = [world.system for world in worlds if name in SETTINGS or name in world.system.variables]
+        if not systems:  # such as the number of a posterior's past
+            continue
+        if name in ensemble.draws:
+            words, note = central_range(ensemble.draws[name]), f"drawn from {ensemble.origin}"
+        else:
+            words, default = (_number(x, name, systems[0]) for x in (value, own.defaults.get(name, value)))
+            note = f"in place of {default}" * (words != default)
+        values = [_in_world(world, name, words) if world.system in systems else "-" for world in worlds]
+        rows.append(Parameter(name, values, own.priors[name].span.text if name in own.priors else "", note))
+    return rows
+
+
+def central_range(draws: np.ndarray) -> str:
+    """The median, and what holds 95% of the draws.
+
+    >>> central_range(np.linspace(0, 1, 401))
+    '0.5 (0.025 to 0.975)'
+    """
+    return "{} ({} to {})".format(*distinct_labels(np.quantile(draws, [0.5, 0.025, 0.975]), 3))
+
+
+def _number(value: float | np.ndarray, name: str, system: System) -> str:
+    is_truth = name in system.variables and system.variables[name].type.kind == Kind.TRUTH
+    return str(bool(value)) if is_truth else f"{value:.15g}"
+
+
+def _in_world(world: Model, name: str, words: str) -> str:
+    """What the world's interventions make of the value."""
+    for line in world.statements:
+        if line.round and line.name == name and isinstance(line, EquationLine):
+            body = line.span.text.partition("=" if "=" in line.span.text.partition("~")[0] else name)[2].strip()
+            if name in re.findall(r"\w+", line.body.span.text):
+                words = f"{body}, from {words}"
+            else:
+                words = f"{body}; otherwise {words}" if line.where else body
+    return words
