@@ -224,7 +224,7 @@ class _Answering:
         """Each blank with the numbers of its column."""
         seen, results = summary.seen, []
         run: dict[str, Any] = {"replicates": runs, "unit": "person" if self._rule.by_person(runs) else "replicate"}
-        run["rarest"] = None if self._rule.size.independent else rarest(runs)
+        run["rarest"] = None if self._rule.size.averaged else rarest(runs)
         columns = seen.size, seen.mean, seen.error, summary.gap, summary.second, summary.trials, summary.cases
         rows = zip(*(each.tolist() for each in (*columns, is_reliable(seen, summary.lacking))), strict=True)
         for blank, (units, mean, mcse, gap, second, trials, cases, reliable) in zip(

@@ -1,10 +1,10 @@
 """A model as a job, which takes a design and gives its outputs, many runs at a time."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -177,10 +177,10 @@ class ModelJob(Job):
         people = first.setting.people
         if people < _FEWEST_PEOPLE_JOINED or people * len(numbers) < _WORTH_PLANNING or pd.Index(numbers).is_unique:
             return 1
-        arms, own = [first, self._arm(design.take(slice(-1, None)))], _differing_params(design)
-        key = "gains by joining", arms[1].model, own, *design.params
-        (gains,) = first.model.remembered(key, lambda: [_joining(arms, own, design.params) is not None])
-        return min(WIDEST, _MOST_ROWS_JOINED // people) if gains else 1
+        ends = [first, self._arm(design.take(slice(-1, None)))]
+        return (
+            min(WIDEST, _MOST_ROWS_JOINED // people) if _joining(ends, _differing_params(design), design.params) else 1
+        )
 
     def _partners(self, design: Design, width: int) -> tuple[np.ndarray, np.ndarray]:
         """A number that runs share if they may be joined, and one for each run's intervention.
@@ -257,22 +257,38 @@ def model_identity(model: Model, options: Options, **asked: Any) -> Identity:
     return identity(model, {**asked, **settings})
 
 
-def _joining(arms: list[_Arm], own: Collection[str], varied: Collection[str]) -> "partial[Worlds] | None":
+def _joining(arms: list[_Arm], own: tuple[str, ...], varied: Collection[str]) -> Callable[[], Worlds] | None:
     """What plans the arms as one, if that gains: they part at a late step, or differ in nothing that takes steps."""
     first, requests = arms[0], [arm.request for arm in arms]
     setting = replace(first.setting, params={name: x for name, x in first.setting.params.items() if name not in varied})
-    if not own and (fork := fork_of([arm.model for arm in arms], setting)):
-        return partial(joined, [arm.system for arm in arms], setting, requests, fork)
-    if not set(own) <= first.model.params.keys():
-        return None
-    systems = [with_own_parameters(arm.system, own, world) for world, arm in enumerate(arms)]
-    for system, request in zip(systems[1:], requests[1:], strict=True):
-        copied = differing(system, systems[0]) & system.ancestors([*request.final, *request.means])
-        for each in (system.variables[name] for name in copied):
-            if each.role == Role.VARYING or any(x.name in copied for x in reads(*find(Layer, *each.equations))):
-                return None
-    key = "joined", *(arm.model for arm in arms), own, setting.basis
-    return partial(first.model.remembered, key, partial(joined, systems, setting, requests, most=WIDEST))
+
+    def planner() -> tuple[Callable[[], Worlds] | None]:
+        if not own and (fork := fork_of([arm.model for arm in arms], setting)):
+            return (cache(partial(joined, [arm.system for arm in arms], setting, requests, fork)),)
+        systems = [with_own_parameters(arm.system, own, world) for world, arm in enumerate(arms)]
+        wanted = [*first.request.final, *first.request.means]
+        if set(own) <= first.model.params.keys() and all(_is_cheap_to_copy(x, systems[0], wanted) for x in systems[1:]):
+            return (cache(partial(joined, systems, setting, requests, most=WIDEST)),)
+        return (None,)
+
+    key = (
+        "joined",
+        *(arm.model for arm in arms),
+        own,
+        setting.basis,
+        setting.steps,
+        setting.people,
+        *setting.params.items(),
+    )
+    return first.model.remembered(key, planner)[0]
+
+
+def _is_cheap_to_copy(system: System, other: System, wanted: Sequence[str]) -> bool:
+    """Whether nothing that differs between two worlds takes steps or decides who meets whom."""
+    copied = differing(system, other) & system.ancestors(wanted)
+    variables = [system.variables[name] for name in copied]
+    layers = find(Layer, *(equation for each in variables for equation in each.equations))
+    return all(each.role != Role.VARYING for each in variables) and not any(x.name in copied for x in reads(*layers))
 
 
 def _differing_params(design: Design) -> tuple[str, ...]:

@@ -107,7 +107,7 @@ class Experiment:
 
     def rarest(self, rows: np.ndarray, level: float) -> float | None:
         """The chance of the rarest event that the runs of these conditions would have shown, if there can be any."""
-        return None if self.rule.size.independent or not len(rows) else rarest(self.counts[rows].min(), level)
+        return None if self.rule.size.averaged or not len(rows) else rarest(self.counts[rows].min(), level)
 
     def notes(self, spreads: Sequence[Spread]) -> tuple[str, ...]:
         """What the intervals hold beyond Monte Carlo error, and what the model has to say of these conditions."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..engine.data.setting import Setting
 from ..language import PERSON, POPULATION, Expr, System
-from ..language.nodes import AcrossPeople, Builtin, BuiltinName, Draw, Given
+from ..language.nodes import AcrossPeople, Aggregate, Builtin, BuiltinName, Draw, Given, Read, Reduction
 from ..language.structures import Layer
 from ..language.tree import walk
 
@@ -17,7 +17,8 @@ class Size(NamedTuple):
 
     people: int = 1
     work: int = 0  # people times steps
-    independent: bool = False  # whether people are
+    averaged: bool = False  # whether the outcome is a mean or total over independent people, with no outbreaks
+    independent: bool = False  # and each of them has their own
     alike: bool = False  # and are drawn from one distribution
     any_number: bool = False  # which does not depend on how many they are
 
@@ -25,13 +26,14 @@ class Size(NamedTuple):
     def of(cls, systems: Sequence[System], names: Sequence[str], setting: Setting) -> "Size":
         """As far as these variables show. The first is the outcome."""
         nodes = [node for system in systems for node in nodes_of(system, [x for x in names if x in system.variables])]
+        closed = not any(system.turnover for system in systems)
         personal = any(system.variables[names[0]].type.domain == PERSON for system in systems)
-        independent = personal and not any(map(ties_people, nodes))
-        alike = (
-            independent and not reads_builtin(nodes, BuiltinName.ID) and not any(isinstance(x, Given) for x in nodes)
-        )
+        independent = closed and personal and not any(map(ties_people, nodes))
+        averaged = independent or (closed and all(_is_plain_total(system, names[0]) for system in systems))
+        tells_apart = reads_builtin(nodes, BuiltinName.ID) or any(isinstance(node, Given) for node in nodes)
+        alike = independent and not tells_apart
         any_number = alike and not reads_builtin(nodes, BuiltinName.N) and not setting.population.has_table
-        return cls(setting.people, setting.people * (setting.steps + 1), independent, alike, any_number)
+        return cls(setting.people, setting.people * (setting.steps + 1), averaged, independent, alike, any_number)
 
 
 def nodes_of(system: System, names: Iterable[str]) -> list[Expr]:
@@ -50,4 +52,14 @@ def ties_people(node: Expr) -> bool:
             return per == POPULATION or isinstance(per, Layer)
         case AcrossPeople() | Builtin(BuiltinName.REPLICATE):
             return True
+    return False
+
+
+def _is_plain_total(system: System, name: str) -> bool:
+    """Whether a variable is a mean, sum or count over independent people, or a copy of one."""
+    match system.variables[name].equations:
+        case [Read(original, 0)]:
+            return _is_plain_total(system, original)
+        case [Aggregate(how=Reduction.MEAN | Reduction.SUM | Reduction.COUNT, layer=None) as total]:
+            return not any(map(ties_people, [*walk(*total.parts), *nodes_of(system, system.variables[name].parents)]))
     return False

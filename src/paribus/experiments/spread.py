@@ -191,7 +191,7 @@ def over_draws(
     order, owners = np.argsort(np.arange(draws) % _RUN_TWICE, kind="stable"), owners % draws
     most = int(min(rule.most_for_draws, _MOST_NUMBERS / centre.size)) // draws * draws
     goal = draws + min(draws, max(draws // _RUN_TWICE, _LEAST_RUN_TWICE))
-    if rule.at_estimates and not rule.size.independent:  # so that the draws meet outbreaks too
+    if rule.at_estimates and not rule.size.averaged:  # so that the draws meet outbreaks too
         goal = max(goal, min(most, int(_SHARING_NOISE * rule.cochran * np.max(seen.skew[decisive] ** 2, initial=0))))
     worth = math.inf if rule.at_estimates else min(draws, effective or draws)
     while True:

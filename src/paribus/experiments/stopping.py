@@ -59,37 +59,30 @@ class Rule:
         least: int | None = None,
         budget: int | None = None,
     ) -> "Rule":
-        """Args:
-        by_people: Whether pairs of worlds are tallied person by person, so that few replicates may do.
-        adaptive: Whether it stops on a width or a verdict.
-        least: The caller's `min_runs`.
+        """The rule for so many worlds of this size.
+
+        Args:
+            by_people: Whether pairs of worlds are tallied person by person, so that few replicates may do.
+            adaptive: Whether it stops on a width or a verdict.
+            least, budget: The caller's `min_runs`, and most runs in all.
         """
+        first = least or _least(ensemble, size, worlds, by_people)
+        most = max(first, min(_MOST_GROWTH * first, _MOST_WORK // max(size.work, 1)))
+        if size.averaged and not least:
+            if_constant = min(_IF_NOBODY_DIFFERS * first, most)
+        else:
+            if_constant = max(first, _IF_CONSTANT * (least or _IF_DEAR))
         at_estimates, count = ensemble.estimates is not None, ensemble.size
-        resized = at_estimates and size.any_number
-        work = worlds * size.work * (_PEOPLE_OF_A_DRAW / size.people if resized else 1)
+        people = _PEOPLE_OF_A_DRAW if at_estimates and size.any_number else None
+        work = worlds * size.work * (people or size.people) // size.people
         if at_estimates and not ensemble.counted:
-            count = min(count, max(_LEAST_DRAWS, int(_WORK_FOR_DRAWS / 2 / work)))
+            count = min(count, max(_LEAST_DRAWS, _WORK_FOR_DRAWS // 2 // work))
         if budget is not None:
             count = min(count, max(2, budget // worlds // _BUDGET_FOR_A_DRAW))
-        for_draws = (
-            min(_MOST_RUNS_OF_A_DRAW * count, _WORK_FOR_DRAWS // work) if work else _MOST_CALLS_OF_A_DRAW * count
-        )
-        own = least or _least(ensemble, size, worlds, by_people)
-        most = max(own, min(_MOST_GROWTH * own, _MOST_WORK // max(size.work, 1)))
-        if_constant = (
-            (_IF_NOBODY_DIFFERS * own) if size.independent and not least else _IF_CONSTANT * (least or _IF_DEAR)
-        )
-        return cls(
-            size,
-            own,
-            most,
-            max(own, min(if_constant, most) if size.independent else if_constant),
-            _COCHRAN * (1 + adaptive),
-            np.arange(count) * ensemble.size // max(count, 1),
-            at_estimates,
-            _PEOPLE_OF_A_DRAW if resized else None,
-            int(for_draws),
-        )
+        draws = np.arange(count) * ensemble.size // max(count, 1)
+        affordable = _WORK_FOR_DRAWS // work if work else _MOST_CALLS_OF_A_DRAW * count
+        for_draws = min(_MOST_RUNS_OF_A_DRAW * count, affordable)
+        return cls(size, first, most, if_constant, _COCHRAN * (1 + adaptive), draws, at_estimates, people, for_draws)
 
     @property
     def round(self) -> int:
@@ -113,7 +106,7 @@ class Rule:
     def fewest(self, seen: Moments, runs: np.ndarray | int, lacking: ArrayLike = 0) -> np.ndarray:
         """The runs that each estimate must have, however narrow its interval looks, judged by the `runs` so far."""
         for_trust = np.clip(np.ceil(runs * _shortfall(seen, lacking, self.cochran) - 1e-9), self.least, self.most)
-        may_hide_events = ~(seen.sd > 0) & (~(np.abs(seen.mean) > 0) | (not self.size.independent))
+        may_hide_events = ~(seen.sd > 0) & (~(np.abs(seen.mean) > 0) | (not self.size.averaged))
         return np.where(may_hide_events, np.maximum(for_trust, self.if_constant), for_trust).astype(np.int64)
 
     def more(self, runs: ArrayLike, fewest: np.ndarray, for_width: ArrayLike = 0) -> np.ndarray:
@@ -155,9 +148,9 @@ def _least(ensemble: Ensemble, size: Size, worlds: int, by_people: bool) -> int:
     if not size.work:
         return int(np.clip(_CHEAP_CALLS // worlds, _IF_DEAR, _OF_A_FUNCTION))
     affordable = int(np.clip(_CHEAP_WORK // worlds // max(size.work, _LEAST_WORK_OF_A_RUN), _IF_DEAR, _IF_CHEAP))
-    if not size.independent:
+    if not size.averaged:
         return affordable
     for_people = math.ceil(_LEAST_PEOPLE / size.people)
-    if by_people:
+    if by_people and size.independent:
         return for_people if size.alike else max(for_people, LEAST_UNITS)
     return int(np.clip(for_people, _IF_DEAR, affordable))
