@@ -45,6 +45,7 @@ nav:
       - synthesize.md
   - Ask for an effect:
       - effects.md
+      - The clock: clock.md
       - The noise: noise.md
       - Spillover: spillover.md
       - Mediation: mediation.md

@@ -76,6 +76,12 @@ class Generator:
         self.timed = True
         self.lines += [f"outcome o{number} = {self.anything()}" for number in range(2)]
         self.lines.append(f"loose[t] = {self.anything()}")
+        if self.machines:
+            first, last = self.machines[0], self.machines[-1]
+            area = (
+                f"({first}[t] == 'A')*(t + age/50) + ({first}[t] != 'B' and {last}[t] == 'C')*{self.pick('effect', 2)}"
+            )
+            self.lines.append(f"area[t] = integral({area}{self.pick('', ', discount=0.1', ', discount=age/99')})")
 
     @property
     def text(self):
@@ -129,7 +135,7 @@ class Generator:
             lambda: f"at rate abs({constant_in_time(self.number)})/2",
             lambda: f"at rate 0.3*{exposure}",
             lambda: f"when {self.condition()} and {self.condition()}",
-            lambda: f"after {self.pick(1, 2, 'Gamma(2, 1)', 'Poisson(2)', 'LogNormal(mean=2, sd=1)')}",
+            lambda: f"after {self.pick(0.3, 1, 2, 'Gamma(2, 1)', 'Poisson(2)', 'LogNormal(mean=2, sd=1)')}",
             lambda: f"after {self.pick('Exponential(0.5 + abs({}))', '1 + abs({})').format(started())}",
         )
 

@@ -22,6 +22,7 @@ NAN = math.nan
 WORD = 2**32 - 1
 SUMMARIES = "ever", "total", "peak", "first", "duration", "lag", "took"
 CLOCK = "t", "date", "weekday", "day_of_year"
+INSTANT = 2**-20
 
 
 class UndefinedError(Exception):
@@ -114,15 +115,18 @@ class Place(NamedTuple):
     me: int | None = None  # whose contact `i` is
     weight: float = 1.0
     baseline: bool = False  # whether contacts are those of step 0
+    states: dict | None = None  # those that have changed since step `t`
 
 
 class Stay(NamedTuple):
-    """Someone's current episode: its level, first step, the entries so far, and each exit's unspent threshold."""
+    """Someone's current episode. Its times are in steps."""
 
     level: str
-    since: int
-    entries: dict
-    left: dict
+    since: int  # the step that showed its beginning
+    entered: float
+    entries: dict  # into each level, so far
+    left: dict  # each exit's unspent threshold
+    held: float = -math.inf  # the last step at which an intervention undid an exit
 
 
 class Reference:
@@ -237,6 +241,8 @@ class Reference:
         if at.natural and e.name == at.natural[0] and lag_of(e, at.natural[2]) == 0:
             return self.value(e.name, at.t, at.i, at.natural[1])
         lag = lag_of(e)
+        if lag == 0 and e.name in (at.states or ()):
+            return at.states[e.name]
         return self.value(e.name, 0 if lag is None else max(at.t - lag, 0), at.i)
 
     def call(self, e, at):
@@ -248,6 +254,8 @@ class Reference:
             return self.lag(*args, named.get("before"), at)
         if e.name == "took":
             return self.took(args[0], at)
+        if e.name == "integral":
+            return self.integral(args[0], self.evaluate(named["discount"], at) if named else 0, at)
         if e.name in SUMMARIES:
             return self.summary(e.name, args[0], at, named.get("last"))
         if e.name in ("count", "sum", "mean", "min", "max", "any"):
@@ -383,26 +391,27 @@ class Reference:
         return {f"{name}: {level} -> {'|'.join(ends)}": lines for (origin, ends), lines in exits if origin == level}
 
     def stay(self, name, t, i):
-        level, entries, suffix = self.value(name, t, i), {}, ""
+        level, entries, entered = self.value(name, t, i), {}, t
         if t:
             before = self.stay(name, t - 1, i)
             is_set = any(e.round and e.step == "t" and not e.where and not reads_natural(e) for e in self.lines[name])
-            reached, left = (level, before.left) if is_set else self.transition(name, t, i)
-            entries = before.entries
-            if level == before.level and (left is not None or reached != level):
-                if left is None:  # held back by an intervention: the coin is tossed afresh
-                    suffix = " after a blocked exit"
-                    left = {way: -math.log1p(-self.noise(way + suffix, self.ids[i], t)) for way in before.left}
+            reached, left, time = (level, before.left, t) if is_set else self.transition(name, t, i)
+            entries, entered = before.entries, max(time, t - 2 + INSTANT) if reached == level else t
+            if level == before.level and left is not None:
                 return before._replace(left=left)
+            if level == before.level != reached:  # held back by an intervention: the coin is tossed afresh
+                left = {w: -math.log1p(-self.noise(f"{w} after a blocked exit", self.ids[i], t)) for w in before.left}
+                return before._replace(left=left, held=t)
         entries = entries | {level: entries.get(level, 0) + 1}
-        ways = self.ways_out(name, level)
-        return Stay(level, t, entries, {w: -math.log1p(-self.noise(w, self.ids[i], entries[level])) for w in ways})
+        left = {w: -math.log1p(-self.noise(w, self.ids[i], entries[level])) for w in self.ways_out(name, level)}
+        return Stay(level, t, entered, entries, left)
 
     def transition(self, name, t, i):
-        """The state that the transitions lead to; and, if none is taken, what is left of the thresholds."""
+        """The state that the transitions lead to; what is left of the thresholds if none is taken; and its time."""
         stay = self.stay(name, t - 1, i)
         episode, kinds, lines = stay.entries[stay.level], {"when": {}, "probability": {}, "rate": {}, "after": {}}, {}
-        for way, options in self.ways_out(name, stay.level).items():
+        ways = self.ways_out(name, stay.level)
+        for way, options in ways.items():
             options = options[max(k for k, line in enumerate(options) if not line.where) :]
             then = stay.since if any(line.trigger == "after" for line in options) else t
             line = lines[way] = next(
@@ -417,22 +426,64 @@ class Reference:
         def tie(way):
             return self.noise(f"{way} tie", self.ids[i], episode)
 
+        def taken(way, time):
+            return self.evaluate(lines[way].destination, Place(t, i, f"{way} destination", episode)), None, time
+
+        if holding := [way for way, condition in kinds["when"].items() if condition]:
+            return taken(min(holding, key=tie), t)
+        point = self.noise(f"{name}: {stay.level} point", self.ids[i], episode)
         total = sum(kinds["probability"].values())
         scale = 0 if not total else -math.log1p(-total) / total if total < 1 else 1e100
-        hazards = [
-            {w: p * scale for w, p in kinds["probability"].items()},
-            {w: r * self.dt for w, r in kinds["rate"].items()},
-        ]
-        waits = {way: max(1, math.floor(time / self.dt + 0.5)) for way, time in kinds["after"].items()}
-        for candidates in (
-            [(tie(way), way) for way, condition in kinds["when"].items() if condition],
-            *([(stay.left[way] / h, way) for way, h in race.items() if stay.left[way] <= h] for race in hazards),
-            [((wait, tie(way)), way) for way, wait in waits.items() if stay.since + wait <= t],
-        ):
-            if candidates:
-                way = min(candidates)[1]
-                return self.evaluate(lines[way].destination, Place(t, i, f"{way} destination", episode)), None
-        return stay.level, {way: left - sum(race.get(way, 0) for race in hazards) for way, left in stay.left.items()}
+        chances = {way: p * scale for way, p in kinds["probability"].items()}
+        if passed := [(stay.left[way] / h, way) for way, h in chances.items() if stay.left[way] <= h]:
+            return taken(min(passed)[1], t - 1 + point)
+
+        opening = stay.entered if stay.since == t - 1 else t - 1
+        rates = {way: rate * self.dt for way, rate in kinds["rate"].items() if rate}
+        by_contact = [way for way in rates if self.hazard_reads_others(ways[way][0])]
+        opens = {way: opening + (way in by_contact and opening <= t - 2) for way in rates}
+        ends = {way: opens[way] + stay.left[way] / rate for way, rate in rates.items()}
+        if dwells := {way: whole(stay.entered + time / self.dt) for way, time in kinds["after"].items()}:
+            way = min((way for way in dwells if same(dwells[way], min(dwells.values()))), key=tie)
+            ends[way] = max(dwells[way], stay.held + INSTANT)
+        if ends and ends[way := min(ends, key=ends.get)] <= t:
+            if way not in by_contact:
+                return taken(way, ends[way])
+            latest = min([t, *(end for other, end in ends.items() if other not in by_contact)])
+            earliest = t - 1 if latest > t - 1 else opening
+            return taken(way, earliest + point * (latest - earliest))
+        spent = chances | {way: rate * (t - opens[way]) for way, rate in rates.items()}
+        return stay.level, {way: left - spent.get(way, 0) for way, left in stay.left.items()}, t
+
+    def hazard_reads_others(self, line):
+        """Directly, or through the model's own lines for variables that have no transitions."""
+        pending, seen = [line.body] * (line.trigger in ("probability", "rate")), set(self.exits)
+        while pending:
+            for e in walk(pending.pop()):
+                if isinstance(e, Call) and e.name in ("count", "sum", "mean", "min", "max", "any", "rank"):
+                    return True
+                if isinstance(e, Name | Index) and e.name in self.lines and e.name not in seen:
+                    seen.add(e.name)
+                    own = [each for each in self.lines[e.name] if isinstance(each, written.Assignment)]
+                    pending += [each.body for each in own if not each.round]
+        return False
+
+    def integral(self, e, discount, at):
+        """Of an expression that reads states directly. Everything else changes at the steps."""
+
+        def weight(start, stop):
+            start, stop = start * self.dt, stop * self.dt
+            return (math.exp(-discount * start) - math.exp(-discount * stop)) / discount if discount else stop - start
+
+        total = 0.0
+        for t in range(1, at.t + 1):
+            stays = {name: self.stay(name, t, at.i) for name in self.exits}
+            moves = sorted((stay.entered, name) for name, stay in stays.items() if stay.since == t)
+            start, states = t - 1, {}
+            for stop, name in [*moves, (t, None)]:  # a stretch that runs backwards takes back what a late one overran
+                total += self.evaluate(e, at._replace(t=t - 1, states=states)) * weight(start, stop)
+                start, states = stop, states | {name: name and stays[name].level}
+        return total
 
 
 def operate(e, args):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,13 @@ from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
 from .engine.runtime.recording import presented
 from .engine.runtime.runner import World
-from .engine.runtime.stepping import STEP_BITS, STEP_OF, Changes, change_logs, panel_pieces
+from .engine.runtime.stepping import STEP_OF, Changes, change_logs, panel_pieces
+from .engine.runtime.timelines import Timeline, Timelines
 from .errors import ModelError, listing, suggest
 from .language import PERSON, Expr, Kind, Role, Statement, System, parse_expression
+from .language.clock import states_followed
 from .language.nodes import And, Comparison, Draw, Level, Or, Read, Transitions, Truth, reads
+from .language.rewriting import descendants
 from .language.tree import contains, rewrite
 from .language.written import EquationLine, Index, Name, Step
 from .model import Model
@@ -30,7 +33,7 @@ from .progress import Progress
 
 __all__ = ["Replay", "recordable"]
 
-_EVENT, _AT_RISK = "the event", "the condition of risk"
+_EVENT, _AT_RISK, _KNOWN = "the event", "the condition of risk", "whether the event is known"
 
 Names = Sequence[str] | str | None
 
@@ -97,25 +100,26 @@ class Replay:
             problem = f"{listing(others)} is not one" if names else "the model has none"
             message = f"Events are changes of a person's category or truth, and {problem}."
             raise ModelError(message, hint="Add a variable such as `high[t] = bmi[t] > 30`, or use the panel.")
-        world = self.model.world(self.setting, Request(live=tuple(names)))
+        world = self.model.world(self.setting, Request(live=tuple(names), times=tuple(names)))
         outputs = world.plan.live[Phase.START]
         written = {Kind.TRUTH: ("False", "True"), Kind.BINARY: ("0", "1")}
         own = {name: each.type.levels or written[each.type.kind] for name, each in outputs.items()}
         levels = pd.Index(dict.fromkeys(level for each in own.values() for level in each))
         for replicates, logs in change_logs(world, progress):
-            parts = []
-            for number, (name, (moments, values)) in enumerate(logs.items()):
+            clock, parts = Timelines(len(replicates) * self.setting.people, self.setting.steps), []
+            for number, (name, log) in enumerate(logs.items()):
                 codes = outputs[name].codes or (0, 1)
                 places = np.full(max(codes) + 2, -1, np.int32)
                 places[list(codes)] = levels.get_indexer(pd.Index(own[name]))
-                at = np.flatnonzero(moments & STEP_OF)
-                parts.append((moments[at], np.full(len(at), number), places[values[at - 1]], places[values[at]]))
-            moments, *columns = map(np.concatenate, zip(*parts, strict=True))
-            order = np.argsort(moments, kind="stable") if len(parts) > 1 else slice(None)
-            moments = moments[order]
+                (keys, times, values), at = clock.exact(log), np.flatnonzero(log.moments & STEP_OF)
+                change = np.full(len(at), number), places[values[at - 1]], places[values[at]]
+                parts.append((keys[at], log.moments[at] & STEP_OF, times[at], *change))
+            keys, shown, times, *columns = map(np.concatenate, zip(*parts, strict=True))
+            order = np.argsort(keys, kind="stable") if len(parts) > 1 else slice(None)
+            when = {"t": shown[order], "time": times[order] * float(self.setting.dt)}
             labels = zip(("variable", "origin", "destination"), columns, (pd.Index(names), levels, levels), strict=True)
             coded = {name: pd.Categorical.from_codes(codes[order], known) for name, codes, known in labels}
-            yield pd.DataFrame({**self._who(replicates, moments), "t": moments & STEP_OF, **coded}, copy=False)
+            yield pd.DataFrame({**self._who(replicates, clock.rows(keys[order])), **when, **coded}, copy=False)
 
     def spells(
         self,
@@ -136,45 +140,44 @@ class Replay:
         is_constant = origins is None or (len(origins) == 1 and not at_risk)  # in the time at risk
         names = recordable(self.model, covariates, [each for each in usual if each != own or not is_constant])
         conditions = [each for each in (_EVENT, _AT_RISK) if each in model.system.variables]
-        world = model.world(self.setting, Request(live=(*names, *conditions)))
-        current = _read_in_step(system) if event else set()
+        timing = _Timing.of(model.typed(self.setting), [*names, *conditions])
+        world = model.world(self.setting, Request(live=(*names, *conditions), times=timing.exact))
         for replicates, logs in change_logs(world, progress):
-            yield self._spells(world, replicates, logs, current)
+            yield self._spells(world, replicates, logs, timing.early)
 
     def _spells(
-        self, world: World, replicates: np.ndarray, logs: dict[str, Changes], current: Collection[str]
+        self, world: World, replicates: np.ndarray, logs: dict[str, Changes], early: Collection[str]
     ) -> pd.DataFrame:
-        """A spell begins at each moment after which something differs. `current` ones are read at its first step."""
-        steps, outputs, dt = self.setting.steps, world.plan.live[Phase.START], self.setting.dt
-        cuts = [np.arange(len(replicates) * self.setting.people) << STEP_BITS]
-        is_known = _EVENT not in logs or (logs[_EVENT].values >= 0).all()
-        for name, (moments, values) in logs.items():
-            changed = moments & STEP_OF > 0
-            cuts.append(moments[changed] - (name in current))
-            if name == _EVENT and not is_known:  # while it is missing, nobody is at risk
-                unknown = ~(values >= 0)
-                cuts.append(moments[changed & (unknown | np.roll(unknown, 1))] - 1)
-        starts = np.sort(np.concatenate(cuts), kind="stable")
-        starts = starts[(starts & STEP_OF < steps) & np.r_[True, starts[1:] != starts[:-1]]]
-        stops = np.minimum(np.append(starts[1:], starts[-1] + steps), starts & ~STEP_OF | steps)
-        kept = logs[_AT_RISK].at(starts) == 1 if _AT_RISK in logs else np.ones(len(starts), bool)
-        if _EVENT in logs:
-            kept &= logs[_EVENT].at(starts) != 1
-        if not is_known:
-            kept &= logs[_EVENT].at(starts + 1) >= 0
-        starts, stops = starts[kept], stops[kept]
-        data = self._who(replicates, starts)
-        data |= {name: (each & STEP_OF) * (1 if dt == 1 else dt) for name, each in (("start", starts), ("stop", stops))}
-        if _EVENT in logs:
-            data["event"] = (logs[_EVENT].at(stops) == 1).astype(np.int64)
+        """A spell begins wherever something changes."""
+        steps, outputs, rows = self.setting.steps, world.plan.live[Phase.START], len(replicates) * self.setting.people
+        clock = Timelines(rows, steps)
+        lines = {name: clock.on_grid(x, early=True) if name in early else clock.exact(x) for name, x in logs.items()}
+        if _EVENT in logs and not (known := logs[_EVENT].values >= 0).all():  # while it is missing, nobody is at risk
+            moments = logs[_EVENT].moments
+            turns = (known != np.roll(known, 1)) | (moments & STEP_OF == 0)
+            lines[_KNOWN] = clock.on_grid(Changes(moments[turns], known[turns]), early=True)
+        ends = [Timeline(clock.key(np.arange(rows), t), np.full(rows, t), np.empty(0)) for t in (0, steps)]
+        keys, times = _cuts([*ends, *lines.values()])
+        kept = clock.rows(keys[:-1]) == clock.rows(keys[1:])
+        for name, wanted in ((_AT_RISK, True), (_KNOWN, True), (_EVENT, False)):
+            if name in lines:
+                kept &= (lines[name].at(keys[:-1]) == 1) == wanted
+        (first,) = kept.nonzero()
+        event = lines[_EVENT].at(keys[first + 1]) == 1 if _EVENT in lines else np.zeros(len(first), bool)
+        lasts = (times[first + 1] > times[first]) | event
+        first, dt = first[lasts], 1 if self.setting.dt == 1 else self.setting.dt
+        start, stop = times[first] * dt, times[first + 1] * dt
+        if (stop <= start).any():  # an event at the very start of the risk, which survival packages would refuse
+            stop = np.maximum(stop, np.nextafter(start, np.inf))
+        data = {**self._who(replicates, clock.rows(keys[first])), "start": start, "stop": stop}
+        if _EVENT in lines:
+            data["event"] = event[lasts].astype(np.int64)
         for name in (each for each in logs if each not in (_EVENT, _AT_RISK)):
-            data[f"{name}_value" if name in data else name] = presented(
-                logs[name].at(starts + (name in current)), outputs[name]
-            )
+            data[f"{name}_value" if name in data else name] = presented(lines[name].at(keys[first]), outputs[name])
         return pd.DataFrame(data, copy=False)
 
-    def _who(self, replicates: np.ndarray, moments: np.ndarray) -> dict[str, Any]:
-        rows, ids = moments >> STEP_BITS, self.setting.population.ids
+    def _who(self, replicates: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
+        ids = self.setting.population.ids
         if len(self.setting.replicates) == 1:
             return {"id": ids.take(rows).array}
         replicate, person = np.divmod(rows, self.setting.people)
@@ -201,6 +204,34 @@ class Replay:
             lines.append(EquationLine(name, as_truth, step=Step.EACH, span=span, name_span=span))
         derive = partial(self.model.derived, str(self.model), [*self.model.statements, *lines])
         return self.model.remembered(("conditions", *lines), derive) if lines else self.model
+
+
+class _Timing(NamedTuple):
+    """When the variables of spells change, if not at their steps.
+
+    A hazard reads other variables at the steps, so a cause of the event has the value that it read. What the event
+    causes waits for the step, lest it seem to come first.
+    """
+
+    exact: tuple[str, ...]
+    early: set[str]  # from the start of the step in which the event reads them
+
+    @classmethod
+    def of(cls, system: System, names: Sequence[str]) -> _Timing:
+        if _EVENT not in names:
+            return cls(tuple(names), set())
+        states, early = states_followed(system), _read_in_step(system) - {_AT_RISK}
+        causes = [name for name in system.ancestors([_EVENT]) if system.variables[name].role == Role.VARYING]
+        related = descendants(system, causes) - states[_EVENT]
+        return cls(tuple(name for name in names if name not in early and not states[name] & related), early)
+
+
+def _cuts(lines: Sequence[Timeline]) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct keys of all their changes, in order, and the time of each."""
+    keys, times = np.concatenate([each.keys for each in lines]), np.concatenate([each.times for each in lines])
+    order = np.argsort(keys, kind="stable")
+    order = order[np.r_[True, np.diff(keys[order]) > 0]]
+    return keys[order], times[order]
 
 
 def _restored(

@@ -16,6 +16,7 @@ from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
 from .engine.runtime.batch import Batch
 from .engine.runtime.lives import present_now
+from .engine.runtime.moved_up import notes_on_moving_up
 from .engine.runtime.recording import (
     Harvest,
     frame,
@@ -99,6 +100,11 @@ class Run(Displayed):
         assert callable(make)
         return make()
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What casts doubt on the results: that `dt` is too long for some stays."""
+        return tuple(self._table("notes")["note"])
+
     def _record(self) -> None:
         if not self._recorded:
             raise ModelError("This run recorded no panel.", hint='Simulate with `record=["state"]`, say.')
@@ -113,8 +119,9 @@ class Run(Displayed):
         return table
 
     def events(self, variables: Sequence[str] | str | None = None) -> pd.DataFrame:
-        """A row for each change of a person's category or truth: `t`, `variable`, `origin` and `destination`.
+        """A row for each change of a person's category or truth: `t`, `time`, `variable`, `origin` and `destination`.
 
+        `t` is the step that shows it, and `time` is exact.
         Without `variables`, it lists those that were recorded, or else all.
         """
         return pd.concat(self._again.events(variables), ignore_index=True)
@@ -132,10 +139,10 @@ class Run(Displayed):
                 and, if it is a state, a transition leads to it.
 
         >>> import paribus as pb
-        >>> run = pb.Model('s[0] = "well"\\ns: well -> ill after 3').simulate(n=1, steps=5, seed=1)
+        >>> run = pb.Model('s[0] = "well"\\ns: well -> ill after 2.5').simulate(n=1, steps=5, seed=1)
         >>> run.spells("ill")
            id  start  stop  event
-        0   0      0     3      1
+        0   0    0.0   2.5      1
         """
         return pd.concat(self._again.spells(event, covariates, at_risk), ignore_index=True)
 
@@ -193,7 +200,7 @@ class Run(Displayed):
             lines.append(f"  {name}: {values.mean(skipna=False):,.6g}{error}")
         tables: list[str] = [name for name in ("people", "series", "outcomes") if name in self._tables]
         tables += ["panel"] * bool(self._recorded)
-        return "\n".join([*lines, f"Tables: {', '.join(tables)}"])
+        return "\n".join([*lines, *self.notes, f"Tables: {', '.join(tables)}"])
 
 
 def simulate(
@@ -333,6 +340,7 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
     tables: Tables = {"people": partial(frame, kept, plan.final, several, ids=ids)} if people else {}
     tables["series"] = partial(frame, results.series, plan.series, results.replicates, setting.steps)
     tables["outcomes"] = partial(frame, outcomes, plan.final | plan.means, results.replicates)
+    tables["notes"] = partial(pd.DataFrame, {"note": [*notes_on_moving_up(results.stays, setting.dt).values()]})
     as_frame = partial(frame_of, population=setting.population, several=several is not None)
     if plan.lives and results.everyone:
         tables["people"] = partial(

@@ -58,7 +58,7 @@ def test_a_dwell_time_survives_resampling():
     """)
     t, y = np.arange(1, 9), np.array([5, 7, 4, 6, 5, 6, 1, 0])
     days = np.arange(1, 60)
-    chances = np.diff(stats.gamma(4).cdf(days + 0.5), prepend=0)
+    chances = np.diff(stats.gamma(4).cdf(days), prepend=0)
     exact = np.log(chances @ stats.poisson.pmf(y, 1 + 5 * (t < days[:, None])).prod(axis=1))
     assert_near(pb.loglik(model, {"t": t, "y": y}, particles=20_000, seed=1), exact)
 

@@ -67,8 +67,9 @@ k[t] = count(state[t-1] == "I", over=ward)
 masked[0] = False
 masked[t] = masked[t-1] or (state[t-1] == "I" and id % 3 == 0) or t == 4
 state[0] = "I" if id % 7 == 0 else "S"
-state: I -> S after 2
+state: I -> S after 0.2 + frail + (id % 3)/2
 outcome ever_ill = ever(state[t] == "I")
+outcome days_ill = integral(state[t] == "I")
 """
 HAZARDS = {
     "for each contact": "S -> I with probability 1 - (0.9 - 0.2*frail) ** k[t]",
@@ -77,6 +78,10 @@ HAZARDS = {
     "seldom changing": "S -> I with probability 0.3 - 0.2*masked[t]",
     "seldom changing, in a race": "S -> I at rate 0.4 - 0.2*masked[t]\nstate: S -> D with probability 0.1*frail",
     "always changing, in a race": "S -> I at rate t/9 + frail\nstate: S -> D at rate t/20\nstate: S -> R at rate k[t]",
+    "common to all": 'S -> I at rate 3 * mean(state[t-1] == "I")',
+    "seasonal": "S -> I at rate 1 + sin(t)",
+    "constant, in a race": "S -> I at rate 1 + frail\nstate: S -> D after 1.5\nstate: S -> R with probability 0.1",
+    "by contact, beside a dwell and a rate": "S -> I at rate k[t]\nstate: S -> D after 1.5\nstate: S -> R at rate 0.5",
     "certain, in a race": "S -> I with probability t/9\nstate: S -> D with probability 1 - t/9",
 }
 

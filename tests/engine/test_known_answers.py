@@ -111,11 +111,11 @@ def test_a_hazard_that_changes_accumulates():
 
 
 def dwell_shares(law, least=1, most=12):
-    edges = law.cdf(np.r_[least - 0.5 if least > 1 else -1, np.arange(least, most) + 0.5, np.inf])
+    edges = law.cdf(np.r_[np.arange(least - 1, most), np.inf])
     return dict(enumerate(np.diff(edges), least))
 
 
-def test_a_dwell_is_rounded_to_whole_steps_and_is_at_least_one():
+def test_a_dwell_shows_at_the_first_step_that_reaches_its_end():
     left = first_exits("s: A -> B after Gamma(shape=2, scale=1.5)", steps=11).left.fillna(12)
     assert_shares(left, dwell_shares(stats.gamma(2, scale=1.5)))
     assert list(first_exits("s: A -> B after id / 4\nparam dt = 0.5", steps=4, n=6).left) == [0.5, 0.5, 0.5, 1, 1, 1.5]

@@ -23,6 +23,7 @@ health: well -> ill with probability 0.05 + 0.2*(dose[t] == "recent")
 health: ill -> Categorical(immune=0.7, dead=0.3) after 2
 health: immune -> well after 2
 """)
+CARE = 'care: no -> yes with probability 1*(health[t] == "ill")'
 NAMES = ["sex", "dose", "late", "flag", "health"]
 PEOPLE = pd.DataFrame({"id": [f"p{i}" for i in range(70, 0, -1)]})
 
@@ -39,9 +40,11 @@ def steps_of(run):
 
 
 def one_row_a_step(spells):
-    rows = spells.loc[spells.index.repeat(spells.stop - spells.start)]
-    rows = rows.assign(t=rows.start + rows.groupby(level=0).cumcount() + 1)
-    return rows.assign(event=rows.event * (rows.t == rows.stop)) if "event" in rows else rows
+    """For each step, the spell in which the time that it shows begins."""
+    first, last = np.ceil(spells.start), np.ceil(spells.stop)
+    rows = spells.loc[spells.index.repeat(last - first)]
+    rows = rows.assign(t=first[rows.index] + rows.groupby(level=0).cumcount() + 1)
+    return rows.assign(event=rows.event * (rows.t == last[rows.index])) if "event" in rows else rows
 
 
 def listed(table, columns):
@@ -180,27 +183,44 @@ def test_a_cox_fit_on_spells_recovers_the_hazard_ratio():
     """)
     spells = model.simulate(n=1200, steps=80, seed=1).spells("ill")
     design = np.column_stack([spells.x, spells.drug == "on"])
-    entry = spells.start + 0.25  # statsmodels counts someone at risk at the very time of entry
-    cox = PHReg(spells.stop, design, spells.event, entry=entry, ties="efron").fit()
+    cox = PHReg(spells.stop, design, spells.event, entry=spells.start).fit()
     assert (np.abs(cox.params - [0.5, 1.1]) < SIGMAS * cox.bse).all()
     assert cox.bse.max() < 0.12
 
 
-@pytest.mark.parametrize("dt", [1, 0.25])
-@pytest.mark.parametrize("rate", ["0.2", "0.2 + 0*t"])
-def test_a_constant_hazard_gives_the_same_times_on_any_grid(dt, rate):
-    """Each person's time is their time on the finest grid, rounded up to this one."""
+def test_spells_are_cut_at_the_times_of_events_unless_the_event_is_bound_up_with_them():
+    run = (MODEL + 'job[0] = "out"\njob: out -> held at rate 0.2\ncare[0] = "no"\n' + CARE).simulate(steps=15, seed=1)
+    events, spells = run.events(), run.spells("ill", covariates=["job", "care"])
+    ill = events.query("variable == 'health' and destination == 'ill'")
+    assert spells.stop[spells.event == 1].tolist() == ill.time.tolist()
+    assert (spells.start < spells.stop).all()
+    hired = spells[(spells.job == "held") & (spells.job.shift() == "out") & (spells.start == spells.stop.shift())]
+    assert len(hired) > 100
+    assert set(hired.start) <= set(events.query("variable == 'job'").time)
+    assert (spells.care[spells.event == 1].groupby(spells.id).first() == "yes").sum() < 0.2 * len(set(ill.id))
 
-    def times(dt):
-        model = pb.Model(f's[0] = "a"\ns: a -> b at rate {rate}')
-        spells = model.simulate(n=4000, steps=round(80 / dt), seed=1, params={"dt": dt}).spells("b")
-        assert spells.event.all()
-        return spells.stop
 
-    found, finest = times(dt), times(0.05)
-    np.testing.assert_allclose(found, np.ceil(finest / dt - 1e-6) * dt)
-    assert abs(found.mean() - dt / -np.expm1(-0.2 * dt)) < SIGMAS * 5 / 4000**0.5
-    assert abs(found.mean() - dt / 2 - 5) < SIGMAS * 5 / 4000**0.5
+def test_a_truth_changes_when_the_states_that_it_reads_do():
+    model = pb.Model("""
+    a[0] = "off"
+    a: off -> on after 2.25 + id/2
+    b[0] = "off"
+    b: off -> on after 2.5
+    either[t] = a[t] == "on" or b[t] == "on"
+    both[t] = a[t] == "on" and b[t] == "on"
+    later[t] = a[t] == "on" and t >= 3
+    """)
+    events = model.simulate(n=2, steps=4).events(["either", "both", "later"])
+    assert listed(events, ["variable", "t", "time"]) == [
+        *(["either", 3, 2.25], ["both", 3, 2.5], ["later", 3, 3]),
+        *(["either", 3, 2.5], ["both", 3, 2.75], ["later", 3, 3]),
+    ]
+
+
+def test_an_event_at_the_very_start_of_the_risk_is_kept():
+    model = pb.Model('s[0] = "a"\ns: a -> b when t == 2\ns: b -> c after 0')
+    (spell,) = model.simulate(n=1, steps=4).spells("c").itertuples()
+    assert (spell.start, spell.stop, spell.event) == (2, np.nextafter(2, 3), 1)
 
 
 def test_plots_show_the_median_and_a_band(run):

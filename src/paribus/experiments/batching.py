@@ -17,6 +17,7 @@ from ..engine.runtime.runner import ROWS_PER_BATCH
 from ..errors import ModelError, suggest
 from ..joining import Part, Seen, Worlds, fork_of, joined, own_name, with_own_parameters
 from ..language import PERSON, Role, System
+from ..language.clock import has_timed_transitions
 from ..language.declarations import SETTINGS
 from ..language.nodes import reads
 from ..language.rewriting import differing
@@ -254,6 +255,8 @@ def model_identity(model: Model, options: Options, **asked: Any) -> Identity:
         for name, value in given.items()
         if name not in ("seed", "threads") and (not isinstance(value, Mapping) or value)
     }
+    if has_timed_transitions(model.system):  # the first release rounded each stay to whole steps
+        settings["meaning of `at rate` and `after`"] = "exact times"
     return identity(model, {**asked, **settings})
 
 

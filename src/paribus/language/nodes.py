@@ -297,6 +297,7 @@ class SummaryKind(StrEnum):
     TOTAL = "total"
     PEAK = "peak"
     FIRST = "first"
+    INTEGRAL = "integral"
     LAST_CHANGE = "changed"  # its step, from which `duration` follows
 
 
@@ -323,8 +324,12 @@ class Lag(Expr):
     now: Read | None  # for a lag of 0; None if that would make a cycle
 
 
+class Integral(Summary):
+    discount: Expr
+
+
 class Trigger(StrEnum):
-    """In the order in which they are tried."""
+    """In the order in which they are tried; but the last two compete by their times."""
 
     WHEN = "when"
     PROBABILITY = "probability"
@@ -354,6 +359,12 @@ class Exit(Expr):
     route: Route
     arms: tuple[Arm, ...]
     stream: str  # the noise of its thresholds, which is the same in every world
+    reads_others: bool = False  # whether its hazard does in the model without interventions; set by `clock`
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether the time at which a stay began bears on it."""
+        return any(arm.trigger in (Trigger.RATE, Trigger.AFTER) for arm in self.arms)
 
     @property
     def has_dwell(self) -> bool:

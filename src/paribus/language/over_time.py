@@ -15,6 +15,7 @@ from .nodes import (
     Chain,
     Comparison,
     Episode,
+    Integral,
     Lag,
     Level,
     Number,
@@ -54,6 +55,10 @@ class TimeResolver:
         operand = self._resolver.expression(found["x"], context)
         if call.name == "lag":
             return self._lag(operand, found, span, context)
+        if call.name == "integral":
+            discount = self._resolver.expression(found.get("discount", Number(0.0, span=span)), context)
+            name = self._resolver.hidden_name((SummaryKind.INTEGRAL, operand, discount), span.text)
+            return self._kept(Integral(SummaryKind.INTEGRAL, operand, name, discount, span=span))
         if call.name == "duration":
             changed = self._accumulated(SummaryKind.LAST_CHANGE, self._stored(operand), span)
             steps = Chain((Builtin(BuiltinName.T, span=span), changed), ("-",), span=span)
@@ -67,6 +72,10 @@ class TimeResolver:
         if last:
             check_range(last, "`last`", WINDOW)
             summary = Window(how, operand, name, last, span=span)
+        return self._kept(summary)
+
+    def _kept(self, summary: Summary) -> Read:
+        name, span = summary.name, summary.span
         self._resolver.hidden[name] = Variable(name, Role.VARYING, span, summary, summary, hidden=True)
         return Read(name, span=span)
 

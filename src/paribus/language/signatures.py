@@ -44,6 +44,7 @@ FUNCTIONS: dict[str, tuple[int, int]] = {  # the least and the most arguments
 SUMMARIES = ("ever", "total", "peak", "first", "duration")
 OVER_TIME = {
     **dict.fromkeys(["ever", "total", "peak"], Signature(("x",), ("last",))),
+    "integral": Signature(("x",), ("discount",)),
     **dict.fromkeys(["first", "duration"], Signature(("x",))),
     "lag": Signature(("x", "steps"), ("before",)),
     "took": Signature(("transition",)),

@@ -15,6 +15,7 @@ from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..tables import read_table, require_numbers
 from ..validation import replicate_numbers, seed_or_fresh, whole_number
+from .coarse_steps import coarse_step_notes
 from .priors import Priors, PriorSpecs, priors_of
 from .uncertain import Uncertain
 
@@ -92,7 +93,8 @@ class Ensemble:
         return replace(self, draws=draws, estimates=None, origin=origin) if len(priors) else self
 
     def cautions(self, worlds: Sequence[Model], setting: Setting) -> tuple[str, ...]:
-        return tuple(self.source.cautions(worlds, setting)) if self.source else ()
+        own = self.source.cautions(worlds, setting) if self.source else ()
+        return *own, *coarse_step_notes(worlds, setting)
 
 
 def model_of(source: object) -> Model:

@@ -9,6 +9,7 @@ from ...language.nodes import (
     External,
     Formula,
     GroupOf,
+    Integral,
     Lag,
     Lookup,
     Rank,
@@ -23,6 +24,7 @@ from ..lowering.lowering import Rule
 from .aggregates import lower_aggregate
 from .draws import lower_draw
 from .functions import lower_external
+from .integrals import lower_integral
 from .lookups import lower_lookup
 from .ranks import lower_comparison, lower_rank
 from .references import lower_through
@@ -42,6 +44,7 @@ RULES: dict[type[Expr], Rule] = {
     Formula: lambda lowering, expr: expr.rule(lowering, expr),
     GroupOf: lambda lowering, expr: group_label(lowering, expr.layer),
     Lag: lower_lag,
+    Integral: lower_integral,
     Lookup: lower_lookup,
     Rank: lower_rank,
     Regression: lower_regression,

@@ -40,6 +40,7 @@ class Store(NamedTuple):
     where: Node | None = None
     fold: int | None = None  # among pairs: how to combine the values into each person's cell
     passed: Scratch | None = None  # for thresholds: take the value off, and mark here who has none left
+    tally: bool = False  # add the value to the replicate's cell, in a column of whole numbers
 
 
 class Check(NamedTuple):

@@ -81,6 +81,7 @@ class Lowering:
         self._guard = self.m.true  # whom the branch being lowered applies to
         self.episodes: dict[str, Any] = {}
         self.computed_lags: list[Expr] = []  # the lengths for which rings must have room
+        self.clocks: dict[str, Any] = {}  # of the variables with transitions
         self._has_ids = basis.has_ids
         self._codes: dict[str, int] = {}
         self._columns: dict[str, Column] = {}
@@ -133,6 +134,11 @@ class Lowering:
     @property
     def now(self) -> Node:
         return self.m.false if self.at_start else self.m.step()
+
+    @property
+    def step_dtype(self) -> Any:
+        """The least integer that holds every step, and one more."""
+        return np.min_scalar_type(-self.horizon - 1).type
 
     def codes(self, levels: Iterable[str]) -> list[int]:
         """Each level has one code throughout a plan, so that categories compare and mix without recoding."""

@@ -92,6 +92,9 @@ class _Assembler:
         if store.fold is not None:
             self.program.append(Instruction(pairs.fold, (column, value, store.fold), column))
             return
+        if store.tally:
+            self.program.append(Instruction(columns.tally, (column, value), column))
+            return
         if store.passed:
             self.program.append(Instruction(thresholds.spend, (column, value, store.passed, self.rows), column))
             self.fetched.add(column)

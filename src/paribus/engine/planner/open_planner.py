@@ -74,11 +74,11 @@ class OpenPlanner(Planner):
         if variable.type.domain == POPULATION:
             return
         lowering.give_first_value(variable, name in self.machines, has_stepped)
-        if episodes := lowering.episodes.get(name):
+        if name in lowering.episodes:
             if not has_stepped:
-                episodes.count()
+                self._note_stays(name)
             with lowering.entering():
-                episodes.count()
+                self._note_stays(name)
 
     def _begin_stays(self) -> None:
         super()._begin_stays()

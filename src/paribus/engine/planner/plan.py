@@ -10,6 +10,7 @@ from ..data.supplied import Supplied
 from ..ir.memory import Column, Resource, Scratch
 from ..ir.stages import Loop, Phase, Stage
 from ..lowering.builder import Builder
+from ..transitions.clock import StayTally
 from ..transitions.stay_noise import Stay
 from .lags import ComputedLags
 from .loops import allocate, assemble
@@ -27,6 +28,7 @@ class Request:
     series: tuple[str, ...] = ()  # at each step: a population's value, or a category's counts
     panel: tuple[str, ...] = ()  # each person's value at each step
     live: tuple[str, ...] = ()  # current values, for a run that is paused
+    times: tuple[str, ...] = ()  # for some of those, the exact time of a change at the current step
     resumable: bool = False  # whether a copy may diverge
     by_id: bool = False  # whether the caller reads people from `Plan.lives` where they come and go, not by row
     stay_noise: bool = False  # whether to keep the noise of each stay, through all that a copy redraws
@@ -70,6 +72,8 @@ class Plan:
     series: dict[str, Output] = field(default_factory=dict)
     panel: dict[str, Output] = field(default_factory=dict)
     live: dict[Phase, dict[str, Output]] = field(default_factory=dict)
+    times: dict[str, Column] = field(default_factory=dict)  # in steps; only of variables that follow a state
+    stay_tallies: list[StayTally] = field(default_factory=list)
     stay_noise: dict[tuple[Stay, str], Column] = field(default_factory=dict)
     lives: Lives | None = None
 

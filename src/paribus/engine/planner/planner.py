@@ -7,10 +7,11 @@ import numpy as np
 from ...kernels.tape.reductions import SUM, count_levels
 from ...language import Kind, System, Type, Variable
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import Episode, Transitions
+from ...language.nodes import Episode, Integral, Transitions
 from ...language.tree import find
 from ..constructs.aggregates import over_population, population_mean
 from ..constructs.rules import RULES
+from ..constructs.within_step import time_of_change
 from ..data.setting import Basis
 from ..ir.arguments import Arg
 from ..ir.memory import Column
@@ -80,9 +81,12 @@ class Planner:
     def _find_machines(self) -> None:
         variables = [each for each in self.system.variables.values() if each.name in self.needed]
         keyed = dict.fromkeys(episode.state.name for episode in find(Episode, *(each.step for each in variables)))
+        reported = bool(self.request.times) or any(isinstance(each.step, Integral) for each in variables)
         for variable in variables:
             if isinstance(moves := variable.step, Transitions):
-                self.machines[moves.name] = Machine(self.lowering, variable, moves, moves.name in keyed, self.noise)
+                self.machines[moves.name] = Machine(
+                    self.lowering, variable, moves, self.noise, keyed=moves.name in keyed, reported=reported
+                )
         for name in keyed:
             if name not in self.machines:  # an intervention has replaced its transitions
                 levels = self.system.variables[name].type.levels
@@ -99,8 +103,14 @@ class Planner:
                 equation = variable.start if lowering.at_start else variable.step
                 assert equation
                 lowering.define(variable, equation, never_missing=name in self.machines)
-                if name in lowering.episodes:
-                    lowering.episodes[name].count()
+                self._note_stays(name)
+
+    def _note_stays(self, name: str) -> None:
+        """Count and time the stays that begin at this step, once a variable has its value."""
+        if name in self.lowering.episodes:
+            self.lowering.episodes[name].count()
+        if name in self.machines:
+            self.machines[name].clock.record()
 
     def _record(self) -> None:
         lowering, result = self.lowering, self.result
@@ -114,6 +124,9 @@ class Planner:
                 self._count_each_level(self.system.variables[name])
             else:
                 self._count_all_levels(self.system.variables[name])
+        for name in () if lowering.at_start else self.request.times:
+            if times := time_of_change(lowering, name):
+                result.times[name] = times
         result.live[self.builder.phase] = {
             name: self._output(lowering.stored(name), self.system.variables[name].type) for name in self.request.live
         }
@@ -174,7 +187,9 @@ class Planner:
         plan = self.result
         tables: list[Mapping[str, Output]] = [plan.final, plan.means, plan.series, plan.panel, *plan.live.values()]
         plan.stay_noise = self.noise.columns
-        results = [output.column for table in tables for output in table.values()]
+        plan.stay_tallies = [each for machine in self.machines.values() for each in machine.clock.tallies]
+        results = [*plan.times.values(), *(output.column for table in tables for output in table.values())]
+        results += [column for each in plan.stay_tallies for column in (each.lengths, each.added)]
         needed = finish(plan, self.builder, [*results, *also_read, *plan.stay_noise.values()])
         plan.lags = ComputedLags(self.lowering.computed_lags, self.system.variables)
         plan.inputs = {

@@ -20,6 +20,7 @@ from ..data.setting import Setting
 from ..planner.plan import Output, Plan, Request
 from .batch import Batch
 from .lives import Rows, everyone, joined, panel_rows
+from .moved_up import StayTotals, stay_totals
 
 __all__ = [
     "Harvest",
@@ -45,6 +46,7 @@ class Harvest(NamedTuple):
     series: dict[str, np.ndarray]
     outcomes: dict[str, np.ndarray]
     panel: dict[str, np.ndarray]
+    stays: StayTotals
     everyone: Rows | None = None  # where people come and go, these two stand for `people` and `panel`
     panel_rows: Rows | None = None
 
@@ -92,10 +94,11 @@ def harvest(batch: Batch, copy: bool) -> Harvest:
         return {name: array.copy() for name, array in arrays.items()} if copy else arrays
 
     outcomes = values(plan.final, POPULATION) | values(plan.means)
+    series, stays = values(plan.series), stay_totals(batch)
     if plan.lives:
         people, panel = everyone(batch) if plan.lives.final else None, panel_rows(batch) if plan.panel else None
-        return Harvest(batch.replicates, {}, values(plan.series), outcomes, {}, people, panel)
-    return Harvest(batch.replicates, values(plan.final, PERSON), values(plan.series), outcomes, values(plan.panel))
+        return Harvest(batch.replicates, {}, series, outcomes, {}, stays, people, panel)
+    return Harvest(batch.replicates, values(plan.final, PERSON), series, outcomes, values(plan.panel), stays)
 
 
 def join(harvests: Sequence[Harvest]) -> Harvest:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...kernels.tape.logs import find_latest, order_by_row
+from ...kernels.tape.logs import order_by_row
 from ...limits import MAX_STEPS, require_memory
 from ...progress import Progress
 from ..ir.stages import Phase
@@ -26,14 +26,7 @@ class Changes(NamedTuple):
 
     moments: np.ndarray  # row << STEP_BITS | step
     values: np.ndarray
-
-    def at(self, moments: np.ndarray) -> np.ndarray:
-        """Its values at moments that are in order."""
-        if self.moments[-1] == len(self.moments) - 1 << STEP_BITS:  # nothing changed
-            return self.values[moments >> STEP_BITS]
-        found = np.empty(len(moments), np.int64)
-        find_latest(found, self.moments, len(self.moments), moments, len(moments))
-        return self.values[found]
+    times: np.ndarray | None = None  # in steps, if the plan has them
 
 
 def change_logs(world: World, progress: Progress | None = None) -> Iterator[tuple[np.ndarray, dict[str, Changes]]]:
@@ -45,7 +38,8 @@ def change_logs(world: World, progress: Progress | None = None) -> Iterator[tupl
         logs = {name: [(np.arange(len(each)) << STEP_BITS, each.copy())] for name, each in seen.items()}
         live = world.plan.live.get(Phase.STEP, {})
         varying = {name: batch.view(each.column) for name, each in live.items() if each.column.varying}
-        count = 0
+        clocks = {name: batch.view(column).ravel() for name, column in world.plan.times.items()}
+        times, count = {name: [np.zeros(len(each))] for name, each in clocks.items()}, 0
         for step in range(1, steps + 1):
             batch.advance(1)
             for name, view in varying.items():
@@ -57,9 +51,11 @@ def change_logs(world: World, progress: Progress | None = None) -> Iterator[tupl
                     before[rows] = values = now[rows]
                     logs[name].append((rows << STEP_BITS | step, values))
                     count += len(rows)
+                    if name in times:
+                        times[name].append(clocks[name][rows])
             if step % 16 == 0:
                 require_memory(80.0 * count, "The log of changes", "Leave out the variables that change at every step.")
-        yield batch.replicates, {name: _in_order(log) for name, log in logs.items()}
+        yield batch.replicates, {name: _in_order(log, times.get(name)) for name, log in logs.items()}
 
 
 def panel_pieces(world: World, progress: Progress | None = None) -> Iterator[pd.DataFrame]:
@@ -100,10 +96,10 @@ def _for_everyone(view: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return (view if view.shape == shape else np.broadcast_to(view, shape)).ravel()
 
 
-def _in_order(log: Sequence[tuple[np.ndarray, np.ndarray]]) -> Changes:
+def _in_order(log: Sequence[tuple[np.ndarray, np.ndarray]], times: Sequence[np.ndarray] | None) -> Changes:
     if len(log) == 1:
         return Changes(*log[0])
     moments, values = map(np.concatenate, zip(*log, strict=True))
     order, rows = np.empty_like(moments), len(log[0][0])
     order_by_row(order, np.zeros(rows + 1, np.int64), moments, len(moments), rows, STEP_BITS)
-    return Changes(moments[order], values[order])
+    return Changes(moments[order], values[order], np.concatenate(times)[order] if times else None)

@@ -13,13 +13,15 @@ from ..constructs.draws import Noise, draw, person_noise, require_range
 from ..ir.memory import Scratch
 from ..ir.nodes import Node
 from ..ir.stages import Check, Store
+from .clock import INSTANT
 from .hazards import at_risk, competing_hazards, single_hazard
 from .stays import Cause, Stays
-from .thresholds import Hazard, Thresholds, thresholds_for
+from .thresholds import Hazard, Risks, Thresholds, thresholds_for
 
 __all__ = ["StateExits"]
 
 _SUM_SLACK = 1e-9
+_JUST_OVER = 1 + 1e-9  # by more than rounding, so that a whole number of days that has passed is ruled out
 
 
 class StateExits:
@@ -33,11 +35,13 @@ class StateExits:
     def leave(self, residents: Scratch) -> None:
         """Add this step's exits. A later kind overwrites an earlier one, so they come in reverse order."""
         lowering, builder = self.lowering, self.lowering.builder
-        if self._waits:
-            self.stays.leave_when_due(residents, Cause.DWELL, self._waits)
-        races, checks = lowering.collecting(self._hazards)
-        if races:
-            self._thresholds = thresholds_for(self.stays, races, checks)
+        dwell_end = self.m.load(self.stays.end(Cause.DWELL)) if self._waits else None
+        if dwell_end:
+            self.stays.leave_when_due(residents, Cause.DWELL, self._waits, dwell_end)
+        (chances, rates), checks = lowering.collecting(self._hazards)
+        if chances or rates:
+            risks = Risks(self.level, chances, rates, checks, dwell_end, self._point)
+            self._thresholds = thresholds_for(self.stays, risks)
             self._thresholds.leave(residents)
         conditions, checks = lowering.collecting(self._conditions)
         if conditions:
@@ -46,8 +50,9 @@ class StateExits:
             tests = [holds for _, holds in conditions]
             if len(conditions) == 1:
                 winner = self.stays.code(conditions[0][0])
-            store = Store(self.stays.natural, winner, self.m.any_of(tests))
-            builder.loop([*checks, store], at_risk(builder, residents, tests))
+            holds = self.m.any_of(tests)
+            stores = [*self.stays.clock.leaving_at(lowering.now, holds), Store(self.stays.natural, winner, holds)]
+            builder.loop([*checks, *stores], at_risk(builder, residents, tests))
 
     def enter(self, entrants: Callable[[], Scratch]) -> None:
         """Give thresholds and dwell times to those who have just arrived."""
@@ -69,19 +74,25 @@ class StateExits:
         if actions:
             lowering.builder.loop(actions, entrants())
 
-    def renew(self, rows: Callable[[], Scratch], dwell_too: bool) -> None:
-        """Redraw what has not happened yet. Thresholds are memoryless; a dwell is at least what has passed."""
-        noise = person_noise(self.lowering, self.lowering.now, " renewed" if dwell_too else " after a blocked exit")
-        if dwell_too:
-            noise = self._episodes.noise.of(self._stay, self._episodes.number(self.level), noise)
-        stores = self._thresholds.draw(noise) if self._thresholds else []
-        if dwell_too and self._waits:
-            stores += self.lowering.collecting(lambda: self._dwell(noise, renewing=True))[0]
-        if dwell_too:
-            stores = (
-                self._episodes.noise.renewing(self._stay, self._thresholds.left() if self._thresholds else {}) + stores
-            )
+    def hold(self, rows: Callable[[], Scratch]) -> None:
+        """Keep those whose exit was undone. Their threshold is spent, and a dwell that has run out ends at once."""
+        now, stores = self.lowering.now, []
+        if self._waits:
+            end = self.stays.end(Cause.DWELL)
+            stores.append(Store(end, self.m.maximum(self.m.load(end), now + INSTANT)))
+        if self._thresholds:
+            stores += self._thresholds.draw(person_noise(self.lowering, now, " after a blocked exit"))
         if stores:
+            self.lowering.builder.loop(stores, rows())
+
+    def renew(self, rows: Callable[[], Scratch]) -> None:
+        """Redraw what has not happened yet. Thresholds are memoryless; a dwell is at least what has passed."""
+        source, thresholds = self._episodes.noise, self._thresholds
+        fresh = person_noise(self.lowering, self.lowering.now, " renewed")
+        noise = source.of(self._stay, self._episodes.number(self.level), fresh)
+        stores = self.lowering.collecting(lambda: self._dwell(noise, renewing=True))[0] if self._waits else []
+        stores += thresholds.draw(noise) if thresholds else []
+        if stores := source.renewing(self._stay, thresholds.left() if thresholds else {}) + stores:
             self.lowering.builder.loop(stores, rows())
 
     def noise(self) -> Noise:
@@ -114,7 +125,8 @@ class StateExits:
                 found.append((exit, value))
         return found
 
-    def _hazards(self) -> list[list[Hazard]]:
+    def _hazards(self) -> tuple[list[Hazard], list[Hazard]]:
+        """Those of its probabilities, and those of its rates."""
         lowering, m = self.lowering, self.m
         lines = [arm for exit in self.exits for arm in exit.arms if arm.trigger == Trigger.PROBABILITY]
         competing = sum(any(arm.trigger == Trigger.PROBABILITY for arm in exit.arms) for exit in self.exits) > 1
@@ -138,7 +150,7 @@ class StateExits:
             lowering.require(m.at_most(total, 1 + _SUM_SLACK), lines[-1].span, message, [total], hint)
             hazards = competing_hazards(m, [each.per_step for each in chances])
             chances = [Hazard(each.exit, hazard) for each, hazard in zip(chances, hazards, strict=True)]
-        return [race for race in (chances, [Hazard(*each) for each in self._each(Trigger.RATE, rate)]) if race]
+        return chances, [Hazard(*each) for each in self._each(Trigger.RATE, rate)]
 
     def _conditions(self) -> list[tuple[Exit, Node]]:
         def condition(expr: Expr) -> Node:
@@ -171,27 +183,38 @@ class StateExits:
             if isinstance(expr, If):
                 return lowering.choice(expr, argument(expr.condition), time)
             if isinstance(expr, Draw):
-                passed = lowering.now - entered
-                least = m.select(passed, (passed + 0.5) * lowering.dt, -math.inf) if renewing else None
-                return draw(lowering, expr, noise, argument, least)
+                return draw(lowering, expr, noise, argument, self._time_outlasted() if renewing else None)
             require_range(lowering, value := argument(expr), WAITING, expr, "A dwell time")
             return value
 
-        def steps(expr: Expr) -> Node:
+        def end(expr: Expr) -> Node:
             value = time(expr)
             if isinstance(expr, If):
                 lowering.require(m.negation(m.is_missing(value)), expr.span, "This dwell time is {}.", [value])
-            return m.maximum(m.floor(m.nearly_whole(value / lowering.dt + 0.5)), 1)
+            return m.nearly_whole(stays.clock.entered + m.maximum(value, 0) / lowering.dt)
 
-        entered = on_entry("step", lambda: lowering.now)
-        waits = self._each(Trigger.AFTER, steps, otherwise=math.inf)
-        ranks = [wait + self._tie(exit, noise) / 2 if len(waits) > 1 else wait for exit, wait in waits]
-        least, winner = first_smallest(m, ranks, [stays.code(exit) for exit, _ in waits])
-        stores = stays.appoint(Cause.DWELL, entered + m.floor(least), winner, len(self._waits))
+        ends = self._each(Trigger.AFTER, end, otherwise=math.inf)
+        first, winner = reduce(m.minimum, [each for _, each in ends]), stays.code(ends[0][0])
+        if len(ends) > 1:
+            ties = [
+                m.select(m.at_most(each, first + m.leeway(first)), self._tie(exit, noise), 2) for exit, each in ends
+            ]
+            _, winner = first_smallest(m, ties, [stays.code(exit) for exit, _ in ends])
+        step = m.maximum(m.ceil(first), lowering.now + 1)
+        stores = [*stays.appoint(Cause.DWELL, step, winner, len(self._waits)), Store(stays.end(Cause.DWELL), first)]
         if renewing:  # someone whom an intervention holds past their time is due already
             waiting = m.less(lowering.now, m.load(stays.due(Cause.DWELL)))
             stores = [store._replace(where=waiting) for store in reversed(stores)]
         return kept + stores
+
+    def _time_outlasted(self) -> Node:
+        """What a dwell that has not shown its end is known to exceed. It cannot show in its step of entry."""
+        clock, lowering = self.stays.clock, self.lowering
+        passed = (lowering.now - clock.entered) * lowering.dt
+        return self.m.select(clock.has_moved, -math.inf, passed * _JUST_OVER)
+
+    def _point(self) -> Node:
+        return self.noise().uniform(f"{self._stay.variable}: {self.level} point")
 
     def _tie(self, exit: Exit, noise: Noise | None = None) -> Node:
         return (noise or self.noise()).uniform(f"{exit.stream} tie")

@@ -24,8 +24,16 @@ class Machine:
     """The transitions of one variable, out of all of its states."""
 
     def __init__(
-        self, lowering: Lowering, variable: Variable, transitions: Transitions, keyed: bool, noise: StayNoise
+        self,
+        lowering: Lowering,
+        variable: Variable,
+        transitions: Transitions,
+        noise: StayNoise,
+        *,
+        keyed: bool,
+        reported: bool,
     ) -> None:
+        """It is `keyed` if a draw is made for each stay, and `reported` if something reads its exact times."""
         self.lowering, self.name = lowering, transitions.name
         self.overruled = variable.name != self.name  # by an intervention, which then reads the natural value
         exits: dict[str, list[Exit]] = {}
@@ -34,7 +42,8 @@ class Machine:
         levels = lowering.system.variables[self.name].type.levels
         recurring = [each for each in levels if (keyed or each in exits) and (self.overruled or _recurs(each, exits))]
         self.episodes = lowering.episodes[self.name] = Episodes(lowering, self.name, recurring, keyed, noise)
-        self._stays = Stays(lowering, variable, transitions, self.episodes)
+        self._stays = Stays(lowering, variable, transitions, self.episodes, reported)
+        self.clock = lowering.clocks[self.name] = self._stays.clock
         self.natural = self._stays.natural
         self._origins = [StateExits(self._stays, level, ways_out) for level, ways_out in exits.items()]
         self._destinations = {level for exit in transitions.exits for level in exit.route.destinations}
@@ -60,20 +69,20 @@ class Machine:
         """Close a step, or the start, by preparing the exits of those who have begun an episode."""
         for origin in self._origins:
             if self.overruled and not self.lowering.at_first_step:
-                origin.renew(partial(self._held_back, origin), dwell_too=False)
+                origin.hold(partial(self._held_back, origin))
             if self.lowering.at_first_step or self.overruled or origin.level in self._destinations:
                 origin.enter(partial(self.episodes.entering, origin.level))
 
     def renew(self) -> None:
         for origin in self._origins:
-            origin.renew(partial(self._renewing, origin), dwell_too=True)
+            origin.renew(partial(self._renewing, origin))
 
     def _renewing(self, origin: StateExits) -> Scratch:
         chosen = self.lowering.builder.mask(self.lowering.provided(Supplied.IS_RENEWED, varying=True))
         return self.lowering.builder.intersection(self.episodes.now_in(origin.level), chosen)
 
     def _held_back(self, origin: StateExits) -> Scratch:
-        """Those whose exit an intervention undid. Their threshold is spent, so they need another."""
+        """Those whose exit an intervention undid."""
         builder, before = self.lowering.builder, self.lowering.lagged(self.name)
         left = builder.scan(masks.mark_different.of(before.dtype), self.natural, before)
         return builder.intersection(left, self.episodes.was_in(origin.level), self.episodes.now_in(origin.level))

@@ -14,6 +14,7 @@ from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
 from ..ir.stages import Store
 from ..lowering.lowering import Lowering
+from .clock import Clock
 from .episodes import Episodes
 
 __all__ = ["Cause", "Stays"]
@@ -31,9 +32,12 @@ class Cause(Enum):
 class Stays:
     """The stays of `episodes.name`. Transitions move `natural`, which an intervention may then overrule."""
 
-    def __init__(self, lowering: Lowering, variable: Variable, transitions: Transitions, episodes: Episodes) -> None:
+    def __init__(
+        self, lowering: Lowering, variable: Variable, transitions: Transitions, episodes: Episodes, reported: bool
+    ) -> None:
         self.lowering, self.name, self.episodes = lowering, episodes.name, episodes
         self.natural = lowering.column(variable.name)
+        self.clock = Clock(lowering, transitions, self.natural, episodes, reported)
         self.pending = [each.route for each in transitions.exits if _needs_second_look(each)]
         if len(self.pending) > _MOST_PENDING:
             message = f"`{self.name}` has more than {_MOST_PENDING} transitions that draw their destination."
@@ -54,18 +58,23 @@ class Stays:
 
     def due(self, cause: Cause) -> Column:
         """The step at which each person is to leave, by this cause."""
-        return self.column(cause.value, np.min_scalar_type(-self.lowering.horizon).type)
+        return self.column(cause.value, self.lowering.step_dtype)
+
+    def end(self, cause: Cause) -> Column:
+        """The exact time of that."""
+        return self.column(f"{cause.value} end")
 
     def appoint(self, cause: Cause, step: Node, winner: Node, exits: int) -> list[Store]:
         """Set the step of leaving, and which of a number of exits it will be by."""
         stores = [Store(self.due(cause), self.lowering.m.minimum(step, self.lowering.horizon + 1))]
         return stores + [Store(self.column(f"{cause.value} exit", self.natural.dtype), winner)] * (exits > 1)
 
-    def leave_when_due(self, residents: Scratch, cause: Cause, exits: list[Exit]) -> None:
+    def leave_when_due(self, residents: Scratch, cause: Cause, exits: list[Exit], time: Node) -> None:
         builder, due = self.lowering.builder, self.due(cause)
         leaving = builder.intersection(residents, builder.scan(masks.mark_due.of(due.dtype), due))
         chosen = self.lowering.m.load(self.column(f"{cause.value} exit", self.natural.dtype))
         builder.loop([Store(self.natural, chosen if len(exits) > 1 else self.code(exits[0]))], leaving)
+        builder.loop(self.clock.leaving_at(time), leaving)
 
 
 def _needs_second_look(exit: Exit) -> bool:

@@ -1,19 +1,23 @@
 """Exits by hazard, each kind followed in the cheapest way that it allows.
 
-On entry a person gets an exponential threshold for each exit, keyed by the episode, and leaves when the
-hazard accumulated since then passes it.
+On entry a person gets an exponential threshold for each exit, keyed by the episode, and leaves when the hazard
+accumulated since then passes it. By a rate they leave at that very time. By a probability, or a rate that reads other
+people, they leave at the stay's own point of that step, so that a delay changes nothing else about what follows.
+
+An exact time must not depend on the way in which it was found. So its threshold and hazards are whole multiples of a
+quantum, which floats add and subtract without rounding.
 """
 
 import math
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...distributions import first_smallest
 from ...kernels.compile.jit import Kernel
+from ...kernels.maths.races import QUANTUM
 from ...kernels.tape import masks
 from ...kernels.tape.thresholds import count_down, spend_column
 from ...language.domains import POPULATION
@@ -26,7 +30,7 @@ from ..ir.stages import Check, Store
 from .hazards import CERTAIN, at_risk, per_contact, support
 from .stays import Cause, Stays
 
-__all__ = ["Hazard", "Thresholds", "thresholds_for"]
+__all__ = ["Hazard", "Risks", "Thresholds", "thresholds_for"]
 
 _PAST_EVERY_THRESHOLD = 40  # the largest is 53 log 2
 
@@ -36,21 +40,33 @@ class Hazard(NamedTuple):
     per_step: Node
 
 
-def thresholds_for(stays: Stays, races: list[list[Hazard]], checks: list[Check]) -> "Thresholds":
-    """`races` are one origin's probabilities, then its rates. `checks` are what they require of residents."""
-    hazards = [hazard.per_step for race in races for hazard in race]
-    everything = *hazards, *(check.condition for check in checks)
+class Risks(NamedTuple):
+    """One state's hazards, and what else bears on leaving by them."""
+
+    level: str
+    chances: list[Hazard]  # from probabilities, which are tried first
+    rates: list[Hazard]
+    checks: list[Check]  # what they require of residents
+    dwell_end: Node | None  # with which the rates compete
+    point: Callable[[], Node]  # of a step, from 0 to 1
+
+
+def thresholds_for(stays: Stays, risks: Risks) -> "Thresholds":
+    hazards = [each.per_step for each in (*risks.chances, *risks.rates)]
+    everything = *hazards, *(check.condition for check in risks.checks)
     if stays.episodes.noise.keeps:  # only the general way knows what is left of each threshold
-        return Thresholds(stays, races, checks)
-    if not any(each.varying for each in hazards):
-        return _Scheduled(stays, races, checks)
-    if len(hazards) == 1 and all(each.domain == POPULATION for each in everything):
-        return _Common(stays, races, checks)
-    if len(hazards) == len(checks) == 1 and (found := per_contact(stays.lowering.m, *hazards)):
-        return _PerContact(stays, races, checks, *found)
+        return Thresholds(stays, risks)
+    if not any(each.varying for each in hazards) and not any(each.exit.reads_others for each in risks.rates):
+        return _Scheduled(stays, risks)
+    if len(hazards) == 1 and (risks.chances or (risks.rates[0].exit.reads_others and not risks.dwell_end)):
+        # Only the step matters, and not when in it the threshold is passed.
+        if all(each.domain == POPULATION for each in everything):
+            return _Common(stays, risks)
+        if len(risks.checks) == 1 and (found := per_contact(stays.lowering.m, *hazards)):
+            return _PerContact(stays, risks, *found)
     if all(map(stays.lowering.builder.seldom_changes, everything)) and not all(map(support, hazards)):
-        return _Remembered(stays, races, checks)
-    return Thresholds(stays, races, checks)
+        return _Remembered(stays, risks)
+    return Thresholds(stays, risks)
 
 
 class Thresholds:
@@ -58,11 +74,14 @@ class Thresholds:
 
     checks_on_entry: Sequence[Check] = ()
 
-    def __init__(self, stays: Stays, races: list[list[Hazard]], checks: list[Check]) -> None:
-        self.stays, self.builder, self.m = stays, stays.lowering.builder, stays.lowering.m
-        self.races, self.checks = races, checks
-        self.hazards = [hazard for race in races for hazard in race]
+    def __init__(self, stays: Stays, risks: Risks) -> None:
+        self.stays, self.clock, self.risks, self.checks = stays, stays.clock, risks, risks.checks
+        self.lowering, self.builder, self.m = stays.lowering, stays.lowering.builder, stays.lowering.m
+        self.hazards = [*risks.chances, *risks.rates]
         self.exits = list({id(hazard.exit): hazard.exit for hazard in self.hazards}.values())
+        self._exact = {id(each.exit) for each in risks.rates if not each.exit.reads_others}
+        self.rates = [Hazard(exit, self._quantised(exit, hazard)) for exit, hazard in risks.rates]
+        self.has_head_start = bool(risks.rates) and self.clock.has_head_start(risks.level)
 
     def draw(self, noise: Noise) -> list[Store]:
         return [Store(self._left(exit), self._threshold(noise, exit)) for exit in self.exits]
@@ -72,124 +91,221 @@ class Thresholds:
         return {exit.stream: self.m.load(self._left(exit)) for exit in self.exits}
 
     def leave(self, residents: Scratch) -> None:
+        self._take_first(self._spend_afresh(residents))
+
+    def _spend_afresh(self, residents: Scratch) -> Scratch:
+        """Take this step's hazards off the thresholds, and give those who have passed one."""
         rows, passed = at_risk(self.builder, residents, [each.per_step for each in self.hazards]), new_mask("passed")
         self.builder.call(masks.clear, Arg.PART, passed, writes=[passed])
-        spending = [Store(self._left(exit), self._of(exit), passed=passed) for exit in self.exits]
+        spending = [Store(self._left(exit), self._of(exit, self._span(exit)), passed=passed) for exit in self.exits]
         self.builder.loop([*self.checks, *spending], rows)
-        self._take_first(passed)
-
-    def _of(self, exit: Exit) -> Node:
-        """An exit's hazard. If it is in both races, it is zero in one of them for each person."""
-        first, *other = (each.per_step for each in self.hazards if each.exit is exit)
-        return sum(other, first)
-
-    def _threshold(self, noise: Noise, exit: Exit, hazard: Node | None = None) -> Node:
-        """How much hazard an exit needs; or how many times this one."""
-        return self.m.race_time(noise.uniform(exit.stream), 1 / (hazard or self.m.true))
-
-    def _left(self, exit: Exit, what: str = "threshold") -> Column:
-        """What remains of an exit's threshold. Origins share these columns, as a person is in only one."""
-        return self.stays.column((what, [id(each) for each in self.exits].index(id(exit))))
-
-    def _race(self, race: list[Hazard], time: Callable[[Exit, Node], Node]) -> tuple[Node, Node]:
-        """How many steps the first of these exits needs at its present hazard, and which it is."""
-        m = self.m
-        times = [time(each.exit, m.minimum(m.absolute(each.per_step), CERTAIN)) for each in race]
-        return first_smallest(m, times, [self.stays.code(each.exit) for each in race])
-
-    def _take_first(self, passed: Scratch) -> None:
-        """Move those who have passed a threshold, by the exit that they passed first."""
-        m, natural = self.m, self.stays.natural
-
-        def time(exit: Exit, hazard: Node) -> Node:
-            left = m.load(self._left(exit))
-            return m.select(m.less(left, 0), -left / hazard, math.inf)
-
-        if len(self.exits) == 1:
-            return self.builder.loop([Store(natural, self.stays.code(*self.exits))], passed)
-        (soonest, winner), *rates = (self._race(race, time) for race in self.races)
-        for _, by_rate in rates:
-            winner = m.select(m.less(soonest, math.inf), winner, by_rate)
-        return self.builder.loop([Store(natural, winner)], passed)
+        return passed
 
     def _spend(self, kernel: Kernel, left: Column, amounts: Column, among: Scratch) -> Scratch:
         passed = new_mask("passed")
         self.builder.call(kernel, Arg.PART, passed, left, amounts, among, writes=[passed, left])
         return passed
 
+    def _opening(self) -> Node:
+        """The time from which this step's rates apply."""
+        return self.clock.exposed_from(self.risks.level, self.lowering.now - 1)
+
+    def _skipped(self, exit: Exit) -> Node | None:
+        """The steps since then in which the person was not exposed to others: the one by which their entry was late."""
+        by_contact = self.has_head_start and exit.reads_others
+        return self.m.at_most(self._opening(), self.lowering.now - 2) if by_contact else None
+
+    def _span(self, exit: Exit) -> Node:
+        """For how many steps an exit's present rate applies."""
+        span = self.lowering.now - self._opening() if self.has_head_start else self.m.true
+        return span - skipped if (skipped := self._skipped(exit)) else span
+
+    def _of(self, exit: Exit, span: Node) -> Node:
+        """An exit's hazard, with its rate over `span` steps. Each person has either a probability or a rate."""
+        amounts = [each.per_step for each in self.risks.chances if each.exit is exit]
+        for rate in (each.per_step for each in self.rates if each.exit is exit):
+            amounts.append(rate if span is self.m.true else self._quantised(exit, rate * span))
+        return sum(amounts[1:], amounts[0])
+
+    def _quantised(self, exit: Exit, amount: Node) -> Node:
+        return self.m.in_quanta(amount) if id(exit) in self._exact else amount
+
+    def _threshold(self, noise: Noise, exit: Exit) -> Node:
+        """How much hazard an exit needs."""
+        needed = self.m.race_time(noise.uniform(exit.stream), 1)
+        return self.m.in_quanta(needed + QUANTUM) if id(exit) in self._exact else needed
+
+    def _left(self, exit: Exit, what: str = "threshold") -> Column:
+        """What remains of an exit's threshold. Origins share these columns, as a person is in only one."""
+        return self.stays.column((what, [id(each) for each in self.exits].index(id(exit))))
+
+    def _finite(self, hazard: Hazard) -> Node:
+        return self.m.minimum(self.m.absolute(hazard.per_step), CERTAIN)
+
+    def _first(self, race: Sequence[Hazard], waits: Sequence[Node]) -> tuple[Node, Node]:
+        """The least of these exits' waits, and the code of the exit that has it."""
+        return first_smallest(self.m, waits, [self.stays.code(each.exit) for each in race])
+
+    def _wait(self, hazard: Hazard) -> Node:
+        """How long after the opening of this step an exit's threshold was passed; infinite if it was not."""
+        m, left = self.m, self.m.load(self._left(hazard.exit))
+        wait = -left / self._finite(hazard)
+        return wait if len(self.hazards) == 1 else m.select(m.less(left, 0), wait, math.inf)
+
+    def _take_first(self, passed: Scratch) -> None:
+        """Move those who have passed a threshold, by the exit that they passed first."""
+        m, chances = self.m, self.risks.chances
+        winner, time, where = self._by_rate() if self.rates else (None, None, None)
+        if chances:
+            soonest, chosen = self._first(chances, [*map(self._wait, chances)])
+            by_chance = m.less(soonest, math.inf) if self.rates else m.true
+            winner = m.select(by_chance, chosen, winner or m.nan)
+            time = m.select(by_chance, self._at_point(), time or m.nan)
+            where = where and m.either(by_chance, where)
+        assert winner
+        assert time
+        self.builder.loop([*self.clock.leaving_at(time, where), Store(self.stays.natural, winner, where)], passed)
+
+    def _by_rate(self) -> tuple[Node, Node, Node | None]:
+        """The first exit by a rate, its time, and whether it comes before the dwell's end."""
+        m, now, opening, dwell_end = self.m, self.lowering.now, self._opening(), self.risks.dwell_end
+        waits = [self._wait(each) + (self._skipped(each.exit) or 0) for each in self.rates]
+        least, winner = self._first(self.rates, waits)
+        in_time = dwell_end and m.less(opening + least, dwell_end)
+        exact = [wait for each, wait in zip(self.rates, waits, strict=True) if id(each.exit) in self._exact]
+        if len(exact) == len(waits):
+            return winner, m.minimum(opening + least, now), in_time
+        if not exact and not dwell_end:
+            return winner, self._at_point(), None
+        # The point is taken in what another exit leaves of the step.
+        rival = first_smallest(m, exact, exact)[0] if exact else m.constant(math.inf)
+        latest = m.minimum(m.minimum(opening + rival, now), dwell_end or now)
+        earliest = m.select(m.less(now - 1, latest), now - 1, opening)
+        at_point = earliest + self.risks.point() * (latest - earliest)
+        return winner, m.select(m.at_most(rival, least), latest, at_point), in_time
+
+    def _at_point(self) -> Node:
+        return self.lowering.now - 1 + self.risks.point()
+
 
 class _Scheduled(Thresholds):
-    """Hazards that never change, so that the step of leaving is known on entry."""
+    """Hazards that never change, so that the time of leaving is known on entry."""
 
-    def __init__(self, stays: Stays, races: list[list[Hazard]], checks: list[Check]) -> None:
-        super().__init__(stays, races, checks)
-        self.checks_on_entry = checks
+    def __init__(self, stays: Stays, risks: Risks) -> None:
+        super().__init__(stays, risks)
+        self.checks_on_entry = risks.checks
 
     def draw(self, noise: Noise) -> list[Store]:
-        m = self.m
-        times, winners = zip(*(self._race(race, partial(self._threshold, noise)) for race in self.races), strict=True)
-        steps, winner = first_smallest(m, [m.ceil(time) for time in times], winners)
-        return self.stays.appoint(Cause.HAZARD, self.stays.lowering.now + steps, winner, len(self.exits))
+        m, now, chances = self.m, self.lowering.now, self.risks.chances
+        if chances:
+            waits = [m.race_time(noise.uniform(each.exit.stream), 1 / self._finite(each)) for each in chances]
+            soonest, chosen = self._first(chances, waits)
+            chance_step = now + m.ceil(soonest)
+            if not self.rates:
+                return self.stays.appoint(Cause.HAZARD, chance_step, chosen, len(self.exits))
+        step, time, winner = self._booked_by_rate(noise)
+        if chances:
+            by_chance = m.at_most(chance_step, step)
+            time = m.select(by_chance, chance_step - 1 + self.risks.point(), time)
+            step, winner = m.minimum(chance_step, step), m.select(by_chance, chosen, winner)
+        return [*self.stays.appoint(Cause.HAZARD, step, winner, len(self.exits)), Store(self._end(), time)]
 
     def leave(self, residents: Scratch) -> None:
-        self.stays.leave_when_due(residents, Cause.HAZARD, self.exits)
+        time = self.m.load(self._end()) if self.rates else self._at_point()
+        self.stays.leave_when_due(residents, Cause.HAZARD, self.exits, time)
+
+    def _end(self) -> Column:
+        return self.stays.end(Cause.HAZARD)
+
+    def _booked_by_rate(self, noise: Noise) -> tuple[Node, Node, Node]:
+        """The step, time and exit that spending the rates step by step would come to."""
+        m, now = self.m, self.lowering.now
+        thresholds, rates = [self._threshold(noise, each.exit) for each in self.rates], [*map(self._finite, self.rates)]
+        waits = [threshold / rate for threshold, rate in zip(thresholds, rates, strict=True)]
+        (least, winner), opening = self._first(self.rates, waits), self.clock.exposed_from(self.risks.level, now)
+        threshold, rate = first_smallest(m, waits, thresholds)[1], first_smallest(m, waits, rates)[1]
+        after_first_step = threshold - m.in_quanta(rate * (now + 1 - opening))
+        more_steps = m.maximum(m.ceil(after_first_step / rate), 0)
+        in_last_step = (after_first_step - (more_steps - 1) * rate) / rate
+        step = now + 1 + more_steps
+        time = m.minimum(m.select(more_steps, now + more_steps + in_last_step, opening + least), step)
+        if self.risks.dwell_end:
+            step = m.select(m.holds(m.less(time, self.risks.dwell_end)), step, math.inf)
+        return step, time, winner
 
 
 class _Common(Thresholds):
     """One hazard that is common to everyone. It is summed once, and thresholds are set against that total."""
 
-    def __init__(self, stays: Stays, races: list[list[Hazard]], checks: list[Check]) -> None:
-        super().__init__(stays, races, checks)
+    def __init__(self, stays: Stays, risks: Risks) -> None:
+        super().__init__(stays, risks)
         self._total = Column("hazard so far", np.float64, POPULATION, varying=True)
 
     def draw(self, noise: Noise) -> list[Store]:
-        if self.stays.lowering.at_start:
+        if self.lowering.at_start:
             self.builder.loop([Store(self._total, self.m.false)], domain=POPULATION)
         return [store._replace(value=store.value + self.m.load(self._total)) for store in super().draw(noise)]
 
     def leave(self, residents: Scratch) -> None:
         m, builder, ((exit, hazard),) = self.m, self.builder, self.hazards
-        valid = m.all_of(check.condition for check in self.checks)
-        reached = m.load(self._total) + m.select(valid, m.minimum(hazard, _PAST_EVERY_THRESHOLD), 0)
-        bound = Column("hazard reached", np.float64, POPULATION, varying=True)
+        valid, left = m.all_of(check.condition for check in self.checks), self._left(exit)
+        added = m.select(valid, m.minimum(hazard, _PAST_EVERY_THRESHOLD), 0)
+        if self.has_head_start:
+            head_start = added * (self._span(exit) - 1)
+            builder.loop([Store(left, m.load(left) - head_start)], self.clock.in_first_step(residents))
+        reached, bound = m.load(self._total) + added, Column("hazard reached", np.float64, POPULATION, varying=True)
         builder.loop([Store(bound, m.select(valid, reached, math.inf)), Store(self._total, reached)], domain=POPULATION)
-        passed = builder.scan(masks.mark_passed, residents, self._left(exit), bound)
-        builder.loop([*self.checks, Store(self.stays.natural, self.stays.code(exit))], passed)
+        leaving = [*self.clock.leaving_at(self._at_point()), Store(self.stays.natural, self.stays.code(exit))]
+        builder.loop([*self.checks, *leaving], builder.scan(masks.mark_passed, residents, left, bound))
 
 
 class _PerContact(Thresholds):
     """One hazard that is a constant `factor` times a count, so that a threshold is a whole number of contacts.
 
-    A factor that is out of range, or too small for that number to fit, goes the general way.
+    A factor that is out of range, or too small for that number to fit, goes the general way. So does a first step
+    that has a head start.
     """
 
-    def __init__(
-        self, stays: Stays, races: list[list[Hazard]], checks: list[Check], counts: Column, factor: Node
-    ) -> None:
-        super().__init__(stays, races, checks)
+    def __init__(self, stays: Stays, risks: Risks, counts: Column, factor: Node) -> None:
+        super().__init__(stays, risks)
         self._counts, self._factor, self._bearable = counts, factor, stays.column("bearable", np.int32)
         self._unusual = self.m.negation(self.m.within(factor, _PAST_EVERY_THRESHOLD / 2**31, sys.float_info.max))
 
     def draw(self, noise: Noise) -> list[Store]:
-        m, (general,) = self.m, super().draw(noise)
-        contacts = m.select(self._unusual, 0, m.floor(general.value / self._factor))
-        return [general._replace(where=self._unusual), Store(self._bearable, contacts)]
+        (general,) = super().draw(noise)
+        return [
+            general._replace(where=None if self.has_head_start else self._unusual),
+            self._in_contacts(general.value),
+        ]
 
     def leave(self, residents: Scratch) -> None:
-        builder, unusual = self.builder, self.builder.mask(self._unusual)
-        super().leave(builder.intersection(residents, unusual))
-        usual = builder.scan(masks.leave_out, residents, unusual)
-        self._take_first(self._spend(count_down, self._bearable, self._counts, usual))
+        builder = self.builder
+        general = builder.intersection(residents, builder.mask(self._unusual))
+        if self.has_head_start:
+            general = builder.union(general, self.clock.in_first_step(residents))
+        passed = self._spend_afresh(general)
+        if self.has_head_start:
+            left = self.m.maximum(self.m.load(self._left(self.exits[0])), 0)
+            builder.loop([self._in_contacts(left)], self.clock.in_first_step(residents))
+        usual = builder.scan(masks.leave_out, residents, general)
+        self._take_first(builder.union(passed, self._spend(count_down, self._bearable, self._counts, usual)))
+
+    def _in_contacts(self, threshold: Node) -> Store:
+        return Store(self._bearable, self.m.select(self._unusual, 0, self.m.floor(threshold / self._factor)))
 
 
 class _Remembered(Thresholds):
     """Hazards that seldom change. Each is stored, and computed again only where it may have."""
 
     def leave(self, residents: Scratch) -> None:
-        builder, stores = self.builder, [Store(self._left(exit, "hazard"), self._of(exit)) for exit in self.exits]
-        state = self.m.load(self.stays.lowering.lagged(self.stays.name))
+        builder, passed = self.builder, []
+        stores = [Store(self._left(exit, "hazard"), self._of(exit, self.m.true)) for exit in self.exits]
+        state = self.m.load(self.lowering.lagged(self.stays.name))
         stale = builder.changes_of(state, *(each.value for each in stores), *(c.condition for c in self.checks))
         assert stale
         builder.loop([*self.checks, *stores], builder.intersection(residents, stale))
-        passed = (self._spend(spend_column, self._left(e), self._left(e, "hazard"), residents) for e in self.exits)
+        if self.has_head_start:
+            passed.append(self._spend_afresh(newcomers := self.clock.in_first_step(residents)))
+            residents = builder.scan(masks.leave_out, residents, newcomers)
+        passed += [self._spend(spend_column, self._left(e), self._left(e, "hazard"), residents) for e in self.exits]
         self._take_first(builder.union(*passed))

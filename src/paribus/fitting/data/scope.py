@@ -213,6 +213,9 @@ class Scope:
     def _summary(self, summary: tree.Summary) -> Node:
         """One more step of a running summary."""
         m, t, first = self.m, self.t, first_step(summary.operand, self.observed.variables)
+        if isinstance(summary, tree.Integral):
+            hint = "Give it a name, and put that in the data as a column."
+            raise DataError("An `integral` needs exact times, which a panel does not show.", summary.span, hint=hint)
         empty = before_it_begins(m, summary.how, first)
         if np.all(t < first):
             return empty

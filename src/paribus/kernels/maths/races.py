@@ -16,6 +16,7 @@ from .noise import are_neighbours, uniform_of, uniforms
 # -log2(1 - f / 2) / f - 1, for f from 0 to 1, interpolated at Chebyshev's nodes
 _LOG_SERIES = tuple(np.array([-0.27862465, 0.17895762, 0.07063669, -0.00399352, 0.03297368], np.float32))
 _RELATIVE_ERROR, _ABSOLUTE_ERROR = 1e-4, 2e-7  # of `_rough_time`, with room to spare
+QUANTUM = 2.0**-47  # of hazard: its multiples are exact up to 64, which is past every threshold
 _tile_of_shorts = on_stack("float32", TILE)
 
 
@@ -28,6 +29,12 @@ def _time(u: float, slowness: float) -> float:
 def race_time(u: float, slowness: float) -> float:
     """An exponential time with mean `slowness`, for noise that is below 1."""
     return _time(u, slowness)
+
+
+@lanewise
+def in_quanta(hazard: float) -> float:
+    """The nearest multiple of `QUANTUM`. Adding a number whose last bit that is rounds the rest away."""
+    return (hazard + 32.0) - 32.0
 
 
 @Kernel

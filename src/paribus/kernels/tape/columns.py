@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import rounding
 from ..compile.jit import Cells, Floats, Ints, Kernel, scalar
-from ..simd.machine import copy, offset, to_bits
+from ..simd.machine import add_atomically, copy, offset, to_bits
 from ..simd.words import equal_64
 from .control import (
     ABSENT,
@@ -82,6 +82,22 @@ def store_where(part: Ints, column: Cells, values: Floats, condition: Floats) ->
         found += list_ones(offset(lanes, found), words[word], word << 6)
     for j in range(found):
         column[row_at(part, lanes[j])] = values[lanes[j]]
+
+
+@Kernel
+def tally(part: Ints, totals: Ints, values: Floats) -> None:
+    """Add the whole part of each row's value to its replicate's total."""
+    amounts, total = tile_of_ints(), 0
+    for i in range(part[COUNT]):
+        amounts[i] = int(values[i])
+    for j in range(part[ABSENT]):
+        amounts[part[ROWS + j]] = 0
+    for i in range(part[COUNT]):
+        total += amounts[i]
+        if part[REPLICATE] < 0:
+            add_atomically(totals, part[REPLICATES + i], amounts[i])
+    if part[REPLICATE] >= 0:
+        add_atomically(totals, part[REPLICATE], total)
 
 
 @Kernel

@@ -23,6 +23,14 @@ def mark_due(part: Ints, out: Ints, due: Cells) -> None:
 
 
 @Kernel
+def mark_recent(part: Ints, out: Ints, steps: Cells) -> None:
+    """Those whose step is the last one, or later."""
+    for word in range(first_word(part), end_word(part)):
+        out[word] = ~at_most_64(offset(steps, word << 6), part[STEP] - 2)
+    _clear_padding(part, out)
+
+
+@Kernel
 def mark_nonzero(part: Ints, out: Ints, among: Ints, column: Cells) -> None:
     """Those of `among` whose value is not zero; all of them on a fresh start."""
     everyone = -part[FRESH]

@@ -1,0 +1,134 @@
+"""`integral`: a running summary over time, with each change of state at its exact time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...distributions import REAL
+from ...language import Expr
+from ...language.domains import PERSON
+from ...language.equations import first_step
+from ...language.nodes import Aggregate, Chain, If, Integral, Negative, Read, Reduction, Truth
+from ...language.types import Kind
+from ..ir.memory import Column
+from ..ir.nodes import Node
+from ..ir.stages import Phase, Store
+from ..lowering.lowering import Lowering
+from .draws import require_range
+from .within_step import WithinStep, standing_for
+
+__all__ = ["lower_integral"]
+
+
+def lower_integral(lowering: Lowering, expr: Integral) -> Node:
+    m, builder, column = lowering.m, lowering.builder, lowering.column(expr.name)
+    first = max(first_step(each, lowering.system.variables) for each in expr.parts)
+
+    def lower_parts() -> None:
+        with lowering.only_if(m.at_most(first, _steps_since_entry(lowering, expr)) if first else m.true):
+            lowering.lower(expr.operand)
+            require_range(lowering, lowering.lower(expr.discount), REAL, expr.discount, "`discount`")
+
+    checks = [] if lowering.at_first_step and first else lowering.collecting(lower_parts)[1]
+    if lowering.at_first_step:
+        builder.assign(column, m.false, checks)
+    else:
+        builder.loop(checks, domain=column.domain)
+        column.volatile = True
+        counts = m.less(first, _steps_since_entry(lowering, expr)) if first else m.true
+        _Step(lowering, expr.discount, counts).add(column, expr.operand)
+    return m.load(column)
+
+
+def _steps_since_entry(lowering: Lowering, expr: Integral) -> Node:
+    return lowering.now - lowering.entered if expr.type.domain == PERSON else lowering.now
+
+
+class _Step:
+    """This step's part of an integral, for those for whom it `counts`. Everyone's is discounted to time 0."""
+
+    def __init__(self, lowering: Lowering, discount: Expr, counts: Node) -> None:
+        self.lowering, self.m, self.builder, self._within = lowering, lowering.m, lowering.builder, WithinStep(lowering)
+        self._counts, self._discount, rate = counts, discount, self._within.before(discount)
+        self._rate = self.m.select(self.m.is_missing(rate), 0, rate) if rate.varying else rate
+        self._decay = Column("discount so far", np.float64, rate.domain, varying=True, volatile=True)  # an exponent
+        with self.builder.during(Phase.START):
+            self.builder.assign(self._decay, self.m.false)
+
+    def add(self, column: Column, operand: Expr) -> None:
+        m, decay, whole = self.m, self._decay, self._weight_since(self.lowering.now - 1)
+        area = m.select(self._counts, self._level(operand) * whole, 0)
+        self.builder.loop([Store(column, m.load(column) + area)], domain=column.domain)
+        self._add_changes(column, operand, m.true)
+        so_far = m.load(decay) + self._rate * self.lowering.dt
+        if decay.domain == PERSON:
+            on_entry = self._within.now(self._discount) * self.lowering.now * self.lowering.dt
+            so_far = m.select(self.lowering.continuing, so_far, on_entry)
+        self.builder.loop([Store(decay, so_far)], domain=decay.domain)
+        self._within.close()
+
+    def _weight_since(self, time: Node) -> Node:
+        """The discounted time from then to the end of this step."""
+        m, now, dt, rate = self.m, self.lowering.now, self.lowering.dt, self._rate
+        length = (now - time) * dt
+        if rate.equals(0):
+            return length
+        factor = m.exp(rate * dt * (now - 1 - time) - m.load(self._decay))
+        return factor * m.select(rate, -m.expm1(-rate * length) / rate, length)
+
+    def _add_changes(self, column: Column, operand: Expr, unit: Node) -> None:
+        for clock, before, after in self._within.changes(operand):
+            gain = self.m.select(self._counts, (after - before) * self._weight_since(clock.entered) / unit, 0)
+            self.builder.loop([Store(column, self.m.load(column) + gain)], clock.movers())
+
+    def _level(self, operand: Expr) -> Node:
+        """Its value at the last step; but the population's totals and means in it are their means over this step."""
+        within, variables = self._within, self.lowering.system.variables
+        moving: set[str] = set()
+        for name in self.lowering.system.step_order:
+            step = variables[name].step
+            if name in self.lowering.needed and name not in self.lowering.clocks and step and self._moves(step, moving):
+                moving.add(name)
+
+        def averaged(expr: Expr, values: dict[str, Node]) -> Node:
+            if not self._moves(expr, moving):
+                return within.before(expr)
+            match expr:
+                case Aggregate():
+                    return self._mean_over_step(expr)
+                case Read(name):
+                    return values[name] if name in values else averaged(within.equation(expr), values)
+                case If(condition, then, otherwise):
+                    return self.m.select(within.before(condition), averaged(then, values), averaged(otherwise, values))
+            return within.now(expr.with_parts([standing_for(part, averaged(part, values)) for part in expr.parts]))
+
+        return within.expanded(operand, moving.__contains__, averaged)
+
+    def _moves(self, expr: Expr, moving: set[str]) -> bool:
+        """Whether it is a sum or product of terms, of which one adds up what follows people's states."""
+        match expr:
+            case Aggregate(how, operand, among) if not expr.layer:
+                is_fixed_mean = how == Reduction.MEAN and not self._within.states(among)
+                is_sum = is_fixed_mean or how in (Reduction.COUNT, Reduction.SUM)
+                return is_sum and bool(self._within.states(operand) | self._within.states(among))
+            case Read(name, 0):
+                return name in moving
+            case If(_, then, otherwise):
+                return self._moves(then, moving) or self._moves(otherwise, moving)
+            case Chain(_, operators) if {"//", "%"}.isdisjoint(operators):
+                return any(self._moves(each, moving) for each in expr.parts)
+        return isinstance(expr, Negative) and self._moves(expr.operand, moving)
+
+    def _mean_over_step(self, expr: Aggregate) -> Node:
+        m, span, is_mean = self.m, expr.span, expr.how == Reduction.MEAN
+        number, share = expr.operand.type._replace(kind=Kind.REAL, domain=PERSON), expr.operand
+        if expr.how == Reduction.COUNT:
+            share = If(share, standing_for(share, m.true), standing_for(share, m.false), span=span, type=number)
+        among = standing_for(expr.among, self._within.before(expr.among)) if is_mean else Truth(True, span=span)
+        if not is_mean:
+            share = If(expr.among, share, standing_for(share, m.false), span=span, type=number)
+        column = Column("mean over the step", np.float64, PERSON, varying=True, missing=True, volatile=True)
+        self.builder.loop([Store(column, self._within.before(share))])
+        self._add_changes(column, share, self._weight_since(self.lowering.now - 1))
+        operand = standing_for(share.typed(number), m.load(column))
+        return self._within.now(replace(expr, how=expr.how if is_mean else Reduction.SUM, operand=operand, among=among))
