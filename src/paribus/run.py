@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .engine.data.dates import with_dates
 from .engine.data.setting import Options, Setting
 from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
@@ -172,7 +173,11 @@ class Run(Displayed):
         from .plots.curves import plot_distribution, plot_series
 
         series, table, known = self.series, self.to_frame(), self.model.system.variables
-        curves = [str(name) for name in series.select_dtypes(exclude="category") if name not in ("replicate", "t")]
+        curves = [
+            str(name)
+            for name in series.select_dtypes(exclude=["category", "datetime"])
+            if name not in ("replicate", "t")
+        ]
         counts = [name for name in curves if name not in known]
         others = [str(name) for name in table if name not in ("replicate", "id")]
         asked = [variables] if isinstance(variables, str) else variables or counts or curves or others[-1:]
@@ -278,7 +283,7 @@ class Simulation:
     def series(self) -> pd.DataFrame:
         """The series up to step `t`."""
         batch = self._sound
-        return frame(harvest(batch, copy=True).series, batch.plan.series, batch.replicates, self.t)
+        return _series(self.model, harvest(batch, copy=True), World(batch.plan, batch.setting), self.t)
 
     def advance(self, steps: int = 1) -> Simulation:
         """Run more steps, in place, but not past the last."""
@@ -326,6 +331,11 @@ def as_run(model: Model, setting: Setting, tables: Tables, recorded: Sequence[st
     return Run(model, setting.seed, setting.people, setting.steps, len(setting.replicates), tables, recorded, replay)
 
 
+def _series(model: Model, results: Harvest, world: World, steps: int) -> pd.DataFrame:
+    table = frame(results.series, world.plan.series, results.replicates, steps)
+    return with_dates(table, model.system, world.setting.params)
+
+
 def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tables:
     plan, setting = world
     ids, several = setting.population.ids, results.replicates if len(results.replicates) > 1 else None
@@ -338,7 +348,7 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
     finals = results.outcomes | results.people
     kept = {name: finals[name] for name in plan.final if name in results.people or name not in outcomes}
     tables: Tables = {"people": partial(frame, kept, plan.final, several, ids=ids)} if people else {}
-    tables["series"] = partial(frame, results.series, plan.series, results.replicates, setting.steps)
+    tables["series"] = partial(_series, model, results, world, setting.steps)
     tables["outcomes"] = partial(frame, outcomes, plan.final | plan.means, results.replicates)
     tables["notes"] = partial(pd.DataFrame, {"note": [*notes_on_moving_up(results.stays, setting.dt).values()]})
     as_frame = partial(frame_of, population=setting.population, several=several is not None)

@@ -135,7 +135,7 @@ def _nearest(
 
 
 def _runs_of_a_sweep(swept: Any, parameters: Sequence[str] | None, read: _Read) -> _Found:
-    series = list(swept.series.columns[2:])
+    series = list(swept.series.select_dtypes("number").columns[2:])
     points = {name: require_numbers(swept.runs, name, "sweep") for name in names_in(parameters) or swept.parameters}
     found, outputs = read(list(dict.fromkeys([*swept.outcomes, *series]))), {}
     steps = swept.series["t"].to_numpy()[: len(swept.series) // len(swept.runs)]

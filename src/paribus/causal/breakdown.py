@@ -8,12 +8,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ..engine.data.dates import Timeline
 from ..engine.planner.plan import Request
 from ..errors import ModelError
 from ..experiments import QuestionOptions
 from ..experiments.tallies import Tally
 from ..joining import Seen, joined
 from ..language import PERSON, Kind, Role, System, Type, Variable
+from ..language.dates import START_DATE
 from ..language.equations import with_starts
 from ..language.nodes import Aggregate, Holds, Missing, Reduction
 from ..language.rewriting import read_of, rebuilt
@@ -76,7 +78,10 @@ def effects(
     first, linked = results[0].worlds[0] if len(named) == 1 else "in each arm", any(x.interference for x in results)
     whose = question.subject + (" at each step" if over_time else results[0].when)
     sentence = f"The mean of {whose} {first}, against that {world_words(control)}{interference_clause(linked)}."
-    return Effects(sentence, labels, tuple(results), "t" if over_time else None)
+    ensemble = question.setup.ensemble
+    is_dated = over_time and START_DATE not in ensemble.draws
+    timeline = Timeline.of(ensemble.model.system, ensemble.options["params"]) if is_dated else None
+    return Effects(sentence, labels, tuple(results), "t" if over_time else None, timeline=timeline)
 
 
 def _layout(question: Question, arms: list[str], control: str | None, subgroups: list[str], over_time: bool) -> Layout:

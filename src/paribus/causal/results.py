@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..engine.data.dates import Timeline
 from ..errors import ModelError, listing
 from ..experiments.spread import Spread
 from ..experiments.stopping import missed_words
@@ -195,6 +196,7 @@ class Effects(Displayed):
     effects: tuple[Effect, ...]
     along: str | None = None  # the label that is a number to plot against, such as `t`
     notes: tuple[str, ...] = ()
+    timeline: Timeline | None = None  # the dates of `t`
 
     @property
     def seed(self) -> int:
@@ -226,7 +228,8 @@ class Effects(Displayed):
     def to_frame(self) -> pd.DataFrame:
         """A row for each effect: its labels, estimate, error and 95% interval, and each world's mean."""
         rows = zip(self.labels, self.effects, strict=True)
-        return pd.DataFrame([{**label, **each.numbers(), "reliable": each.reliable} for label, each in rows])
+        table = pd.DataFrame([{**label, **each.numbers(), "reliable": each.reliable} for label, each in rows])
+        return self.timeline.added_to(table) if self.timeline else table
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each estimate and its 95% interval: as curves against time or coverage, or else one to a row."""

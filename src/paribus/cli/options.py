@@ -70,6 +70,7 @@ _TABLE_ENDINGS = (
     *(".csv", ".tsv", ".gz", ".parquet", ".feather", ".xlsx"),
     *(".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt", ".rds", ".rda", ".rdata"),
 )
+DATE = re.compile(r"\d{4}-\d\d?-\d\d?")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -253,18 +254,18 @@ def named(pairs: Sequence[str], option: str, example: str) -> dict[str, str]:
     return values
 
 
-def numbers(pairs: Sequence[str], option: str) -> dict[str, float]:
-    """The values of a repeated option, each written `NAME=NUMBER`.
+def numbers(pairs: Sequence[str], option: str) -> dict[str, Any]:
+    """The values of a repeated option, each written `NAME=NUMBER` or `NAME=DATE`.
 
     >>> numbers(["beta=1e-2,gamma=2", "closed=true"], "--param")
     {'beta': 0.01, 'gamma': 2.0, 'closed': 1.0}
     """
-    values = {}
+    values: dict[str, Any] = {}
     pairs = [part for each in pairs for part in re.split(r",(?=\s*\w+\s*=)", each)]
     for name, text in named(pairs, option, "beta=0.03").items():
         try:
-            values[name] = float(_TRUTHS.get(text.lower(), text))
+            values[name] = text if DATE.fullmatch(text) else float(_TRUTHS.get(text.lower(), text))
         except ValueError:
-            hint = "Write one number with a decimal point, such as 0.03, or true or false."
+            hint = "Write one number with a decimal point, such as 0.03; true or false; or a date, such as 2020-03-23."
             raise ModelError(f"`{option}` gives `{name}` the value `{text}`, which is no number.", hint=hint) from None
     return values

@@ -36,7 +36,10 @@ def summarise(model: "Model", options: "Options") -> dict[str, Any]:
         "n": setting.people if setting else system.defaults.get("n"),
         "steps": setting.steps if setting else system.defaults.get("steps", None if system.dynamic else 0),
         "parameters": {
-            name: {"value": values[name], "prior": system.priors[name].span.text if name in system.priors else None}
+            name: {
+                "value": _value(system, name, values[name]),
+                "prior": system.priors[name].span.text if name in system.priors else None,
+            }
             for name in system.defaults
             if name not in SETTINGS or name == "dt"
         },
@@ -74,6 +77,11 @@ def as_text(name: str, summary: dict[str, Any]) -> str:
 def _described(kind: Type) -> dict[str, Any]:
     levels = {"levels": kind.levels} if kind.levels else {}
     return {"type": _KINDS.get(kind.kind, "number"), "per": kind.domain.name, **levels}
+
+
+def _value(system: System, name: str, value: Any) -> Any:
+    calendar = system.calendar
+    return calendar.shown(value) if calendar and name in calendar.params and isinstance(value, float) else value
 
 
 def _layer(name: str, system: System, setting: "Setting | None") -> dict[str, Any]:

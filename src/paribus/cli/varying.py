@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from ..errors import ModelError
 from .experiments import load_simulator, value
-from .options import Named, joined, named
+from .options import DATE, Named, joined, named
 
 if TYPE_CHECKING:
     from ..experiments import Simulator
@@ -46,7 +46,8 @@ def ranges(pairs: Sequence[str], option: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, text in named(pairs, option, "beta=0:1").items():
         parts = [value(each) for each in re.split("[,:]", text)]
-        found[name] = text if any(isinstance(each, str) for each in parts) else parts if len(parts) > 1 else parts[0]
+        is_text = any(isinstance(each, str) and not DATE.fullmatch(each) for each in parts)
+        found[name] = text if is_text else parts if len(parts) > 1 else parts[0]
         if ends := _WHOLE_RANGE.fullmatch(text):
             found[name] = range(int(ends[1]), int(ends[2]) + 1)
     return found

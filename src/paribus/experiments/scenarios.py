@@ -55,12 +55,16 @@ class Scenarios(Displayed, Mapping[str, Run]):
         from ..plots.curves import plot_series
 
         tables = [run.series for run in self.runs.values()]
-        known = [str(name) for name in tables[0].columns[2:] if all(name in each for each in tables)]
+        known = [
+            str(name)
+            for name in tables[0].select_dtypes(exclude="datetime").columns[2:]
+            if all(name in each for each in tables)
+        ]
         variable = variable or next(reversed(known), "")
         if variable not in known:
             raise ModelError(f"The scenarios have no series `{variable}`.", hint=suggest(variable, known, "series"))
         curves = {name: each[variable] for name, each in zip(self.runs, tables, strict=True)}
-        return plot_series(tables[0][["replicate", "t"]].assign(**curves), list(curves), variable, ax)
+        return plot_series(tables[0].filter(["replicate", "t", "date"]).assign(**curves), list(curves), variable, ax)
 
     def __repr__(self) -> str:
         heading = repr(next(iter(self.runs.values()))).partition("\n")[0]

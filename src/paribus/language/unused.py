@@ -1,6 +1,7 @@
 """Parts of a model that can never matter, which usually means a misspelling or a forgotten line."""
 
 from .constants import literal
+from .dates import START_DATE
 from .nodes import Draw, Missing, Read, Transitions, Trigger, branches
 from .structures import Layer
 from .system import Role, System, Variable, reachable
@@ -32,6 +33,7 @@ def unused_names(system: System) -> list[str]:
     """The parameters and layers that no equation reads."""
     used = {node.name for node in walk(*system.equations) if isinstance(node, Read | Layer)}
     inputs = [each.name for each in system.visible if each.role == Role.PARAM]
+    used |= {START_DATE} if system.calendar else set()  # it dates the results
     return [name for name in (*inputs, *system.layers) if name not in used]
 
 

@@ -53,7 +53,7 @@ def plot_series(
         title(ax, f"Median and central 90% of {replicates:,} replicates")
     if len(names) > 1:
         legend(ax, lines)
-    step_axis(ax)
+    step_axis(ax, series)
     ax.set_ylabel(literal(unit or (names[0] if len(names) == 1 else "")))
     return ax
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .marks import band, forest, legend, picked_out, step_axis
+from .marks import band, forest, legend, picked_out, step_axis, times
 from .style import GREY, INK, PALETTE, literal, styled_axes, title
 
 if TYPE_CHECKING:
@@ -47,12 +47,14 @@ def effect_curves(
         style: dict[str, Any] = {"marker": "os^Dv"[len(curves) % 5] if len(rows) < 15 else None, "ms": 4}
         if str(name) in truths:
             style = {"color": INK, "linestyle": ("--", ":")[truths.index(str(name)) % 2], "zorder": 3}
-        curves[str(name)] = band(ax, rows[along], rows["estimate"], rows["low"], rows["high"], **style)
+        curves[str(name)] = band(
+            ax, times(rows) if along == "t" else rows[along], rows["estimate"], rows["low"], rows["high"], **style
+        )
     if len(curves) > 1:
         legend(ax, curves, title=", ".join(keys).capitalize(), title_fontsize=9)
     ax.set_xlabel(along.capitalize())
     if along == "t":
-        step_axis(ax)
+        step_axis(ax, frame)
     ax.set_ylabel(literal(f"{axis} (95% interval)"), wrap=True)
     return ax
 

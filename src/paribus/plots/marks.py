@@ -25,6 +25,7 @@ __all__ = [
     "row_axes",
     "shortened",
     "step_axis",
+    "times",
 ]
 
 _MOST_LABELS, _MOST_KEYS, _KEY_CHARACTERS, _MOST_POINTS = 60, 18, 66, 2000
@@ -51,14 +52,36 @@ def nested_bands(ax: "Axes", x: Any, points: Sequence[Any], colour: str, label: 
 
 
 def over_replicates(series: pd.DataFrame, name: str) -> tuple[np.ndarray, ...]:
-    """The steps of a run's `series`, and at each the 5%, 50% and 95% points of one column."""
-    t = series["t"].unique()
+    """The steps or dates of a run's `series`, and at each the 5%, 50% and 95% points of one column."""
+    t = pd.unique(times(series))
     return t, *quantiles(series[name].to_numpy(np.float64, na_value=np.nan).reshape(-1, len(t)), [0.05, 0.5, 0.95])
 
 
-def step_axis(ax: "Axes") -> None:
-    ax.set(xlabel="Step", xmargin=0)
-    ax.locator_params(axis="x", integer=True)
+def times(table: pd.DataFrame) -> np.ndarray:
+    """Where each row lies along `step_axis`."""
+    from matplotlib.dates import date2num
+
+    return date2num(table["date"].to_numpy()) if _is_dated(table) else table["t"].to_numpy()  # type: ignore[no-untyped-call]
+
+
+def step_axis(ax: "Axes", table: pd.DataFrame | None = None) -> None:
+    """An axis of steps, or of the table's dates if it has them."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    if table is None or not _is_dated(table):
+        ax.set(xlabel="Step", xmargin=0)
+        ax.locator_params(axis="x", integer=True)
+        return
+    ax.set(xlabel="Date", xmargin=0)
+    ax.xaxis_date()
+    ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def _is_dated(table: pd.DataFrame) -> bool:
+    """Whether each step has one date, as it has not if runs start on different days."""
+    has_dates = "date" in table and table["date"].dtype.kind == "M"
+    return has_dates and len(table[["t", "date"]].drop_duplicates()) == table["t"].nunique()
 
 
 def row_axes(labels: Iterable[object], ax: "Axes | None", height: float = 0.3) -> "Axes":

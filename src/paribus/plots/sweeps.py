@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .curves import histogram
-from .marks import legend, nested_bands, quantiles, step_axis
+from .marks import legend, nested_bands, quantiles, step_axis, times
 from .style import MOST_PANELS, PALETTE, literal, panels, styled_axes
 
 if TYPE_CHECKING:
@@ -51,21 +51,25 @@ def plot_distribution(values: "pd.Series[Any]", by: "pd.Series[Any] | None", ax:
     return _labelled(ax, literal(values.name), "Runs", by)
 
 
-def plot_runs(paths: np.ndarray, name: str, by: "pd.Series[Any] | None", ax: "Axes | None" = None) -> "Axes":
+def plot_runs(
+    paths: np.ndarray, steps: pd.DataFrame, name: str, by: "pd.Series[Any] | None", ax: "Axes | None" = None
+) -> "Axes":
     ax, groups = styled_axes(ax), list(_groups(by, len(paths)))
     for label, rows, colour in groups:
         some = paths[rows][_spaced(int(rows.sum()), _MOST_LINES // len(groups))]
-        ax.plot(some.T, color=colour, alpha=0.55, lw=0.9, ls="-")[0].set_label(label)
-    step_axis(ax)
-    return _labelled(ax, "Step", literal(name), by)
+        ax.plot(times(steps), some.T, color=colour, alpha=0.55, lw=0.9, ls="-")[0].set_label(label)
+    step_axis(ax, steps)
+    return _labelled(ax, ax.get_xlabel(), literal(name), by)
 
 
-def plot_bands(paths: np.ndarray, name: str, by: "pd.Series[Any] | None", ax: "Axes | None" = None) -> "Axes":
-    ax, steps = styled_axes(ax), np.arange(paths.shape[1])
+def plot_bands(
+    paths: np.ndarray, steps: pd.DataFrame, name: str, by: "pd.Series[Any] | None", ax: "Axes | None" = None
+) -> "Axes":
+    ax = styled_axes(ax)
     for label, rows, colour in _groups(by, len(paths)):
-        nested_bands(ax, steps, [*quantiles(paths[rows], [0.05, 0.25, 0.5, 0.75, 0.95])], colour, label)
-    step_axis(ax)
-    return _labelled(ax, "Step", f"{literal(name)} (median; 50% and 90% of runs)", by)
+        nested_bands(ax, times(steps), [*quantiles(paths[rows], [0.05, 0.25, 0.5, 0.75, 0.95])], colour, label)
+    step_axis(ax, steps)
+    return _labelled(ax, ax.get_xlabel(), f"{literal(name)} (median; 50% and 90% of runs)", by)
 
 
 def _spaced(count: int, most: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def series_panels(
             style = {"color": colour} if table is tables[0] else {"color": INK, "linestyle": "--", "linewidth": 1}
             band(ax, t, middle, low, high, opacity=0.22 if table is tables[0] else 0.1, **style)
         title(ax, shortened(words, 34))
-        step_axis(ax)
+        step_axis(ax, tables[0])
     return _keyed(axes, worlds, INK)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.data.dates import params_in_days
 from ..engine.data.setting import Options, Setting
 from ..errors import ModelError
 from ..language.declarations import SETTINGS
@@ -116,6 +117,7 @@ def ensemble_of(source: Source, options: Options, most: int | None = None) -> En
     model, seed = model_of(source), seed_or_fresh(options.get("seed"))
     most = None if most is None else whole_number("draws", most, 2, MAX_REPLICATES)
     word, given = read_params(options.get("params"))
+    given = params_in_days(model.system, given)
     table = {name: _numbers(name, each) for name, each in given.items() if np.ndim(each) and name not in SETTINGS}
     rows = _rows_in(table)
     origins, uncertain = ["the table"] * bool(table), source if isinstance(source, Uncertain) else None

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS
+from ..engine.data.dates import params_in_days
 from ..engine.data.setting import Options
 from ..errors import ModelError, listing, suggest
-from ..language import Expr, parse_expression
+from ..language import Expr, System, parse_expression
 from ..language.constants import literal
 from ..language.declarations import SETTINGS
 from ..language.nodes import Draw
@@ -44,7 +45,7 @@ class Prior:
     whole: bool = False
 
     @staticmethod
-    def parse(name: str, given: Any) -> "Prior":
+    def parse(name: str, given: Any, system: System | None = None) -> "Prior":
         """From text such as "Gamma(2, 0.5)", from the ends of a range, or from a `range` of whole numbers."""
         if isinstance(given, range) and len(given) > 1:
             if given.step != 1:
@@ -53,13 +54,16 @@ class Prior:
             given = f"DiscreteUniform({given[0]}, {given[-1]})"
         if not isinstance(given, str):
             ends = list(given) if isinstance(given, Sequence | np.ndarray) else []
+            ends = [params_in_days(system, {name: x})[name] for x in ends] if system else ends
             if len(ends) != 2 or not all(isinstance(x, numbers.Real) and np.isfinite(float(x)) for x in ends):
                 hint = 'Give the ends of a range, as in `(0, 1)`, or a distribution, as in "Gamma(2, 0.5)".'
                 raise ModelError(f"The prior of `{name}` is {given!r:.60}.", hint=hint)
             given = f"Uniform({float(ends[0])!r}, {float(ends[1])!r})"
         source = f"the prior of `{name}`"
         written = parse_expression(given, source).span.text
-        return Prior.of(name, Model(f"param prior = 0 ~ {written}", name=source).system.priors["prior"])
+        calendar = system.calendar if system else None
+        start = f"\nparam start = {calendar.origin}" if calendar and name in calendar.params else ""
+        return Prior.of(name, Model(f"param prior = 0 ~ {written}{start}", name=source).system.priors["prior"])
 
     @staticmethod
     def of(name: str, draw: Draw) -> "Prior":
@@ -185,13 +189,14 @@ def priors_of(simulator: object, given: PriorSpecs | None, options: Options, wit
     fixed = fixed_params(simulator, options)
     if given is not None and not isinstance(given, Mapping):
         raise ModelError("`priors` must name each parameter.", hint='Write `priors={"beta": "Uniform(0, 1)"}`.')
+    system = simulator.system if isinstance(simulator, Model) else None
     added: dict[str, Prior] = {}
     dirichlets = []
     for key, text in (given or {}).items():
         names = tuple(each.strip() for each in (key if isinstance(key, tuple) else str(key).split(",")))
         if twice := added.keys() & names:
             raise ModelError(f"{listing(twice)} is given two priors.", hint="Keep one of them.")
-        added |= {key: Prior.parse(key, text)} if len(names) == 1 else _marginals(names, text)
+        added |= {key: Prior.parse(key, text, system)} if len(names) == 1 else _marginals(names, text)
         dirichlets += [names] * (len(names) > 1)
     taken, found = {*fixed, *without}, {}
     if isinstance(simulator, Model):
@@ -241,4 +246,4 @@ def fixed_params(simulator: object, options: Options) -> Mapping[str, Any]:
     if not isinstance(fixed, Mapping) or (isinstance(simulator, Model) and any(map(np.ndim, fixed.values()))):
         hint = 'Write `params={"beta": 0.1}`.'
         raise ModelError("Here `params` gives the values that every run shares, one for each parameter.", hint=hint)
-    return fixed
+    return params_in_days(simulator.system, fixed) if isinstance(simulator, Model) else fixed

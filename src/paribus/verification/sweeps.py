@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import numpy as np
 import pandas as pd
 
+from ..engine.data.dates import with_dates
 from ..errors import ModelError, listing, suggest
 from ..experiments import Runner, RunnerOptions, Runs, Simulator, describe_failures
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
@@ -91,7 +92,9 @@ class Sweep(Displayed):
         if kind == "distribution":
             return sweeps.plot_distribution(self.runs[output], groups, ax)
         paths = self._series()[output].to_numpy().reshape(len(self.runs), -1)
-        return (sweeps.plot_runs if kind == "runs" else sweeps.plot_bands)(paths, output, groups, ax)
+        return (sweeps.plot_runs if kind == "runs" else sweeps.plot_bands)(
+            paths, self._series()[: paths.shape[1]], output, groups, ax
+        )
 
     def _series(self) -> pd.DataFrame:
         if self.series is None:
@@ -123,7 +126,7 @@ class Sweep(Displayed):
             few = self.points <= _MOST_POINTS_SHOWN and len(self.outcomes) <= _MOST_OUTCOMES_SHOWN
             lines.append(self._at_each_point(runs) if few else self._over_all_points(runs))
         if self.series is not None:
-            lines.append(f"Series: {', '.join(self.series.columns[2:])}")
+            lines.append(f"Series: {', '.join(self.series.select_dtypes('number').columns[2:])}")
         if len(failures):
             lines.append(describe_failures(failures, len(failures), len(self.runs)))
             lines += ["The figures above are for the runs that succeeded."] * bool(self.outcomes)
@@ -190,7 +193,10 @@ def sweep(
     frame = frame.rename(columns={"run": "run_outcome"})
     frame.insert(0, "run", np.arange(count))
     found = tuple(name for name in frame.columns[len(params) + 2 :] if name != "error")
-    return Sweep(frame, _long(runs), tuple(params), found, chosen, len(table), runs.seed)
+    series = _long(runs)
+    if series is not None and isinstance(simulator, Model) and not params.keys() & {"start", "dt"}:
+        series = with_dates(series, simulator.system, fixed_params(simulator, options))
+    return Sweep(frame, series, tuple(params), found, chosen, len(table), runs.seed)
 
 
 def _long(runs: Runs) -> pd.DataFrame | None:

@@ -72,7 +72,7 @@ def command(
 
 def _glimpse(result: "Run") -> str:
     """What to show of a model that has no outcomes."""
-    if result.steps and result.series.shape[1] > 2:
+    if result.steps and result.series.select_dtypes(exclude="datetime").shape[1] > 2:
         table = result.series
     elif result.replicates == 1:
         table = result.people

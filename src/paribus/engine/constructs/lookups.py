@@ -1,6 +1,7 @@
 """Look-up tables in a plan: `given temperature[t]` and `given mortality[age, sex]`."""
 
 from functools import reduce
+from itertools import zip_longest
 
 from ...language import Kind
 from ...language.nodes import Lookup
@@ -32,5 +33,8 @@ def lower_lookup(lowering: Lowering, expr: Lookup) -> Node:
     if not (key_names == ("t",) and lowering.at_start):  # a series may begin at step 1
         found = m.any_of([*map(m.is_missing, keys), m.has_row(value)])
         message = f"The input `{name}` has no row for {', '.join(f'{escaped(key)} = {{}}' for key in key_names)}."
-        lowering.require(found, expr.span, message, keys, _HINT, codes)
+        calendar = lowering.system.calendar
+        dated = calendar.keys.get(name, ()) if calendar else ()
+        spellings = [calendar if is_date else each for each, is_date in zip_longest(codes, dated)]
+        lowering.require(found, expr.span, message, keys, _HINT, spellings)
     return value

@@ -9,12 +9,16 @@ import pandas as pd
 
 from ...errors import DataError
 from ...kernels.tape.columns import NO_ROW
+from ...language.dates import NEEDS_START, Calendar
 from ...limits import require_memory
-from ...tables import find_column, read_table, require_column, require_numbers, row_name
+from ...tables import find_column, holds_dates, read_table, require_column, require_numbers, row_name
+from ...tables.dates import as_dates
+from .dates import days_of
 
 __all__ = ["Input"]
 
 _MOST_CONTACTS = 10_000
+_LEAST_SERIAL_DAY = 32_000
 
 
 class Input:
@@ -25,15 +29,20 @@ class Input:
     grid whose rows and columns are labelled.
     """
 
-    def __init__(self, name: str, keys: Sequence[str], source: Any) -> None:
+    def __init__(self, name: str, keys: Sequence[str], source: Any, calendar: Calendar | None = None) -> None:
         self._what = what = f"input `{name}`"
         self._table = table = _as_table(name, keys, source, what)
         self._keys, columns = keys, [require_column(table, key, what, labels=True) for key in keys]
-        self._values = self._numbers(_value_column(table, name, columns, what))
+        self._days: dict[str, np.ndarray] = {}  # the keys that are dates
+        for place in np.flatnonzero(calendar.keys.get(name, ()) if calendar else ()):
+            if calendar and not _counts_days(columns[place]):
+                columns[place] = as_dates(columns[place], what)
+                self._days[keys[place]] = days_of(columns[place], calendar.origin)
         for key in columns:
             if key.hasnans:
                 place = row_name(table, int(key.isna().argmax()))
                 raise DataError(f"{place} of the {what} has no `{key.name}`.", hint="Fill it in.")
+        self._values = self._numbers(_value_column(table, name, columns, what))
         repeats = pd.concat(columns, axis=1).duplicated()
         if repeats.any():
             row = int(repeats.argmax())
@@ -99,7 +108,19 @@ class Input:
         return require_column(self._table, name, self._what, labels=True).astype(str)
 
     def _numbers(self, name: str) -> np.ndarray:
+        if name in self._days:
+            return self._days[name]
+        if name in self._keys and holds_dates(require_column(self._table, name, self._what, labels=True)):
+            hint = f"Call the key `date`, and read the table as in `temperature[date]`. {NEEDS_START}"
+            raise DataError(
+                f"The key `{name}` of the {self._what} holds dates, but the model reads numbers.", hint=hint
+            )
         return require_numbers(self._table, name, self._what).to_numpy(np.float64, na_value=np.nan)
+
+
+def _counts_days(key: "pd.Series[Any]") -> bool:
+    """Whether a date's key counts the days from `start`, as a list's does. A spreadsheet's dates are larger."""
+    return key.dtype.kind in "iuf" and bool(key.abs().min() < _LEAST_SERIAL_DAY)
 
 
 def _as_table(name: str, keys: Sequence[str], source: Any, what: str) -> pd.DataFrame:
@@ -115,6 +136,8 @@ def _as_table(name: str, keys: Sequence[str], source: Any, what: str) -> pd.Data
         source = pd.Series(array.ravel(), axes).infer_objects()
     if not isinstance(source, pd.Series):
         table = read_table(source, what, [*keys, name])
+        if isinstance(table.index, pd.DatetimeIndex) and find_column(table, keys[0], what) is None:
+            table = table.rename_axis(table.index.name if table.index.name in keys else keys[0])
         table = table.reset_index() if set(table.index.names) & set(keys) else table
         is_grid = len(keys) == 2 and all(find_column(table, each, what) is None for each in (keys[1], name))
         first = find_column(table, keys[0], what)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from ...errors import DataError
 from ...language import PERSON, Expr, Kind, System, Type
+from ...language.dates import NEEDS_START
 from ...language.nodes import (
     Aggregate,
     Arm,
@@ -28,6 +29,7 @@ from ...language.structures import Structure
 from ...language.tree import find, walk
 from ...tables import find_column, require_column, require_levels, require_numbers, row_name
 from ...tables.columns import value_codes
+from .dates import dated_column
 from .keys import label_key
 from .supplied import Supplied
 
@@ -57,7 +59,10 @@ class Population:
             is_number = _uses(system) if system and given else {}
             levels = _levels_named(system) if system and given else set()
             for name in given:
-                self.types[name], self._values[name] = _typed(_column(table, name, is_number.get(name), levels))
+                dates = system and is_number.get(name) is not False and dated_column(table, name, system, "population")
+                self.types[name], self._values[name] = dates or _typed(
+                    _column(table, name, is_number.get(name), levels)
+                )
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -226,7 +231,7 @@ def _typed(column: "pd.Series[Any]") -> tuple[Type, np.ndarray]:
         column = column.convert_dtypes()
     kind, missing = column.dtype.kind, bool(column.hasnans)
     if kind in "mM":
-        hint = "Convert it to a number, such as days since the start."
+        hint = NEEDS_START if kind == "M" else "Convert it to a number, such as days."
         raise DataError(f"The population's column `{column.name}` holds dates or times.", hint=hint)
     if column.isna().all() and not isinstance(column.dtype, pd.CategoricalDtype):
         return Type(Kind.UNKNOWN, PERSON, True), np.full(len(column), np.nan)

@@ -17,6 +17,7 @@ from ...limits import MAX_PEOPLE, MAX_STEPS, available_threads
 from ...tables import read_table, require_numbers
 from ...validation import replicate_numbers, seed_or_fresh, whole_number
 from .contacts import Contacts, read_network
+from .dates import params_in_days
 from .inputs import Input
 from .past import PAST, Past
 from .population import Population
@@ -179,7 +180,7 @@ def checked_params(systems: Sequence[System], given: Any) -> dict[str, Any]:
     known = {name: system for system in systems for name in (*system.defaults, *SETTINGS, PAST)}
     table = given if hasattr(given, "items") else read_table(given, "table of parameters")
     params: dict[str, Any] = {}
-    for name, value in table.items():
+    for name, value in params_in_days(systems[0], dict(table.items())).items():
         if name not in known:
             hint = suggest(str(name), [each for each in known if each not in (*SETTINGS, PAST)], "parameters")
             if name in systems[0].variables:
@@ -274,6 +275,6 @@ def _inputs(systems: Sequence[System], inputs: Any) -> dict[str, Input]:
             hint = f"Pass it as an input: a table with the columns {listing([*keys, name])}."
             raise DataError(f"The look-up table `{name}` is `given`, but was not passed.", hint=hint)
     return {
-        name: inputs[name] if isinstance(inputs[name], Input) else Input(name, keys, inputs[name])
+        name: inputs[name] if isinstance(inputs[name], Input) else Input(name, keys, inputs[name], systems[0].calendar)
         for name, keys in wanted.items()
     }

@@ -10,11 +10,15 @@ from typing import Any, NamedTuple
 
 from ...errors import Span
 from ...kernels.compile.jit import Kernel
+from ...language.dates import Calendar
 from ...language.domains import POPULATION, Domain
 from .memory import Column, Resource, Scratch, Slot
 from .nodes import Node
 
-__all__ = ["Call", "Check", "CheckError", "Host", "Loop", "Phase", "Reach", "Stage", "Store", "escaped"]
+__all__ = ["Call", "Check", "CheckError", "Host", "Loop", "Phase", "Reach", "Spelling", "Stage", "Store", "escaped"]
+
+
+Spelling = Mapping[str, int] | Calendar | None  # how a number is shown: as the level with that code, or as a date
 
 
 class Phase(Enum):
@@ -51,7 +55,7 @@ class Check(NamedTuple):
     message: str
     shown: tuple[Node, ...] = ()
     hint: str = ""
-    codes: Sequence[Mapping[str, int] | None] = ()  # for each of `shown` that is a category, its levels' codes
+    codes: Sequence[Spelling] = ()  # for each of `shown`
 
 
 class CheckError(Exception):

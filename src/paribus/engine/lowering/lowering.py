@@ -47,7 +47,7 @@ from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES, rows_of
-from ..ir.stages import Check, Phase, Reach
+from ..ir.stages import Check, Phase, Reach, Spelling
 from .builder import Builder
 from .operators import apply_operator, operands
 
@@ -234,7 +234,7 @@ class Lowering:
         message: str,
         shown: Iterable[Node] = (),
         hint: str = "",
-        codes: Sequence[Mapping[str, int] | None] = (),
+        codes: Sequence[Spelling] = (),
     ) -> None:
         condition = self.m.either(self.m.negation(self._guard), condition)
         if condition is not self.m.true:

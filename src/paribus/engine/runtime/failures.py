@@ -1,16 +1,16 @@
 """The error for a check that fails during a run: its line, step and person."""
 
 import math
-from collections.abc import Mapping
 from itertools import starmap, zip_longest
 
 import numpy as np
 
 from ...errors import ModelError
+from ...language.dates import Calendar
 from ...language.domains import PERSON
 from ..data.setting import Setting
 from ..ir.sizes import Shape, members_of
-from ..ir.stages import CheckError
+from ..ir.stages import CheckError, Spelling
 
 __all__ = ["failure"]
 
@@ -38,6 +38,8 @@ def failure(
     return ModelError(message, check.span, hint=_MISSING_HINT if any(map(math.isnan, shown)) else check.hint)
 
 
-def _shown(value: float, codes: Mapping[str, int] | None) -> str:
+def _shown(value: float, codes: Spelling) -> str:
+    if isinstance(codes, Calendar):
+        return codes.shown(value)
     levels = [f'"{level}"' for level, code in (codes or {}).items() if code == value]
     return levels[0] if levels else "missing" if math.isnan(value) else f"{value:.12g}"

@@ -1,0 +1,116 @@
+"""Between the dates of users' tables and parameters, and a model's days and steps."""
+
+import datetime
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...errors import DataError, ModelError
+from ...language import PERSON, Kind, System, Type
+from ...language.dates import START_DATE, Calendar
+from ...limits import MAX_STEPS
+from ...tables import holds_dates, require_column, row_name
+from ...tables.dates import as_dates
+
+__all__ = ["Timeline", "dated_column", "days_of", "params_in_days", "with_dates"]
+
+_DAY = pd.Timedelta(days=1)
+_MOST_DAYS = 700_000  # from `start`, either way; a larger number is a date written as 20200323
+
+
+def days_of(dates: "pd.Series[Any]", origin: datetime.date) -> np.ndarray:
+    """The days from `origin`. A time of day counts only if the dates differ in it."""
+    days = dates.dt.normalize()
+    moments = dates if (dates - days).nunique() > 1 else days
+    return ((moments - pd.Timestamp(origin)) / _DAY).to_numpy(np.float64, na_value=np.nan)
+
+
+def dated_column(table: pd.DataFrame, name: str, system: System, what: str) -> tuple[Type, np.ndarray] | None:
+    """The type and the whole days of a `given` column, if it holds dates and the model has a calendar."""
+    if not system.calendar or not holds_dates(column := require_column(table, name, what, labels=True)):
+        return None
+    days = np.floor(days_of(as_dates(column, what), system.calendar.origin))
+    return Type(Kind.INTEGER, PERSON, bool(np.isnan(days).any()), dated=True), days
+
+
+def params_in_days(system: System, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Parameters' values, with each date as the days from the `start` in the model's text. A number is that already."""
+    calendar = system.calendar
+    dated = params.keys() & calendar.params if calendar else ()
+    return {**params, **{name: _in_days(name, params[name], calendar) for name in dated if calendar}}
+
+
+def _in_days(name: str, value: Any, calendar: Calendar) -> Any:
+    cells = pd.Series(value if np.ndim(value) else [value], name=name).infer_objects()
+    is_number = cells.map(pd.api.types.is_number).to_numpy(bool)
+    days = np.empty(len(cells))
+    days[is_number] = cells[is_number]
+    if not is_number.all():
+        dates = as_dates(cells[~is_number].astype(str), "parameters")
+        days[~is_number] = days_of(dates, calendar.origin)
+    if not (np.abs(days) <= _MOST_DAYS).all():
+        hint = f'Give a date such as "2020-03-23", or a number of days from {calendar.origin}.'
+        raise ModelError(
+            f"The parameter `{name}` is a date, so it cannot be {cells[~(np.abs(days) <= _MOST_DAYS)].iloc[0]}.",
+            hint=hint,
+        )
+    return days if np.ndim(value) else float(days[0])
+
+
+class Timeline(NamedTuple):
+    """The date of each step of a run."""
+
+    origin: datetime.date
+    start: float | np.ndarray  # the days from `origin` to step 0: one number, or one for each replicate
+    dt: float
+
+    @staticmethod
+    def of(system: System, params: Mapping[str, Any] | None = None) -> "Timeline | None":
+        """None for a model without a calendar."""
+        if not system.calendar:
+            return None
+        values = {"dt": 1.0, **system.defaults, **params_in_days(system, params or {})}
+        return Timeline(system.calendar.origin, values[START_DATE], float(np.max(values["dt"])))
+
+    def dates(self, steps: Any) -> np.ndarray:
+        """If `start` varies, the steps are of each replicate in turn."""
+        starts = np.repeat(self.start, len(steps) // np.size(self.start))
+        seconds = np.rint((starts + np.asarray(steps) * self.dt) * 86_400).astype("timedelta64[s]")
+        return np.datetime64(self.origin, "us") + seconds
+
+    def added_to(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of steps, with `date` after `t`."""
+        if "date" not in table and not len(table) % np.size(self.start):
+            table.insert(list(table).index("t") + 1, "date", self.dates(table["t"]))
+        return table
+
+    def steps_of(self, column: "pd.Series[Any]", what: str) -> np.ndarray:
+        """The step of each date in a table's column; missing where that is."""
+        if np.ndim(self.start):
+            hint = "Keep `start` fixed and early, and let a parameter such as `param seeded = 2020-02-10` vary instead."
+            raise ModelError(f"The {what} are matched by date, so `start` cannot vary.", hint=hint)
+        steps = ((days_of(as_dates(column, what), self.origin) - self.start) / self.dt).round(4)
+        for row in np.flatnonzero((steps < 0) | (steps > MAX_STEPS) | (steps % 1 > 0))[:1]:
+            first = pd.Timestamp(self.dates([0])[0])
+            raise DataError(
+                f"{row_name(column, row)} of the {what} has the date {column.iloc[row]}, which is no step.",
+                hint=f"Step 0 is {first.date()}, and a step lasts {self.dt:g} day{'s' * (self.dt != 1)}.",
+            )
+        return steps
+
+    def require_agreement(self, steps: np.ndarray, column: "pd.Series[Any]", what: str) -> None:
+        """A table that has both `t` and `date` must not contradict itself."""
+        by_date = self.steps_of(column, what)
+        for row in np.flatnonzero(np.abs(steps - by_date) > 0)[:1]:
+            message = (
+                f"{row_name(column, row)} of the {what} has t = {steps[row]:g}, but its date is step {by_date[row]:g}."
+            )
+            raise DataError(message, hint="Remove the column `t`, or correct the model's `start`.")
+
+
+def with_dates(table: pd.DataFrame, system: System, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    """A table of steps, with their dates if the model has a calendar and no `date` of its own."""
+    timeline = Timeline.of(system, params)
+    return timeline.added_to(table) if timeline and "date" not in system.variables else table
