@@ -132,4 +132,6 @@ def _variable_text(name: str, variable: dict[str, Any]) -> str:
 
 def _span(value: Any) -> str:
     """A parameter's value, or the range of those that its replicates have."""
+    if isinstance(value, str):
+        return value
     return f"{value:g}" if isinstance(value, int | float) else f"{value.min():g} to {value.max():g}"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..engine.data.dates import params_in_days
 from ..engine.data.setting import Options, Setting, checked_params
 from ..engine.planner.plan import Request
 from ..engine.runtime.batch import Batch
@@ -81,7 +82,8 @@ class ModelJob(Job):
         return model_identity(self.model, self.options, outcome=sorted(self.outcomes), series=sorted(self.series))
 
     def checked(self, design: Design) -> Design:
-        design = design._replace(params={name: plain_column(values) for name, values in design.params.items()})
+        params = {name: plain_column(values) for name, values in design.params.items()}
+        design = design._replace(params=params_in_days(self.model.system, params))
         checked_params([self.model.system], {name: x for name, x in design.params.items() if name not in SETTINGS})
         self._arms_of(design)
         return design

@@ -11,10 +11,10 @@ from ...errors import DataError, ModelError
 from ...language import PERSON, Kind, System, Type
 from ...language.dates import START_DATE, Calendar
 from ...limits import MAX_STEPS
-from ...tables import holds_dates, require_column, row_name
+from ...tables import find_column, holds_dates, require_column, require_numbers, row_name
 from ...tables.dates import as_dates
 
-__all__ = ["Timeline", "dated_column", "days_of", "params_in_days", "with_dates"]
+__all__ = ["Timeline", "dated_column", "days_of", "params_in_days", "with_dates", "with_steps"]
 
 _DAY = pd.Timedelta(days=1)
 _MOST_DAYS = 700_000  # from `start`, either way; a larger number is a date written as 20200323
@@ -88,26 +88,43 @@ class Timeline(NamedTuple):
 
     def steps_of(self, column: "pd.Series[Any]", what: str) -> np.ndarray:
         """The step of each date in a table's column; missing where that is."""
-        if np.ndim(self.start):
-            hint = "Keep `start` fixed and early, and let a parameter such as `param seeded = 2020-02-10` vary instead."
-            raise ModelError(f"The {what} are matched by date, so `start` cannot vary.", hint=hint)
-        steps = ((days_of(as_dates(column, what), self.origin) - self.start) / self.dt).round(4)
+        steps = self._places(column, what)
         for row in np.flatnonzero((steps < 0) | (steps > MAX_STEPS) | (steps % 1 > 0))[:1]:
-            first = pd.Timestamp(self.dates([0])[0])
-            raise DataError(
-                f"{row_name(column, row)} of the {what} has the date {column.iloc[row]}, which is no step.",
-                hint=f"Step 0 is {first.date()}, and a step lasts {self.dt:g} day{'s' * (self.dt != 1)}.",
-            )
+            message = f"{row_name(column, row)} of the {what} has the date {column.iloc[row]}, which is no step."
+            raise DataError(message, hint=self._rule)
         return steps
 
     def require_agreement(self, steps: np.ndarray, column: "pd.Series[Any]", what: str) -> None:
-        """A table that has both `t` and `date` must not contradict itself."""
-        by_date = self.steps_of(column, what)
-        for row in np.flatnonzero(np.abs(steps - by_date) > 0)[:1]:
-            message = (
-                f"{row_name(column, row)} of the {what} has t = {steps[row]:g}, but its date is step {by_date[row]:g}."
+        """A `t` that counts from the first case, and not from the model's start, would shift the data in silence."""
+        by_date = self._places(column, what)
+        for row in np.flatnonzero(np.abs(steps - by_date) * self.dt >= max(self.dt, 1))[:1]:
+            said = f"t = {steps[row]:g}, but its date is step {by_date[row]:g}"
+            raise DataError(
+                f"{row_name(column, row)} of the {what} has {said}.",
+                hint=f"{self._rule} Keep the column that is right.",
             )
-            raise DataError(message, hint="Remove the column `t`, or correct the model's `start`.")
+
+    @property
+    def _rule(self) -> str:
+        return f"Step 0 is on {pd.Timestamp(self.dates([0])[0]).date()}, and a step lasts {self.dt:g} day{'s' * (self.dt != 1)}."
+
+    def _places(self, column: "pd.Series[Any]", what: str) -> np.ndarray:
+        """A time of day counts only if steps are shorter than a day."""
+        dates = as_dates(column, what)
+        days = ((dates if self.dt < 1 else dates.dt.normalize()) - pd.Timestamp(self.origin)) / _DAY
+        return ((days.to_numpy(np.float64, na_value=np.nan) - self.start) / self.dt).round(4)
+
+
+def with_steps(table: pd.DataFrame, system: System, params: Mapping[str, Any], what: str) -> pd.DataFrame:
+    """A table with a column `t`, from its `date` if it has one and the model has a calendar."""
+    timeline = Timeline.of(system, params)
+    if not timeline or "date" in system.variables or find_column(table, "date", what) is None:
+        return table
+    dates = require_column(table, "date", what, labels=True)
+    if find_column(table, "t", what) is None:
+        return table.assign(t=timeline.steps_of(dates, what))
+    timeline.require_agreement(require_numbers(table, "t", what).to_numpy(np.float64, na_value=np.nan), dates, what)
+    return table
 
 
 def with_dates(table: pd.DataFrame, system: System, params: Mapping[str, Any] | None = None) -> pd.DataFrame:

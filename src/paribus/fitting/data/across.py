@@ -127,7 +127,7 @@ def _table(observed: "Observed", lookup: Lookup) -> Input:
     name, keys = lookup.table
     if name not in observed.inputs:
         raise DataError(f"This equation needs the look-up table `{name}`.", lookup.span, hint="Pass it in `inputs`.")
-    return Input(name, keys, observed.inputs[name])
+    return Input(name, keys, observed.inputs[name], observed.system.calendar)
 
 
 def _with_inputs(observed: "Observed", expr: Expr, leaves: dict[str, Expr]) -> Expr:

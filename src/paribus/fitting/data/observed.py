@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...engine.data.dates import dated_column, params_in_days, with_steps
 from ...engine.data.population import Population
 from ...errors import DataError, ModelError, Span, listing, suggest
 from ...language import PERSON, Expr, Kind, Role, System, Type, Variable, check
@@ -48,8 +49,9 @@ class Observed:
         targets: str | None = None,
     ) -> None:
         self.model, self.contacts, self.inputs = model, contacts or {}, inputs or {}
-        self.params = {"dt": 1.0, **model.params, **(params or {})}
+        self.params = {"dt": 1.0, **model.params, **params_in_days(model.system, params or {})}
         self.table = _joined(data, population, model.system)
+        self.table = with_steps(self.table, model.system, self.params, "data") if model.system.dynamic else self.table
         self._levels: dict[str, int] = {}
         self._values: dict[str, np.ndarray] = {}
         self._found: dict[str, tuple[Type, np.ndarray] | None] = {}
@@ -76,7 +78,7 @@ class Observed:
             column = None if name in self.system.latent else find_column(self.table, name, "data")
             if column is None or (column.name != name and column.name in (*_KEYS, *self.system.variables)):
                 self._found[name] = None
-            elif usual := _plain_numbers(column):
+            elif usual := _plain_numbers(column) or dated_column(self.table, name, self.system, "data"):
                 self._found[name] = usual
             else:
                 label, wanted = name if name != "id" else "the id", self.system.variables.get(name)
