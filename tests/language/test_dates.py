@@ -24,10 +24,10 @@ def test_the_calendar_is_that_of_pandas(first, dt):
     found = series(f"param start = {first}\nparam dt = {dt}\n{lines}", steps=1500)
     dates = pd.Series(pd.date_range(first, periods=1501, freq=pd.Timedelta(minutes=round(dt * 1440)), unit="us"))
     assert found["date"].equals(dates)
-    assert found["day"].tolist() == dates.dt.weekday.tolist()
-    assert found["place"].tolist() == dates.dt.dayofyear.tolist()
+    assert found["day"].tolist() == dates.dt.day_of_week.tolist()
+    assert found["place"].tolist() == dates.dt.day_of_year.tolist()
     assert found["since"].tolist() == (dates - dates[0]).dt.days.tolist()
-    assert found["rest"].tolist() == (dates.dt.weekday >= 5).tolist()
+    assert found["rest"].tolist() == (dates.dt.day_of_week >= 5).tolist()
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_fit_matches_a_panel_by_date():
     options = {"population": people, "inputs": {"heat": pd.Series(HEAT, DAYS)}, "params": {"start": "2020-03-03"}}
     panel = pb.Model(START + lines.format(1, 0.1, 2)).simulate(steps=14, seed=1, record="y", **options).panel
     dates = pd.Timestamp("2020-03-03") + pd.to_timedelta(panel["t"], unit="D")
-    columns = [dates >= people["dosed"].to_numpy()[panel["id"]], panel["t"] + 7, dates.dt.weekday == 6]
+    columns = [dates >= people["dosed"].to_numpy()[panel["id"]], panel["t"] + 7, dates.dt.day_of_week == 6]
     least_squares = np.linalg.lstsq(np.column_stack(columns).astype(float), panel["y"], rcond=None)[0]
     model, dated = pb.Model(START + lines.format("?", "?", "?")), panel.assign(date=dates.dt.strftime("%d %b %Y"))
     found = pb.fit(model, dated.drop(columns="t")[::-1], **options).to_frame()["estimate"]

@@ -193,10 +193,10 @@ def sweep(
     frame = frame.rename(columns={"run": "run_outcome"})
     frame.insert(0, "run", np.arange(count))
     found = tuple(name for name in frame.columns[len(params) + 2 :] if name != "error")
-    series = _long(runs)
-    if series is not None and isinstance(simulator, Model) and not params.keys() & {"start", "dt"}:
-        series = with_dates(series, simulator.system, fixed_params(simulator, options))
-    return Sweep(frame, series, tuple(params), found, chosen, len(table), runs.seed)
+    long = _long(runs)
+    if long is not None and isinstance(simulator, Model) and not params.keys() & {"start", "dt"}:
+        long = with_dates(long, simulator.system, fixed_params(simulator, options))
+    return Sweep(frame, long, tuple(params), found, chosen, len(table), runs.seed)
 
 
 def _long(runs: Runs) -> pd.DataFrame | None:

@@ -106,7 +106,8 @@ class Timeline(NamedTuple):
 
     @property
     def _rule(self) -> str:
-        return f"Step 0 is on {pd.Timestamp(self.dates([0])[0]).date()}, and a step lasts {self.dt:g} day{'s' * (self.dt != 1)}."
+        first = pd.Timestamp(self.dates([0])[0]).date()
+        return f"Step 0 is on {first}, and a step lasts {self.dt:g} day{'s' * (self.dt != 1)}."
 
     def _places(self, column: "pd.Series[Any]", what: str) -> np.ndarray:
         """A time of day counts only if steps are shorter than a day."""

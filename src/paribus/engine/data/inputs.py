@@ -34,10 +34,10 @@ class Input:
         self._table = table = _as_table(name, keys, source, what)
         self._keys, columns = keys, [require_column(table, key, what, labels=True) for key in keys]
         self._days: dict[str, np.ndarray] = {}  # the keys that are dates
-        for place in np.flatnonzero(calendar.keys.get(name, ()) if calendar else ()):
-            if calendar and not _counts_days(columns[place]):
-                columns[place] = as_dates(columns[place], what)
-                self._days[keys[place]] = days_of(columns[place], calendar.origin)
+        for at, is_date in enumerate(calendar.keys.get(name, ()) if calendar else ()):
+            if calendar and is_date and not _counts_days(columns[at]):
+                columns[at] = as_dates(columns[at], what)
+                self._days[keys[at]] = days_of(columns[at], calendar.origin)
         for key in columns:
             if key.hasnans:
                 place = row_name(table, int(key.isna().argmax()))
@@ -137,7 +137,7 @@ def _as_table(name: str, keys: Sequence[str], source: Any, what: str) -> pd.Data
     if not isinstance(source, pd.Series):
         table = read_table(source, what, [*keys, name])
         if isinstance(table.index, pd.DatetimeIndex) and find_column(table, keys[0], what) is None:
-            table = table.rename_axis(table.index.name if table.index.name in keys else keys[0])
+            table = table.rename_axis(str(table.index.name) if table.index.name in keys else keys[0])
         table = table.reset_index() if set(table.index.names) & set(keys) else table
         is_grid = len(keys) == 2 and all(find_column(table, each, what) is None for each in (keys[1], name))
         first = find_column(table, keys[0], what)

@@ -178,7 +178,7 @@ def checked_params(systems: Sequence[System], given: Any) -> dict[str, Any]:
     if given is None:
         return {}
     known = {name: system for system in systems for name in (*system.defaults, *SETTINGS, PAST)}
-    table = given if hasattr(given, "items") else read_table(given, "table of parameters")
+    table: Any = given if hasattr(given, "items") else read_table(given, "table of parameters")
     params: dict[str, Any] = {}
     for name, value in params_in_days(systems[0], dict(table.items())).items():
         if name not in known:

@@ -34,7 +34,7 @@ class Layout:
     def _arrange(self, personal: bool) -> None:
         for name in ("t", "id") if personal else ("t",):
             if self._keys[name] is None:
-                hint = "Give it a row for each person and step, with the columns `id` and `t`; or `date`, if the model has a `start`."
+                hint = "Give a row for each person and step, with `id` and `t`; or `date`, if the model has a `start`."
                 raise DataError(f"The model varies in time, but the data have no column `{name}`.", hint=hint)
         steps: Any = self._keys["t"]
         t = pd.to_numeric(steps, errors="coerce").to_numpy(np.float64, na_value=np.nan)
