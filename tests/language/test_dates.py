@@ -129,14 +129,15 @@ def test_a_column_of_dates():
 
 
 def test_fit_matches_a_panel_by_date():
+    start = "param start = 2020-03-03\n"
     lines = "given heat[date], dosed\ny[t] ~ Normal({}*(date >= dosed) + {}*heat[date] + {}*(weekday == 6), 1)"
     people = pd.DataFrame({"id": range(20), "dosed": DAYS[5:25]})
-    options = {"population": people, "inputs": {"heat": pd.Series(HEAT, DAYS)}, "params": {"start": "2020-03-03"}}
-    panel = pb.Model(START + lines.format(1, 0.1, 2)).simulate(steps=14, seed=1, record="y", **options).panel
+    options = {"population": people, "inputs": {"heat": pd.Series(HEAT, DAYS)}}
+    panel = pb.Model(start + lines.format(1, 0.1, 2)).simulate(steps=14, seed=1, record="y", **options).panel
     dates = pd.Timestamp("2020-03-03") + pd.to_timedelta(panel["t"], unit="D")
     columns = [dates >= people["dosed"].to_numpy()[panel["id"]], panel["t"] + 7, dates.dt.day_of_week == 6]
     least_squares = np.linalg.lstsq(np.column_stack(columns).astype(float), panel["y"], rcond=None)[0]
-    model, dated = pb.Model(START + lines.format("?", "?", "?")), panel.assign(date=dates.dt.strftime("%d %b %Y"))
+    model, dated = pb.Model(start + lines.format("?", "?", "?")), panel.assign(date=dates.dt.strftime("%d %b %Y"))
     found = pb.fit(model, dated.drop(columns="t")[::-1], **options).to_frame()["estimate"]
     np.testing.assert_allclose(found, least_squares, atol=1e-6)
     with pytest.raises(pb.DataError, match="t = 1, but its date is step 0"):
