@@ -85,6 +85,14 @@ def test_it_is_saved_with_nothing_lost(towns, tmp_path):
     assert pb.load(tmp_path / "changed").simulate(record="cases", seed=1).panel.equals(expected)
 
 
+def test_a_posterior_of_format_1_opens_whole():
+    posterior = pb.load(Path(__file__).parent / "data" / "version-1.posterior")  # never to be written again
+    assert (posterior.method, len(posterior.draws), posterior.fixed) == ("pmmh", 20, {"price": 3})
+    panel = posterior.simulate(record="cases").panel
+    assert set(panel.query("t == 3 and id == 8")["cases"]) == {35}
+    assert posterior.forecast().merge(posterior.fitted)["observed"].tolist() == [61, 77, 26, 28, 35]
+
+
 def test_a_past_that_no_longer_meets_its_data_is_refused(tmp_path):
     model = pb.Model("param n = 1\nparam a = 1 ~ Uniform(1, 9)\ny[t] ~ Poisson(f(a), per=population)", {"f": np.square})
     pb.calibrate(model, {"t": [1], "y": [20]}, particles=1, draws=20, seed=1).save(tmp_path / "saved")

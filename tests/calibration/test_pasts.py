@@ -154,20 +154,25 @@ y[t] ~ Poisson(0.2 + sum(load[t], among=state[t] == "I"), per=population)
 WAVE = {"t": range(1, 9), "y": [4, 3, 5, 4, 7, 5, 8, 6]}
 
 
-def test_one_uniform_for_each_stay_gives_the_very_path_that_the_filter_made(monkeypatch):
-    model, observed, draws = pb.Model(STAYS), read_observed(WAVE, Expected()), {"beta": np.linspace(0.3, 0.9, 40)}
+def on_filtered_paths(model, data, draws, particles):
+    """The options of runs on one path of a filter at each draw, with no chain to wait for."""
+    observed, count = read_observed(data, Expected()), len(*draws.values())
     filtering = Filter(model, observed, {"seed": 1})
-    lineages = filtering.run(draws, 40, 30, trace=True).lineages
-    assert np.diff(lineages).astype(bool).sum() > 20  # copies, which redrew what was left
+    lineages = filtering.run(draws, count, particles, trace=True).lineages
+    assert np.diff(lineages).astype(bool).sum() > count / 2  # copies, which redrew what was left
+    past = Pasts(model, {}, observed, draws, lineages, filtering.seed, is_filtered=True)
+    return {"past": past, "params": draws | {PAST: range(count)}, "seed": 1}
 
-    def panel():
-        past, params = Pasts(model, {}, observed, draws, lineages, filtering.seed, True), draws | {PAST: range(40)}
-        return past.recalls_stays, model.simulate(past=past, params=params, record=["state", "load"], seed=1).panel
 
-    recalls, recalled = panel()
+def test_one_uniform_for_each_stay_gives_the_very_path_that_the_filter_made(monkeypatch):
+    def panel(recalls_stays):
+        options = on_filtered_paths(model := pb.Model(STAYS), WAVE, {"beta": np.linspace(0.3, 0.9, 40)}, 30)
+        assert options["past"].recalls_stays == recalls_stays
+        return model.simulate(record=["state", "load"], **options).panel
+
+    recalled = panel(recalls_stays=True)
     monkeypatch.setattr(Pasts, "recalls_stays", False)
-    assert recalls
-    assert recalled.equals(panel()[1])
+    assert recalled.equals(panel(recalls_stays=False))
 
 
 @pytest.mark.parametrize("method", ["rejection", "abc-smc", "abc-mcmc"])
@@ -204,12 +209,12 @@ def test_a_population_that_turns_over_keeps_its_past():
         living[t] = count(True)
         y[t] ~ DiscreteUniform(living[t] - 2, living[t] + 2, per=population)
     """)
-    posterior = pb.calibrate(model, {"t": [2, 4], "y": [15, 22]}, draws=40, particles=30, seed=1)
-    living = paths(posterior.do("fertility = 0 where t > 4").simulate(seed=1), "living")
+    options = on_filtered_paths(model, {"t": [2, 4], "y": [15, 22]}, {"fertility": np.linspace(0.3, 0.35, 20)}, 200)
+    living = paths(model.do("fertility = 0 where t > 4").simulate(**options), "living")
     assert np.abs(living[:, [2, 4]] - [15, 22]).max() <= 2
     assert np.all(living[:, 6] <= living[:, 4])
     with pytest.raises(pb.ModelError, match="people enter or leave"):
-        posterior.do("fertility = 0 where t > 3").simulate()
+        model.do("fertility = 0 where t > 3").simulate(**options)
 
 
 def test_what_cannot_be_exact_is_refused_by_name():

@@ -43,14 +43,27 @@ def _redrawn(observed: ObservedDraw, lowering: Lowering, formula: Formula) -> No
     group = recalled(lowering, observed.group, PERSON, m.false) if observed.is_grouped else m.false
     place = (m.false if at_start else lowering.now) * len(observed.labels) + group
 
-    def factual(name: str) -> Expr:
-        value = recalled(lowering, name, POPULATION, place)
+    def held(value: Node) -> Expr:
         return Formula(lambda *_: value, span=new.span, type=NUMBER._replace(domain=value.domain))
+
+    def factual(argument: Expr) -> Expr:
+        return held(recalled(lowering, observed.arguments[argument, at_start], POPULATION, place))
 
     def in_this_worlds_groups(node: Expr) -> Expr:
         is_grouped = isinstance(node, Draw) and isinstance(node.per, Expr) and isinstance(new.per, Expr)
         return replace(node, per=new.per) if is_grouped and isinstance(node, Draw) else node
 
-    old = with_arguments(equation, lambda expr: factual(observed.arguments[expr, at_start]))
-    arguments = new, rewrite(old, in_this_worlds_groups), factual(observed.evidence)
-    return redrawn(lowering, replace(formula, arguments=arguments))
+    old = with_arguments(equation, factual)
+    x, unchanged = recalled(lowering, observed.evidence, POPULATION, place), _is_unchanged(lowering, new, old)
+    # Inferring noise is slow, and there is none to infer where the evidence is missing.
+    arguments = new, rewrite(old, in_this_worlds_groups), held(m.select(unchanged, m.nan, x))
+    is_seen = m.both(unchanged, m.negation(m.is_missing(x)))
+    return m.select(is_seen, x, redrawn(lowering, replace(formula, arguments=arguments)))
+
+
+def _is_unchanged(lowering: Lowering, new: Draw, old: Expr) -> Node:
+    m = lowering.m
+    if not isinstance(old, Draw) or (old.distribution, old.labels, old.per) != (new.distribution, new.labels, new.per):
+        return m.false
+    pairs = zip(old.values, new.values, strict=True)
+    return m.holds(m.all_of(m.equal(lowering.lower(before), lowering.lower(now)) for before, now in pairs))

@@ -16,7 +16,6 @@ from ..engine.planner import make_plan
 from ..engine.planner.plan import Plan, Request
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import ROWS_PER_BATCH
-from ..engine.transitions.stay_noise import STAY_NUMBER
 from ..errors import ModelError
 from ..experiments import Runner
 from ..experiments.outputs import series_sources
@@ -31,6 +30,7 @@ from .observation import Observation
 from .observed import Observed
 from .outputs import varies_in_time, with_group_outputs
 from .particles import live_values
+from .stay_tables import StayTables
 
 __all__ = ["Pasts"]
 
@@ -165,7 +165,7 @@ class Pasts(Past):
         return dict(ChainMap(*(draw.by_column(values) for draw, values in zip(draws, found, strict=True))))
 
     def _recall(self, pasts: np.ndarray, futures: np.ndarray) -> _Recalled:
-        factual, stays, found = self._factual, _Stays(), _Recalled()
+        factual, stays, found = self._factual, StayTables(self._factual.system), _Recalled()
         draws = factual.observation.draws if factual.observation else []
         live = factual.observation.for_arguments if factual.observation else ()
         if self.recalls_stays:  # those that bear on no data are a part of the past too
@@ -178,7 +178,7 @@ class Pasts(Past):
             found |= {name: np.full(shape, np.nan) for name in draw.arguments.values()}
             found[draw.evidence] = np.broadcast_to(draw.values, shape)
         for batch in factual.retraced(request, pasts, futures, self.last_step):
-            stays.keep(batch)
+            stays.keep(batch, is_last=batch.step == self.last_step)
             current = live_values(batch)
             for draw in (each for each in draws if batch.step in each.steps):
                 read = draw.by_group(current)
@@ -221,23 +221,3 @@ class _Factual:
             if step + 1 < numbers.shape[1]:
                 batch.diverge(numbers[:, step + 1].copy())
             yield batch
-
-
-class _Stays:
-    """The noise of every stay so far, as (person, number of the stay). A plan keeps only that of the latest."""
-
-    def __init__(self) -> None:
-        self.tables: _Recalled = {}
-
-    def keep(self, batch: Batch) -> None:
-        outputs = batch.plan.stay_noise
-        for stay in dict.fromkeys(stay for stay, _ in outputs):
-            numbers = batch.view(outputs[stay, STAY_NUMBER]).ravel()
-            (rows,) = (numbers > 0).nonzero()
-            places = numbers[rows].astype(np.int64) - 1
-            for key in (key for key in outputs if key[0] == stay and key[1] != STAY_NUMBER and len(rows)):
-                table = self.tables.get(key, np.empty((len(numbers), 0)))
-                if (lacking := places.max() + 1 - table.shape[1]) > 0:
-                    more = max(lacking, table.shape[1] // 2)
-                    table = self.tables[key] = np.pad(table, ((0, 0), (0, more)), constant_values=np.nan)
-                table[rows, places] = batch.view(outputs[key]).ravel()[rows]

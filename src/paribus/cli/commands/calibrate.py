@@ -1,6 +1,8 @@
 """Find the parameters that the data support."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+from functools import partial
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -82,17 +84,10 @@ def command(
         result = calibrate(loaded, data, method=method, tolerance=tolerance, **options)
     if save:
         result.save(save)
+    drawn = result
     if forecast:
-        save_table(table := result.forecast(), forecast)
+        save_table(result.forecast(), forecast)
+        drawn = SimpleNamespace(plot=partial(result.plot, variables=()))
     facts = {name: getattr(result, name) for name in _REPORTED if hasattr(result, name)}
     data_shown = facts | {"notes": result.notes, "rows": result.summary().reset_index()}
-    output.show(_FanChart(table) if forecast else result, table=result.draws, data=data_shown, text=str(result))
-
-
-class _FanChart(NamedTuple):
-    table: Any
-
-    def plot(self) -> Any:
-        from ...plots.calibration import plot_predictive
-
-        return plot_predictive(self.table)
+    output.show(drawn, table=result.draws, data=data_shown, text=str(result))
