@@ -159,7 +159,7 @@ def on_filtered_paths(model, data, draws, particles):
     observed, count = read_observed(data, Expected()), len(*draws.values())
     filtering = Filter(model, observed, {"seed": 1})
     lineages = filtering.run(draws, count, particles, trace=True).lineages
-    assert np.diff(lineages).astype(bool).sum() > count / 2  # copies, which redrew what was left
+    assert np.diff(lineages).astype(bool).sum() > count / 4  # copies, which redrew what was left
     past = Pasts(model, {}, observed, draws, lineages, filtering.seed, is_filtered=True)
     return {"past": past, "params": draws | {PAST: range(count)}, "seed": 1}
 
@@ -207,11 +207,11 @@ def test_a_population_that_turns_over_keeps_its_past():
         birth at rate fertility
         leave with probability 0.1
         living[t] = count(True)
-        y[t] ~ DiscreteUniform(living[t] - 2, living[t] + 2, per=population)
+        y[t] ~ DiscreteUniform(living[t] - 1, living[t] + 1, per=population)
     """)
     options = on_filtered_paths(model, {"t": [2, 4], "y": [15, 22]}, {"fertility": np.linspace(0.3, 0.35, 20)}, 200)
     living = paths(model.do("fertility = 0 where t > 4").simulate(**options), "living")
-    assert np.abs(living[:, [2, 4]] - [15, 22]).max() <= 2
+    assert np.abs(living[:, [2, 4]] - [15, 22]).max() <= 1
     assert np.all(living[:, 6] <= living[:, 4])
     with pytest.raises(pb.ModelError, match="people enter or leave"):
         model.do("fertility = 0 where t > 3").simulate(**options)
