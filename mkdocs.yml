@@ -46,6 +46,7 @@ nav:
   - Ask for an effect:
       - effects.md
       - The clock: clock.md
+      - uncertainty.md
       - The noise: noise.md
       - Spillover: spillover.md
       - Mediation: mediation.md
