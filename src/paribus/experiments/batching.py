@@ -111,8 +111,10 @@ class ModelJob(Job):
         return 1 if design.params.keys() & SETTINGS else first_piece(self._arm(design).setting)
 
     def order(self, design: Design) -> np.ndarray | None:
-        width = self._width(design)
-        return np.argsort(self._partners(design, width)[0], kind="stable") if width > 1 else None
+        """Runs that will be joined stay together; or else those that can share a batch."""
+        if (width := self._width(design)) > 1:
+            return np.argsort(self._partners(design, width)[0], kind="stable")
+        return np.concatenate(groups) if len(groups := design.groups()) > 1 else None
 
     def __call__(self, design: Design) -> Outputs:
         outputs, alone = Outputs(len(design.replicates)), np.ones(len(design.replicates), bool)

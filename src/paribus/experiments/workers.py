@@ -139,6 +139,7 @@ class Workers(AbstractContextManager["Workers[_Done]"], Generic[_Done]):
     def _piece_size(self) -> int:
         most = min(max(_GROWTH * self._longest, self._first), _LARGEST_PIECE)
         size = min(int(PIECE_SECONDS / max(self._each, 1e-9)), most)
+        size = size if size == most else 2 ** size.bit_length() // 2  # sizes that recur find their batches laid out
         return max(1, -(-size // self._least)) * self._least
 
     def _pool_wanted(self, work: "_Round") -> bool:
