@@ -202,6 +202,9 @@ class Run(Displayed):
             values = outcomes[name]
             mcse = values.std(skipna=False) / self.replicates**0.5
             error = f" (Monte Carlo error {mcse:.2g})" if self.replicates > 1 else ""
+            if self.replicates > 1 and self._replay and self._replay.setting.params_vary:
+                low, high = values.quantile([0.025, 0.975], interpolation="nearest")
+                error = f"{error[:-1]}; over the draws, 95% of runs give {low:,.4g} to {high:,.4g})"
             lines.append(f"  {name}: {values.mean(skipna=False):,.6g}{error}")
         tables: list[str] = [name for name in ("people", "series", "outcomes") if name in self._tables]
         tables += ["panel"] * bool(self._recorded)

@@ -9,6 +9,7 @@ from support import FALSE_ALARM, SIGMAS
 
 import paribus as pb
 from paribus.causal.observation import Observation
+from paribus.experiments.runs import Design
 
 CONFOUNDED = pb.Model("""
 z ~ Bernoulli(0.5)
@@ -139,7 +140,9 @@ def test_workers_change_no_bit():
     assert shared.estimates.equals(pb.study(CONFOUNDED, mean_of("y"), threads=1, **run).estimates)
     job = Observation(CONFOUNDED, (), (), {"n": 50})
     job.estimators = {"m": mean_of("y")}
-    assert cloudpickle.loads(cloudpickle.dumps(job))([3]) == job([3])
+    design = Design({}, np.array([3]), np.array(["m"]))
+    there, here = (each(design).series["numbers"] for each in (cloudpickle.loads(cloudpickle.dumps(job)), job))
+    np.testing.assert_array_equal(there, here)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from .worlds import values, world_of
 __all__ = ["Sample", "Sampler"]
 
 _Drawn = tuple[list[np.ndarray], np.ndarray]  # each variable as `(draw, row)`, and each row's effective size
-Sample = Callable[[np.ndarray, int], _Drawn]  # of some rows, on so many threads
+Sample = Callable[[np.ndarray, Setting], _Drawn]  # of some rows, in their setting
 
 _CELLS_AT_ONCE, _CELLS_WORTH_A_ROUND = 2**20, 2**16  # people times samples
 _MARGIN = 1.1  # times as many samples as seem to be needed
@@ -33,12 +33,15 @@ _MOST_TIMES_AIM, _SPARE_CELLS = 20, 2**21  # the work after which unlikely rows 
 
 
 class Sampler:
-    """Draws of the other world's variables for some rows at a time."""
+    """Draws of the other world's variables for some rows at a time.
 
-    def __init__(self, network: TwinNetwork, evidence: Evidence, names: list[str], draws: int) -> None:
+    Where a row's draws come in several `parts`, each at its own parameters, a part needs fewer samples.
+    """
+
+    def __init__(self, network: TwinNetwork, evidence: Evidence, names: list[str], draws: int, parts: int = 1) -> None:
         self._network, self._evidence, self._draws = network, evidence, draws
         self._everyone = np.arange(len(evidence.table))
-        self._aim = max(_SAMPLES_PER_DRAW * draws, _LEAST_SAMPLES)
+        self._aim = max(_SAMPLES_PER_DRAW * draws, _LEAST_SAMPLES // parts, 2 * _LEAST_EFFECTIVE_SIZE)
         system, setting = network.system, evidence.everyone
         self._wanted = tuple(network.names[name] for name in names)
         self._plan = world_of(system, setting, Request(final=(WEIGHT, *self._wanted))).plan
@@ -75,8 +78,7 @@ class Sampler:
         """One sample checks the rows, and gives the variables that no chance is left in. The rest are drawn."""
         plan = world_of(system, self._evidence.everyone, Request(final=random)).plan
 
-        def sample(rows: np.ndarray, threads: int) -> _Drawn:
-            setting = replace(self._evidence.setting(rows), threads=threads)
+        def sample(rows: np.ndarray, setting: Setting) -> _Drawn:
             weights, *once = self._samples(self._plan, [WEIGHT, *self._wanted], setting.with_replicates(0, 1))
             if not (possible := np.isfinite(weights[0])).all():
                 raise self._impossible(rows, int(possible.argmin()), 0)
@@ -91,8 +93,7 @@ class Sampler:
         fixed = tuple(name for name in self._wanted if name not in random)
         plan = world_of(system, self._evidence.everyone, Request(final=fixed)).plan
 
-        def sample(rows: np.ndarray, threads: int) -> _Drawn:
-            setting = replace(self._evidence.setting(rows), threads=threads)
+        def sample(rows: np.ndarray, setting: Setting) -> _Drawn:
             drawn, sizes = self._resampled(rows, setting, random)
             once = self._samples(plan, fixed, setting.with_replicates(0, 1))
             found = dict(zip((*fixed, *random), (*once, *drawn), strict=True))
@@ -115,7 +116,7 @@ class Sampler:
             # Enough for most of them; or for all, if that costs no more than setting up another round would.
             needs = done * np.minimum(_MARGIN * self._aim / np.maximum(sizes[lacking], 1) - 1, 8)
             if len(lacking) < len(active) and self._separable:
-                active, setting = lacking, replace(self._evidence.setting(rows[lacking]), threads=setting.threads)
+                active, setting = lacking, replace(setting, population=self._evidence.setting(rows[lacking]).population)
             wanted = max(np.median(needs), min(needs.max(), _CELLS_WORTH_A_ROUND / len(active)))
         sizes = reservoir.sizes
         if sizes.min() == 0:

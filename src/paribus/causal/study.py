@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from numbers import Real
 from typing import Any, Literal, Unpack
@@ -9,15 +10,16 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import pandas as pd
 
-from ..engine.data.setting import Options
 from ..errors import ModelError, listing, suggest
+from ..experiments import QuestionOptions, Runner
+from ..experiments.runs import Design
+from ..experiments.setup import Setup
 from ..model import Model
-from ..progress import Progress
-from ..uncertainty.ensemble import Source, ensemble_of
+from ..uncertainty.ensemble import Ensemble, Source, model_of
 from ..validation import replicate_numbers
 from .estimands import Estimand, adjustment, doubts, own_estimand, studied, truths_at
 from .estimators import METHODS, Estimator
-from .observation import Analysis, Observation
+from .observation import NUMBERS, Analysis, Observation
 from .performance import Study
 from .results import Effect, require_level, shown
 
@@ -26,9 +28,6 @@ __all__ = ["study"]
 Truth = float | Effect
 
 _DATA_SETS, _MOST_DRAWS = 1_000, 100
-_MOST_IN_A_PIECE, _MOST_IF_THEY_MAY_BE_SLOW = 64, 8  # data sets
-_PEOPLE_IN_A_PIECE = 131_072
-_COLUMNS = ["replicate", "estimator", "estimate", "se", "low", "high", "poor_overlap", "error"]
 
 
 def study(
@@ -43,13 +42,11 @@ def study(
     scale: Literal["difference", "ratio"] = "difference",
     record: Sequence[str] | str = (),
     level: float = 0.95,
-    executor: Any = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[QuestionOptions],
 ) -> Study:
     """Each estimator's bias, standard errors, RMSE, coverage and failures, over data sets simulated from a model.
 
-    A data set has the rows that are `selected`, and no `latent` column. It takes `Model.simulate`'s
+    A data set has the rows that are `selected`, and no `latent` column. It takes `Runner`'s
     keywords; `replicates` is the number of data sets, by default 1,000. If parameters are uncertain, the data sets
     take 100 of their draws in turn, and each is scored against the truth at its own.
 
@@ -62,7 +59,6 @@ def study(
         adjust: The columns that built-in estimators adjust for. By default, the model's graph says which.
         cluster: A column or a layer of groups, within which built-in estimators allow for dependence.
         record: Time-varying variables to see at every step. A data set then has a row for each person and step.
-        executor: A Dask client, a scheduler's address, or a `concurrent.futures` executor.
 
     >>> model = Model("z ~ Normal(0, 1)\\na ~ Bernoulli(expit(z))\\ny ~ Normal(a + z, 1)")
     >>> result = study(model, ["crude", "regression"], exposure="a", outcome="y", replicates=50, seed=1)
@@ -71,9 +67,8 @@ def study(
     """
     from scipy.special import ndtri
 
-    from ..experiments import parallel_map
-
-    ensemble = ensemble_of(model, options, _MOST_DRAWS)
+    model_of(model)
+    ensemble = (setup := Setup.of(model, options | {"draws": options.get("draws") or _MOST_DRAWS})).ensemble
     model, count = ensemble.model, options.get("replicates")
     numbers = replicate_numbers(_DATA_SETS if count is None else count)
     draws = np.arange(len(numbers)) % max(ensemble.size, 1)
@@ -118,11 +113,8 @@ def study(
         else:
             truths[name] = at_draws(estimand) if own is None else [own]
 
-    most = _MOST_IN_A_PIECE if all(type(each) is Estimator for each in named.values()) else _MOST_IF_THEY_MAY_BE_SLOW
-    size = max(1, min(most, _PEOPLE_IN_A_PIECE // setting.people // (setting.steps + 1 if record else 1)))
-    pieces = [setting.replicates[first : first + size].tolist() for first in range(0, len(setting.replicates), size)]
-    done = parallel_map(observation, pieces, threads=options.get("threads"), executor=executor, progress=progress)
-    estimates = pd.DataFrame([row for rows in done for row in rows], columns=_COLUMNS)
+    runs = Design(ensemble.at(draws), numbers).take(np.repeat(np.arange(len(numbers)), len(named)))
+    estimates = _estimates(observation, setup, runs._replace(do=np.tile(np.array(list(named), object), len(numbers))))
     for end, sign in ("low", -1), ("high", 1):
         estimates[end] = estimates[end].fillna(estimates["estimate"] + sign * half * estimates["se"])
     known = {name: np.array([_with_error(x) for x in each])[draws % len(each)] for name, each in truths.items()}
@@ -138,6 +130,15 @@ def study(
     }
     run = len(setting.replicates), setting.people, setting.seed
     return Study(sentence, estimates, means, level, *run, tuple(notes))
+
+
+def _estimates(observation: Observation, setup: Setup, design: Design) -> pd.DataFrame:
+    drawn = Ensemble(setup.ensemble.model, setup.ensemble.options)  # the design has each data set's draw
+    with Runner(replace(setup, ensemble=drawn), None, (), observation) as runner:
+        runs = runner.make(design)
+    numbers = dict(zip(NUMBERS, runs.series.get("numbers", np.full((len(runs), len(NUMBERS)), np.nan)).T, strict=True))
+    table = pd.DataFrame({"replicate": design.replicates, "estimator": design.do, **numbers})
+    return table.assign(error=pd.Series(runs.errors, dtype=object))
 
 
 def _named(estimators: Any) -> dict[str, Analysis | str]:

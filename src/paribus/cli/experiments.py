@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from ..errors import ModelError, suggest
-from .options import Named, RunOptions, load_model, named
+from .options import Named, RunOptions, Whole, load_model, named
 from .overwriting import watch_destinations
 
 if TYPE_CHECKING:
-    from ..experiments import RunnerOptions, Simulator
+    from ..experiments import QuestionOptions, RunnerOptions, Simulator
 
-__all__ = ["ConditionOptions", "ManyRuns", "SimulatorName", "load_simulator", "value", "values"]
+__all__ = ["ConditionOptions", "ManyRuns", "QuestionRuns", "SimulatorName", "load_simulator", "value", "values"]
 
 SimulatorName = Annotated[
     str,
     Parameter(
-        help="A model file or an example; a Python function, as `FILE.py:NAME`; or a program and its arguments, "
-        'as a JSON list such as `["./simulate", "{dose}", "{seed}"]`.'
+        help="A model file, a saved fit or posterior, or an example; a Python function, as `FILE.py:NAME`; or a "
+        'program and its arguments, as a JSON list such as `["./simulate", "{dose}", "{seed}"]`.'
     ),
 ]
 
@@ -49,12 +49,10 @@ class ManyRuns:
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
     def keywords(self, run: RunOptions, simulator: object) -> "RunnerOptions":
-        if run.params:
-            raise ModelError("`--params` is for runs and effects.", hint="Here, fix a value with `--param NAME=VALUE`.")
         if hasattr(simulator, "do"):
             options = run.keywords()
         else:  # a function or a program tells 3 from 3.0, and may take words
-            options = replace(run, param=()).keywords() | {"params": values(run.param, "--param") or None}
+            options = replace(run, param=()).keywords() | {"params": _function_params(run)}
         return {
             **options,
             "store": self.store,
@@ -63,6 +61,21 @@ class ManyRuns:
             "isolate": (callable(simulator) and run.threads != 1) or None,
             "progress": None,
         }
+
+
+@Parameter(name="*", group=Group("Simulation", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class QuestionRuns(ManyRuns):
+    """The same, for a verb whose answer holds the uncertainty of parameters.
+
+    Args:
+        draws: How many draws of uncertain parameters to use; by default, about 1,000, or all of a table or posterior.
+    """
+
+    draws: Whole = None
+
+    def keywords(self, run: RunOptions, simulator: object) -> "QuestionOptions":
+        return {**super().keywords(run, simulator), "draws": self.draws}
 
 
 @Parameter(name="*", group=Group("Conditions", sort_key=0))
@@ -123,6 +136,15 @@ def values(pairs: Sequence[str], option: str) -> dict[str, Any]:
     """
     pairs = [part for each in pairs for part in re.split(r",(?=\s*\w+\s*=)", each)]
     return {name: value(text) for name, text in named(pairs, option, "dose=0").items()}
+
+
+def _function_params(run: RunOptions) -> Any:
+    fixed = values(run.param, "--param")
+    if not (run.params and fixed) or run.params in ("priors", "estimates"):
+        return run.params or fixed or None
+    from ..tables import read_table
+
+    return read_table(run.params, "table of parameters", ()).assign(**fixed)
 
 
 def _levels(name: str, text: str) -> list[Any]:

@@ -15,7 +15,7 @@ from ..examples import example_names
 
 if TYPE_CHECKING:
     from ..engine.data.setting import Options
-    from ..model import Model
+    from ..uncertainty.ensemble import Source
 
 __all__ = [
     "Against",
@@ -42,7 +42,7 @@ __all__ = [
     "numbers",
 ]
 
-ModelName = Annotated[str, Parameter(help="A model file, or the name of an example.")]
+ModelName = Annotated[str, Parameter(help="A model file, a saved fit or posterior, or the name of an example.")]
 Named = Annotated[tuple[str, ...], Parameter(show_default=False, n_tokens=1)]  # an option that may be repeated
 Interventions = Annotated[
     Named, Parameter(help='An intervention, such as `"vaccinated = 1"`. Repeat it for more lines.', metavar="LINE")
@@ -139,7 +139,8 @@ class RunOptions(TableOptions):
         contacts: The edge table of a contact layer. Repeat it for each layer.
         inputs: A look-up table that the model is `given`. Repeat it for each one.
         param: A parameter's value. Repeat it for each one.
-        params: For a run or an effect, a table of parameters with a row for each replicate, such as posterior draws.
+        params: A table with a row for each draw of the parameters; `priors`, to draw from the model's; or
+            `estimates`, to hold those of a fit or a posterior fixed.
         n: The number of people, if not the model's own.
         steps: The number of steps, if not the model's own.
         replicates: The number of independent runs.
@@ -169,10 +170,12 @@ class RunOptions(TableOptions):
         }
         return cast("Options", {name: value for name, value in given.items() if value is not None})
 
-    def _params(self) -> dict[str, Any] | str:
+    def _params(self) -> Any:
         fixed = numbers(self.param, "--param")
         if self.params is None:
             return fixed
+        if self.params in ("priors", "estimates"):
+            return self.params, fixed
         if "=" in self.params and not os.path.exists(self.params):
             raise ModelError("`--params` takes a table's file.", hint=f"For one value, write `--param {self.params}`.")
         if not fixed:
@@ -182,10 +185,10 @@ class RunOptions(TableOptions):
         return {str(name): each for name, each in read_table(self.params, "table of parameters").items()} | fixed
 
 
-def load_model(name: str, do: Sequence[str] = ()) -> "Model":
-    """The model in a file, or else the example of that name, under any interventions."""
+def load_model(name: str, do: Sequence[str] = ()) -> "Source":
+    """The model, fit or posterior in a file, or else the example of that name, under any interventions."""
     from ..model import example
-    from ..model import read_model as load
+    from ..uncertainty.loading import load
 
     if is_table(name):
         raise ModelError(
@@ -195,7 +198,7 @@ def load_model(name: str, do: Sequence[str] = ()) -> "Model":
         hint = f"`paribus dag {name}` describes it, and `paribus fit {name} DATA --save FILE` makes a model of it."
         raise ModelError(f"`{name}` is a DAG, where a model is needed.", hint=hint)
     if os.path.exists(name) and not os.path.isdir(name):
-        model = load(name)
+        model: Source = load(name)
     elif name.removesuffix(".model") in example_names():
         model = example(name)
     elif os.path.dirname(name) or "." in name:

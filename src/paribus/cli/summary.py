@@ -9,10 +9,11 @@ from ..language import Kind, Role, System, Type
 from ..language.declarations import SETTINGS
 from ..language.structures import GivenNetwork
 from ..language.unused import unreachable_states, unused_names
+from ..model import Model
 
 if TYPE_CHECKING:
     from ..engine.data.setting import Options, Setting
-    from ..model import Model
+    from ..uncertainty.ensemble import Source
 
 __all__ = ["as_text", "summarise"]
 
@@ -21,8 +22,14 @@ _HEADINGS = {Role.GIVEN: "Given", Role.BASELINE: "Baseline", Role.VARYING: "Time
 _KINDS = {Kind.UNKNOWN: "unknown", Kind.TRUTH: "true/false", Kind.BINARY: "true/false", Kind.CATEGORY: "category"}
 
 
-def summarise(model: "Model", options: "Options") -> dict[str, Any]:
+def summarise(source: "Source", options: "Options") -> dict[str, Any]:
     """A model's parts. With any options, it is first made ready to run with them, which checks its tables."""
+    model = source if isinstance(source, Model) else source.parametric
+    if options or model is not source:
+        from ..uncertainty.ensemble import ensemble_of
+
+        ensemble = ensemble_of(source, options)
+        model, options = ensemble.model, ensemble.with_draws()
     system, setting = model.system, None
     if options:
         from ..engine.runtime.recording import request_for

@@ -79,9 +79,7 @@ def cost_effectiveness(
             setup = Setup.of(simulator, options | {"draws": count, "seed": setup.seed})
     own = replace(setup.ensemble, estimates=None)  # a decision rests on the mean over the draws
     ensemble = own.with_priors(free, whole_number("draws", count or DEFAULT_DRAWS, 2, MAX_REPLICATES))
-    # A posterior's past is a column too, but no parameter.
-    hidden = own.draws.keys() - own.model.params.keys() if own.source else set()
-    parameters = {name: each for name, each in ensemble.draws.items() if name not in {*hidden, *conditions.params}}
+    parameters = {name: ensemble.draws[name] for name in ensemble.parameters if name not in conditions.params}
     with Runner(replace(setup, ensemble=ensemble), [cost, benefit]) as runner:
         trial = Trial(runner, (cost, benefit), conditions)
         expected = trial.expected(least, prices, list(parameters.values()))

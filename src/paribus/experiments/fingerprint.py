@@ -22,7 +22,7 @@ from ..model import Model
 from .command import Command
 from .users_code import is_users, library_of
 
-__all__ = ["Identity", "digest", "identity"]
+__all__ = ["Identity", "digest", "identity", "source_digests"]
 
 _COMMENT_OR_TEXT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|#.*|[ \t\r]+""")
 
@@ -42,9 +42,11 @@ def identity(simulator: Any, settings: Mapping[str, Any]) -> Identity:
         return Identity({"simulator": digest(simulator.arguments), **files, **parts}, {})
     if isinstance(simulator, Model):
         functions = list(simulator.functions.values())
-        return Identity({"simulator": digest(simulator), **parts}, _sources(functions) if functions else {})
+        return Identity({"simulator": digest(simulator), **parts}, source_digests(functions) if functions else {})
     label = getattr(simulator, "version", None)
-    return Identity({"simulator": digest(label if isinstance(label, str) else None), **parts}, _sources([simulator]))
+    return Identity(
+        {"simulator": digest(label if isinstance(label, str) else None), **parts}, source_digests([simulator])
+    )
 
 
 def digest(thing: Any) -> str:
@@ -68,7 +70,7 @@ def digest(thing: Any) -> str:
     return hashed.hexdigest()[:32]
 
 
-def _sources(functions: list[Any]) -> dict[str, str]:
+def source_digests(functions: list[Any]) -> dict[str, str]:
     """The user's imported files; and the functions' own code, since a notebook has no file."""
     sources = {"functions": digest([getattr(each, "__code__", None) for each in functions])}
     for module in list(sys.modules.values()):

@@ -11,7 +11,6 @@ import pandas as pd
 
 from ..errors import ModelError
 from ..limits import MAX_REPLICATES
-from ..numerics.intervals import margin
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
 from ..uncertainty.whole_numbers import whole_parameters
@@ -22,8 +21,9 @@ from .moments import moments
 from .runner import Runner
 from .runs import Runs, describe_failures
 from .selection import Goal, direction
-from .setup import RunnerOptions
+from .setup import QuestionOptions, Setup
 from .simulators import Simulator
+from .spread import draws_words, intervals, spread_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +51,8 @@ class Optimum(Displayed):
     low: float
     high: float
     mcse: float
+    parameter_se: float = 0.0
+    notes: tuple[str, ...] = ()
     outcome: str
     goal: str
     runs: int
@@ -69,7 +71,9 @@ class Optimum(Displayed):
         return search(self._table, dict(self.params), self.outcome, ax)
 
     def __repr__(self) -> str:
-        numbers = rounded(pd.DataFrame({"x": [self.estimate, self.low, self.high]}), [self.mcse])["x"]
+        numbers = rounded(
+            pd.DataFrame({"x": [self.estimate, self.low, self.high]}), [math.hypot(self.mcse, self.parameter_se)]
+        )["x"]
         columns = {
             "parameter": list(self.params),
             "best": [f"{x:.4g}" for x in self.params.values()],
@@ -80,6 +84,7 @@ class Optimum(Displayed):
             tabulated(columns),
             "Fresh runs there give {} (95% interval {} to {}).".format(*numbers),
             f"{self.runs:,} runs at {len(self._table) + 1:,} points, seed {self.seed}",
+            *self.notes,
         ]
         if self.failed:
             lines.append(describe_failures(self.failures, self.failed, self.runs))
@@ -95,12 +100,13 @@ def optimize(
     goal: Goal = "min",
     budget: int = 1000,
     failures: Failures = "count",
-    **options: Unpack[RunnerOptions],
+    **options: Unpack[QuestionOptions],
 ) -> Optimum:
     """The levels, within `{param: (low, high)}`, at which the mean outcome is lowest or highest.
 
     A Gaussian process is fitted to the points so far, and each new point is the optimum of one surface drawn from it
     (Thompson sampling). It assumes that the mean is smooth in the parameters. It takes `Runner`'s keywords.
+    Where other parameters are uncertain, it is the mean over their draws, and the winner's interval allows for them.
 
     Args:
         ranges: Each parameter's low and high end, or a `range` for whole numbers.
@@ -109,16 +115,19 @@ def optimize(
     from scipy.stats import qmc
 
     require_one(outcome)
-    sign, skip, box = direction(goal), skips(failures), _Box(ranges, whole_parameters(simulator))
+    if options.get("replicates") is not None:
+        raise ModelError("`replicates` has no meaning here, since the search chooses its runs.", hint="Use `budget`.")
+    ensemble = (setup := Setup.of(simulator, options)).ensemble
+    sign, skip, box = direction(goal), skips(failures), _Box(ranges, whole_parameters(ensemble.simulator))
     budget = whole_number("budget", budget, 20 * len(ranges) + 20, MAX_REPLICATES)
     searching = int(budget * (1 - _KEPT_FOR_CHECKING))
     count = min(20 + 20 * len(ranges), 300, searching // _LEAST_EACH)
     each, first = searching // count, count // 3
     made: list[Runs] = []
-    with Runner(simulator, outcome, **options) as runner:
+    with Runner(setup, outcome) as runner:
 
-        def tried(points: np.ndarray, times: int) -> np.ndarray:
-            made.append(runs := runner.run(box.levels(np.repeat(points, times, axis=0))))
+        def tried(points: np.ndarray, times: int, draws: np.ndarray | None = None) -> np.ndarray:
+            made.append(runs := runner.run(box.levels(np.repeat(points, times, axis=0)), draws=draws))
             failed = runs.failed.reshape(-1, times)
             if failed.any() and not (skip and (~failed).sum(axis=1).min() >= max(2, times / 2)):
                 hint = 'Narrow the ranges, mend the cause or, if most runs succeed everywhere, use `failures="skip"`.'
@@ -134,18 +143,19 @@ def optimize(
             points, values = np.vstack([points, chosen]), np.vstack([values, sign * tried(chosen, each)])
             surrogate = _Surrogate(points, values)
         winner = surrogate.optimum(box)
-        check = moments(list(tried(winner[None], budget - runner.runs)))
-    half = float(margin(check.error[0], check.size[0] - 1))
+        draws = ensemble.twice_each(budget - runner.runs) if ensemble.size > 1 else None
+        (scores,) = tried(winner[None], budget - runner.runs, draws)
+    check, kept = moments([scores]), ~np.isnan(scores)
+    spreads = [] if draws is None else [spread_of(scores[kept], draws[kept], ensemble.effective)]
+    scored = {name: each.item() for name, each in intervals(check.mean, check.error, check.size, spreads, 0.95).items()}
     limits = np.quantile(surrogate.sampled_optima(1000, box, rng), [0.025, 0.975], axis=0)
     plausible = box.levels(np.array([np.minimum(limits[0], winner), np.maximum(limits[1], winner)]))
     table = pd.DataFrame(box.levels(points))
     return Optimum(
         params={name: levels.item() for name, levels in box.levels(winner[None]).items()},
         plausible={name: (ends[0].item(), ends[1].item()) for name, ends in plausible.items()},
-        estimate=float(check.mean[0]),
-        low=float(check.mean[0]) - half,
-        high=float(check.mean[0]) + half,
-        mcse=float(check.error[0]),
+        **scored,
+        notes=tuple(draws_words(ensemble.origin, len(each.deviations), each.settled) for each in spreads),
         outcome=outcome,
         goal=goal,
         runs=runner.runs,

@@ -78,7 +78,7 @@ class Runner(AbstractContextManager["Runner"]):
                 wanted = None if self._outcomes is None else [*self._outcomes, *self._series]
                 self._recheck = None if setup.trust_store else Recheck(self._store, self._made_afresh, wanted, edited)
                 isolate = isolate or self._store.has_error(CRASHED)  # those runs will be tried again
-            crashed = job.crashed if isinstance(job, FunctionJob) else None
+            crashed = None if job.parallelism == "own" else job.crashed
             workers = Workers(job, job.parallelism, setup.threads, setup.executor, crashed, isolate)
             self._workers: Workers[Outputs] = stack.enter_context(workers)
             if isinstance(job, FunctionJob):
@@ -90,6 +90,7 @@ class Runner(AbstractContextManager["Runner"]):
         params: Any = None,
         replicates: int | Sequence[int] | np.ndarray | None = None,
         do: str | Sequence[str] | np.ndarray | None = None,
+        draws: np.ndarray | None = None,
     ) -> Runs:
         """Make one round of runs.
 
@@ -98,8 +99,9 @@ class Runner(AbstractContextManager["Runner"]):
             replicates: Each run's number, where repeats share noise. A count, or nothing, takes numbers that this
                 runner has not yet used.
             do: For a model, an intervention, or one for each run.
+            draws: The number of each run's draw of the uncertain parameters, if not that of its replicate.
         """
-        return self.make(self._design(params, replicates, do))
+        return self.make(self._design(params, replicates, do), draws)
 
     def make(self, design: Design, draws: np.ndarray | None = None) -> Runs:
         """For a method's own use: a design's runs, each at its replicate's draw or at the one given."""

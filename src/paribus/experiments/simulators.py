@@ -51,6 +51,10 @@ class Job(ABC):
     def identity(self) -> Identity:
         """What must be the same for a store's runs to serve."""
 
+    def crashed(self, how: str) -> Outputs:
+        """What a run gave that ended its process."""
+        return Outputs(1, errors={0: f"{CRASHED} ({how})."})
+
     def checked(self, design: Design) -> Design:
         """Raise what is wrong with the simulator or the design, so that it is not taken for a failed run."""
         return design
@@ -80,10 +84,6 @@ class FunctionJob(Job):
     def stop(self) -> None:
         if isinstance(self._call, Launcher):
             self._call.stop()
-
-    def crashed(self, how: str) -> Outputs:
-        """What a run gave that ended its process."""
-        return Outputs(1, errors={0: f"{CRASHED} ({how})."})
 
     def checked(self, design: Design) -> Design:
         if design.do is not None:

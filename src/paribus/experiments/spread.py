@@ -17,7 +17,7 @@ from ..numerics.noise import without_noise
 from .moments import Moments
 from .stopping import Rule
 
-__all__ = ["Measure", "OverDraws", "Spread", "draws_words", "first_runs", "intervals", "over_draws"]
+__all__ = ["Measure", "OverDraws", "Spread", "draws_words", "first_runs", "intervals", "over_draws", "spread_of"]
 
 # From each run's draw and replicate, and any other number of people: a numerator and a denominator for each estimate.
 Measure = Callable[[np.ndarray, np.ndarray, int | None], np.ndarray]
@@ -154,6 +154,13 @@ def intervals(
     below, above = np.hypot(margin(errors, np.maximum(units - 1, 1), level), reach)
     columns = {"estimate": estimates, "low": estimates - below, "high": estimates + above, "mcse": errors}
     return columns | ({"parameter_se": np.array([each.sd for each in spreads])} if spreads else {})
+
+
+def spread_of(values: np.ndarray, draws: np.ndarray, effective: float | None) -> Spread:
+    """Of the mean of runs that are already made, at these draws. Some draws must have several."""
+    distinct, owners = np.unique(draws, return_inverse=True)
+    means, residuals = _by_draw(values[:, None, None], owners, len(distinct))
+    return OverDraws.of_mean(means.ravel(), residuals.ravel(), len(values), effective).spreads()[0]
 
 
 def draws_words(origin: str, draws: int, settled: bool) -> str:

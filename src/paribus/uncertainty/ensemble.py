@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.data.dates import params_in_days
+from ..engine.data.past import PAST
 from ..engine.data.setting import Options, Setting
 from ..errors import ModelError
 from ..language.declarations import SETTINGS
@@ -53,12 +54,21 @@ class Ensemble:
     def size(self) -> int:
         return len(next(iter(self.draws.values()), ()))
 
+    @property
+    def parameters(self) -> list[str]:
+        """Those that are drawn. A posterior's past is a column of the draws too, but no parameter."""
+        return [name for name in self.draws if name != PAST]
+
     def draw_of(self, replicates: np.ndarray) -> np.ndarray:
         """Replicates take the draws in turn: a sample's in long strides, since neighbours in a chain are alike."""
         if self.effective is None or self.is_table:
             return replicates % self.size
         stride = next(k for k in count(round(_GOLDEN * self.size)) if math.gcd(k, self.size) == 1)
         return replicates % self.size * stride % self.size
+
+    def twice_each(self, runs: int) -> np.ndarray:
+        """A draw for each of so many runs, such that each draw has two at least, which tell its noise."""
+        return self.draw_of(np.arange(runs) % min(self.size, max(2, runs // 2)))
 
     def at(self, draws: np.ndarray) -> dict[str, np.ndarray]:
         """The parameters' values at these draws, where -1 stands for the estimates."""

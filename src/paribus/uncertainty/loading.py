@@ -15,7 +15,7 @@ from ..model import Model, read_model
 if TYPE_CHECKING:
     from .uncertain import Functions, Uncertain
 
-__all__ = ["load", "restored"]
+__all__ = ["is_saved", "load", "restored"]
 
 _KINDS = {  # only these are ever made from a file, and their modules are imported only then
     "changed": (".uncertainty.uncertain", "Changed"),
@@ -26,7 +26,7 @@ _KINDS = {  # only these are ever made from a file, and their modules are import
 
 def load(path: str | os.PathLike[str], functions: Functions | None = None) -> Model | Uncertain:
     """The model in a `.model` file, or the fit or posterior that `save` wrote."""
-    if not _is_zip(Path(path)):
+    if not is_saved(Path(path)):
         return read_model(path, functions)
     from .archive import DAMAGE, read_archive
 
@@ -46,7 +46,7 @@ def restored(kind: str, state: Mapping[str, Any], functions: Functions) -> Uncer
     return getattr(import_module(module, "paribus"), name).restored(state, functions)
 
 
-def _is_zip(path: Path) -> bool:
+def is_saved(path: Path) -> bool:
     with suppress(OSError):  # reading it as text will say what is wrong
         if path.is_file():  # and not a pipe, which can be read only once
             with path.open("rb") as file:

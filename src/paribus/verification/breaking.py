@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..errors import ModelError
 from ..experiments import Runner, Runs, describe_failures
+from ..experiments.spread import spread_of
 from ..numerics.intervals import one_sided_margin
 from .claims import Claim
 
@@ -18,19 +19,23 @@ MORE_TO_CONFIRM = 10  # times the replicates of the search
 Verdict = Literal["broken", "held", "unconfirmed", "unfounded"]
 _UNCHANGED = 0.3  # the middle share of a gene's range, which leaves its parameter alone
 _CLEARLY = 1.5  # standard errors past the bound, in the search; the confirmation has ten times the runs
+_PAST_THE_DRAWS = 1.5  # so that the search looks well past what the confirmation asks of uncertain parameters
 _MOST_CONFIRMED = 4
 _HALVINGS = 10
 _FALSE_BREAKS = 0.01
+_OTHER_DRAWS = 0.05  # the share of them at which a verdict may be otherwise
 
 
 class Mean(NamedTuple):
-    """A mean over fresh seeds, and its Monte Carlo error."""
+    """A mean over fresh seeds, and its Monte Carlo error; and where parameters are uncertain, their part."""
 
     estimate: float
     mcse: float
+    parameter_se: float = 0.0
 
     def __str__(self) -> str:
-        return f"{self.estimate:.4g} (Monte Carlo error {self.mcse:.2g})"
+        drawn = f", and {self.parameter_se:.2g} from the uncertain parameters" * bool(self.parameter_se)
+        return f"{self.estimate:.4g} (Monte Carlo error {self.mcse:.2g}{drawn})"
 
 
 class Search:
@@ -46,6 +51,7 @@ class Search:
         self._whole = table["whole"].to_numpy()
         self._next = replicates  # the first replicate number that nothing has used
         self._seen: dict[tuple[float, ...], tuple[float, bool]] = {}  # each point's slack, and whether it breaks
+        self._parameter_se = 0.0  # of the last test on fresh seeds
         self.failures, self.failed = pd.DataFrame(), 0
 
     def values(self, points: np.ndarray) -> np.ndarray:
@@ -58,13 +64,21 @@ class Search:
 
     def afresh(self, point: np.ndarray) -> Mean:
         count = self._replicates * MORE_TO_CONFIRM
-        results, self._next = self._results(point[None], np.arange(count) + self._next)[0], self._next + count
+        ensemble = self._runner.setup.ensemble
+        draws = ensemble.twice_each(count) if ensemble.size > 1 else None
+        results, self._next = self._results(point[None], np.arange(count) + self._next, draws)[0], self._next + count
         if np.isnan(results).any() and not point.any():
             raise ModelError(describe_failures(self.failures, self.failed, self._runner.runs))
-        return Mean(float(results.mean()), float(results.std(ddof=1) / math.sqrt(count)))
+        mean = Mean(float(results.mean()), float(results.std(ddof=1) / math.sqrt(count)))
+        if draws is None or np.isnan(mean.estimate):
+            return mean
+        spread = spread_of(results, draws, ensemble.effective)
+        self._parameter_se = math.hypot(spread.sd, spread.doubt)
+        return Mean(mean.estimate, math.hypot(mean.mcse, spread.sampling_error), self._parameter_se)
 
     def surely(self, mean: Mean, holds: bool) -> bool:
         reach = one_sided_margin(mean.mcse, self._replicates * MORE_TO_CONFIRM - 1, _FALSE_BREAKS / _MOST_CONFIRMED)
+        reach = math.hypot(reach, one_sided_margin(mean.parameter_se, math.inf, _OTHER_DRAWS))
         ends = np.array([mean.estimate - reach, mean.estimate + reach])
         return bool(np.isfinite(ends).all() and (self._claim.holds(ends) == holds).all())
 
@@ -175,17 +189,19 @@ class Search:
         if new := [key for key in dict.fromkeys(keys) if key not in self._seen]:
             results = self._results(np.array(new), np.arange(self._replicates))
             means, errors = results.mean(axis=1), results.std(axis=1, ddof=1) / math.sqrt(self._replicates)
+            errors = np.hypot(errors, _PAST_THE_DRAWS * self._parameter_se)
             ends = means + _CLEARLY * errors * np.array([[-1], [1]])
             breaks = ~self._claim.holds(ends).any(axis=0) & np.isfinite(means)
             slack = np.where(np.isfinite(means), self._claim.slack(means), np.inf)
             self._seen |= dict(zip(new, zip(slack.tolist(), breaks.tolist(), strict=True), strict=True))
         return np.array([self._seen[key][0] for key in keys]), np.array([self._seen[key][1] for key in keys])
 
-    def _results(self, points: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    def _results(self, points: np.ndarray, numbers: np.ndarray, draws: np.ndarray | None = None) -> np.ndarray:
         """A row of replicates for each point; NaN where a run failed."""
         params = self.params(np.repeat(points, len(numbers), axis=0))
         worlds = [
-            self._kept(self._runner.run(params | own, np.tile(numbers, len(points)), do)) for do, own in self._worlds
+            self._kept(self._runner.run(params | own, np.tile(numbers, len(points)), do, draws))
+            for do, own in self._worlds
         ]
         return (worlds[0] - worlds[1] if len(worlds) > 1 else worlds[0]).reshape(len(points), -1)
 

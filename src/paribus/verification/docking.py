@@ -19,6 +19,7 @@ from ..language.tree import find
 from ..limits import MAX_STEPS
 from ..model import Model, prepare
 from ..tables import find_column, read_table, require_numbers, row_name
+from ..uncertainty.ensemble import Source, ensemble_of, model_of, read_params
 from ..uncertainty.priors import fixed_params
 from ..uncertainty.whole_numbers import whole_parameters
 from .equivalence import Docking, Side, judge
@@ -43,7 +44,7 @@ def dock(
 
     It takes `Model.simulate`'s keywords, and `store`, `executor` and `progress`. Without `replicates`, it doubles
     them from 100 to at most 3,200, until there is a verdict. An ODE or a function gets the model's parameters,
-    with `n`, `steps` and `dt`.
+    with `n`, `steps` and `dt`. A fit or a posterior runs at its estimates, since it is the code that is on trial.
 
     Args:
         reference: An `ODE`; another model, function or command; or a table of exact values with a column `t`.
@@ -56,7 +57,8 @@ def dock(
     'docked'
     """
     asked = options.pop("replicates", None)
-    params = _parameters(simulator, reference, options)
+    sources, (simulator, reference) = (simulator, reference), map(_equations, (simulator, reference))
+    params = _parameters(*sources, options)
     exact: Callable[[int], Mapping[str, np.ndarray]] | None = None
     offered = declared_series(reference) if isinstance(reference, Model) else None
     if isinstance(reference, ODE):
@@ -68,12 +70,12 @@ def dock(
     if exact and (lacking := [name for name in (*(single or ()), *timed) if name not in (offered or ())] or single):
         hint = f"It has the series {listing(offered or ())}: name those to compare in `series`."
         raise ModelError(f"The reference gives no outcome or series {listing(lacking)}.", hint=hint)
-    theirs = _parameters(reference, simulator, options)["dt"] if isinstance(reference, Model) else params["dt"]
+    theirs = _parameters(*sources[::-1], options)["dt"] if isinstance(reference, Model) else params["dt"]
     if timed and theirs != params["dt"]:
         message = f"A step lasts {params['dt']:g} in one model and {theirs:g} in the other, so their series differ."
         raise ModelError(message, hint='Give both one `dt`, as in `params={"dt": 1}`, or compare only `outcomes`.')
     with ExitStack() as stack:
-        first = stack.enter_context(Runner(simulator, single, timed, **_suited(simulator, reference, options, params)))
+        first = stack.enter_context(Runner(sources[0], single, timed, **_suited(simulator, reference, options, params)))
         if exact:
             return judge(Side(first), exact, tolerance, asked)
         others: Any = _suited(reference, simulator, options, params) | {
@@ -81,7 +83,7 @@ def dock(
             "store": None,
             "progress": None,
         }
-        second = stack.enter_context(Runner(reference, single, timed, **others))
+        second = stack.enter_context(Runner(sources[1], single, timed, **others))
         return judge(Side(first), Side(second, _OTHER_NOISE), tolerance, asked)
 
 
@@ -102,12 +104,17 @@ def halve_dt(
     if not params.get("steps"):
         hint = "Give a model `steps`; give a function `dt` and `steps` in `params`."
         raise ModelError("There are no steps to halve.", hint=hint)
+    source, simulator = simulator, _equations(simulator)
     single, timed = _compared(simulator, simulator, outcomes, series, None)
     finer = {"dt": params["dt"] / 2, "steps": 2 * int(params["steps"])}
-    with Runner(simulator, single, timed, **_suited(simulator, None, options, params)) as runner:
+    with Runner(source, single, timed, **_suited(simulator, None, options, params)) as runner:
         result = judge(Side(runner), Side(runner, _OTHER_NOISE, finer, stride=2), tolerance, asked)
     labels = f"dt = {params['dt']:g}", f"dt = {finer['dt']:g}"
     return replace(result, labels=labels, notes=() if result.docked else _counted_in_steps(simulator))
+
+
+def _equations(side: Any) -> Any:
+    return model_of(side) if isinstance(side, Source) else side
 
 
 def _compared(
@@ -136,11 +143,15 @@ def _compared(
 
 def _parameters(simulator: Any, reference: Any, options: RunnerOptions) -> dict[str, Any]:
     """What an ODE or a function is told."""
-    model, other = (simulator, reference) if isinstance(simulator, Model) else (reference, simulator)
-    if not isinstance(model, Model):
+    source, other = (simulator, reference) if isinstance(simulator, Source) else (reference, simulator)
+    if not isinstance(source, Source):
         return {"dt": 1.0, **fixed_params(simulator, options)}
-    own = _suited(model, other, options, {})
-    _, setting = prepare([model], cast(Options, {name: own[name] for name in own if name in Options.__annotations__}))
+    suited = _suited(model_of(source), _equations(other), options, {})
+    held = ensemble_of(
+        source, cast(Options, {name: suited[name] for name in suited if name in Options.__annotations__})
+    )
+    model, own = held.model, held.options
+    _, setting = prepare([model], own)
     whole = whole_parameters(model)
     params = {name: int(x) if name in whole and x % 1 == 0 else x for name, x in setting.params.items()}
     return {**params, **fixed_params(model, own), "n": setting.people, "steps": setting.steps, "dt": setting.dt}
@@ -151,11 +162,13 @@ def _suited(side: Any, other: Any, options: RunnerOptions, params: dict[str, Any
     suited: Any = dict(options)
     if not isinstance(side, Model):
         return {name: suited.get(name) for name in FOR_ANY_SIMULATOR} | {"params": params}
+    word, values = read_params(options.get("params"))
+    suited["params"] = fixed_params(side, Options(params=values) if word == "estimates" else options)
     for keyword, part in (("params", "defaults"), ("contacts", "layers"), ("inputs", "tables")):
         if isinstance(other, Model) and isinstance(suited.get(keyword), Mapping):
             foreign = getattr(other.system, part).keys() - getattr(side.system, part).keys() - set(SETTINGS)
             suited[keyword] = {name: value for name, value in suited[keyword].items() if name not in foreign}
-    return suited
+    return suited | {"params": ("estimates", suited["params"])}
 
 
 def _curves(source: Any, known: list[str] | None, series: Any) -> dict[str, np.ndarray]:

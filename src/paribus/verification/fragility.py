@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError, listing, suggest
-from ..experiments import Runner, RunnerOptions, Simulator, describe_failures
+from ..experiments import QuestionOptions, Runner, Simulator, describe_failures
+from ..experiments.setup import Setup
 from ..language import Kind
 from ..language.declarations import SETTINGS
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..plots.display import Displayed
-from ..uncertainty.priors import fixed_params
 from ..uncertainty.whole_numbers import whole_parameters
 from ..validation import whole_number
 from .breaking import MORE_TO_CONFIRM, Mean, Search, Verdict
@@ -69,10 +69,11 @@ class Stress(Displayed):
 
     def __repr__(self) -> str:
         count = f"{len(self.changes)} change{'s' * (len(self.changes) != 1)}"
+        wanted = "data" if self.stressed.parameter_se > self.stressed.mcse else "replicates"
         headline = {
             "broken": f"Broken: `{self.conclusion}` fails after {count}",
             "held": f"Held: no allowed change was found that breaks `{self.conclusion}`",
-            "unconfirmed": f"Unconfirmed: `{self.conclusion}` is in doubt after {count}; more replicates might tell",
+            "unconfirmed": f"Unconfirmed: `{self.conclusion}` is in doubt after {count}; more {wanted} might tell",
             "unfounded": f"Unfounded: the runs do not support `{self.conclusion}` even with no change",
         }[self.verdict]
         lines = [f"{headline} ({self.runs:,} runs, seed {self.seed})"]
@@ -94,13 +95,15 @@ def stress(
     control: str | Mapping[str, Any] | None = None,
     within: float | Mapping[str, Any] = 0.1,
     budget: int | None = None,
-    **options: Unpack[RunnerOptions],
+    **options: Unpack[QuestionOptions],
 ) -> Stress:
     """Find the fewest, and then the smallest, changes to the parameters that break a conclusion.
 
     The search uses one set of seeds, and what it finds is tested on others. It takes `Model.simulate`'s keywords,
     and `store`, `executor` and `progress`. `params` is the point to start from, which a function needs.
     `replicates` is the runs at each point of the search, by default 20; the test has ten times as many.
+    Uncertain parameters are drawn, not changed, and a conclusion then holds or fails only if it does so at 95% of
+    their draws.
 
     Args:
         conclusion: An outcome's mean against a number, as in "infected < 0.5"; or its effect, as in
@@ -115,11 +118,18 @@ def stress(
     ['a']
     """
     claim, worlds = _understood(conclusion, treated, control)
-    asked, start = options.pop("replicates", None), dict(fixed_params(simulator, options))
+    ensemble, asked = (setup := Setup.of(simulator, options)).ensemble, options.get("replicates")
+    model, start = ensemble.simulator, dict(ensemble.options["params"])
     replicates = whole_number("replicates", _REPLICATES if asked is None else asked, 2, MAX_REPLICATES // 100)
-    table = _room(simulator, start, within, [name for _, params in worlds for name in params])
-    with Runner(simulator, claim.quantity, **options) as runner:
-        table, notes = _movable(table, _whole(table, runner, worlds, whole_parameters(simulator)))
+    for name in ensemble.draws.keys() & (within if isinstance(within, Mapping) else ()):
+        hint = 'Hold it at a value in `params`, or all of them with `params="estimates"`.'
+        raise ModelError(f"`{name}` is drawn from {ensemble.origin}, so it has no one value to change.", hint=hint)
+    taken = [*ensemble.draws, *(name for _, params in worlds for name in params)]
+    if ensemble.source and ensemble.effective and not isinstance(within, Mapping):
+        taken += ensemble.source.held  # each value of one would take a calibration
+    table = _room(model, start, within, taken)
+    with Runner(setup, claim.quantity) as runner:
+        table, notes = _movable(table, _whole(table, runner, worlds, whole_parameters(model)))
         budget = whole_number("budget", _POINTS_PER_PARAMETER * len(table) if budget is None else budget, 1, 10**7)
         runner.expected = (budget + 50 + MORE_TO_CONFIRM * 3) * replicates * len(worlds)
         search = Search(runner, claim, worlds, table, replicates)
@@ -202,6 +212,8 @@ def _movable(table: pd.DataFrame, whole: list[bool]) -> tuple[pd.DataFrame, tupl
     free = table["low"] < table["high"]
     advice = "for a parameter at 0, or a small whole number, give a range in `within`."
     if not free.any():
-        raise ModelError("No parameter is free to change.", hint=f"Give values in `params`; {advice}")
+        raise ModelError(
+            "No parameter is free to change.", hint=f'Give values in `params`, or for a fit "estimates"; {advice}'
+        )
     notes = () if free.all() else (f"{listing(table['parameter'][~free])} had no room to change: {advice}",)
     return table[free].reset_index(drop=True), notes

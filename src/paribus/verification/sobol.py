@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, ModelError, listing
-from ..experiments import Runner, RunnerOptions, Simulator, describe_failures
+from ..experiments import QuestionOptions, Runner, Simulator, describe_failures
+from ..experiments.setup import Setup
 from ..numerics.intervals import margin
 from ..plots.display import Displayed
-from ..uncertainty.priors import PriorSpecs, priors_of
+from ..uncertainty.priors import PriorSpecs
 from ..validation import whole_number
 from .designs import MAX_RUNS, unit_points
 
@@ -68,12 +69,13 @@ def sensitivity(
     *,
     priors: PriorSpecs | None = None,
     points: int = 1024,
-    **options: Unpack[RunnerOptions],
+    **options: Unpack[QuestionOptions],
 ) -> Sensitivity:
     """How much of an outcome's variance over the priors is due to each parameter, and how much to noise.
 
     The estimators are Saltelli's (2010) and Jansen's (1999). The runs of a block share a seed, so a parameter that
     does nothing scores exactly 0. It takes `Model.simulate`'s keywords, and `store`, `executor` and `progress`.
+    The draws of a fit, a posterior or a table have one share together, since their parameters are not independent.
 
     Args:
         outcome: A number that the simulator gives, or for a model an expression. It may be left out if there is one.
@@ -84,19 +86,29 @@ def sensitivity(
     >>> sensitivity(line, priors={"a": (0, 1), "b": (0, 1)}, seed=1).indices["total"].round(1).tolist()
     [0.2, 0.8]
     """
-    free = priors_of(simulator, priors, options)
-    size = len(groups := free.groups)
+    if options.get("replicates") is not None:
+        raise ModelError("`replicates` has no meaning here, since the design fixes the runs.", hint="Use `points`.")
+    ensemble = (setup := Setup.of(simulator, options)).ensemble
+    groups = (free := ensemble.priors(priors)).groups
+    labels = [*(", ".join(each) for each in groups), *[f"({ensemble.origin})"] * bool(ensemble.size)]
+    size = len(labels)
     count = whole_number("points", points, 16, MAX_RUNS // (size + 3))
-    with Runner(simulator, outcome, **options) as runner:
-        a, b = np.hsplit(unit_points("sobol", count, 2 * len(free), np.random.default_rng(runner.seed)), 2)
-        from_a, from_b, block = free.at_shares(a), free.at_shares(b), np.arange(size + 3)[:, None]
+    with Runner(setup, outcome) as runner:
+        dimensions = len(free) + bool(ensemble.size)  # the last picks a draw
+        a, b = np.hsplit(unit_points("sobol", count, 2 * dimensions, np.random.default_rng(runner.seed)), 2)
+        from_a, from_b, block = (
+            free.at_shares(a[:, : len(free)]),
+            free.at_shares(b[:, : len(free)]),
+            np.arange(size + 3)[:, None],
+        )
         params = {
             name: np.where((block == 1) | (block == 2 + i), from_b[name], from_a[name]).ravel()
             for i, group in enumerate(groups)
             for name in group
         }
         with_b_noise = np.isin(np.arange(size + 3), (1, size + 2))
-        runs = runner.run(params, (np.arange(count) + count * with_b_noise[:, None]).ravel())
+        draws = (np.where((block == 1) | (block == size + 1), b[:, -1], a[:, -1]) * ensemble.size).astype(np.int64)
+        runs = runner.run(params, (np.arange(count) + count * with_b_noise[:, None]).ravel(), draws=draws.ravel())
     if len(runs.values) != 1 and len(runs.errors) < len(runs):
         raise ModelError("Name the outcome to analyse.", hint=f"The simulator gives {listing(runs.values) or 'none'}.")
     if runs.errors:
@@ -112,9 +124,7 @@ def sensitivity(
     firsts = [_share(at_b * (each - at_a), squares) for each in mixed[:-1]]
     *totals, noise = [_share((each - at_a) ** 2 / 2, squares) for each in mixed]
     columns = [f"{kind}{end}" for kind in ("first", "total") for end in ("", "_low", "_high")]
-    indices = pd.DataFrame(
-        np.hstack([firsts, totals]), pd.Index([", ".join(each) for each in groups], name="parameter"), columns
-    )
+    indices = pd.DataFrame(np.hstack([firsts, totals]), pd.Index(labels, name="parameter"), columns)
     return Sensitivity(name, indices, noise[0], noise[1:], float(unit**2), len(runs), runs.seed)
 
 

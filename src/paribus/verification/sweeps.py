@@ -1,7 +1,7 @@
 """`sweep`: a simulator run all over its parameter space, as a tidy table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
@@ -9,13 +9,15 @@ import pandas as pd
 
 from ..engine.data.dates import with_dates
 from ..errors import ModelError, listing, suggest
-from ..experiments import Runner, RunnerOptions, Runs, Simulator, describe_failures
+from ..experiments import QuestionOptions, Runner, Runs, Simulator, describe_failures
 from ..experiments.outputs import declared_outcomes, declared_series, names_in
+from ..experiments.setup import Setup
 from ..limits import require_memory
 from ..model import Model
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
-from ..uncertainty.priors import Priors, PriorSpecs, fixed_params, priors_of
+from ..uncertainty.ensemble import Ensemble, read_params
+from ..uncertainty.priors import Priors, PriorSpecs
 from ..validation import whole_number
 from .designs import MAX_RUNS, DesignMethod, design, read_factors
 
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = ["Sweep", "sweep"]
 
 _OWN_COLUMNS = "run", "replicate", "error", "t"
+_DRAWS_AT_A_POINT = 100
 _MOST_POINTS_SHOWN, _MOST_OUTCOMES_SHOWN = 30, 4
 
 
@@ -44,6 +47,7 @@ class Sweep(Displayed):
     method: str
     points: int
     seed: int
+    draws_of: str = ""  # what each run takes a draw of, such as the posterior; `runs` has its values too
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -107,6 +111,14 @@ class Sweep(Displayed):
         columns = {
             name: [f"{x:.6g}" if isinstance(x, float) else str(x) for x in firsts[name]] for name in self.parameters
         }
+        if self.draws_of and len(self.runs) > self.points:
+            for outcome in self.outcomes:
+                own = groups[outcome]
+                ends = pd.DataFrame({"mean": own.mean(), "low": own.quantile(0.025), "high": own.quantile(0.975)})
+                columns[outcome] = [
+                    f"{a} ({b} to {c})" for a, b, c in zip(*rounded(ends, own.std()).values(), strict=True)
+                ]
+            return f"{tabulated(columns)}\nMeans, with the central 95% of the runs, over draws of {self.draws_of}."
         for name, errors in groups.sem().items():
             means, shown = rounded(pd.DataFrame({"mean": groups[str(name)].mean(), "error": errors}), errors).values()
             columns[str(name)] = [a if b == "-" else f"{a} ({b})" for a, b in zip(means, shown, strict=True)]
@@ -143,12 +155,14 @@ def sweep(
     outcomes: Sequence[str] | str | None = None,
     series: Sequence[str] | str | None = None,
     paired: bool = False,
-    **options: Unpack[RunnerOptions],
+    **options: Unpack[QuestionOptions],
 ) -> Sweep:
     """Run a simulator over stated levels of its parameters, or over their priors.
 
     It takes `Model.simulate`'s keywords, and `store`, `executor` and `progress`. `replicates` is the number of runs
-    at each point, by default 1. A run that fails keeps its row, with its `error`.
+    at each point, by default 1. A run that fails keeps its row, with its `error`. With a fit, a posterior or draws
+    in `params`, each run takes a draw: a grid's points then have 100 runs, and with nothing to vary, each draw is
+    a point.
 
     Args:
         conditions: A grid `{param: levels}`, a list of parameters' values, or a table with a row for each. Without
@@ -166,37 +180,52 @@ def sweep(
     0    0  1  10          0  10.0
     1    1  2  10          1  20.0
     """
-    factors = read_factors(conditions)
-    stated = [str(name) for each in factors for name in each]
-    free = priors_of(simulator, priors, options, stated) if priors or not factors else Priors({})
-    for name in (*stated, *free.names):
-        if name in _OWN_COLUMNS or name in fixed_params(simulator, options):
+    ensemble = (setup := Setup.of(simulator, options)).ensemble
+    model, fixed = ensemble.simulator, ensemble.options["params"]
+    table, chosen = _points(ensemble, conditions, priors, method, points)
+    for name in table:
+        if name in _OWN_COLUMNS or (name in fixed and name in read_params(options.get("params"))[1]):
             problem = "is a column of every sweep" if name in _OWN_COLUMNS else "is both swept and fixed in `params`"
             raise ModelError(f"The parameter `{name}` {problem}.", hint="Rename it, or leave it out.")
-    asked = options.pop("replicates", None)
-    repeats = whole_number("replicates", 1 if asked is None else asked, 1, MAX_RUNS)
-    if series is None and outcomes is None and isinstance(simulator, Model) and not declared_outcomes(simulator):
-        series = declared_series(simulator)
-    chosen: str = method or ("sobol" if len(free) else "grid")
-    with Runner(simulator, outcomes, names_in(series), **options) as runner:
-        table = design(factors, free, chosen, points, np.random.default_rng(runner.seed))
-        count = whole_number("points times replicates", len(table) * repeats, 1, MAX_RUNS)
-        if isinstance(simulator, Model):
-            steps = options.get("steps") or simulator.params.get("steps", 0)
-            size = 16.0 * count * (steps + 1) * (len(names_in(series)) + 1) * bool(series)
-            require_memory(size, "The series", "Keep fewer series, or make fewer runs.")
-        params = {str(name): np.repeat(values.to_numpy(), repeats) for name, values in table.items()}
-        runs = runner.run(params, np.arange(count) % repeats if paired else None)
+    if series is None and outcomes is None and isinstance(model, Model) and not declared_outcomes(model):
+        series = declared_series(model)
+    usual = min(ensemble.size, _DRAWS_AT_A_POINT) if ensemble.size and chosen == "grid" else 1
+    repeats = whole_number("replicates", usual if setup.replicates is None else setup.replicates, 1, MAX_RUNS)
+    count = whole_number("points times replicates", len(table) * repeats, 1, MAX_RUNS)
+    if isinstance(model, Model):
+        steps = ensemble.options.get("steps") or model.params.get("steps", 0)
+        size = 16.0 * count * (steps + 1) * (len(names_in(series)) + 1) * bool(series)
+        require_memory(size, "The series", "Keep fewer series, or make fewer runs.")
+    params = {str(name): np.repeat(values.to_numpy(), repeats) for name, values in table.items()}
+    point, repeat = np.divmod(np.arange(count), repeats)
+    # The points of a grid share their draws, and those of a sample have their own.
+    turns = point if chosen == "draws" else repeat if chosen == "grid" or paired else np.arange(count)
+    with Runner(setup, outcomes, names_in(series)) as runner:
+        runs = runner.run(params, repeat if paired else count, draws=ensemble.draw_of(turns) if ensemble.size else None)
     if len(runs.errors) == count:
         runs.require_success()
-    frame = runs.to_frame()
-    frame = frame.rename(columns={"run": "run_outcome"})
+    shown = {name: runs.design.params[name] for name in (*params, *ensemble.parameters)}
+    frame = replace(runs, design=runs.design._replace(params=shown)).to_frame().rename(columns={"run": "run_outcome"})
     frame.insert(0, "run", np.arange(count))
-    found = tuple(name for name in frame.columns[len(params) + 2 :] if name != "error")
+    found = tuple(name for name in frame.columns[len(shown) + 2 :] if name != "error")
     long = _long(runs)
-    if long is not None and isinstance(simulator, Model) and not params.keys() & {"start", "dt"}:
-        long = with_dates(long, simulator.system, fixed_params(simulator, options))
-    return Sweep(frame, long, tuple(params), found, chosen, len(table), runs.seed)
+    if long is not None and isinstance(model, Model) and not shown.keys() & {"start", "dt"}:
+        long = with_dates(long, model.system, fixed)
+    return Sweep(frame, long, tuple(params or shown), found, chosen, len(table), runs.seed, ensemble.origin)
+
+
+def _points(
+    ensemble: Ensemble, conditions: Any, priors: PriorSpecs | None, method: str | None, points: int | None
+) -> tuple[pd.DataFrame, str]:
+    """A row for each, and how they were chosen. With nothing else to vary they are the draws, and have no columns."""
+    factors = read_factors(conditions)
+    stated = [str(name) for each in factors for name in each]
+    free = ensemble.priors(priors, stated) if priors or not factors else Priors({})
+    if not factors and not len(free):
+        count = whole_number("points", ensemble.size if points is None else points, 1, MAX_RUNS)
+        return pd.DataFrame(index=range(min(count, ensemble.size))), "draws"
+    method = method or ("sobol" if len(free) else "grid")
+    return design(factors, free, method, points, np.random.default_rng(ensemble.options["seed"])), method
 
 
 def _long(runs: Runs) -> pd.DataFrame | None:

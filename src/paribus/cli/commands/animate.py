@@ -33,7 +33,7 @@ def command(
     with working("Drawing") as progress:
         runs = []
         for world in worlds:
-            runs.append(world.simulate(people=False, **options))
+            runs.append(world.simulate(people=False, **options | {"replicates": 1}))
             options["seed"] = runs[0].seed
         animate(runs, str(out), colour=colour, position=position, fps=fps, progress=progress)
     say(f"The animation, seed {runs[0].seed}, is in {out}")

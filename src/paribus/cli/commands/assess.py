@@ -3,6 +3,7 @@
 from typing import Literal
 
 from .. import ModelName, Names, Output, RunOptions, TableFile, load_model, working
+from ..experiments import QuestionRuns
 from ..output import save_table
 
 
@@ -19,6 +20,7 @@ def command(
     scale: Literal["difference", "ratio"] = "difference",
     estimates: TableFile = None,
     run: RunOptions = RunOptions(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Score observational estimators against a model's own truth.
@@ -35,11 +37,11 @@ def command(
         scale: How to compare the means.
         estimates: Write each data set's estimates to this file.
     """
-    loaded, options = load_model(model), run.keywords()
+    options = many.keywords(run, loaded := load_model(model))
     from ...causal import study
     from ...causal.estimators import METHODS
 
-    with working() as progress:
+    with working() as options["progress"]:
         result = study(
             loaded,
             estimator or METHODS,
@@ -49,7 +51,6 @@ def command(
             adjust=adjust or None,
             cluster=cluster,
             scale=scale,
-            progress=progress,
             **options,
         )
     output.show(result)

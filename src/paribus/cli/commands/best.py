@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from ...errors import ModelError
 from .. import Named, Output, RunOptions, numbers, working
-from ..experiments import ConditionOptions, ManyRuns, SimulatorName, load_simulator
+from ..experiments import ConditionOptions, QuestionRuns, SimulatorName, load_simulator
 
 
 def command(
@@ -25,7 +25,7 @@ def command(
     min_runs: int | None = None,
     failures: Literal["count", "skip"] = "count",
     run: RunOptions = RunOptions(),
-    many: ManyRuns = ManyRuns(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Find the best condition, or the cheapest that meets a target.
@@ -39,7 +39,7 @@ def command(
         tolerance: A difference this small does not matter.
         confidence: The chance that the choice is right.
         budget: Make at most this many runs in all; by default, 10,000 times the conditions.
-        min_runs: The fewest runs of a condition before it may be judged.
+        min_runs: The fewest runs of a condition before it may be judged; by default 100, or more if they are cheap.
         failures: With `count`, a failed run stops the search. `skip` averages the other runs.
     """
     targeted = at_most is not None or at_least is not None
@@ -56,5 +56,5 @@ def command(
             result = cheapest(loaded, outcome, conditions, cost=prices, at_most=at_most, at_least=at_least, **options)
         else:
             result = best(loaded, outcome, conditions, goal=goal or "min", **options)
-    names = "condition", "params", "decided", "candidates", "confidence", "seed", "runs", "failed", "failures"
+    names = "condition", "params", "decided", "candidates", "confidence", "seed", "runs", "failed", "failures", "notes"
     output.show(result, data={name: getattr(result, name) for name in names} | {"rows": result.to_frame()})

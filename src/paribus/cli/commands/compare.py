@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Literal
 
 from .. import FigureFile, Named, Output, RunOptions, TableFile, joined, working
-from ..experiments import ConditionOptions, ManyRuns, SimulatorName, load_simulator, values
+from ..experiments import ConditionOptions, QuestionRuns, SimulatorName, load_simulator, values
 from ..output import save_figure, save_table
 
 
@@ -29,7 +29,7 @@ def command(
     plot_runs: FigureFile = None,
     failed_runs: TableFile = None,
     run: RunOptions = RunOptions(),
-    many: ManyRuns = ManyRuns(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> int:
     """Compare conditions, with as few runs as will do.
@@ -47,7 +47,7 @@ def command(
         degree: The regression's degree.
         level: The intervals' confidence level.
         simultaneous: Make the intervals hold all at once.
-        min_runs: The fewest runs of a condition before it may stop.
+        min_runs: The fewest runs of a condition before it may stop; by default 100, or more where runs are cheap.
         batch: The fewest runs in a round.
         failures: With `count`, a condition with a failed run has no estimate. `skip` averages its other runs.
         plot_runs: Draw where the runs went, in a .png, .svg or .pdf file.
@@ -77,7 +77,7 @@ def command(
             **options,
         )
     table, test = result.to_frame(), result.lack_of_fit
-    data = {name: getattr(result, name) for name in ("seed", "runs", "stopped", "failed", "failures")}
+    data = {name: getattr(result, name) for name in ("seed", "runs", "stopped", "failed", "failures", "notes")}
     output.show(result, data=data | {"lack_of_fit": test and test._asdict(), "rows": table})
     if plot_runs:
         save_figure(SimpleNamespace(plot=result.plot_runs), Path(plot_runs))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from .. import Output, RunOptions, TableFile, working
-from ..experiments import ConditionOptions, ManyRuns, SimulatorName, load_simulator
+from ..experiments import ConditionOptions, QuestionRuns, SimulatorName, load_simulator
 from ..options import Numbers
 from ..output import save_table
 from ..varying import PriorOptions, ranges
@@ -22,11 +22,10 @@ def command(
     among: ConditionOptions = ConditionOptions(),
     thresholds: Annotated[Numbers, Parameter(alias="--threshold")] = (),
     prior: PriorOptions = (),
-    draws: int | None = None,
     curves: TableFile = None,
     plot_kind: Literal["plane", "frontier", "acceptability", "evpi", "partial_evpi"] = "plane",
     run: RunOptions = RunOptions(),
-    many: ManyRuns = ManyRuns(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Weigh each arm's cost against its benefit, and value further research.
@@ -37,13 +36,12 @@ def command(
         cost: A variable or an expression of a model, or a name that a function or program gives.
         benefit: The same, of which more is better, such as QALYs.
         thresholds: What a unit of benefit is worth, with commas between several. By default, a range around the ICERs.
-        draws: How many draws of the parameters; by default 1,000, or more where runs are cheap.
         curves: Write a row for each threshold: the arm to choose, each arm's chance, EVPI and each partial EVPI.
         plot_kind: What `--plot` draws.
     """
     arms, loaded = among.given(), load_simulator(simulator)
     options: Any = many.keywords(run, loaded)
-    options |= {"thresholds": thresholds or None, "priors": ranges(prior, "--prior") or None, "draws": draws}
+    options |= {"thresholds": thresholds or None, "priors": ranges(prior, "--prior") or None}
     from ...economics import cost_effectiveness
 
     with working() as options["progress"]:

@@ -15,6 +15,7 @@ def command(
     *,
     do: Interventions,
     draws: int = 100,
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
     run: RunOptions = RunOptions(),
     output: TableOutput = TableOutput(),
 ) -> None:
@@ -25,10 +26,13 @@ def command(
     Args:
         observed: A table with a row for each person, and a column for any of the model's variables.
         draws: How many times to draw each row.
+        scheduler: The address of a Dask scheduler to run on.
     """
     loaded, options = load_model(model), run.keywords()
     from ...causal.counterfactual import counterfactual, described
 
     with working() as progress:
-        result = counterfactual(loaded, observed, joined(do), draws=draws, progress=progress, **options)
+        result = counterfactual(
+            loaded, observed, joined(do), draws=draws, executor=scheduler, progress=progress, **options
+        )
     output.show(described(result), table=result, data={**result.attrs, "rows": result})

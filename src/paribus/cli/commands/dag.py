@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -67,17 +67,23 @@ def command(
 
 def _source(file: str, do: tuple[str, ...]) -> "Dag | Model":
     from ...graph import Dag
+    from ...uncertainty.loading import is_saved
 
     path = Path(file)
-    if path.suffix.lower() == ".model" or not (path.suffix or os.path.exists(file)):
-        return load_model(file, do)
+    if path.suffix.lower() == ".model" or not (path.suffix or os.path.exists(file)) or is_saved(path):
+        return _equations(load_model(file, do))
     text = read_text(path, "DAG")
     try:
         return Dag(text, name=path.name)
     except ModelError:
         if "~" in text and not re.search(r"(?im)^\s*(strict\s+)?(dag|digraph)\b", text):
-            return load_model(file, do)
+            return _equations(load_model(file, do))
         raise
+
+
+def _equations(source: Any) -> "Model":
+    """Of a model, a fit or a posterior."""
+    return getattr(source, "parametric", source)
 
 
 def _text(dag: "Dag", ending: str) -> str:

@@ -1,6 +1,7 @@
 """Estimate the effect of an intervention on an outcome."""
 
 from .. import Against, Among, Interventions, ModelName, Output, RunOptions, Scale, Width, joined, load_model, working
+from ..experiments import QuestionRuns
 from ..fitted import Data, fitted
 
 
@@ -16,6 +17,7 @@ def command(
     width: Width = None,
     data: Data = None,
     run: RunOptions = RunOptions(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Estimate the effect of an intervention on an outcome.
@@ -25,10 +27,10 @@ def command(
     Args:
         outcome: A variable (at the last step, if it varies in time), or an expression.
     """
-    loaded, options = load_model(model), run.keywords()
+    options = many.keywords(run, loaded := load_model(model))
     from ...causal import effect
 
-    with working() as progress:
+    with working() as options["progress"]:
         result = effect(
             fitted(loaded, data, options),
             outcome,
@@ -37,7 +39,6 @@ def command(
             scale=scale,
             among=among,
             width=width,
-            progress=progress,
             **options,
         )
     output.show(result)

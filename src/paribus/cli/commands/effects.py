@@ -20,6 +20,7 @@ from .. import (
     load_model,
     working,
 )
+from ..experiments import QuestionRuns
 from ..fitted import Data, fitted
 
 
@@ -40,6 +41,7 @@ def command(
     width: Width = None,
     data: Data = None,
     run: RunOptions = RunOptions(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Compare several arms with one control, by subgroup or over time.
@@ -54,10 +56,10 @@ def command(
         raise ModelError(
             "Give the arms in one way.", hint="Use `--do` for one intervention, or `--arm` for each of several."
         )
-    loaded, options = load_model(model), run.keywords()
+    options = many.keywords(run, loaded := load_model(model))
     from ...causal import effects
 
-    with working() as progress:
+    with working() as options["progress"]:
         result = effects(
             fitted(loaded, data, options),
             outcome,
@@ -68,7 +70,6 @@ def command(
             scale=scale,
             among=among,
             width=width,
-            progress=progress,
             **options,
         )
     output.show(result)

@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from ...files import replacing
 from .. import Named, OtherFile, Output, TableOptions, load_model, named, working
+from ..fitted import to_fit
 from ..options import is_dag
 
 
@@ -43,7 +44,7 @@ def command(
     from ...fitting import fit
     from ...graph import Dag
 
-    loaded = Dag.load(model) if is_dag(model) or model.lower().endswith(".txt") else load_model(model)
+    loaded = Dag.load(model) if is_dag(model) or model.lower().endswith(".txt") else to_fit(load_model(model))
     with working("Fitting") as progress:
         result = fit(
             loaded,

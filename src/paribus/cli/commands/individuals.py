@@ -1,6 +1,7 @@
 """Show who is saved and who is harmed."""
 
 from .. import Against, Among, Interventions, ModelName, Output, RunOptions, Width, joined, load_model, working
+from ..experiments import QuestionRuns
 from ..fitted import Data, fitted
 
 
@@ -15,6 +16,7 @@ def command(
     width: Width = None,
     data: Data = None,
     run: RunOptions = RunOptions(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Show who is saved and who is harmed by an intervention.
@@ -24,10 +26,10 @@ def command(
     Args:
         outcome: A variable that each person has, or an expression.
     """
-    loaded, options = load_model(model), run.keywords()
+    options = many.keywords(run, loaded := load_model(model))
     from ...causal import individuals
 
-    with working() as progress:
+    with working() as options["progress"]:
         result = individuals(
             fitted(loaded, data, options),
             outcome,
@@ -35,7 +37,6 @@ def command(
             joined(against),
             among=among,
             width=width,
-            progress=progress,
             **options,
         )
     output.show(result, data={"seed": result.seed, "average": result.average.numbers(), "shares": result.shares})

@@ -18,6 +18,7 @@ from .. import (
     load_model,
     working,
 )
+from ..experiments import QuestionRuns
 from ..fitted import Data, fitted
 
 
@@ -35,6 +36,7 @@ def command(
     width: Width = None,
     data: Data = None,
     run: RunOptions = RunOptions(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Split an effect by whether it passes through a mediator.
@@ -43,10 +45,10 @@ def command(
         outcome: A variable, or an expression.
         through: The mediator, or several that are taken together.
     """
-    loaded, options = load_model(model), run.keywords()
+    options = many.keywords(run, loaded := load_model(model))
     from ...causal import mediation
 
-    with working() as progress:
+    with working() as options["progress"]:
         result = mediation(
             fitted(loaded, data, options),
             outcome,
@@ -57,7 +59,6 @@ def command(
             scale=scale,
             among=among,
             width=width,
-            progress=progress,
             **options,
         )
     output.show(result)

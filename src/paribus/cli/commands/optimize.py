@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from .. import Named, Output, RunOptions, working
-from ..experiments import ManyRuns, SimulatorName, load_simulator
+from ..experiments import QuestionRuns, SimulatorName, load_simulator
 from ..varying import ranges
 
 
@@ -19,7 +19,7 @@ def command(
     budget: int = 1000,
     failures: Literal["count", "skip"] = "count",
     run: RunOptions = RunOptions(),
-    many: ManyRuns = ManyRuns(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Find the policy levels with the lowest or highest mean outcome, by Bayesian optimisation.
@@ -38,5 +38,5 @@ def command(
 
     with working() as options["progress"]:
         result = optimize(loaded, outcome, ends, goal=goal, budget=budget, failures=failures, **options)
-    names = "params", "plausible", "estimate", "low", "high", "mcse", "seed", "runs", "failed", "failures"
+    names = "params", "plausible", "estimate", "low", "high", "mcse", "notes", "seed", "runs", "failed", "failures"
     output.show(result, data={name: getattr(result, name) for name in names} | {"rows": result.to_frame()})

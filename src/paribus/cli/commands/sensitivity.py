@@ -1,7 +1,7 @@
 """Share an outcome's variance among the parameters and noise."""
 
 from .. import Interventions, Output, RunOptions, working
-from ..experiments import ManyRuns, SimulatorName
+from ..experiments import QuestionRuns, SimulatorName
 from ..varying import PriorOptions, intervened, ranges
 
 
@@ -14,7 +14,7 @@ def command(
     points: int = 1024,
     do: Interventions = (),
     run: RunOptions = RunOptions(),
-    many: ManyRuns = ManyRuns(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Share an outcome's variance among the parameters and noise.

@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from ...errors import ModelError
 from .. import Among, Interventions, ModelName, Numbers, Output, RunOptions, Scale, Width, joined, load_model, working
+from ..experiments import QuestionRuns
 from ..fitted import Data, fitted
 
 
@@ -23,6 +24,7 @@ def command(
     width: Width = None,
     data: Data = None,
     run: RunOptions = RunOptions(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> None:
     """Estimate the direct, indirect, total and overall effects of a treatment.
@@ -37,11 +39,11 @@ def command(
     if not (do or against or coverage):
         hint = f'Give `--do`, `--against` or `--coverage`. To compare with no treatment: `--against "{treatment} = 0"`.'
         raise ModelError("There are no policies to compare.", hint=hint)
-    loaded, options = load_model(model), run.keywords()
+    options = many.keywords(run, loaded := load_model(model))
     from ...causal import spillover, spillover_curve
 
-    with working() as progress:
-        rest: dict[str, Any] = {"scale": scale, "among": among, "width": width, "progress": progress, **options}
+    with working() as options["progress"]:
+        rest: dict[str, Any] = {"scale": scale, "among": among, "width": width, **options}
         policy, control = joined(do) or None, joined(against) if against else None
         asked = fitted(loaded, data, options)
         if coverage:

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from ...errors import ModelError
 from .. import Interventions, Named, Output, RunOptions, joined, working
-from ..experiments import ManyRuns, SimulatorName, load_simulator, values
+from ..experiments import QuestionRuns, SimulatorName, load_simulator, values
 from ..varying import ranges
 
 
@@ -21,7 +21,7 @@ def command(
     vary: Annotated[Named, Parameter(metavar="NAME=ROOM")] = (),
     budget: int | None = None,
     run: RunOptions = RunOptions(),
-    many: ManyRuns = ManyRuns(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> int:
     """Search for small changes to the parameters that break a conclusion.

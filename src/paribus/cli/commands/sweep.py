@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from ...errors import ModelError
 from .. import Interventions, Named, Names, Output, RunOptions, TableFile, working
-from ..experiments import ConditionOptions, ManyRuns, SimulatorName
+from ..experiments import ConditionOptions, QuestionRuns, SimulatorName
 from ..options import is_table
 from ..output import save_table
 from ..varying import PriorOptions, intervened, ranges
@@ -31,7 +31,7 @@ def command(
     plot_kind: Literal["response", "distribution", "runs", "bands"] | None = None,
     plot_by: str | None = None,
     run: RunOptions = RunOptions(),
-    many: ManyRuns = ManyRuns(),
+    many: QuestionRuns = QuestionRuns(),
     output: Output = Output(),
 ) -> int:
     """Run a simulator over levels of its parameters, or over their priors.
