@@ -349,7 +349,7 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
         if role == Role.OUTCOME and name in results.outcomes
     }
     finals = results.outcomes | results.people
-    kept = {name: finals[name] for name in plan.final if name in results.people or name not in outcomes}
+    kept = {name: finals[name] for name in plan.final if name in results.people or name in finals.keys() - outcomes}
     tables: Tables = {"people": partial(frame, kept, plan.final, several, ids=ids)} if people else {}
     tables["series"] = partial(_series, model, results, world, setting.steps)
     tables["outcomes"] = partial(frame, outcomes, plan.final | plan.means, results.replicates)

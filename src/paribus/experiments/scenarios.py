@@ -153,6 +153,7 @@ class _ScenarioJob(Job):
             for table in _KEPT:
                 for name, values in getattr(results, table).items():
                     outputs.series[f"{place} {table} {name}"] = values[..., 0].astype(np.float64)
+            outputs.series |= {_stay_key(place, stay): totals for stay, totals in results.stays.items()}
         return outputs
 
     @cached_property
@@ -201,10 +202,15 @@ def _tables_from_runner(job: _ScenarioJob, setup: Setup, people: bool) -> list[T
             }
             for table, outputs in zip(_KEPT, (world.plan.series, world.plan.final | world.plan.means), strict=True)
         )
-        tables.append(as_tables(job.model, world, Harvest(setting.replicates, {}, series, outcomes, {}), False))
+        stays = {each.stay: made[_stay_key(place, each.stay)] for each in world.plan.stay_tallies}
+        tables.append(as_tables(job.model, world, Harvest(setting.replicates, {}, series, outcomes, {}, stays), False))
         if people:
             tables[-1]["people"] = partial(_people, with_people, place)
     return tables
+
+
+def _stay_key(place: int, stay: Any) -> str:
+    return f"{place} stays {stay.variable} {stay.level}"
 
 
 def _people(tables: Callable[[], list[Tables]], place: int) -> pd.DataFrame:
@@ -213,7 +219,8 @@ def _people(tables: Callable[[], list[Tables]], place: int) -> pd.DataFrame:
 
 
 def _own_series(results: Harvest, system: System) -> Harvest:
-    """Less the series that only other scenarios have, such as a parameter that they make vary."""
+    """Less what only other scenarios have, such as the series of a parameter that they make vary."""
     fixed = {each.name for each in system.visible if each.role != Role.VARYING}
     counts = {f"{name}_{level}" for name in fixed for level in system.variables[name].type.levels}
-    return results._replace(series={name: each for name, each in results.series.items() if name not in fixed | counts})
+    series = {name: each for name, each in results.series.items() if name not in fixed | counts}
+    return results._replace(series=series, outcomes={name: x for name, x in results.outcomes.items() if name in fixed})
