@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 
 import paribus as pb
-from paribus.explorer.answers import people, person
-from paribus.snapshots.taking import take
 
 RUN = {"n": 400, "steps": 30, "seed": 3}
 VACCINATE = "vaccinated = 1 where id % 2 == 0"
@@ -165,24 +163,68 @@ def test_codes_and_years_keep_their_digits_and_levels_their_own_symbols(page):
     assert len(set(shapes)) == 24
 
 
-def test_someone_may_be_absent_at_a_step_or_in_one_world(page, monkeypatch):
-    def with_absences(model, setting, names, ids, steps, *more):
-        taken = take(model, setting, names, ids, steps, *more)
-        present = (ids != 1) | ((steps >= 2) & (steps <= 3))[:, None]
-        return taken._replace(present=present & ((ids != 2) | ("do " in str(model))))
+LIVING = """
+    param n = 4
+    param steps = 6
+    pill = 0
+    age[0] = 20
+    age[birth] = 0
+    age[t] = age[t-1] + 1
+    state[t] = "child" if age[t] < 18 else "adult"
+    birth when id < 2 and t == 2 + pill and not (pill and id == 1)
+    leave when id == 3 and t == 4
+    outcome years = peak(age[t])
+"""
 
-    for module in (people, person):
-        monkeypatch.setattr(module, "take", with_absences)
-    page.explore(pb.Model('drug = 0\nstate[t] = "S" if id >= 0 else "S"'), "drug = 1", n=4, steps=5)
-    page.set("mark", "value")
-    assert (page.counts(0), page.counts(1)) == ({"S": 3}, {"S": 2})
-    assert page.text("marked") == "1 differ in state at this step: 1 in one world only"
-    page.set("person", "2")
-    assert "state S never there" in page.text("variables")
-    page.set("person", "1")
-    for step, words in [(0, "not yet there"), (2, "S"), (4, "has left")]:
+
+def test_people_are_born_and_leave_and_may_be_in_one_world_only(page):
+    page.explore(pb.Model(LIVING), "pill = 1")
+    assert page.text("marked") == "2 differ in years: 1 lower in A 1 in one world only"
+    for step, (treated, untreated) in {1: ((0, 4), (0, 4)), 2: ((0, 4), (2, 4)), 5: ((1, 3), (2, 3))}.items():
         page.slide("scrub", step)
-        assert f"state {words} {words} A S at 2, left at 3" in page.text("variables")
+        assert [tuple(page.counts(world).values()) for world in (0, 1)] == [treated, untreated]
+    page.set("chart", "the population's size")
+    assert page.text("curve-key") == "present A 4 B 5 entered so far A 1 B 2 left so far A 1 B 1"
+    page.set("person", "3")
+    assert "state has left has left A adult, left at 4" in page.text("variables")
+    page.set("person", "1")
+    child = pb.Model(LIVING).simulate(seed=1).people.query("parent == 1")["id"].item()
+    assert f"children nobody {child}" in page.text("variables")
+    page["variables"].find_element("class name", "link").click()
+    page.until(f"$('who').textContent === 'Person {child}'")
+    assert "state never there child A never there B child at 2" in page.text("variables")
+    assert "parent never there 1" in page.text("variables")
+    page.slide("scrub", 1)
+    assert "state never there not yet there" in page.text("variables")
+
+
+def test_steps_and_parameters_have_their_dates(page):
+    model = pb.Model("""
+        param start = 2020-02-25
+        param closing = 2020-03-02
+        due = closing + id
+        state[t] = "I" if date >= due else "S"
+    """)
+    page.explore(model, n=3, steps=200, params={"start": "2020-02-27"})
+    assert page["param-closing"].get_property("value") == "2020-03-02"
+    page.set("param-closing", "2020-09-01")
+    page.set("person", "1")
+    page.slide("scrub", 3)
+    assert page.text("step") == "1 Mar 2020, step 3"
+    assert "Jul 2020" in page.text("curves")
+    assert "S → I on 2 Sep" in page.text("variables")
+    assert "due 2020-09-02 2020-09-02" in page.text("variables")
+
+
+def test_draws_give_bands_until_a_slider_holds_their_parameter(page):
+    model = pb.Model("param k = 1\nx = 0\ny[t] = k * t * (1 + x)")
+    page.explore(model, "x = 1", outcome="y", params=pd.DataFrame({"k": np.arange(401.0)}), steps=1, replicates=None)
+    assert "200 (10 to 390)" in page.text("sliders")
+    assert "covers the uncertainty of the parameters" in page.text("estimate")
+    assert len(page["curves"].find_elements("class name", "band")) == 2
+    page.slide("slider-k", 7)
+    assert page.text("interval") == "95% interval 7 to 7"
+    assert not page["curves"].find_elements("class name", "band")
 
 
 def test_a_level_named_script_is_text(page, markup):

@@ -80,6 +80,16 @@ def test_draws_of_the_parameters_show_their_uncertainty(browser, tmp_path):
     assert (low, high) == pytest.approx((10, 390), abs=10)
 
 
+def test_dates_births_and_deaths_are_shown(browser, tmp_path):
+    model = pb.Model("param start = 2020-03-01\nparam end = 2020-03-09\nbirth at rate 0.1\nleave when date > end + id")
+    page = pb.report(model, params={"end": "2020-03-04"}, **RUN)
+    words = opened(browser, tmp_path, page)
+    assert "200 people at the start, over 15 steps, from 2020-03-01 to 2020-03-16." in words
+    assert "end 2020-03-04 in place of 2020-03-09" in words
+    assert "with all who have entered and left so far" in words
+    assert "--param=end=2020-03-04" in words
+
+
 def test_on_paper_nothing_is_clipped_closed_or_too_small(browser, tmp_path):
     lines = [f"variable_{i} = variable_{i - 1} + variable_{max(0, i - 3)} / 9" for i in range(1, 40)]
     model = pb.Model("\n".join(["param steps = 1", "variable_0 = 1", *lines, "y[t] ~ Normal(variable_39, 1)"]))

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from generated import Generator, networks, population
 
@@ -9,7 +8,7 @@ from paribus.model import prepare
 from paribus.plots.looks import looks
 from paribus.snapshots.colouring import ABSENT, colouring
 from paribus.snapshots.comparing import Difference, differences
-from paribus.snapshots.taking import Values, spaced, take
+from paribus.snapshots.taking import Values, everyone_in, spaced, take
 
 HERE = [np.ones((1, 1), bool)] * 2
 
@@ -26,8 +25,8 @@ def test_snapshots_are_the_panel_at_its_people_and_steps(seed):
     own = [each for each in model.typed(setting).visible if each.type.domain == PERSON]
     names, last = ([e.name for e in own if (e.role == Role.OUTCOME) == final] for final in (False, True))
     rows, steps = [8, 0, 3], spaced(12, 5)
-    ids = pd.Index(people["id"])[rows]
-    taken, run = take(model, setting, names, ids, steps, last), model.simulate(record=names, **options)
+    who = np.array(rows, float)
+    taken, run = take(model, setting, names, who, steps, last), model.simulate(record=names, **options)
 
     def numbers(column):
         column = column.cat.codes.replace(-1, np.nan) if column.dtype == "category" else column
@@ -37,7 +36,35 @@ def test_snapshots_are_the_panel_at_its_people_and_steps(seed):
         expected = numbers(run.panel[name]).reshape(9, 12)[rows][:, steps].T
         np.testing.assert_array_equal(np.broadcast_to(taken.values[name].array, expected.shape), expected, name)
     for name in last:
-        np.testing.assert_array_equal(taken.outcome_of(name, ids)[0].array[0], numbers(run.people[name])[rows], name)
+        np.testing.assert_array_equal(taken.last_of(name, who)[0].array[0], numbers(run.people[name])[rows], name)
+
+
+@pytest.mark.parametrize("frames", [41, 6])
+def test_where_rows_are_used_again_each_person_keeps_their_own_values(frames):
+    model = pb.Model("""
+        luck ~ Uniform(0, 1)
+        age[0] = 3
+        age[birth] = 0
+        age[t] = age[t-1] + 1
+        growth[t] = age[t] - age[t-1] + luck
+        birth at rate 0.25
+        leave at rate 0.17
+        outcome oldest = peak(age[t])
+    """)
+    options = {"population": {"id": [*"abcdefghijklmnopqrst"]}, "steps": 40, "seed": 1}
+    (prepared,), setting = prepare([model], options)
+    names, steps, everyone = ["luck", "age", "growth"], spaced(41, frames), everyone_in(prepared, setting)
+    taken, run = (
+        take(prepared, setting, names, everyone[::2], steps, ["oldest"]),
+        model.simulate(record=names, **options),
+    )
+    ids = setting.population.ids_of(everyone)
+    assert list(ids) == list(run.people["id"])
+    assert len(ids) > 2 * run.panel["t"].value_counts().max() > 100
+    for name in names:
+        expected = run.panel.pivot(index="t", columns="id", values=name).loc[steps, ids[::2]]
+        np.testing.assert_array_equal(np.where(taken.present, taken.values[name].array, np.nan), expected, name)
+    np.testing.assert_array_equal(taken.last_of("oldest", everyone[::2])[0].array[0], run.people["oldest"][::2])
 
 
 def test_a_level_has_one_code_in_both_worlds():

@@ -9,6 +9,7 @@ from ..language import PERSON, Kind, Role, System, Variable
 from ..model import Model
 from ..plots.looks import Look, in_reading_order, looks
 from ..plots.style import PALETTE
+from ..reports.behaviour import TURNOVER_SERIES, counting_turnover
 
 __all__ = ["Chart", "Curve", "charts_of", "first_chart"]
 
@@ -25,6 +26,9 @@ class Chart(NamedTuple):
     variables: tuple[str, ...]
     labels: tuple[str, ...] = ()  # none for a category, which has a curve for each level
     line: str = ""  # what the model needs added, to have the variable
+
+    def added_to(self, world: Model) -> Model:
+        return counting_turnover(world) if self.variables == TURNOVER_SERIES else world + self.line
 
     def curves(self, worlds: Sequence[System]) -> list[Curve]:
         if self.labels:
@@ -47,10 +51,12 @@ def charts_of(model: Model, system: System) -> dict[str, Chart]:
         )
         return Chart((mean,), (label,), f"{mean}[t] = mean({variable.name}[t])")
 
-    varying = [each for each in system.visible if each.role == Role.VARYING]
+    varying = [each for each in system.visible if each.role == Role.VARYING and each.type.kind != Kind.REFERENCE]
     charts = {each.name: of_people(each) for each in varying if each.type.domain == PERSON}
     totals = tuple(each.name for each in varying if each.name not in charts and each.type.kind != Kind.CATEGORY)
     charts |= {name: Chart((name,), (name,)) for name in totals}
+    if system.turnover:
+        charts["the population's size"] = Chart(TURNOVER_SERIES, ("present", "entered so far", "left so far"))
     return charts | {_EVERY_SERIES: Chart(totals, totals)} if len(totals) > 1 else charts
 
 

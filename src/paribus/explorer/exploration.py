@@ -6,7 +6,9 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
+import pandas as pd
 
+from ..engine.data.dates import with_dates
 from ..engine.data.setting import Options, Setting
 from ..engine.planner.plan import Request
 from ..engine.runtime.runner import run_worlds
@@ -53,7 +55,7 @@ class Worlds(NamedTuple):
 
         def work(model: Model, setting: Setting) -> None:
             names = tuple(each.name for each in model.typed(setting).visible if each.role != Role.PARAM)
-            run_worlds([model.world(setting, Request(final=names))], lambda _: None, progress)
+            run_worlds([model.world(setting, Request(final=names, by_id=True))], lambda _: None, progress)
 
         self.each(work)
 
@@ -83,10 +85,12 @@ class Exploration:
         self.charts = charts_of(model, system)
         self.outcomes = list(dict.fromkeys(filter(None, [opening.outcome, *outcome_choices(system)])))
         self.values = self._values()
-        stated = {name: options.get(name) for name in _SIZES} | self._params
+        stated: dict[str, Any] = {name: options.get(name) for name in _SIZES} | self._params
         self.opening = replace(
             opening,
-            params={name: x for name, x in self.values.items() if np.isscalar(stated.get(name))},
+            params={
+                name: x for name, x in self.values.items() if stated.get(name) is not None and not np.ndim(stated[name])
+            },
             seed=str(self.setting.seed),
             outcome=next(iter(self.outcomes), ""),
             colour=self.picture.colour or "",
@@ -130,6 +134,10 @@ class Exploration:
         prepared, setting = prepare(models, options | self.setting.tables())
         return Worlds(prepared, setting)
 
+    def dated(self, table: pd.DataFrame, setting: Setting) -> pd.DataFrame:
+        """A table of steps, with their dates if the model has a calendar."""
+        return with_dates(table, self.system, setting.params)
+
     def _beside_draws(self, params: dict[str, Any]) -> object:
         return (self._word, params) if self._word else params
 
@@ -143,7 +151,7 @@ class Exploration:
 
 
 def _world(model: Model, intervention: str, chart: Chart | None, outcome: str) -> Model:
-    world = (model + chart.line if chart and chart.line else model).do(intervention)
+    world = chart.added_to(model.do(intervention)) if chart else model.do(intervention)
     varies = outcome in model.system.variables and model.system.variables[outcome].role == Role.VARYING
     return world.measuring({OUTCOME: f"{outcome}[t]" if varies else outcome}) if outcome else world
 

@@ -9,48 +9,54 @@ import numpy as np
 from ..errors import ModelError
 from ..language import Kind, System
 from ..language.declarations import SETTINGS
-from ..reports.parameters import central_range
+from ..reports.parameters import calendar_for, central_range
 from ..uncertainty.priors import Prior
 
 __all__ = ["round_up", "slider"]
 
 _TAIL = 0.005  # of a prior with no end, on each side
+_DAYS = 30  # on each side of a date with no prior
 
 
 def slider(system: System, name: str, value: float, draws: np.ndarray | None = None) -> dict[str, Any]:
     """A `switch`, a `choice` of `levels`, a `number` to type, or a `range` from `low` to `high` by `step`.
 
-    A parameter with draws has a range over them, and stays `drawn` until it is moved.
+    A parameter with draws has a range over them, and stays `drawn` until it is moved. A date is the days from its
+    `origin`.
     """
+    calendar = calendar_for(name, system)
+    common = {"name": name, "value": value, "origin": calendar and str(calendar.origin)}
     if draws is None:
-        return {"value": value, **_control(system, name, value)}
+        return common | _control(system, name, value)
     low, high = float(draws.min()), float(draws.max())
-    step = 1.0 if (draws == draws.round()).all() else _step(low, high if high > low else low + 1)
+    step = 1.0 if calendar or (draws == draws.round()).all() else _step(low, high if high > low else low + 1)
     ends = {"low": _on_a_step(math.ceil, low, step), "high": _on_a_step(math.floor, high, step)}
-    return {"name": name, "kind": "range", "value": value, **ends, "step": step, "drawn": central_range(draws)}
+    return common | {"kind": "range", **ends, "step": step, "drawn": central_range(draws, calendar)}
 
 
 def _control(system: System, name: str, value: float) -> dict[str, Any]:
     if name in SETTINGS:
-        return {"name": name, "kind": "number"}
+        return {"kind": "number"}
     if system.variables[name].type.kind == Kind.TRUTH:
-        return {"name": name, "kind": "switch"}
+        return {"kind": "switch"}
     prior = _prior(system, name)
     if prior and prior.levels:
-        return {"name": name, "kind": "choice", "levels": sorted({*prior.levels, value})}
+        return {"kind": "choice", "levels": sorted({*prior.levels, value})}
     if prior:
         shares = np.array([0.0, 1.0] if prior.family == "Uniform" else [_TAIL, 1 - _TAIL])
         low, high = prior.quantile(shares).tolist()
         is_whole = all(each.is_integer() for each in prior.quantile(np.array([0.137, 0.41, 0.93])).tolist())
+    elif calendar_for(name, system):
+        return {"kind": "range", "low": math.floor(value) - _DAYS, "high": math.ceil(value) + _DAYS, "step": 1}
     else:
         reach = 1.0 if 0.2 <= abs(value) < 1 or not value else round_up(2 * abs(value))
         low, high = (-reach, 0.0) if value < 0 else (0.0, reach)
         is_whole = value.is_integer() and abs(value) >= 4
     low, high = min(low, value), max(high, value)
-    step = max(float(is_whole), _step(low, high))
+    step = max(float(is_whole or bool(calendar_for(name, system))), _step(low, high))
     if not prior or prior.family != "Uniform":
         low, high = _on_a_step(math.ceil, low, step), _on_a_step(math.floor, high, step)
-    return {"name": name, "kind": "range", "low": min(low, value), "high": max(high, value), "step": step}
+    return {"kind": "range", "low": min(low, value), "high": max(high, value), "step": step}
 
 
 def _step(low: float, high: float) -> float:

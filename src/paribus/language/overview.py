@@ -82,6 +82,7 @@ def transitions(statements: Sequence[Statement], system: System) -> dict[str, li
 def main_state(system: System) -> str | None:
     """The variable to colour people by: a state if there is one, or else the most downstream of each person's."""
     personal = [each for each in system.visible if each.type.domain == PERSON and each.role != Role.OUTCOME]
+    personal = [each for each in personal if each.type.kind != Kind.REFERENCE]
     reach = {each.name: len(system.ancestors([each.name])) for each in personal}
     ranked = sorted(
         personal,
@@ -97,7 +98,7 @@ def main_state(system: System) -> str | None:
 
 def outcome_choices(system: System) -> list[str]:
     """What an effect might be on, the likeliest first: outcomes, ever being in each state, and other numbers."""
-    numbers = [each for each in system.visible if each.role != Role.PARAM and each.type.kind != Kind.CATEGORY]
+    numbers = [each for each in system.visible if each.role != Role.PARAM and each.type.kind <= Kind.REAL]
     declared = [each.name for each in numbers if each.role == Role.OUTCOME]
     state = system.variables.get(main_state(system) or "")
     if not state:

@@ -15,7 +15,7 @@ from ..run import Run
 from ..snapshots.colouring import ABSENT, colouring
 from ..snapshots.comparing import differences
 from ..snapshots.pictures import Map, Picture, grid_columns, picture_of
-from ..snapshots.taking import sampled, spaced, take
+from ..snapshots.taking import everyone_in, merged, sampled, spaced, take
 
 __all__ = ["animate"]
 
@@ -65,22 +65,22 @@ def animate(
 def _animation(runs: Sequence[Run], picture: Picture, colour: str) -> Animation:
     run, replays = runs[0], [each._again for each in runs]
     steps = spaced(run.steps + 1, _MOST_FRAMES)
-    everyone = replays[0].setting.population.ids
-    ids = sampled(everyone, len(steps), bool(picture.position))
-    worlds = [take(each.model, each.setting, picture.names, ids, steps) for each in replays]
+    everyone = merged([everyone_in(each.model, each.setting) for each in replays])
+    drawn = sampled(everyone, len(steps), bool(picture.position))
+    worlds = [take(each.model, each.setting, picture.names, drawn, steps) for each in replays]
     values, present = [world.values[colour] for world in worlds], [world.present for world in worlds]
     codes, key = colouring(values, present)
-    places = picture.map(worlds) if picture.position else _grid(len(ids), len(worlds))
+    places = picture.map(worlds) if picture.position else _grid(len(drawn), len(worlds))
 
     def in_every_frame(array: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(array, (len(steps), len(ids)))
+        return np.broadcast_to(array, (len(steps), len(drawn)))
 
     panels = [
         Panel(_title(each, len(runs)), *map(in_every_frame, arrays))
         for each, *arrays in zip(runs, places.across, places.up, codes, strict=True)
     ]
     marked = in_every_frame(differences([values[0], values[-1]], [present[0], present[-1]]) > 0)
-    who = f", {len(ids):,} of {len(everyone):,} people" * (len(ids) < len(everyone))
+    who = f", {len(drawn):,} of {len(everyone):,} people" * (len(drawn) < len(everyone))
     lost = np.max([_off_the_map(each, places) for each in panels], axis=0)
     captions = [
         f"{colour} at step {step:,} (seed {run.seed}{who})" + f"\n{count:,} with no position, or far off" * bool(count)

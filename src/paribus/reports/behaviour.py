@@ -7,13 +7,28 @@ import pandas as pd
 
 from ..causal.results import shown
 from ..engine.data.setting import Options, Setting
+from ..language.turnover import LEAVING
+from ..model import Model
 from ..run import Run
 from ..uncertainty.ensemble import Ensemble
 from .parameters import central_range
 
-__all__ = ["affordable_runs", "at_draws", "outcome_rows", "world_names"]
+__all__ = ["TURNOVER_SERIES", "affordable_runs", "at_draws", "counting_turnover", "outcome_rows", "world_names"]
 
 _PERSON_STEPS, _FEWEST_RUNS, _FEWEST_DRAWS, _MOST_RUNS = 2e8, 10, 40, 100
+_PRESENT, _ENTERED, _LEFT = TURNOVER_SERIES = "people_present", "people_who_entered", "people_who_left"
+
+
+def counting_turnover(world: Model) -> Model:
+    """With `TURNOVER_SERIES`: how many are present at each step, and how many have entered and left so far."""
+    leaving = "count(took(leave))" if set(world.system.turnover) & set(LEAVING.values()) else "0"
+    lines = {
+        _PRESENT: "count(True)",
+        _LEFT: f"total({leaving})",
+        _ENTERED: f"{_PRESENT}[t] + {_LEFT}[t] - {leaving} - n",  # a leaver is still present at the step of leaving
+    }
+    taken = {line.name for line in world.statements}
+    return world + "\n".join(f"{name}[t] = {body}" for name, body in lines.items() if name not in taken)
 
 
 def world_names(interventions: Sequence[str]) -> list[str]:

@@ -19,6 +19,7 @@ from ..engine.data.setting import Options
 from ..errors import ModelError
 from ..files import replacing
 from ..language import PERSON, Kind, Role, System
+from ..language.dates import START_DATE
 from ..language.overview import outcome_choices
 from ..model import Model, prepare
 from ..progress import Progress, part_of
@@ -27,10 +28,10 @@ from ..tables.dialect import current_dialect
 from ..uncertainty.ensemble import Ensemble, Source, ensemble_of
 from ..validation import seed_or_fresh
 from . import figures
-from .behaviour import affordable_runs, at_draws, outcome_rows, world_names
+from .behaviour import affordable_runs, at_draws, counting_turnover, outcome_rows, world_names
 from .diagrams import dag_of, diagrams_of
 from .effects import in_words
-from .parameters import parameters_of
+from .parameters import dates_of, parameters_of
 from .recipe import Recipe, file_for
 
 __all__ = ["Report", "Subject", "report", "report_of"]
@@ -130,7 +131,8 @@ def report_of(
         part = part_of(progress, 0, done)
         effects = effects_on(source, outcomes, treated, control, scale=scale, among=among, progress=part, **given)
     repeated = _repeated(ensemble, affordable_runs(setting, has_draws)) | tables
-    runs = _runs(worlds, repeated, part_of(progress, done, 1))
+    has_turnover = any(world.system.turnover for world in worlds)
+    runs = _runs([*map(counting_turnover, worlds)] if has_turnover else worlds, repeated, part_of(progress, done, 1))
     drawn = {name: values for name, values in ensemble.draws.items() if name in system.variables}
     few = at_draws(ensemble, _POOLED_DRAWS if has_draws else 1) | tables
     people = [] if setting.steps else [each.simulate(people=True, **few).people for each in worlds]
@@ -140,6 +142,9 @@ def report_of(
         version=__version__,
         run=runs[0],
         origin=ensemble.origin,
+        notes=list(dict.fromkeys(note.replace("`", "") for run in runs for note in run.notes)),
+        has_turnover=has_turnover,
+        dates="" if START_DATE in ensemble.draws else dates_of(system, setting),
         worlds=names,
         interventions=texts,
         effects=[in_words(each, ensemble.origin) for each in effects],
@@ -182,7 +187,7 @@ def _template() -> Any:
 
 
 def _default_outcomes(system: System, among: str | None) -> list[str]:
-    declared = [e for e in system.visible if e.role == Role.OUTCOME and e.type.kind != Kind.CATEGORY]
+    declared = [e for e in system.visible if e.role == Role.OUTCOME and e.type.kind <= Kind.REAL]
     return [each.name for each in declared if each.type.domain == PERSON or not among] or outcome_choices(system)[:1]
 
 

@@ -15,6 +15,7 @@ from ..plots.looks import in_reading_order, looks
 from ..plots.style import PALETTE
 from ..plots.worlds import effect_panels, people_panels, series_panels
 from ..run import Run
+from .behaviour import TURNOVER_SERIES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,8 +65,12 @@ def of_curves(runs: Sequence[Run], worlds: Sequence[str], system: System, origin
             named = in_reading_order(level for some in (each.type.levels, *levels) for level in some)
             panels = [(f"{each.name}_{x}", x, look.line) for x, look in zip(named, looks(named), strict=True)]
             groups[f"People at each level of {each.name}"] = panels
-    totals = [each.name for each in varying if each.type.domain != PERSON and each.type.kind != Kind.CATEGORY]
+    totals = [each.name for each in varying if each.type.domain != PERSON and each.type.kind <= Kind.REAL]
     groups["Values of the whole population"] = [(name, name, PALETTE[0]) for name in totals]
+    counted = [name for name in TURNOVER_SERIES if name in tables[0] and name not in totals]
+    groups["The population, with all who have entered and left so far"] = [
+        (x, x.replace("_", " "), PALETTE[0]) for x in counted
+    ]
     draw = partial(series_panels, tables, worlds)
     captions = {f"{what}: {spread}. Each panel has its own scale.": panels for what, panels in groups.items()}
     return [each for caption, panels in captions.items() for each in _some(caption, draw, panels)]
@@ -73,7 +78,8 @@ def of_curves(runs: Sequence[Run], worlds: Sequence[str], system: System, origin
 
 def of_people(tables: Sequence[pd.DataFrame], worlds: Sequence[str], system: System) -> list[Figure]:
     """Without time, there are no curves: how each variable is spread. A caller's own columns are left out."""
-    names = [each.name for each in system.visible if each.type.domain == PERSON and each.role != Role.GIVEN]
+    own = [each for each in system.visible if each.type.domain == PERSON and each.type.kind != Kind.REFERENCE]
+    names = [each.name for each in own if each.role != Role.GIVEN]
     caption = f"Each variable among {len(tables[0]):,} simulated people."
     return _some(caption, partial(people_panels, tables, worlds), names)
 

@@ -8,13 +8,14 @@ import numpy as np
 
 from ..engine.data.setting import Setting
 from ..language import Kind, System
+from ..language.dates import START_DATE, Calendar
 from ..language.declarations import SETTINGS
 from ..language.written import EquationLine
 from ..model import Model
 from ..plots.text import distinct_labels
 from ..uncertainty.ensemble import Ensemble
 
-__all__ = ["Parameter", "central_range", "parameters_of"]
+__all__ = ["Parameter", "calendar_for", "central_range", "dates_of", "parameters_of"]
 
 
 class Parameter(NamedTuple):
@@ -34,7 +35,7 @@ def parameters_of(worlds: Sequence[Model], ensemble: Ensemble, setting: Setting)
         if not systems:  # such as the number of a posterior's past
             continue
         if name in ensemble.draws:
-            words, note = central_range(ensemble.draws[name]), f"drawn from {ensemble.origin}"
+            words, note = central_range(ensemble.draws[name], calendar_for(name, own)), f"drawn from {ensemble.origin}"
         else:
             words, default = (_number(x, name, systems[0]) for x in (value, own.defaults.get(name, value)))
             note = f"in place of {default}" * (words != default)
@@ -43,16 +44,33 @@ def parameters_of(worlds: Sequence[Model], ensemble: Ensemble, setting: Setting)
     return rows
 
 
-def central_range(draws: np.ndarray) -> str:
+def dates_of(system: System, setting: Setting) -> str:
+    """Those of the first step and the last, if the model has a calendar."""
+    if not (calendar := system.calendar):
+        return ""
+    return " to ".join(
+        calendar.shown(float(setting.params[START_DATE]) + step * setting.dt) for step in (0, setting.steps)
+    )
+
+
+def calendar_for(name: str, system: System) -> Calendar | None:
+    """The model's, if this parameter is a date."""
+    return system.calendar if system.calendar and name in system.calendar.params else None
+
+
+def central_range(draws: np.ndarray, calendar: Calendar | None = None) -> str:
     """The median, and what holds 95% of the draws.
 
     >>> central_range(np.linspace(0, 1, 401))
     '0.5 (0.025 to 0.975)'
     """
-    return "{} ({} to {})".format(*distinct_labels(np.quantile(draws, [0.5, 0.025, 0.975]), 3))
+    points = np.quantile(draws, [0.5, 0.025, 0.975])
+    return "{} ({} to {})".format(*(map(calendar.shown, points) if calendar else distinct_labels(points, 3)))
 
 
 def _number(value: float | np.ndarray, name: str, system: System) -> str:
+    if calendar := calendar_for(name, system):
+        return calendar.shown(float(value))
     is_truth = name in system.variables and system.variables[name].type.kind == Kind.TRUTH
     return str(bool(value)) if is_truth else f"{value:.15g}"
 

@@ -1,5 +1,6 @@
 """How to make a result again: as a command, or in Python, from the same model and tables."""
 
+import datetime
 import hashlib
 import os
 import re
@@ -83,6 +84,8 @@ class Recipe:
             return {key: self._written(f"{name}_{key}", each) for key, each in value.items()}
         if name == "params" and isinstance(value, str) and value in _WORDS:
             return value
+        if name.startswith("params_") and isinstance(value, str | datetime.date | np.datetime64):
+            return str(value)
         if isinstance(value, str | os.PathLike):
             self._paths.append(path := Path(value).expanduser())
             return _Table(os.fspath(value) if self._folders else path.name)

@@ -48,7 +48,7 @@ def differences(worlds: Sequence[Values], present: Sequence[np.ndarray]) -> np.n
         gap = first - second
     leeway = np.minimum(ROUNDING * np.abs(first), MOST_LEEWAY)
     is_same = (first == second) | (np.abs(gap) <= leeway) | (np.isnan(first) & np.isnan(second))
-    is_unordered = np.isnan(gap) | (worlds[0].type.kind == Kind.CATEGORY)
+    is_unordered = np.isnan(gap) | (worlds[0].type.kind in (Kind.CATEGORY, Kind.REFERENCE))
     cases = {
         Difference.ALONE: present[0] != present[1],
         Difference.SAME: is_same | ~present[0],

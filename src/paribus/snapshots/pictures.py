@@ -39,7 +39,7 @@ class Picture(NamedTuple):
         return list(dict.fromkeys(name for name in (self.colour, *self.position) if name))
 
     def map(self, worlds: Sequence[Snapshots]) -> Map:
-        across, up = ([_finite(world.values[name].array) for world in worlds] for name in self.position)
+        across, up = ([_coordinates(world, name) for world in worlds] for name in self.position)
         if self.on_earth:
             across, up = _in_kilometres(across, up)
         (left, right), (bottom, top) = _box(across, up)
@@ -47,8 +47,9 @@ class Picture(NamedTuple):
 
 
 def drawable(system: System) -> list[str]:
-    """The variables that each person has at each step."""
-    return [each.name for each in system.visible if each.type.domain == PERSON and each.role != Role.OUTCOME]
+    """The numbers and categories that each person has at each step."""
+    own = [each for each in system.visible if each.type.domain == PERSON and each.type.kind != Kind.REFERENCE]
+    return [each.name for each in own if each.role != Role.OUTCOME]
 
 
 def picture_of(system: System, colour: str | None = None, position: Sequence[str] | None = None) -> Picture:
@@ -72,8 +73,10 @@ def grid_columns(people: int) -> int:
     return int(np.ceil(np.sqrt(people)))
 
 
-def _finite(coordinates: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(coordinates), coordinates, np.nan)
+def _coordinates(world: Snapshots, name: str) -> np.ndarray:
+    array = world.values[name].array
+    present = world.present if len(array) > 1 else world.present.any(axis=0)
+    return np.where(np.isfinite(array) & present, array, np.nan)
 
 
 def _sample(coordinates: Sequence[np.ndarray]) -> np.ndarray:

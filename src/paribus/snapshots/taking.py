@@ -1,8 +1,10 @@
-"""Some people's values at some steps of a run. People are named by id, since not all are in every world or step."""
+"""Some people's values at some steps of a run.
+
+People go by their references, which are the same in every world. A row is not: it may be free, or used again.
+"""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,16 +12,17 @@ import pandas as pd
 from ..engine.data.setting import Setting
 from ..engine.ir.stages import Phase
 from ..engine.planner.plan import Output, Request
+from ..engine.runtime import lives
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.recording import presented
-from ..language import Kind, Type
+from ..language import PERSON, Kind, Type
 from ..limits import require_memory
 from ..progress import Progress
 
 if TYPE_CHECKING:
     from ..model import Model
 
-__all__ = ["Snapshots", "Values", "sampled", "spaced", "take"]
+__all__ = ["Snapshots", "Values", "everyone_in", "merged", "sampled", "spaced", "take"]
 
 _MOST_ON_A_MAP, _MOST_IN_A_GRID, _MOST_CELLS = 10_000, 2_500, 3_000_000
 
@@ -32,17 +35,18 @@ class Values(NamedTuple):
 
 
 class Snapshots(NamedTuple):
-    """One world. `present` and `values` are of the people who were asked for, and `outcomes` of `everyone`."""
+    """One world. `present` and `values` are of the people who were asked for, and `last` of `everyone`."""
 
     present: np.ndarray  # (frame, person), with one frame if nobody comes or goes
     values: dict[str, Values]
-    everyone: "pd.Index[Any]"
-    outcomes: dict[str, Values]
+    everyone: np.ndarray  # who ever lived, in order of entry
+    last: dict[str, Values]  # where people come and go, also `entered`, `left` and `parent`
 
-    def outcome_of(self, name: str, ids: "pd.Index[Any]") -> tuple[Values, np.ndarray]:
-        """These people's outcome, and whether each ever lived in this world."""
-        array, kind = self.outcomes[name]
-        places = np.arange(len(ids)) if ids.equals(self.everyone) else self.everyone.get_indexer(ids)
+    def last_of(self, name: str, people: np.ndarray) -> tuple[Values, np.ndarray]:
+        """These people's last value, and whether each ever lived in this world."""
+        array, kind = self.last[name]
+        is_everyone = np.array_equal(people, self.everyone)
+        places = np.arange(len(people)) if is_everyone else pd.Index(self.everyone).get_indexer(pd.Index(people))
         return Values(np.where(places < 0, np.nan, array.take(places, axis=1, mode="clip")), kind), places[None] >= 0
 
 
@@ -55,49 +59,96 @@ def spaced(count: int, most: int) -> np.ndarray:
     return np.unique(np.append(np.arange(0, count, max(1, -(-(count - 1) // max(most - 1, 1)))), count - 1))
 
 
-def sampled(ids: "pd.Index[Any]", frames: int, on_map: bool) -> "pd.Index[Any]":
-    """The people to draw: everyone if they fit, or else a sample that is the same each time."""
+def everyone_in(model: "Model", setting: Setting, progress: Progress | None = None) -> np.ndarray:
+    """Who ever lived in the setting's first replicate. Where people come and go, that takes a run."""
+    if not model.system.turnover:
+        return np.arange(setting.people, dtype=float)
+    return take(model, setting, (), np.empty(0), np.unique([0, setting.steps]), (), progress).everyone
+
+
+def merged(worlds: Sequence[np.ndarray]) -> np.ndarray:
+    """The people of the first world, and then any others."""
+    return worlds[0] if np.array_equal(worlds[0], worlds[-1]) else pd.unique(np.concatenate(worlds))
+
+
+def sampled(people: np.ndarray, frames: int, on_map: bool) -> np.ndarray:
+    """Those to draw: everyone if they fit, or else a sample that is the same each time."""
     most = min(_MOST_ON_A_MAP if on_map else _MOST_IN_A_GRID, _MOST_CELLS // frames)
-    return ids if len(ids) <= most else ids[np.sort(np.random.default_rng(0).choice(len(ids), most, False))]
+    return people if len(people) <= most else people[np.sort(np.random.default_rng(0).choice(len(people), most, False))]
 
 
 def take(
     model: "Model",
     setting: Setting,
     names: Sequence[str],
-    ids: "pd.Index[Any]",
+    people: np.ndarray,
     steps: np.ndarray,
-    outcomes: Sequence[str] = (),
+    last: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Snapshots:
-    """The setting's first replicate: these people's `names` at each of `steps`, and everyone's `outcomes`."""
-    require_memory(16.0 * len(names) * len(steps) * len(ids), "These histories", "Run fewer steps.")
-    variables = model.typed(setting).variables
-    plan, _ = model.world(setting, Request(live=tuple(names), final=tuple(outcomes)))
+    """The setting's first replicate: these people's `names` at each of `steps`, and everyone's `last` values."""
+    require_memory(16.0 * len(names) * len(steps) * len(people), "These histories", "Run fewer steps.")
+    system = model.typed(setting)
+    variables, is_open = system.variables, bool(system.turnover)
+    anything = [each.name for each in variables.values() if each.type.domain == PERSON][:is_open]  # to list everyone
+    plan, _ = model.world(setting, Request(live=tuple(names), final=(*dict.fromkeys([*last, *anything]),), by_id=True))
     batch = Batch(plan, setting, 1, setting.threads)
     batch.start()
-    everyone = setting.population.ids
-    rows = everyone.get_indexer(ids)
-
-    def now(output: Output) -> np.ndarray:
-        return batch.view(output.column)[0].take(rows, mode="clip")  # a column that is common to all has one entry
-
-    starts = plan.live[Phase.START]
-    values = {name: _values(now(starts[name])[None], starts[name]) for name in names}
-    varying = {name: plan.live[Phase.STEP][name] for name in names if setting.steps and variables[name].step}
-    later = {name: np.empty((len(steps) - 1, len(rows)), output.column.dtype) for name, output in varying.items()}
-    for frame, (before, step) in enumerate(pairwise(steps.tolist())):
-        batch.advance(step - before)
-        for name, output in varying.items():
-            later[name][frame] = now(output)
+    seats, outputs = _Seats(batch, people), plan.live[Phase.START] if names else {}
+    present = np.empty((len(steps) if is_open else 1, len(people)), bool)
+    varying = [name for name in names if variables[name].step or is_open]  # a newcomer brings a baseline value
+    stored = {
+        name: np.empty((len(steps) if name in varying else 1, len(people)), outputs[name].column.dtype)
+        for name in names
+    }
+    for frame, step in enumerate(steps.tolist()):
+        batch.advance(step - batch.step)
+        if is_open or not frame:
+            present[frame] = seats.find()
+        for name in varying if step else names:
+            output = plan.live[Phase.STEP if step else Phase.START][name]
+            stored[name][frame] = batch.values(output)[0].take(seats.rows, mode="clip")  # a common value has one entry
         if progress:
-            progress(step / setting.steps)
+            progress(step / max(setting.steps, 1))
     batch.finish()
-    for name, output in varying.items():
-        start = values[name].array if variables[name].start else np.full((1, len(rows)), np.nan)
-        values[name] = Values(np.concatenate([start, _values(later.pop(name), output).array]), output.type)
-    ends = {name: _values(batch.view(output.column), output) for name, output in plan.final.items()}
-    return Snapshots(rows[None] >= 0, values, everyone, ends)
+    values = {name: _values(stored.pop(name), outputs[name]) for name in names}
+    for name, (array, kind) in values.items():
+        if not variables[name].start:
+            array[0] = np.nan
+        elif not variables[name].step:
+            values[name] = Values(np.take_along_axis(array, present.argmax(axis=0)[None], axis=0), kind)
+    return Snapshots(present, values, *_at_the_end(batch))
+
+
+class _Seats:
+    """The row that each of some people has in a batch. Nobody changes row, so only new holders need looking up."""
+
+    def __init__(self, batch: Batch, people: np.ndarray) -> None:
+        self._batch, self._people, self._holders = batch, pd.Index(people), np.empty(0)
+        self.rows = np.where(people < batch.setting.people, people, 0).astype(np.int64)
+
+    def find(self) -> np.ndarray:
+        """Brings `rows` up to the batch's step, and tells who is present."""
+        batch, people = self._batch, self._people.to_numpy()
+        if not (roster := batch.plan.lives):
+            return people < batch.setting.people
+        holders = np.where(batch.view(roster.present)[0], batch.view(roster.who)[0], -1)
+        known = len(self._holders)
+        changed = np.append(np.flatnonzero(holders[:known] != self._holders), np.arange(known, len(holders)))
+        places, self._holders = self._people.get_indexer(pd.Index(holders[changed])), holders
+        self.rows[places[places >= 0]] = changed[places >= 0]
+        return holders[self.rows] == people
+
+
+def _at_the_end(batch: Batch) -> tuple[np.ndarray, dict[str, Values]]:
+    plan = batch.plan
+    values = {name: _values(batch.values(output), output) for name, output in plan.final.items()}
+    if not plan.lives:
+        return np.arange(batch.setting.people, dtype=float), values
+    rows = lives.everyone(batch)
+    return rows.who, values | {
+        name: _values(rows.values[name][None], own) for name, (own, _) in plan.lives.final.items()
+    }
 
 
 def _values(stored: np.ndarray, output: Output) -> Values:

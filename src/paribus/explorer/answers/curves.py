@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...engine.data.dates import Timeline
 from ...engine.data.setting import Setting
 from ...engine.planner.plan import Request
 from ...engine.runtime.batch import Batch
@@ -30,6 +31,7 @@ _Series = dict[Curve, list[np.ndarray]]  # in each world, as (replicate, step)
 
 def curves(exploration: Exploration, scenario: Scenario, progress: Progress) -> dict[str, Any]:
     series, setting = _series(exploration, scenario, progress)
+    timeline = Timeline.of(exploration.system, setting.params)
 
     def points(values: np.ndarray) -> dict[str, Any]:
         steps = telling_steps(values)
@@ -37,6 +39,7 @@ def curves(exploration: Exploration, scenario: Scenario, progress: Progress) -> 
 
     return {
         "frames": frame_steps(setting.steps).tolist(),
+        "dates": timeline and {"first": str(timeline.dates([0])[0].astype("datetime64[s]")), "days": setting.dt},
         "flatFrom": _flat_from(series, setting.steps),
         "countsPeople": bool(series) and not exploration.charts[scenario.chart].labels,
         "leftOut": max(0, len(series) - MOST_LOOKS),
@@ -68,7 +71,7 @@ def curves_csv(exploration: Exploration, scenario: Scenario, progress: Progress)
             columns |= {f"{curve.label} {share:.0%}": end for share, end in zip(_BAND, ends, strict=True)}
     rows = [world_names(scenario.interventions), range(setting.steps + 1)]
     where = pd.MultiIndex.from_product(rows, names=["world", "t"]).to_frame(index=False)
-    return as_csv(pd.concat([where, pd.DataFrame(columns)], axis=1))
+    return as_csv(pd.concat([exploration.dated(where, setting), pd.DataFrame(columns)], axis=1))
 
 
 def _series(

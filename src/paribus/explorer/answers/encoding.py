@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from ...engine.data.population import Population
 from ...plots.looks import Look
 from ...snapshots.taking import spaced
 from ...tables import write_table
 
-__all__ = ["as_csv", "as_key", "as_numbers", "frame_steps", "telling_steps"]
+__all__ = ["as_csv", "as_ids", "as_key", "as_numbers", "frame_steps", "telling_steps"]
 
 _MOST_FRAMES = 1001
 
@@ -37,6 +38,10 @@ def as_numbers(values: np.ndarray) -> list[float | str | None]:
     numbers = values.astype(object)
     numbers[np.isnan(values)], numbers[values == np.inf], numbers[values == -np.inf] = None, "Infinity", "-Infinity"
     return numbers.tolist()
+
+
+def as_ids(references: np.ndarray, population: Population) -> list[str]:
+    return [str(each) for each in population.ids_of(references)]
 
 
 def as_key(entries: Iterable[tuple[str, Look]]) -> list[dict[str, str]]:

@@ -1,10 +1,10 @@
 """The people of both worlds at each frame, and whose fate the intervention changes."""
 
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...engine.data.setting import Setting
 from ...errors import ModelError
@@ -14,10 +14,10 @@ from ...progress import Progress
 from ...snapshots.colouring import ABSENT, colouring
 from ...snapshots.comparing import Difference, differences
 from ...snapshots.pictures import Map, grid_columns, picture_of
-from ...snapshots.taking import Snapshots, sampled, take
+from ...snapshots.taking import Snapshots, everyone_in, merged, sampled, take
 from ..exploration import OUTCOME, Exploration, Worlds
 from ..scenario import Scenario
-from .encoding import as_key, frame_steps
+from .encoding import as_ids, as_key, frame_steps
 
 __all__ = ["people"]
 
@@ -31,35 +31,36 @@ def people(exploration: Exploration, scenario: Scenario, progress: Progress) -> 
     picture = exploration.picture._replace(colour=colour)
     fate, worlds = _with_a_fate(exploration, scenario)
     steps = frame_steps(worlds.setting.steps)
-    ids = sampled(worlds.setting.population.ids, len(steps), bool(picture.position))
+    everyone = merged(worlds.each(partial(everyone_in, progress=progress)))
+    drawn, population = sampled(everyone, len(steps), bool(picture.position)), worlds.setting.population
 
     def watch(model: Model, setting: Setting) -> Snapshots:
-        return take(model, setting, picture.names, ids, steps, [OUTCOME], progress)
+        return take(model, setting, picture.names, drawn, steps, [OUTCOME], progress)
 
     taken = worlds.each(watch)
     values, present = [world.values[colour] for world in taken], [world.present for world in taken]
     codes, key = colouring(values, present)
-    everyone = taken[0].everyone.union(taken[1].everyone, sort=False)
-    fates, fates_drawn = _fates(taken, everyone), _fates(taken, ids)
+    fates, fates_drawn = _fates(taken, everyone), _fates(taken, drawn)
 
     def listed(fate: Difference) -> list[str]:
         """Some who have this fate: those who are drawn, if any are."""
-        found = ids[fates_drawn == fate] if (fates_drawn == fate).any() else everyone[fates == fate]
-        return found[:_MOST_LISTED].astype(str).tolist()
+        found = drawn[fates_drawn == fate] if (fates_drawn == fate).any() else everyone[fates == fate]
+        return as_ids(found[:_MOST_LISTED], population)
 
     header = {
         "steps": steps.tolist(),
-        "ids": ids.astype(str).tolist(),
+        "ids": as_ids(drawn, population),
         "everyone": len(everyone),
         "key": as_key(key),
         "absent": ABSENT,
+        "hasTurnover": any(model.system.turnover for model in worlds.models),
         "fate": {
             "outcome": fate,
-            "isEvent": all(world.outcomes[OUTCOME].type.two_valued for world in taken),
+            "isEvent": all(world.last[OUTCOME].type.two_valued for world in taken),
             "counts": np.bincount(fates, minlength=len(Difference)).tolist(),
             "ids": [listed(each) for each in Difference],
         },
-        "columns": grid_columns(len(ids)),
+        "columns": grid_columns(len(drawn)),
     }
     arrays = {"codes": codes, "marks": [fates_drawn, differences(values, present)]}
     if picture.position:
@@ -78,8 +79,8 @@ def _with_a_fate(exploration: Exploration, scenario: Scenario) -> tuple[str, Wor
     return scenario.colour, exploration.worlds(scenario, outcome=scenario.colour)
 
 
-def _fates(worlds: list[Snapshots], ids: "pd.Index[Any]") -> np.ndarray:
-    outcomes, lived = zip(*(world.outcome_of(OUTCOME, ids) for world in worlds), strict=True)
+def _fates(worlds: list[Snapshots], people: np.ndarray) -> np.ndarray:
+    outcomes, lived = zip(*(world.last_of(OUTCOME, people) for world in worlds), strict=True)
     return differences(outcomes, lived)[0]
 
 

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...engine.data.dates import Timeline
+from ...engine.data.population import Population
 from ...engine.data.setting import Setting
+from ...engine.lowering.roster import FIRST_NEW_ID
 from ...errors import ModelError
-from ...language import PERSON, Role
+from ...language import PERSON, Kind, Role, System, Type
 from ...model import Model
 from ...plots.looks import looks
 from ...progress import Progress
@@ -16,26 +19,36 @@ from ...snapshots.comparing import differences, in_common
 from ...snapshots.taking import Snapshots, Values, take
 from ..exploration import Exploration
 from ..scenario import Scenario
-from .encoding import as_csv, as_key, as_numbers, frame_steps, telling_steps
+from .encoding import as_csv, as_ids, as_key, as_numbers, frame_steps, telling_steps
 
 __all__ = ["person", "person_csv"]
 
 _MOST_CHANGES = 5_000  # past which a strip cannot show each
+_MOST_LISTED = 50  # of those who name one person
+_PARENT = "parent"
 
 
 class _Histories(NamedTuple):
-    steps: int
+    setting: Setting
     present: list[np.ndarray]  # in each world, at each step
-    variables: dict[str, list[Values]]
-    outcomes: list[str]  # those of the variables that have only a last value
+    variables: dict[str, list[Values]]  # with references and dates as levels
+    named_by: dict[str, list[np.ndarray]]  # for each reference, those whose last value of it is this person
 
 
 def person(exploration: Exploration, scenario: Scenario, progress: Progress) -> dict[str, Any]:
     histories = _histories(exploration, scenario, progress)
+    population = histories.setting.population
     return {
-        "last": histories.steps,
+        "last": histories.setting.steps,
         "stays": [np.flatnonzero(each)[[0, -1]].tolist() if each.any() else None for each in histories.present],
         "variables": [_variable(name, histories) for name in histories.variables],
+        "namedBy": [
+            {
+                "name": "children" if name == _PARENT else f"{name} of",
+                "worlds": [{"count": len(each), "ids": as_ids(each[:_MOST_LISTED], population)} for each in worlds],
+            }
+            for name, worlds in histories.named_by.items()
+        ],
     }
 
 
@@ -52,38 +65,61 @@ def person_csv(exploration: Exploration, scenario: Scenario, progress: Progress)
                 column = pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), pd.Index(levels))
             columns[f"{variable}_value" if variable in columns else variable] = column
         tables.append(pd.DataFrame(columns))
-    return as_csv(pd.concat(tables))
+    return as_csv(exploration.dated(pd.concat(tables, ignore_index=True), histories.setting))
 
 
 def _histories(exploration: Exploration, scenario: Scenario, progress: Progress) -> _Histories:
-    worlds = exploration.worlds(scenario)
-    ids, steps = _as_id(scenario.person, worlds.setting), np.arange(worlds.setting.steps + 1)
-    systems = [model.typed(worlds.setting) for model in worlds.models]
+    models, setting = worlds = exploration.worlds(scenario)
+    who, steps = _reference(scenario.person, setting.population), np.arange(setting.steps + 1)
+    systems = [model.typed(setting) for model in models]
     shared = [each for each in exploration.system.visible if each.role != Role.PARAM]
     own = [each for each in shared if any(system.variables[each.name].type.domain == PERSON for system in systems)]
-    outcomes = [each.name for each in own if each.role == Role.OUTCOME]
-    others = [each.name for each in own if each.role != Role.OUTCOME]
+    live = [each.name for each in own if each.role != Role.OUTCOME]
+    last = [each.name for each in own if each.role == Role.OUTCOME or each.type.kind == Kind.REFERENCE]
 
     def watch(model: Model, setting: Setting) -> Snapshots:
-        return take(model, setting, others, ids, steps, outcomes, progress)
+        return take(model, setting, live, who, steps, last, progress)
 
     taken = worlds.each(watch)
     present = [np.broadcast_to(world.present[:, 0], steps.shape) for world in taken]
     if not any(each.any() for each in present):
-        examples = ", ".join(taken[0].everyone[:3].astype(str))
+        examples = ", ".join(as_ids(taken[0].everyone[:3], setting.population))
         raise ModelError(f"Nobody has the id `{scenario.person:.100}`.", hint=f"Ids look like this: {examples}.")
-    variables = {name: [world.values[name] for world in taken] for name in others}
-    variables |= {name: [world.outcome_of(name, ids)[0] for world in taken] for name in outcomes}
-    return _Histories(len(steps) - 1, present, variables, outcomes)
+    if _PARENT not in exploration.system.variables and any(_PARENT in world.last for world in taken):
+        last.append(_PARENT)
+        unborn = Values(np.full((1, setting.people), np.nan), Type(Kind.REFERENCE))  # in a world without births
+        taken = [world._replace(last={_PARENT: unborn} | world.last) for world in taken]
+    variables = {name: [world.values[name] for world in taken] for name in live}
+    variables |= {name: [world.last_of(name, who)[0] for world in taken] for name in last if name not in live}
+    references = [name for name in last if variables[name][0].type.kind == Kind.REFERENCE]
+    named_by = {name: [world.everyone[world.last[name].array[0] == who] for world in taken] for name in references}
+    labelled = {name: [_labelled(name, x, systems[0], setting) for x in values] for name, values in variables.items()}
+    return _Histories(setting, present, labelled, named_by)
 
 
-def _as_id(text: str, setting: Setting) -> "pd.Index[Any]":
-    """In the type that the population's ids have."""
-    kind = {"i": int, "f": float}.get(setting.population.ids.dtype.kind, str)
+def _reference(text: str, population: Population) -> np.ndarray:
+    """To the person with this id, if anyone has it. A newcomer's id is their reference."""
     try:
-        return pd.Index([kind(text)])
+        typed = {"i": int, "f": float}.get(population.ids.dtype.kind, str)(text)
     except ValueError:
-        return pd.Index([text])
+        typed = text
+    (row,) = population.ids.get_indexer(pd.Index([typed]))
+    is_newcomer = text.isdecimal() and len(text) < 20 and FIRST_NEW_ID <= int(text) < 2 * FIRST_NEW_ID
+    return np.array([row if row >= 0 else int(text) if is_newcomer else np.inf], float)
+
+
+def _labelled(name: str, values: Values, system: System, setting: Setting) -> Values:
+    """A reference with ids as its levels, and a date with dates."""
+    array, kind = values
+    calendar, timeline = system.calendar, Timeline.of(system, setting.params)
+    if kind.kind != Kind.REFERENCE and not (calendar and (kind.dated or name in calendar.names)):
+        return values
+    codes, distinct = pd.factorize(array.ravel() if kind.kind == Kind.REFERENCE else np.floor(array.ravel()))
+    if calendar and timeline and kind.kind != Kind.REFERENCE:
+        levels = [calendar.shown(each + (0 if kind.dated else timeline.start)) for each in distinct]
+    else:
+        levels = as_ids(distinct, setting.population)
+    return Values(np.where(codes < 0, np.nan, codes).reshape(array.shape), Type(Kind.CATEGORY, levels=tuple(levels)))
 
 
 def _variable(name: str, histories: _Histories) -> dict[str, Any]:
@@ -100,7 +136,7 @@ def _variable(name: str, histories: _Histories) -> dict[str, Any]:
     used, every_look = used[~np.isnan(used)].astype(int), looks(levels)
     series = [np.where(np.isnan(each), np.nan, np.searchsorted(used, each)) for each in series]
     key = as_key((levels[each], every_look[each]) for each in used)
-    return entry | {"key": key, "worlds": [_episodes(each) for each in series]}
+    return entry | {"key": key, "namesPeople": name in histories.named_by, "worlds": [*map(_episodes, series)]}
 
 
 def _episodes(levels: np.ndarray) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 // The step at which the page stands. A long run has a frame only every few steps, and the page moves between those.
 
 import { byId } from "./dom.js";
-import { count } from "./words.js";
+import { DAY, count } from "./words.js";
 
 const LONGEST_PAUSE = 250; // milliseconds that count between two paints, so that a slow one does not skip ahead
 
@@ -10,6 +10,7 @@ class Clock extends EventTarget {
   #last = 0;
   #wanted = 0; // kept while the run is too short for it
   #playing = null;
+  dates = null; // that of the `first` step, and the `days` in each
   step = 0;
 
   get #frame() {
@@ -24,9 +25,21 @@ class Clock extends EventTarget {
     return this.#wanted;
   }
 
+  // In milliseconds, as `Date` counts them.
+  timeOf(step) {
+    return Date.parse(`${this.dates.first}Z`) + step * this.dates.days * DAY;
+  }
+
+  // A step's date if it has one, and else its number.
+  nameOf(step) {
+    if (!this.dates) return count(step);
+    const timeStyle = this.dates.days < 1 ? "short" : undefined;
+    return new Date(this.timeOf(step)).toLocaleString("en-GB", { dateStyle: "medium", timeStyle, timeZone: "UTC" });
+  }
+
   // The steps that it can stand at, and the last of the run.
-  span(frames, last) {
-    [this.#frames, this.#last] = [frames, last];
+  span(frames, last, dates) {
+    [this.#frames, this.#last, this.dates] = [frames, last, dates];
     byId("scrub").max = frames.length - 1;
     const before = this.step;
     this.#show();
@@ -45,7 +58,8 @@ class Clock extends EventTarget {
 
   #show() {
     this.step = this.#frames.findLast((each) => each <= this.#wanted);
-    byId("step").textContent = byId("scrub").ariaValueText = `Step ${count(this.step)} of ${count(this.#last)}`;
+    const words = this.dates ? `${this.nameOf(this.step)}, step ${count(this.step)}` : `Step ${count(this.step)} of ${count(this.#last)}`;
+    byId("step").textContent = byId("scrub").ariaValueText = words;
     byId("scrub").value = this.#frame;
   }
 

@@ -3,7 +3,7 @@
 import { Card, RUN } from "./cards.js";
 import { clock, latest } from "./clock.js";
 import { LETTERS, byId, element, shape } from "./dom.js";
-import { cursor, label, line, range, scale, ticks } from "./drawing.js";
+import { cursor, label, line, range, scale, ticks, timeTicks } from "./drawing.js";
 import { keyEntry, symbol } from "./markers.js";
 import { saveAnswer, saveFigure } from "./saving.js";
 import { inLight, ink, themed } from "./theme.js";
@@ -35,7 +35,7 @@ function lastShown() {
 export function drawCurves() {
   if (!answer) return;
   const last = lastShown();
-  clock.span(answer.frames.filter((step) => step <= last), answer.frames.at(-1));
+  clock.span(answer.frames.filter((step) => step <= last), answer.frames.at(-1), answer.dates);
   const { svg, x, left, right } = chart(byId("curves").clientWidth, byId("curves").clientHeight);
   svg.append(cursor(x, TOP, byId("curves").clientHeight - BOTTOM));
   byId("curves").replaceChildren(svg);
@@ -61,7 +61,7 @@ function chart(width, height) {
       shape("line", { x1: left, x2: right, y1: y(level), y2: y(level), stroke: ink("grid") }),
       label(words[i], left - 6, y(level) + 4, "end"),
     ]),
-    ...ticks([0, last], width / 90, 1).map((step) => label(count(step), x(step), height - 4, step === last ? "end" : "middle")),
+    ...timeTicks(last, width / 90).map(({ step, words }) => label(words, x(step), height - 4, x(step) > right - 20 ? "end" : "middle")),
     ...curves.flatMap((curve) => curve.ends.map((ends, world) => band(ends, x, y, curve.line, world))),
     ...curves.flatMap((curve) => curve.worlds.map((points, world) => line(points, x, y, curve.line, world))),
     ...curves.flatMap((curve) => (curve.marker ? curve.worlds.flatMap((points) => symbols(curve.look, points, x, y)) : [])));
@@ -81,9 +81,9 @@ function symbols(look, { steps, values }, x, y) {
 function notes() {
   const last = answer.frames.at(-1);
   return [
-    `${answer.countsPeople ? "People in" : "In"} one run, by step. A is solid, and B dashed.`,
+    `${answer.countsPeople ? "People in" : "In"} one run. A is solid, and B dashed.`,
     bands?.ends.length && `Bands hold 90% of ${count(bands.runs)} runs, each at a draw of the parameters.`,
-    lastShown() < last && `The curves then stay flat until step ${count(last)}.`,
+    lastShown() < last && `The curves then stay flat until ${clock.dates ? "" : "step "}${clock.nameOf(last)}.`,
     answer.leftOut && `${count(answer.leftOut)} more are only in the CSV.`,
   ].filter(Boolean);
 }

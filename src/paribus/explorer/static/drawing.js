@@ -3,6 +3,7 @@
 import { clock } from "./clock.js";
 import { shape } from "./dom.js";
 import { ink } from "./theme.js";
+import { DAY } from "./words.js";
 
 export const LINE_STYLES = [{ "stroke-width": 2 }, { "stroke-width": 1.5, "stroke-dasharray": "5 3" }];
 
@@ -23,6 +24,22 @@ export function ticks([low, high], count, leastGap = 0) {
   const gap = Math.max(leastGap, power * [1, 2, 5, 10].find((each) => each * power >= rough));
   const first = Math.ceil(low / gap);
   return Array.from({ length: Math.floor(high / gap + 1e-9) - first + 1 }, (_, i) => Number(((first + i) * gap).toPrecision(14)) || 0);
+}
+
+// About so many steps, each with its `words`. Dates fall on the first of a month or a year, if the run has enough.
+export function timeTicks(last, wanted) {
+  const steps = ticks([0, last], clock.dates ? wanted / 1.3 : wanted, 1);
+  const plain = steps.map((step) => ({ step, words: clock.nameOf(step) }));
+  if (!clock.dates) return plain;
+  const [first, final] = [0, last].map((step) => new Date(clock.timeOf(step)));
+  const months = (final - first) / (30 * DAY);
+  if (months < 3) return plain;
+  const gap = [1, 2, 3, 6, 12, 24, 60, 120, 240, 600].find((each) => months / each <= wanted) ?? 1200;
+  const start = Math.ceil((12 * first.getUTCFullYear() + first.getUTCMonth()) / gap) * gap;
+  const style = { year: "numeric", month: gap < 12 ? "short" : undefined, timeZone: "UTC" };
+  return Array.from({ length: Math.ceil(months / gap) + 1 }, (_, i) => new Date(new Date(0).setUTCFullYear(0, start + i * gap)))
+    .filter((date) => date >= first && date <= final)
+    .map((date) => ({ step: (date - first) / (clock.dates.days * DAY), words: date.toLocaleDateString("en-GB", style) }));
 }
 
 export function label(words, x, y, anchor = "start", more = {}) {

@@ -70,6 +70,12 @@ function followAddress() {
   apply();
 }
 
+function choose(id) {
+  byId("person").value = id;
+  drawPeople();
+  apply();
+}
+
 function redraw() {
   for (const draw of [drawCurves, drawPeople, drawEffect, drawPerson]) draw();
 }
@@ -79,13 +85,9 @@ function listen(model) {
   clock.addEventListener("move", moveCursors);
   clock.addEventListener("move", remember);
   listenToCurves(model);
-  listenToPeople((id) => {
-    byId("person").value = id;
-    drawPeople();
-    apply();
-  });
+  listenToPeople(choose);
   listenToEffect();
-  listenToPerson();
+  listenToPerson(choose);
   listenToDiagrams();
   listenToRecipes(apply);
   for (const id of ["colour", "person", "mark"]) byId(id).addEventListener("change", redraw);

@@ -80,12 +80,17 @@ function keyOf(world) {
   return frames.key.map((look, code) => ({ look, words: isSample() ? percent(counts[code] / present || 0) : count(counts[code]) }));
 }
 
+function presentInEither() {
+  const [first, second] = WORLDS.map((world) => frames.at("codes", world, frameNow()));
+  return first.filter((code, i) => code !== frames.absent || second[i] !== frames.absent).length;
+}
+
 function marked() {
   const { fate } = frames;
   const mark = byId("mark").value;
   if (mark === "nobody") return { heading: "", entries: [] };
   const counts = mark === "fate" ? fate.counts : tally(marksNow(), MARKS.length);
-  const amount = mark === "value" && isSample() ? (each) => percent(each / frames.ids.length) : count;
+  const amount = mark === "value" && isSample() ? (each) => percent(each / presentInEither() || 0) : count;
   const isEvent = mark === "fate" && fate.isEvent;
   const entries = MARKS.flatMap((each, code) => {
     if (!each || !(counts[code] || (isEvent && MEANINGS[each]))) return [];
@@ -105,8 +110,9 @@ function notes() {
   };
   const chosen = byId("person").value.trim();
   return [
-    isSample() && `A random ${count(frames.ids.length)} of the ${people(frames.everyone)} are drawn. Fates, curves and the effect count everyone.`,
+    isSample() && `A random ${count(frames.ids.length)} of the ${people(frames.everyone)} ${frames.hasTurnover ? "who ever live " : ""}are drawn. Fates, curves and the effect count everyone.`,
     isSample() && chosen && !frames.ids.includes(chosen) && `Person ${chosen} is not among them.`,
+    frames.hasTurnover && !frames.map && "Each keeps one place, in order of entry, which is empty while they are absent.",
     howMany("nowhere") && `Not on the map, for want of a position: ${howMany("nowhere")}.`,
     howMany("strays") && `Far from the rest: ${howMany("strays")}.`,
   ].filter(Boolean);
@@ -119,7 +125,7 @@ function savePicture() {
       paint(canvas, viewOf(world), clientWidth, clientHeight, 3);
       return { canvas, title: `${LETTERS[world]}: ${worldNames(scenario)[world]}`, key: keyOf(world) };
     });
-    const when = frames.steps.length > 1 ? ` at step ${frames.steps[frameNow()]}` : "";
+    const when = frames.steps.length > 1 ? `, ${byId("step").textContent.replace("Step", "step")}` : "";
     const { heading, entries } = marked();
     savePanels(panels, 3, [{ heading, entries }, { heading: [`${scenario.colour}${when}, seed ${scenario.seed}.`, ...notes()].join(" "), entries: [] }]);
   });

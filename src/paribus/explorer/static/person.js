@@ -12,7 +12,7 @@ const MOST_CHANGES_TOLD = 12;
 const [STRIP, SPARKLINE, BADGE] = [12, 32, 24]; // in pixels
 const DIGITS = 6;
 
-let answer, scenario;
+let answer, scenario, choose;
 let readings = []; // each variable, with the cells of its present values
 
 export const personCard = new Card({
@@ -38,7 +38,8 @@ export function drawPerson() {
   const heads = names.map((_, world) => element("th", { scope: "col" }, badge(world)));
   const head = element("thead", {}, element("tr", {}, element("th", { id: "person-step" }), ...heads));
   const width = byId("variables").clientWidth - 8;
-  byId("variables").replaceChildren(...names, element("table", {}, head, ...variables.map((each) => rowsOf(each, width))));
+  const rows = variables.map((each) => rowsOf(each, width));
+  byId("variables").replaceChildren(...names, element("table", {}, head, ...rows.slice(0, 1), ...answer.namedBy.map(namedBy), ...rows.slice(1)));
   showReadings();
 }
 
@@ -53,13 +54,35 @@ function rowsOf(variable, width) {
   return element("tbody", {}, ...rows);
 }
 
+// Those whose reference names this person at the end, such as their children.
+function namedBy({ name, worlds }) {
+  const cells = worlds.map(({ ids, count: all }) => {
+    const more = all > ids.length ? `and ${count(all - ids.length)} more` : all ? "" : "nobody";
+    return element("td", {}, ...ids.flatMap((id) => [link(id), " "]), more);
+  });
+  const className = String(worlds[0].ids) === String(worlds[1].ids) && worlds[0].count === worlds[1].count ? "" : "differs";
+  return element("tbody", {}, element("tr", { className }, element("th", { scope: "row" }, name), ...cells));
+}
+
+// The card is about to be drawn again, so the focus goes to what stays.
+function link(id) {
+  const onclick = () => {
+    byId("variables").focus();
+    choose(id);
+  };
+  return element("button", { className: "plain link", title: id, onclick }, id);
+}
+
 function showReadings() {
   if (!answer) return;
-  byId("person-step").textContent = answer.last ? `Step ${count(clock.step)}` : "";
-  for (const { variable: { key, worlds, varies }, cells } of readings) {
+  byId("person-step").textContent = answer.last ? `${clock.dates ? "" : "Step "}${clock.nameOf(clock.step)}` : "";
+  for (const { variable: { key, worlds, varies, namesPeople }, cells } of readings) {
     const values = worlds.map(({ steps, values }) => values[latest(steps)]);
     const words = key ? values.map((value) => key[value]?.name ?? "missing") : distinctly(values, DIGITS);
-    cells.forEach((cell, world) => (cell.textContent = absence(world, varies) ?? words[world]));
+    cells.forEach((cell, world) => {
+      const text = absence(world, varies) ?? (namesPeople && values[world] === null ? "nobody" : words[world]);
+      if (cell.textContent !== text) cell.replaceChildren(namesPeople && text === key[values[world]]?.name ? link(text) : text);
+    });
   }
 }
 
@@ -71,6 +94,7 @@ function absence(world, isNow) {
   return isNow && clock.step > stay[1] ? "has left" : null;
 }
 
+const when = (step) => `${clock.dates ? "on" : "at"} ${clock.nameOf(step)}`;
 const timeScale = (width) => scale([0, Math.max(answer.last, 1)], [BADGE, width - 3]);
 
 function episodes({ key, worlds }, world, width) {
@@ -85,9 +109,9 @@ function episodes({ key, worlds }, world, width) {
     const box = { x: x(start), y: 0.5, width: Math.max(Math.min(x(end), width - 1) - x(start), 1), height: STRIP - 1 };
     return shape("rect", { ...box, fill, stroke: line, "stroke-width": 0.5 });
   });
-  const told = lived.slice(0, MOST_CHANGES_TOLD + 1).map(({ start, look }) => (look?.name ?? "missing") + (start ? ` at ${count(start)}` : ""));
+  const told = lived.slice(0, MOST_CHANGES_TOLD + 1).map(({ start, look }) => (look?.name ?? "missing") + (start ? ` ${when(start)}` : ""));
   const untold = changes - (all.length - lived.length) - MOST_CHANGES_TOLD;
-  const ending = untold > 0 ? `, and ${count(untold)} more changes` : last < answer.last ? `, left at ${count(last)}` : changes ? "" : " throughout";
+  const ending = untold > 0 ? `, and ${count(untold)} more changes` : last < answer.last ? `, left ${when(last)}` : changes ? "" : " throughout";
   return [
     element("div", { className: "strip" }, badge(world), shape("svg", { width, height: STRIP, "aria-hidden": true }, ...boxes, cursor(x, 0, STRIP))),
     element("p", { className: "quiet story" }, lived.length ? told.join(" → ") + ending : "never there"),
@@ -103,7 +127,9 @@ function sparkline({ worlds }, width) {
   return [shape("svg", { width, height: SPARKLINE, "aria-hidden": true }, ...lines, cursor(x, 0, SPARKLINE)), element("p", { className: "quiet story" }, span)];
 }
 
-export function listenToPerson() {
+// `onChoose(id)` hears of a click on someone whom this person names, or who names them.
+export function listenToPerson(onChoose) {
+  choose = onChoose;
   byId("person-csv").onclick = (event) => saveAnswer(event.target, "person_csv", scenario, "person.csv");
   clock.addEventListener("move", showReadings);
 }

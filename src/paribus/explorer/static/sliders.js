@@ -1,9 +1,10 @@
 // A control for each parameter. A slider has a box beside it, which also takes values beyond its ends.
 
 import { element } from "./dom.js";
+import { DAY } from "./words.js";
 
 // Gives its `row`, and ways to `read` and `write` its text. A parameter that is drawn has none until it is held fixed.
-export function control({ name, kind, value, levels, low, high, step, drawn }, onChange) {
+export function control({ name, kind, value, levels, low, high, step, drawn, origin }, onChange) {
   const id = `param-${name}`;
   const row = (...parts) => element("div", { className: "slider" }, element("label", { htmlFor: id }, name), ...parts);
   if (kind === "switch") {
@@ -14,22 +15,42 @@ export function control({ name, kind, value, levels, low, high, step, drawn }, o
     const list = element("select", { id, onchange: onChange }, ...levels.map((level) => new Option(level, level)));
     return { row: row(list), read: () => list.value, write: (text) => choose(list, text) };
   }
-  const box = element("input", { id, type: "number", step: "any", placeholder: drawn ? "drawn" : "" });
+  const { box, ...typed } = origin ? dateBox(id, origin) : numberBox(id, drawn);
   const slider = element("input", { id: `slider-${name}`, type: "range", min: low, max: high, step, ariaLabel: name });
   const write = (text) => {
-    box.value = text;
-    slider.value = box.value || value;
+    typed.write(text);
+    slider.value = typed.read() || value;
   };
   box.onchange = () => {
-    write(box.value);
+    slider.value = typed.read() || value;
     onChange();
   };
   slider.oninput = () => {
-    box.value = slider.value;
+    typed.write(slider.value);
     onChange();
   };
   const range = drawn ? [element("span", { className: "quiet" }, drawn)] : [];
-  return { row: kind === "range" ? row(box, slider, ...range) : row(box), read: () => box.value, write };
+  return { row: kind === "range" ? row(box, slider, ...range) : row(box), read: typed.read, write };
+}
+
+function numberBox(id, isDrawn) {
+  const box = element("input", { id, type: "number", step: "any", placeholder: isDrawn ? "drawn" : "" });
+  return { box, read: () => box.value, write: (text) => (box.value = text) };
+}
+
+// Its text is the days from `origin`. The box shows no part of a day, so one that was written is kept beside it.
+function dateBox(id, origin) {
+  const box = element("input", { id, type: "date" });
+  const days = () => (box.valueAsNumber - Date.parse(origin)) / DAY;
+  let written = "";
+  return {
+    box,
+    read: () => (!box.value ? "" : written && Math.floor(written) === days() ? written : String(days())),
+    write(text) {
+      written = text;
+      box.valueAsNumber = text && Number.isFinite(Number(text)) ? Date.parse(origin) + Math.floor(text) * DAY : NaN;
+    },
+  };
 }
 
 // Adds the choice if the list lacks it.

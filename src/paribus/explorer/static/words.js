@@ -1,5 +1,7 @@
 // Numbers and worlds in words.
 
+export const DAY = 86_400_000; // milliseconds
+
 export const count = (value) => value.toLocaleString("en");
 export const people = (value) => `${count(value)} ${value === 1 ? "person" : "people"}`;
 export const percent = (share) => `${Number((100 * share).toPrecision(share < 0.1 ? 2 : 3))}%`;
