@@ -133,6 +133,34 @@ def test_what_would_have_happened_in_this_epidemic_is_that_of_enumeration(epidem
         assert abs(share - chance) < SIGMAS * np.sqrt(chance * (1 - chance) / worth) + 3 / worth, pair
 
 
+def test_with_rates_and_dwells_it_is_what_weighing_plain_pairs_of_worlds_gives():
+    model = pb.Model("""
+        param n = 4
+        param steps = 6
+        param beta = 0.5
+        param length = 2
+        state[0] = "I" if id == 0 else "S"
+        state: S -> E at rate beta * count(state[t-1] == "I")
+        state: E -> I after Gamma(2, length / 4)
+        state: I -> S after Weibull(2, length)
+        state: I -> D at rate 0.15
+        ill[t] = count(state[t] == "I")
+        y[t] ~ Poisson(0.1 + 4*ill[t], per=population)
+        outcome burden = total(ill[t])
+    """)
+    data = {"t": [1, 2, 3, 4, 5], "y": [5, 8, 12, 7, 4]}
+    factual = model.simulate(replicates=200_000, seed=1)
+    weights = stats.poisson.pmf(data["y"], 0.1 + 4 * paths(factual, "ill")[:, 1:6]).prod(axis=1)
+    posterior = pb.calibrate(model + SPARE, data, draws=3000, particles=100, seed=1)
+    for policy in ("beta = 0.2 where t <= 2", "length = 3"):
+        gaps = model.do(policy).simulate(replicates=200_000, seed=1).outcomes["burden"] - factual.outcomes["burden"]
+        found = np.subtract(*(each.simulate(seed=1).outcomes["burden"] for each in (posterior.do(policy), posterior)))
+        shares = 1 / posterior.ess["unused"] + np.square(weights / weights.sum()).sum()
+        for measure in (np.asarray, np.abs):
+            expected = np.average(measure(gaps), weights=weights)
+            assert abs(measure(found).mean() - expected) < SIGMAS * measure(found).std() * np.sqrt(shares)
+
+
 STAYS = """
 param n = 30
 param steps = 12
