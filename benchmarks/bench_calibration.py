@@ -146,11 +146,13 @@ def _methods() -> Iterator[Row]:
 def _forecasts() -> Iterator[Row]:
     flu, boys = pb.example("flu1918"), pb.example("school_flu")
     counts = flu.simulate(params={"sigma": 0.05}, steps=49, seed=3).series[["t", "cases"]]
-    early = {"t": range(1, 8), "in_bed": IN_BED[:7]}
-    for name, model, data in (("`flu1918` after 50 days", flu, counts), ("every boy after 7 days", boys, early)):
-        made = []
-        (calibrating,) = best_times(lambda: made.append(pb.calibrate(model, data, seed=1)), rounds=1)  # noqa: B023
-        (forecasting,) = best_times(made[0].simulate, rounds=3)
+    early = {"t": range(1, 11), "in_bed": IN_BED[:10]}
+    for name, job in (
+        ("`flu1918` after 50 days, by PMMH", partial(pb.calibrate, flu, counts, seed=1)),
+        ("every boy after 10 days, by ABC-SMC", partial(pb.calibrate, boys, early, method="abc-smc", seed=1)),
+    ):
+        (calibrating,) = best_times(job, rounds=1)
+        (forecasting,) = best_times(job().simulate, rounds=3)
         yield Row(f"A forecast from 1,000 draws, {name}", forecasting, calibrating, "10x", against="its calibration")
 
 

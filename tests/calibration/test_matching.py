@@ -1,8 +1,11 @@
 """Data meet a series at the steps that both state, and never by a guess."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from scipy import stats
 
 import paribus as pb
@@ -139,3 +142,21 @@ def test_dates_are_counted_in_steps_from_the_models_start(tmp_path):
 def test_dates_that_are_no_steps(data, options, words):
     with pytest.raises(pb.DataError, match=words):
         pb.calibrate(pb.Model(WEEKLY), data, **options)
+
+
+def test_a_date_is_calibrated_held_and_saved(tmp_path):
+    model = pb.Model("""
+        param n = 1
+        param start = 2020-03-01
+        param shut = 2020-03-05
+        param reopen = 2020-04-01
+        y[t] ~ Poisson(1 if shut <= date < reopen else 100, per=population)
+    """)
+    data = {"date": pd.date_range("2020-03-01", periods=6), "y": [95, 104, 99, 1, 0, 2]}
+    options = {"priors": {"shut": (date(2020, 3, 1), date(2020, 3, 9))}, "params": {"reopen": date(2020, 3, 20)}}
+    pb.calibrate(model, data, particles=1, draws=50, seed=1, **options).save(tmp_path / "saved")
+    posterior = pb.load(tmp_path / "saved")
+    assert "As a date, `shut` is 2020-03-03 (2020-03-03 to 2020-03-03)" in str(posterior)
+    assert posterior.simulate(steps=9, params={"reopen": "2020-03-09"}).series.query("t == 8")["y"].min() > 50
+    assert posterior.plot(steps=9).get_xlabel() == "Date"
+    pyplot.close("all")

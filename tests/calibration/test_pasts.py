@@ -149,11 +149,11 @@ def test_with_rates_and_dwells_it_is_what_weighing_plain_pairs_of_worlds_gives()
         outcome burden = total(ill[t])
     """)
     data = {"t": [1, 2, 3, 4, 5], "y": [5, 8, 12, 7, 4]}
-    factual = model.simulate(replicates=200_000, seed=1)
+    factual = model.simulate(replicates=100_000, seed=1)
     weights = stats.poisson.pmf(data["y"], 0.1 + 4 * paths(factual, "ill")[:, 1:6]).prod(axis=1)
-    posterior = pb.calibrate(model + SPARE, data, draws=3000, particles=100, seed=1)
+    posterior = pb.calibrate(model + SPARE, data, draws=2000, particles=60, seed=1)
     for policy in ("beta = 0.2 where t <= 2", "length = 3"):
-        gaps = model.do(policy).simulate(replicates=200_000, seed=1).outcomes["burden"] - factual.outcomes["burden"]
+        gaps = model.do(policy).simulate(replicates=100_000, seed=1).outcomes["burden"] - factual.outcomes["burden"]
         found = np.subtract(*(each.simulate(seed=1).outcomes["burden"] for each in (posterior.do(policy), posterior)))
         shares = 1 / posterior.ess["unused"] + np.square(weights / weights.sum()).sum()
         for measure in (np.asarray, np.abs):

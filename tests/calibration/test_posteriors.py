@@ -127,7 +127,7 @@ def test_one_worker_and_two_give_the_same_posterior(in_bed, tmp_path):
         return pb.calibrate(simulator, data, **{"seed": 3, "draws": 50} | options).draws
 
     boys, early = pb.example("school_flu"), {"t": [1, 2], "in_bed": [3, 8]}
-    for options in ({"method": "abc-smc", "rounds": 3}, {"particles": 30, "steps": 2}):
+    for options in ({"method": "abc-smc", "rounds": 3}, {"particles": 30, "steps": 2, "budget": 2500}):
         assert draws(boys, early, threads=1, **options).equals(draws(boys, early, threads=2, **options))
     options = {"priors": {"p": (0, 1)}, "tolerance": 0}
     alone = draws(coin, {"heads": 3}, threads=1, store=tmp_path / "runs.db", **options)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..engine.data.dates import params_in_days
 from ..engine.data.setting import Options
 from ..errors import DataError, ModelError, listing
 from ..language.dates import START_DATE
@@ -35,8 +36,9 @@ class Recipe(NamedTuple):
 
 def adapted(posterior: Posterior, options: Options) -> Posterior:
     """Itself if its pasts still hold; calibrated again if a parameter that they rest on has changed; else an error."""
-    pasts, given = posterior.pasts, dict(options.get("params") or {})
+    pasts = posterior.pasts
     assert pasts
+    given = params_in_days(pasts.model.system, options.get("params") or {})
     tables = {name: values for name, values in given.items() if np.ndim(values) and name in posterior.held}
     if tables.keys() >= set(posterior.free):
         return posterior.afresh()
@@ -54,7 +56,7 @@ def recalibrated(posterior: Posterior, values: Mapping[str, float], threads: int
     """With these parameters held fixed."""
     pasts = posterior.pasts
     assert pasts
-    if START_DATE in values and pasts.observed.dates:
+    if START_DATE in values and pasts.observed.timeline:
         message = "The data were laid on the steps from the model's `start`, so a posterior cannot change it."
         raise ModelError(message, hint="Call `calibrate` with these `params`.")
     if not (recipe := posterior.recipe):

@@ -4,13 +4,14 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from numbers import Real
 from typing import Any, Literal, Unpack
 
 from ..errors import ModelError, listing, suggest
 from ..experiments import RunnerOptions
 from ..experiments.store import Store
 from ..limits import MAX_REPLICATES
-from ..uncertainty.priors import PriorSpecs, priors_of
+from ..uncertainty.priors import PriorSpecs, fixed_params, priors_of
 from ..validation import require_number, seed_or_fresh, whole_number
 from .abc_smc import abc_smc
 from .adapting import Recipe
@@ -123,6 +124,8 @@ def calibrate(
         with closing(Store(store)) as stored:
             seed = stored.seed
     options["seed"] = seed_or_fresh(seed)
+    if options.get("params") is not None:
+        options["params"] = fixed_params(simulator, options)  # with days for dates
     free = priors_of(simulator, priors, options)
     found = None if data is None else observed_of(simulator, data, observed, by, options, free.names)
     with ExitStack() as resources:
@@ -137,9 +140,14 @@ def calibrate(
 
 
 def _as_saved(priors: PriorSpecs | None) -> dict[str, Any]:
-    """A saved `range` would come back as the two ends of a uniform prior."""
-    given = dict(priors or {})
-    return given | {name: f"DiscreteUniform({x[0]}, {x[-1]})" for name, x in given.items() if isinstance(x, range)}
+    """In types that a file holds. A saved `range` would come back as the two ends of a uniform prior."""
+
+    def plain(prior: Any) -> Any:
+        if isinstance(prior, range):
+            return f"DiscreteUniform({prior[0]}, {prior[-1]})"
+        return prior if isinstance(prior, str) else [float(x) if isinstance(x, Real) else str(x) for x in prior]
+
+    return {name: plain(prior) for name, prior in (priors or {}).items()}
 
 
 def _is_table(simulator: Any) -> bool:

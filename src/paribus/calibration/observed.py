@@ -7,23 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..engine.data.dates import Timeline
 from ..errors import DataError
 
-__all__ = ["Dates", "Group", "Observed", "Readings"]
+__all__ = ["Group", "Observed", "Readings"]
 
 Group = tuple[tuple[str, Any], ...]  # each key's name and value
-
-
-class Dates(NamedTuple):
-    """When a model's steps are."""
-
-    start: pd.Timestamp
-    days: float  # in a step
-
-    def steps_of(self, dates: "pd.Series[Any]") -> np.ndarray:
-        """A time of day counts only if steps are shorter than a day."""
-        days = ((dates if self.days < 1 else dates.dt.normalize()) - self.start) / pd.Timedelta(days=1)
-        return (days.to_numpy(float, na_value=np.nan) / self.days).round(6)
 
 
 class Readings(NamedTuple):
@@ -41,7 +30,7 @@ class Readings(NamedTuple):
 @dataclass(frozen=True)
 class Observed:
     columns: dict[str, Readings]
-    dates: Dates | None = None
+    timeline: Timeline | None = None
 
     @property
     def values(self) -> np.ndarray:
@@ -70,10 +59,7 @@ class Observed:
 
     def dated(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with a column `date` after its `t`, if the model has a calendar."""
-        if self.dates:
-            days = pd.to_timedelta(table["t"] * self.dates.days, unit="D").dt.round("s")
-            table.insert(list(table).index("t") + 1, "date", self.dates.start + days)
-        return table
+        return self.timeline.added_to(table) if self.timeline else table
 
     def matching(self, outputs: Mapping[str, np.ndarray], steps: np.ndarray | None) -> np.ndarray:
         """The simulated counterparts of `values`, from outputs with a row for each run.

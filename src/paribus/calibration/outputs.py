@@ -6,25 +6,24 @@ from typing import Any
 
 import pandas as pd
 
+from ..engine.data.dates import Timeline
 from ..errors import DataError, ModelError, listing, suggest
 from ..experiments.outputs import declared_series, series_sources
 from ..language import PERSON, POPULATION, Role
 from ..language.dates import START_DATE
-from ..model import Model, prepare
+from ..model import Model
 from ..tables.columns import name_key
-from .observed import Dates, Group, Observed
+from ..uncertainty.priors import fixed_params
+from .observed import Group, Observed
 from .reading import Expected, Names, read_observed
 
-__all__ = ["dates_of", "last_step_seen", "observed_of", "unused_prefix", "varies_in_time", "with_group_outputs"]
+__all__ = ["last_step_seen", "observed_of", "timeline_of", "unused_prefix", "varies_in_time", "with_group_outputs"]
 
 
 def observed_of(
     simulator: Any, data: Any, observed: Names, by: Names, options: Any, free: Collection[str] = ()
 ) -> Observed:
-    """The data, checked against a model. If nothing gives the model's steps, they are set in `options`.
-
-    Dates are steps only if the model's start is not among the `free` parameters.
-    """
+    """The data, checked against a model. If nothing gives the model's steps, they are set in `options`."""
     if isinstance(data, Observed):  # a posterior's own, to calibrate again
         return data
     if not isinstance(simulator, Model):
@@ -32,9 +31,9 @@ def observed_of(
     variables = [each for each in simulator.system.visible if each.role != Role.PARAM]
     numbers = [each.name for each in variables if each.role != Role.GIVEN and not each.type.levels]
     keys = [each.name for each in variables if each.type.domain == PERSON and each.role in (Role.BASELINE, Role.GIVEN)]
-    dates = None if START_DATE in free else dates_of(simulator, options)
+    timeline = timeline_of(simulator, options, free)
     outputs = dict.fromkeys([*numbers, *declared_series(simulator)])
-    found = read_observed(data, Expected(outputs, ["id", *keys], dates), observed, by)
+    found = read_observed(data, Expected(outputs, ["id", *keys], timeline), observed, by)
     for name, column in found.columns.items():
         variable = simulator.system.variables.get(name)
         if not column.group and variable and variable.type.domain == PERSON and variable.role == Role.VARYING:
@@ -44,12 +43,9 @@ def observed_of(
     return _with_own_levels(simulator, found, options) if any(each.group for each in found.columns.values()) else found
 
 
-def dates_of(model: Model, options: Any) -> Dates | None:
-    if not (calendar := model.system.calendar):
-        return None
-    tables: Any = {name: options.get(name) for name in ("population", "contacts", "inputs")}
-    setting = prepare([model], tables | {"params": options.get("params"), "steps": 0})[1]
-    return Dates(pd.Timestamp(calendar.origin) + pd.Timedelta(days=float(setting.params[START_DATE])), setting.dt)
+def timeline_of(model: Model, options: Any, free: Collection[str]) -> Timeline | None:
+    """None if the model has no calendar, or if its start is among the `free` parameters."""
+    return None if START_DATE in free else Timeline.of(model.system, fixed_params(model, options))
 
 
 def last_step_seen(model: Model, observed: Observed, options: Any) -> int:

@@ -170,7 +170,14 @@ class Posterior(Calibration, Uncertain):
         lines = [f"{len(self.draws):,} draws by {self.method} ({', '.join(facts)}), seed {self.seed}"]
         lines.append(printed_table(self.summary()))
         lines += [f"`{a}` and `{b}` are strongly correlated ({r:+.2f})." for a, b, r in self.correlated]
-        return "\n".join([*lines, *self._drift_lines(), *self._closing_lines()])
+        return "\n".join([*lines, *self._date_lines(), *self._drift_lines(), *self._closing_lines()])
+
+    def _date_lines(self) -> list[str]:
+        """The draws of a date are days from the start in the model's text."""
+        if not self.model or not (calendar := self.model.system.calendar):
+            return []
+        dates = self.summary().filter(list(calendar.params), axis=0)[["mean", "low", "high"]].map(calendar.shown)
+        return [f"As a date, `{name}` is {mean} ({low} to {high})." for name, mean, low, high in dates.itertuples()]
 
     def _drift_lines(self) -> list[str]:
         if self.drift is None or self.drift["tolerance"].nunique() < 2:

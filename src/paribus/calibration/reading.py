@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..engine.data.dates import Timeline
 from ..errors import DataError, listing, suggest
 from ..experiments.outputs import names_in
 from ..limits import MAX_STEPS
-from ..tables import find_column, holds_dates, read_table, require_column, require_dates, require_numbers, row_name
+from ..tables import find_column, holds_dates, read_table, require_column, require_numbers, row_name
 from ..tables.columns import name_key
-from .observed import Dates, Group, Observed, Readings
+from .observed import Group, Observed, Readings
 
 __all__ = ["Expected", "Names", "read_observed"]
 
@@ -30,14 +31,14 @@ class Expected:
 
     outputs: Collection[str] | None = None  # None if that is known only once it has run
     keys: Collection[str] = ()  # variables that divide its people into groups
-    dates: Dates | None = None
+    timeline: Timeline | None = None
 
 
 def read_observed(data: Any, expected: Expected, observed: Names = None, by: Names = None) -> Observed:
     """The data's columns that are named in `observed`, or else all its numbers, for each group of a long table."""
     chosen, known = names_in(observed), expected.outputs
     table, lengths = _table(data, ["t", *(chosen or known or ()), *names_in(by), *expected.keys], chosen)
-    times, clock = _times(table, expected)
+    times, clock = _times(table, expected.timeline)
     keys = names_in(by) or _keys(table, expected, chosen, times, clock)
     names = chosen or _numeric_columns(table, known, [*keys, clock])
     if times is None and len(table) > 1:
@@ -53,7 +54,7 @@ def read_observed(data: Any, expected: Expected, observed: Names = None, by: Nam
     if not columns:
         hint = f"Name a column after an output: {listing(known, last='or')}." if known else "Give a column of numbers."
         raise DataError("The data hold no observation.", hint=hint)
-    return Observed(columns, expected.dates)
+    return Observed(columns, expected.timeline)
 
 
 def _table(data: Any, wanted: list[str], chosen: list[str]) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -77,39 +78,25 @@ def _table(data: Any, wanted: list[str], chosen: list[str]) -> tuple[pd.DataFram
     return pd.DataFrame(padded), lengths
 
 
-def _times(table: pd.DataFrame, expected: Expected) -> tuple[np.ndarray | None, str]:
+def _times(table: pd.DataFrame, timeline: Timeline | None) -> tuple[np.ndarray | None, str]:
     """Each row's step, and the column that gave it."""
+    dated = [str(name) for name in table if holds_dates(table[name])]
+    clock = next((name for name in dated if name_key(name) == "date"), dated[0] if len(dated) == 1 else "")
     if find_column(table, "t", _WHAT) is not None:
-        times, clock, rule = _numbers(table, "t"), "t", "`t` counts whole steps from 0, whatever `dt` is."
-        _require_same_dates(table, times, expected.dates)
-    elif dated := [str(name) for name in table if holds_dates(table[name])]:
-        clock = next((name for name in dated if name_key(name) == "date"), dated[0])
-        if (dates := expected.dates) is None and len(table) == 1:
-            return None, clock
-        if dates is None or (len(dated) > 1 and name_key(clock) != "date"):
-            hint = (
-                "Give them a column `t`, which counts steps from 0; or give a model a fixed `param start = 2020-03-01`."
-            )
-            hint = "Call the one to go by `date`." if dates else hint
-            raise DataError(f"Nothing says which steps the dates in {listing(dated)} of the data are.", hint=hint)
-        times = dates.steps_of(require_dates(table, clock, _WHAT))
-        rule = f"Step 0 is on {dates.start:%Y-%m-%d}, and a step lasts {dates.days:g} day{'s' * (dates.days != 1)}."
-    else:
-        return None, ""
-    whole = np.isnan(times) | ((times >= 0) & (times <= MAX_STEPS) & (times == np.floor(times)))
-    for row in np.flatnonzero(~whole)[:1]:
-        said = f"t = {times[row]:g}" if clock == "t" else f"the date {table[clock].iloc[row]}, which is no step"
-        raise DataError(f"{row_name(table, row)} of the data has {said}.", hint=rule)
-    return times, clock
-
-
-def _require_same_dates(table: pd.DataFrame, times: np.ndarray, dates: Dates | None) -> None:
-    """A `t` that counts from the first case, and not from the model's start, would shift the data in silence."""
-    if dates and (column := find_column(table, "date", _WHAT)) is not None and holds_dates(column):
-        steps = dates.steps_of(require_dates(table, "date", _WHAT))
-        for row in np.flatnonzero(np.abs(steps - times) * dates.days >= max(dates.days, 1))[:1]:
-            message = f"{row_name(table, row)} of the data has t = {times[row]:g}, but its date is step {steps[row]:g}."
-            raise DataError(message, hint=f"Step 0 is on {dates.start:%Y-%m-%d}. Keep the column that is right.")
+        times = _numbers(table, "t")
+        for row in np.flatnonzero((times < 0) | (times > MAX_STEPS) | (times % 1 > 0))[:1]:
+            hint = "`t` counts whole steps from 0, whatever `dt` is."
+            raise DataError(f"{row_name(table, row)} of the data has t = {times[row]:g}.", hint=hint)
+        if timeline and name_key(clock) == "date":
+            timeline.require_agreement(times, table[clock], _WHAT)
+        return times, "t"
+    if timeline and clock:
+        return timeline.steps_of(table[clock], _WHAT), clock
+    if dated and (timeline or len(table) > 1):
+        hint = "Give them a column `t`, which counts steps from 0; or give a model a fixed `param start = 2020-03-01`."
+        hint = "Call the one to go by `date`." if timeline else hint
+        raise DataError(f"Nothing says which steps the dates in {listing(dated)} of the data are.", hint=hint)
+    return None, clock
 
 
 def _keys(

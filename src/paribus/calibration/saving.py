@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..language.dates import START_DATE
 from ..model import Model
 from ..uncertainty.uncertain import Functions
 from .adapting import Recipe
 from .observed import Observed, Readings
-from .outputs import dates_of
+from .outputs import timeline_of
 from .pasts import Pasts
 
 if TYPE_CHECKING:
@@ -44,9 +42,9 @@ def restored_fields(state: Mapping[str, Any], functions: Functions) -> dict[str,
     fields["model"] = model = state["model"] and Model(state["model"], functions)
     fields["recipe"] = state["recipe"] and Recipe(**state["recipe"])
     if saved := state["pasts"]:
-        observed = Observed({label: Readings(**column) for label, column in saved["data"].items()})
-        if START_DATE not in (free := set(state["draws"]) - set(state["fixed"])):
-            observed = replace(observed, dates=dates_of(model, state["options"]))
+        free = set(state["draws"]) - set(state["fixed"])
+        columns = {label: Readings(**column) for label, column in saved["data"].items()}
+        observed = Observed(columns, timeline_of(model, state["options"], free))
         draws = {name: values.to_numpy() for name, values in state["draws"].items() if name in free}
         if saved["lineages"].ndim != 2 or len(saved["lineages"]) != len(state["draws"]):
             raise ValueError("it has not one past for each draw")

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from .curves import histogram
-from .marks import legend, nested_bands, step_axis
+from .marks import legend, nested_bands, step_axis, times
 from .style import GREY, INK, PALETTE, literal, panels
 
 if TYPE_CHECKING:
@@ -16,31 +17,23 @@ __all__ = ["plot_draws", "plot_drift", "plot_predictive"]
 
 def plot_predictive(table: pd.DataFrame, ax: "Axes | None" = None, what: str = "runs") -> "Axes":
     """Bands, and the data. A line marks their end, if the bands go on."""
-    groups = table.groupby("variable", sort=False)
+    groups, end = table.groupby("variable", sort=False), table.loc[table["observed"].notna(), "t"].max()
     axes = panels(groups.ngroups, ax)
     for each, (name, rows) in zip(axes, groups, strict=False):
-        alone, clock = len(rows) == 1, "date" if "date" in rows and len(rows) > 1 else "t"
-        # A single value is drawn as a short band.
-        runs, t = (rows.iloc[[0, 0]], rows["t"].iloc[0] + pd.Series([-0.3, 0.3])) if alone else (rows, rows[clock])
+        alone = len(rows) == 1  # a single value is drawn as a short band
+        t, past = times(rows), (rows["t"] <= end).to_numpy()
+        runs, span = (rows.iloc[[0, 0]], t[0] + np.array([-0.3, 0.3])) if alone else (rows, t)
         points = [runs[column] for column in ("low", "lower_quartile", "median", "upper_quartile", "high")]
-        marks = nested_bands(each, t, points, PALETTE[0])
-        marks += each.plot(rows[clock], rows["observed"], "o", color=INK, markersize=4, clip_on=False)
-        if (end := table.loc[table["observed"].notna(), clock].max()) < rows[clock].max():
-            each.axvline(end, color=GREY, linewidth=0.8)
-        (_date_axis if clock == "date" else step_axis)(each)
+        marks = nested_bands(each, span, points, PALETTE[0])
+        marks += each.plot(t, rows["observed"], "o", color=INK, markersize=4, clip_on=False)
+        if past.any() and not past.all():
+            each.axvline(t[past][-1], color=GREY, linewidth=0.8)
+        step_axis(each, rows)
         each.set_ylabel(literal(name))
         if alone:
-            each.set(xticks=[], xlabel="", xlim=(t.iloc[0] - 0.7, t.iloc[1] + 0.7))
+            each.set(xticks=[], xlabel="", xlim=(t[0] - 1, t[0] + 1))
     legend(axes[0], dict(zip(["median", "50%", f"95% of {what}", "observed"], marks, strict=True)))
     return axes[0]
-
-
-def _date_axis(ax: "Axes") -> None:
-    from matplotlib import dates
-
-    ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
-    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    ax.set_xmargin(0)
 
 
 def plot_draws(draws: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
