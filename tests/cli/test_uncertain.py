@@ -72,3 +72,13 @@ def test_an_effect_of_a_saved_fit_has_its_error_unless_it_is_held(saved, fit):
     assert (drawn["low"], drawn["high"]) == pytest.approx(pb.effect(fit, "y", "a = 1", "a = 0", seed=1).interval())
     assert held["high"] - held["low"] < 1e-6 < 1 < drawn["high"] - drawn["low"]
     assert "no `?` left" in saved("fit trial.fit three.csv").err
+
+
+def test_a_range_may_be_of_dates(command):
+    text = "param n = 1\nparam start = 2020-03-01\nparam closed = 2020-03-11\noutcome y = (closed - start - 12)**2"
+    with open("dated.model", "w") as file:
+        file.write(text)
+    found = command("optimize dated.model y --range closed=2020-03-05:2020-03-25 --budget 60 --seed 1 --json")
+    assert json.loads(found.out)["params"]["closed"] == pytest.approx(12, abs=0.5)
+    assert pb.stress(pb.Model(text), "y < 99", replicates=2).table["parameter"].tolist() == ["closed"]
+    assert pb.stress(pb.Model(text), "y < 99", within={"closed": ("2020-03-01", "2020-03-20")}, replicates=2).broken

@@ -125,7 +125,7 @@ def test_scenarios_are_the_same_from_an_executor_and_a_store(tmp_path):
 
 
 def test_scenarios_from_a_store_keep_their_notes(tmp_path):
-    brief = pb.Model('param steps = 9\ns[0] = "A"\ns: A -> B at rate 1\ns: B -> C at rate 5')
+    brief = pb.Model('param steps = 9\ns[0] = "A"\ns: A -> B at rate 1\ns: B -> C after 0.1\ns: C -> A after 0.1')
     here, stored = (pb.scenarios(brief, [""], n=99, seed=1, store=each)["as is"] for each in (None, tmp_path / "r.db"))
     assert stored.notes == here.notes != ()
 

@@ -50,6 +50,8 @@ def run(words: Sequence[str]) -> int:
         action = f"use `{error.filename}`" if error.filename else "write the output"
         tell(f"Cannot {action}: {error.strerror or error}.", "Error")
     except SystemExit as error:  # outside a run, as in a distance; it must not pass for success
+        if isinstance(error.__context__, BrokenPipeError):  # as Rich ends its help on a closed pipe
+            return _PIPE_CLOSED
         tell(f"One of your functions called `sys.exit({error.code!r})` before the job was done.", "Error")
     except MemoryError:
         tell("There is not enough memory.\nRun fewer people or replicates, or record less.", "Error")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = ["PriorOptions", "intervened", "ranges"]
 
+_DATE_RANGE = re.compile(r"(\d{4}-\d\d-\d\d)\s*[,:]\s*(\d{4}-\d\d-\d\d)")
 _WHOLE_RANGE = re.compile(r"(-?\d{1,15})\.\.(-?\d{1,15})")
 
 PriorOptions = Annotated[
@@ -48,6 +49,8 @@ def ranges(pairs: Sequence[str], option: str) -> dict[str, Any]:
         parts = [value(each) for each in re.split("[,:]", text)]
         is_text = any(isinstance(each, str) and not DATE.fullmatch(each) for each in parts)
         found[name] = text if is_text else parts if len(parts) > 1 else parts[0]
+        if dates := _DATE_RANGE.fullmatch(text):
+            found[name] = list(dates.groups())
         if ends := _WHOLE_RANGE.fullmatch(text):
             found[name] = range(int(ends[1]), int(ends[2]) + 1)
     return found

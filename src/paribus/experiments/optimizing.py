@@ -13,6 +13,7 @@ from ..errors import ModelError
 from ..limits import MAX_REPLICATES
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
+from ..uncertainty.priors import ranges_in_days
 from ..uncertainty.whole_numbers import whole_parameters
 from ..validation import require_number, whole_number
 from .algebra import one_thread
@@ -118,6 +119,7 @@ def optimize(
     if options.get("replicates") is not None:
         raise ModelError("`replicates` has no meaning here, since the search chooses its runs.", hint="Use `budget`.")
     ensemble = (setup := Setup.of(simulator, options)).ensemble
+    ranges = ranges_in_days(ensemble.simulator, ranges)
     sign, skip, box = direction(goal), skips(failures), _Box(ranges, whole_parameters(ensemble.simulator))
     budget = whole_number("budget", budget, 20 * len(ranges) + 20, MAX_REPLICATES)
     searching = int(budget * (1 - _KEPT_FOR_CHECKING))

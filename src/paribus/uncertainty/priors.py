@@ -19,7 +19,7 @@ from ..language.nodes import Draw
 from ..model import Model
 from .whole_numbers import whole_parameters
 
-__all__ = ["Prior", "PriorSpecs", "Priors", "fixed_params", "priors_of"]
+__all__ = ["Prior", "PriorSpecs", "Priors", "fixed_params", "priors_of", "ranges_in_days"]
 
 # A distribution as text, a `range`, or a uniform one's ends. Several names, as in "a, b, c", take a `Dirichlet`.
 PriorSpecs = Mapping[str, str | Sequence[float]]
@@ -238,6 +238,14 @@ def _stands(group: tuple[str, ...], replaced: set[str]) -> bool:
         f"{listing(group)} share a `Dirichlet` prior, so {listing(replaced.intersection(group))} cannot be set alone.",
         hint="Give them all values that sum to 1, or all a new prior.",
     )
+
+
+def ranges_in_days(simulator: object, ranges: Any) -> Any:
+    """Parameters' ranges, with any whose ends are dates as days from the model's `start`."""
+    if not isinstance(simulator, Model) or not isinstance(ranges, Mapping):
+        return ranges
+    pairs = {name: ends for name, ends in ranges.items() if isinstance(ends, list | tuple)}
+    return {**ranges, **params_in_days(simulator.system, pairs)}
 
 
 def fixed_params(simulator: object, options: Options) -> Mapping[str, Any]:

@@ -17,6 +17,7 @@ from ..language.declarations import SETTINGS
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..plots.display import Displayed
+from ..uncertainty.priors import ranges_in_days
 from ..uncertainty.whole_numbers import whole_parameters
 from ..validation import whole_number
 from .breaking import MORE_TO_CONFIRM, Mean, Search, Verdict
@@ -127,7 +128,7 @@ def stress(
     taken = [*ensemble.draws, *(name for _, params in worlds for name in params)]
     if ensemble.source and ensemble.effective and not isinstance(within, Mapping):
         taken += ensemble.source.held  # each value of one would take a calibration
-    table = _room(model, start, within, taken)
+    table = _room(model, start, ranges_in_days(model, within), taken)
     with Runner(setup, claim.quantity) as runner:
         table, notes = _movable(table, _whole(table, runner, worlds, whole_parameters(model)))
         budget = whole_number("budget", _POINTS_PER_PARAMETER * len(table) if budget is None else budget, 1, 10**7)
@@ -171,7 +172,8 @@ def _room(simulator: Any, start: dict[str, Any], within: Any, taken: list[str]) 
         start = {k: v for k, v in start.items() if k in variables and variables[k].type.kind != Kind.TRUTH}
     numbers = {k: v for k, v in start.items() if isinstance(v, int | float | np.number) and not isinstance(v, bool)}
     numbers = {name: value for name, value in numbers.items() if name not in taken}
-    every = {name: within for name in numbers if name not in SETTINGS}
+    is_dated = isinstance(simulator, Model) and simulator.system.calendar
+    every = {name: within for name in numbers if name not in SETTINGS and not (is_dated and name == "start")}
     rows = []
     for name, room in (within if isinstance(within, Mapping) else every).items():
         if name not in numbers:
