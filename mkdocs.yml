@@ -37,6 +37,7 @@ nav:
       - distributions.md
       - time-to-event.md
       - space.md
+      - dates.md
       - look-ups.md
       - logistic-fit.md
       - tables.md

@@ -44,6 +44,7 @@ DRAWS = {
     "Logistic(x, 1)": lambda x, n: rng.logistic(x, 1, n),
     "StudentT(3*x, 0, 1)": lambda x, n: rng.standard_t(3 * x, n),
     "Gamma(3*x, 2)": lambda x, n: rng.gamma(3 * x, 2, n),
+    "Gamma(mean=3*x, sd=2)": lambda x, n: rng.gamma((1.5 * x) ** 2, 4 / (3 * x), n),
     "Beta(2*x, 5)": lambda x, n: rng.beta(2 * x, 5, n),
     "Exponential(x)": lambda x, n: rng.exponential(1 / x, n),
     "Weibull(x, 2)": lambda x, n: 2 * rng.weibull(x, n),

@@ -143,6 +143,23 @@ def long_lags(n, rng):
     return x[-1].mean()
 
 
+def windows(n, rng):
+    x = rng.standard_normal((STEPS + 1, n))
+    recent, count, found = np.zeros(n), np.zeros(n, int), np.zeros(n, bool)
+    for t in range(STEPS + 1):
+        recent += x[t] - (x[t - 7] if t >= 7 else 0)
+        count += (x[t] > 1).view(np.int8) - (x[t - 28] > 1 if t >= 28 else 0)
+        found |= (recent > 6) & (count > 6)
+    return found.mean()
+
+
+def own_lags(n, rng):
+    x, delay, rows = np.empty((STEPS + 1, n)), rng.integers(1, 15, n), np.arange(n)
+    for t in range(STEPS + 1):
+        x[t] = 0.5 * np.where(t >= delay, x[np.maximum(t - delay, 0), rows], 1) + rng.standard_normal(n)
+    return x[-1].mean()
+
+
 def largest_in_group(n, rng):
     home, x = np.arange(n) // 4, rng.standard_normal(n)
     for _ in range(STEPS):
@@ -225,6 +242,14 @@ MODELS = {
     "a lag of seven steps": (
         "x[0] ~ Normal(0, 1)\nx[t] ~ Normal(0.5*x[t-1] + 0.3*x[t-7] + 0.1, 1)\noutcome result = x[t]",
         long_lags,
+    ),
+    "windows of 7 and 28 steps": (
+        "x[t] ~ Normal(0, 1)\noutcome result = ever(total(x[t], last=7) > 6 and total(x[t] > 1, last=28) > 6)",
+        windows,
+    ),
+    "a lag of one's own": (
+        "delay ~ DiscreteUniform(1, 14)\nx[t] ~ Normal(0.5 * lag(x[t], delay, before=1), 1)\noutcome result = x[t]",
+        own_lags,
     ),
 }
 

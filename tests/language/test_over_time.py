@@ -182,6 +182,11 @@ def test_fit_reads_windows_lags_and_transitions_as_a_run_does():
     np.testing.assert_allclose(fitted.to_frame()["estimate"], least_squares, atol=1e-6)
 
 
+def test_a_computed_key_is_no_lag():
+    model = pb.Model("given rates[k]\nx[t] = 0\ny[t] = sum(x[t])").do("x[t] = rates[id + 1]")
+    assert model.simulate(n=1, steps=1, inputs={"rates": [0, 5]}).series["y"].tolist() == [5, 5]
+
+
 def test_a_users_function_wins_over_a_new_name():
     model = pb.Model("lag = 2\noutcome took = lag(lag) + took(1)", functions={"lag": np.square, "took": np.negative})
     assert model.simulate(n=1).outcomes["took"].tolist() == [3]

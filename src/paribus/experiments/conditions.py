@@ -76,10 +76,12 @@ class Conditions:
 def read_conditions(given: Any, baseline: Any, simulator: Any, fixed: Any) -> Conditions:
     """A parameter that a condition leaves out has its value in `fixed`, or else the model's default."""
     simulator = model_of(simulator) if isinstance(simulator, Source) else simulator
-    defaults = {
+    defaults: dict[str, Any] = {
         **(simulator.params if isinstance(simulator, Model) else {}),
         **(fixed if isinstance(fixed, Mapping) else {}),
     }
+    if isinstance(simulator, Model) and (calendar := simulator.system.calendar):
+        defaults |= {name: calendar.shown(defaults[name]) for name in calendar.params if defaults[name] % 1 == 0}
     each = _listed(given, list(defaults))
     if not each:
         raise ModelError("There are no conditions.", hint=_FORMS)

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from .domains import PERSON, POPULATION, Domain
+from .domains import POPULATION, Domain
 
 __all__ = ["Kind", "Table", "Type"]
 
@@ -30,10 +30,6 @@ class Type(NamedTuple):
     @property
     def two_valued(self) -> bool:
         return self.kind in (Kind.TRUTH, Kind.BINARY)
-
-    @property
-    def personal(self) -> bool:  # TEMPORARY: use `domain`
-        return self.domain == PERSON
 
 
 class Table(NamedTuple):

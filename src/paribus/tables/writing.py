@@ -72,6 +72,8 @@ def _write_text(table: pa.Table, file: Any, separator: str) -> None:
 
 
 def _escaped(values: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(values.type) and pc.all(pc.equal(pc.floor_temporal(values, unit="day"), values)).as_py():
+        return values.cast(pa.date32())  # and not with a midnight after each
     if pa.types.is_dictionary(values.type):
         return pa.DictionaryArray.from_arrays(values.indices, _escaped(values.dictionary))
     if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
