@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import paribus as pb
-from paribus.cli import main
+from paribus.cli import app
 
 START = "param start = 2020-03-01\n"
 LOCKDOWN = START + "param steps = 40\nparam lockdown = 2020-03-23\noutcome closed = total(date >= lockdown)\n"
@@ -165,7 +165,7 @@ def test_plots_and_effects_over_time_are_by_date():
 def test_the_command_takes_and_writes_dates(tmp_path):
     (tmp_path / "m.model").write_text(LOCKDOWN + "open[t] = date < lockdown")
     arguments = ["run", tmp_path / "m.model", "--param", "lockdown=2020-03-02", "--series", tmp_path / "s.csv"]
-    assert main(list(map(str, arguments))) == 0
+    assert app.run(list(map(str, arguments))) == 0
     assert (tmp_path / "s.csv").read_text().split()[1:3] == ["0,0,2020-03-01,true", "0,1,2020-03-02,false"]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ..errors import ModelError, Source, Span
@@ -32,6 +33,9 @@ class Token(NamedTuple):
     span: Span
 
 
+_token, _span = partial(tuple.__new__, Token), partial(tuple.__new__, Span)  # half the cost of their constructors
+
+
 def statements(source: Source) -> Iterator[list[Token]]:
     """The tokens of each statement, closed by an `end` token. Lines continue inside brackets."""
     if len(source.text) > MAX_CHARACTERS:
@@ -43,7 +47,8 @@ def statements(source: Source) -> Iterator[list[Token]]:
     open_brackets: list[Token] = []
     for match in _TOKEN.finditer(source.text):
         kind = match.lastgroup or ""
-        token = Token(kind, match[kind], Span(source, *match.span(kind)))
+        start, end = match.span(kind)
+        token = _token((kind, match[kind], _span((source, start, end))))
         if kind == "newline":
             if tokens and not open_brackets:
                 end = tokens[-1].span.end
