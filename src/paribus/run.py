@@ -214,7 +214,7 @@ class Run(Displayed):
 def simulate(
     source: Source, options: Options, record: Sequence[str] | str, people: bool | None, progress: Progress | None
 ) -> Run:
-    ensemble = ensemble_of(source, options)
+    ensemble = ensemble_of(source, options, as_written=True)
     model, options = ensemble.model, ensemble.as_asked()
     (prepared,), setting = prepare([model], options)
     people = len(setting.replicates) == 1 if people is None else people

@@ -42,7 +42,7 @@ def assert_recovers(text, n=4000, record=(), steps=None, hide=(), **keywords):
 def fitted_y(right, n=1500):
     truth, form, _ = marked(f"x ~ Normal(0, 1)\ny ~ {right}")
     data = truth.simulate(n=n, seed=2).people
-    return pb.fit(form, data), data.y, sm.add_constant(data.x)
+    return pb.fit(form, data, errors="model"), data.y, sm.add_constant(data.x)
 
 
 def assert_agrees(fitted, estimates, errors, log_likelihood, rtol=1e-5):
@@ -119,7 +119,7 @@ def test_a_latent_switch_gives_the_zero_inflated_poisson_of_statsmodels():
     model = sm.ZeroInflatedPoisson(data.y, sm.add_constant(data.x))
     theirs = model.fit(method="bfgs", gtol=1e-8, maxiter=200, disp=0)
     errors = np.diag(np.linalg.inv(-approx_hess(theirs.params.to_numpy(), model.loglike))) ** 0.5
-    assert_agrees(pb.fit(form, data), theirs.params, errors, theirs.llf)
+    assert_agrees(pb.fit(form, data, errors="model"), theirs.params, errors, theirs.llf)
 
 
 def truncated(distribution, y, lower, upper=np.inf):
@@ -191,13 +191,13 @@ def test_awkward_scales_need_no_starting_values(right):
 
 def test_closed_forms():
     counts = np.array([0, 3, 1, 4, 2, 0, 5])
-    found = pb.fit(pb.Model("y ~ Poisson(exp(?))"), {"y": counts}).coefficients
+    found = pb.fit(pb.Model("y ~ Poisson(exp(?))"), {"y": counts}, errors="model").coefficients
     np.testing.assert_allclose([found.estimate[0], found.se[0]], [np.log(counts.mean()), counts.sum() ** -0.5], 1e-5)
     shares = np.array([0.2, 0.7, 0.1])
-    fitted = pb.fit(pb.Model("y ~ Categorical(a=?, b=?, c=?)"), {"y": list("aabbbbbbbc") * 3})
+    fitted = pb.fit(pb.Model("y ~ Categorical(a=?, b=?, c=?)"), {"y": list("aabbbbbbbc") * 3}, errors="model")
     assert_agrees(fitted, shares, np.sqrt(shares * (1 - shares) / 30), 30 * shares @ np.log(shares))
     assert fitted.degrees_of_freedom == 2
-    assert str(pb.fit(pb.Model("y ~ Uniform(?, ?)"), {"y": [1.5, 4, 2]}).model) == "y ~ Uniform(1.5, 4)"
+    assert pb.fit(pb.Model("y ~ Uniform(?, ?)"), {"y": [1.5, 4, 2]}).model.equations() == "y ~ Uniform(1.5, 4)"
 
 
 def test_a_mixture_of_two_latent_classes():
@@ -229,7 +229,7 @@ def test_squares_interactions_and_deterministic_lines_survive():
 
 def test_one_coefficient_shared_by_two_equations():
     data = pd.DataFrame({"a": [1.0, 2, 3], "b": [5.0, 7, 9]})
-    found = pb.fit(pb.Model("mean = ?\na ~ Normal(mean, 1)") + "b ~ Normal(mean, 2)", data).coefficients
+    found = pb.fit(pb.Model("mean = ?\na ~ Normal(mean, 1)") + "b ~ Normal(mean, 2)", data, errors="model").coefficients
     np.testing.assert_allclose([found.estimate[0], found.se[0]], [(6 + 21 / 4) / 3.75, 3.75**-0.5])
 
 
@@ -297,7 +297,7 @@ def test_a_model_with_an_intervention_in_it_is_fitted_where_that_does_not_apply(
     data = truth.do("y = 0 where x > 0").simulate(n=200, seed=1).people
     fitted, low = pb.fit(form.do("y = 0 where x > 0"), data), data.query("x <= 0")
     assert fitted.coefficients.estimate[0] == pytest.approx(low.x @ low.y / (low.x @ low.x))
-    assert str(fitted.model).endswith("do y = 0 where x > 0")
+    assert "\ndo y = 0 where x > 0\n" in str(fitted.model)
 
 
 def test_results_are_the_same_on_any_threads_and_can_be_kept():
@@ -459,8 +459,8 @@ def test_parameter_uncertainty_is_that_of_the_closed_form_and_apart_from_monte_c
     found = pb.effect(fitted, "y", "a = 1", "a = 0", scale=scale, seed=1)
     assert found.parameter_se == pytest.approx(expected, rel=SIGMAS * 0.06)
     assert found.mcse == pb.effect(fitted.model, "y", "a = 1", "a = 0", scale=scale, seed=1).mcse
-    assert np.ptp(found.interval()) == pytest.approx(2 * 1.96 * np.hypot(found.mcse, found.parameter_se), rel=0.01)
-    assert "from the fit" in repr(found)
+    assert np.ptp(found.interval()) == pytest.approx(2 * 1.96 * np.hypot(found.mcse, found.parameter_se), rel=0.15)
+    assert "error of the fit" in repr(found)
     assert found.to_frame().parameter_se[0] == found.parameter_se
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "OUTPUT",
     "FigureFile",
+    "FitOutput",
     "OtherFile",
     "Output",
     "TableFile",
@@ -46,7 +47,11 @@ class Destination(str):
 
 
 class _Table(Destination):
-    endings = ".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet"
+    endings: tuple[str, ...] = ".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet"
+
+
+class _TableOrFit(_Table):
+    endings = *_Table.endings, ".model", ".fit"
 
 
 class _Figure(Destination):
@@ -57,7 +62,7 @@ def _destination(kind: type[Destination]) -> Parameter:
     def convert(_: object, tokens: Sequence[Token]) -> Destination:
         return kind(os.path.expanduser(tokens[0].value))
 
-    return Parameter(converter=convert, metavar="FILE", allow_leading_hyphen=kind is _Table, group=OUTPUT)
+    return Parameter(converter=convert, metavar="FILE", allow_leading_hyphen=issubclass(kind, _Table), group=OUTPUT)
 
 
 TableFile = Annotated[str | None, _destination(_Table)]
@@ -121,6 +126,18 @@ class Output(TableOutput):
     def _draw(self, result: Any) -> None:
         if self.plot:
             save_figure(result, Path(self.plot))
+
+
+@Parameter(name="*", group=OUTPUT)
+@dataclass(frozen=True, kw_only=True)
+class FitOutput(Output):
+    """Where a fit goes.
+
+    Args:
+        out: Write the fit to a .model or .fit file, as `--save` does; or its coefficients to a table's file.
+    """
+
+    out: Annotated[str | None, _destination(_TableOrFit)] = None
 
 
 def save_table(table: "pd.DataFrame", destination: str) -> None:

@@ -1,115 +1,164 @@
 """Maximum likelihood for every `?` of a model."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ..errors import DataError, ModelError, listing, suggest
-from ..language import Expr, Kind, parse_expression
-from ..language.declarations import RESERVED
-from ..language.nodes import And, Holds, Not, Or, Read
-from ..language.tree import find
-from ..language.written import Name
-from ..model import Model
-from ..progress import Progress
-from .data.observed import Observed, is_random
+from ..errors import DataError, ModelError, listing
+from ..progress import Progress, part_of
+from ..uncertainty.estimates import Estimates, triangular
+from .cohort import Cohort
+from .data.observed import Observed
 from .likelihood.equations import Equation, Equations
 from .likelihood.objective import Objective
 from .likelihood.parts import RowPart
 from .likelihood.terms import Term, make_term
-from .result import Block, Fit, parameter_names
+from .missing import Blanks
+from .search.closed_forms import is_uniform
 from .search.maximum import Maximum, maximise
-from .unknowns import Unknown, as_one_text, filled_in, find_unknowns, rounded
+from .unknowns import Unknown, find_unknowns, parameter_names, starting_values
+from .variance.bootstrap import bootstrap
+from .variance.sandwich import joint_root, model_scatter, sandwich
 
-__all__ = ["estimate"]
+__all__ = ["Estimation", "estimate"]
 
-_NORMAL_975 = 1.959963984540054
-_COUNTS = "censored", "intervened", "missing", "without_past"
+_LEAST_FREEDOM = 3.0  # of the draws, which with less would have no variance
 
 
-def estimate(
-    model: Model,
-    data: Any,
-    *,
-    drop_missing: bool = False,
-    censored: Mapping[str, str] | None = None,
-    threads: int = 1,
-    progress: Progress | None = None,
-    **sources: Any,
-) -> Fit:
-    """`sources` are the keywords of `Observed`."""
-    model = as_one_text(model)
-    unknowns = find_unknowns(model)
+class Estimation(NamedTuple):
+    """`freedom` and `precision` are each coefficient's, in the order of `unknowns`. See `Maximum`."""
+
+    unknowns: list[Unknown]
+    estimates: Estimates
+    freedom: np.ndarray
+    precision: np.ndarray
+    log_likelihood: float
+    free: int  # coefficients, less constraints
+    terms: list[Term]
+    notes: Sequence[str] = ()
+
+
+class _Set(NamedTuple):
+    """Equations that are fitted together, in the groups that latent variables tie."""
+
+    keys: set[int]
+    groups: list[list[Equation]]
+
+
+def estimate(cohort: Cohort, threads: int = 1, progress: Progress | None = None, is_near: bool = False) -> Estimation:
+    """If the problem's start `is_near` the maximum, no other is tried unless it fails."""
+    problem, observed = cohort.problem, cohort.observed
+    unknowns = find_unknowns(problem.model)
     if not unknowns:
-        raise ModelError(
-            "The model has no `?` to estimate.", hint="Write `?` for a number, as in `Normal(? + ?*age, ?)`."
-        )
-    observed = Observed(_with_conditions(model, censored or {}), data, **sources)
-    conditions = {name: observed.variables[f"censoring of {name}"].equations[0] for name in censored or {}}
-    for condition in conditions.values():
-        _require_truths(observed, condition)
-    sets = _sharing_unknowns(Equations(observed))
-    reached = set[int]().union(*(keys for keys, _ in sets))
+        hint = "Write `?` for a number, as in `Normal(? + ?*age, ?)`."
+        raise ModelError("The model has no `?` to estimate.", hint=hint)
+    names = parameter_names(problem.model, list(unknowns.values()))
+    start = dict(zip(unknowns, starting_values(problem.start, list(unknowns.values()), names), strict=True))
+    sets = _sharing_unknowns(equations := Equations(observed))
+    reached = set[int]().union(*(each.keys for each in sets))
     if stray := [each.span for key, each in unknowns.items() if key not in reached]:
         hint = "Only a `?` that a distribution or transition reads can be estimated. Give its variable one, with `~`."
         raise ModelError("Nothing in the data can bear on this `?`.", *stray, hint=hint)
-    _require_unselected(observed, [each for _, groups in sets for group in groups for each in group])
-    maxima, counts = [], []
-    for done, (keys, groups) in enumerate(sets, 1):
-        made = [make_term(observed, group, conditions, drop_missing) for group in groups]
-        if unused := sorted(keys.difference(*(each.unknowns for each in made))):
-            message = f"In the equation of `{made[0].label}`, no row of the data bears on this `?`."
-            raise DataError(message, *(unknowns[key].span for key in unused), hint="Write a number in its place.")
-        objective = Objective([RowPart.of(each, sorted(keys)) for each in made if each.unknowns], len(keys), threads)
-        maxima.append(
-            maximise(observed, objective, [unknowns[key] for key in sorted(keys)], np.full(len(keys), np.nan))
+    _require_unselected(observed, [equation for each in sets for group in each.groups for equation in group])
+    fitted, share = list[tuple[list[Term], Maximum]](), 0.05 if problem.bootstrap else 1.0
+    for done, each in enumerate(sets, 1):
+        terms = [make_term(observed, group, cohort.censored, problem.missing != "error") for group in each.groups]
+        own = {key: unknowns[key] for key in sorted(each.keys)}
+        given = np.array([start[key] for key in own])
+        fitted.append(
+            (
+                terms,
+                maximise(observed, _objective(cohort, terms, own, threads), list(own.values()), given, is_near=is_near),
+            )
         )
-        counts += [_counted(each) for each in made]
         if progress:
-            progress(done / len(sets))
-    return _as_fit(model, unknowns, maxima, counts, len(observed.layout.firsts))
+            progress(share * done / len(sets))
+    terms, maxima, notes = [term for each, _ in fitted for term in each], [each for _, each in fitted], list[str]()
+    if problem.missing == "model":
+        blanks = Blanks(cohort, equations)
+        maxima, notes = _with_blanks(blanks, fitted, unknowns, threads), blanks.notes
+    return _with_variance(cohort, unknowns, names, maxima, terms, part_of(progress, share, 1.0))._replace(notes=notes)
 
 
-def _with_conditions(model: Model, censored: Mapping[str, str]) -> Model:
-    """The model with each condition as an outcome, which may read columns that the model does not have."""
-    variables = model.system.variables
-    for name in censored:
-        if name not in variables or not is_random(variables[name]) or variables[name].type.kind == Kind.CATEGORY:
-            drawn = [each.name for each in model.system.visible if is_random(each) and each.type.kind != Kind.CATEGORY]
-            raise ModelError(f"`{name}` is not a drawn number, so it cannot be censored.", hint=suggest(name, drawn))
-    names = find(Name, *(parse_expression(text, f"censoring of {name}") for name, text in censored.items()))
-    columns = sorted({each.name for each in names} - variables.keys() - RESERVED)
-    model = model + f"given {', '.join(columns)}" if columns else model
-    return model.measuring({f"censoring of {name}": text for name, text in censored.items()}) if censored else model
+def _objective(cohort: Cohort, terms: Sequence[Term], unknowns: Mapping[int, Unknown], threads: int) -> Objective:
+    if unused := sorted(unknowns.keys() - {key for each in terms for key in each.unknowns}):
+        message = f"In the equation of `{terms[0].label}`, no row of the data bears on this `?`."
+        raise DataError(message, *(unknowns[key].span for key in unused), hint="Write a number in its place.")
+    parts = [cohort.weighted(RowPart.of(each, list(unknowns))) for each in terms if each.unknowns]
+    return Objective(parts, len(unknowns), threads)
 
 
-def _require_truths(observed: Observed, condition: Expr) -> None:
-    """A status of 1 or 2, as R's survival data have, would be true in every row."""
-    if isinstance(condition, Not | And | Or | Holds):
-        for each in condition.parts:
-            _require_truths(observed, each)
-    elif isinstance(condition, Read):
-        values = np.abs(observed.scope().numbers(condition))
-        if not (values == 0).any() and (other := values[np.abs(values - 1) > 0]).size:
-            hint = f"Compare it with a value, as in `{condition.span.text} == {other[0]:g}`."
-            message = f"`{condition.span.text}` is never 0, so as a condition it holds in every row."
-            raise DataError(message, condition.span, hint=hint)
+def _with_blanks(
+    blanks: Blanks, fitted: Sequence[tuple[list[Term], Maximum]], unknowns: Mapping[int, Unknown], threads: int
+) -> list[Maximum]:
+    """The maxima, with one in place of all that blanks bear on. The ends of a uniform distribution stay as seen."""
+    tied = {id(equation) for group in blanks.groups for equation in group}
+    apart, joined, keys = list[Maximum](), list[Term](), list[int]()
+    for terms, maximum in fitted:
+        is_summed = any(id(each.equations[0]) in tied for each in terms)
+        for term in terms:
+            blanks.require_harmless(term, is_summed)
+        if is_summed and not is_uniform(maximum.objective):
+            joined += terms
+            keys += maximum.keys
+        else:
+            apart.append(maximum)
+    estimates = {key: float(x) for _, each in fitted for key, x in zip(each.keys, each.estimates, strict=True)}
+    together = {key: unknowns[key] for key in sorted(keys)}
+    return [*apart, blanks.maximum(joined, together, estimates, threads)] if joined else apart
 
 
-def _sharing_unknowns(equations: Equations) -> list[tuple[set[int], list[list[Equation]]]]:
-    """The equations in sets that have no `?` in common, each with its unknowns."""
-    sets: list[tuple[set[int], list[list[Equation]]]] = []
+def _with_variance(
+    cohort: Cohort,
+    unknowns: Mapping[int, Unknown],
+    names: Sequence[str],
+    maxima: Sequence[Maximum],
+    terms: list[Term],
+    progress: Progress | None,
+) -> Estimation:
+    problem, order = cohort.problem, np.argsort([key for each in maxima for key in each.keys])
+
+    def gathered(parts: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate(parts)[order]
+
+    scatters = [
+        sandwich(each, cohort.units) if problem.errors == "sandwich" else model_scatter(each) for each in maxima
+    ]
+    values, freedom = gathered([each.estimates for each in maxima]), gathered([each.freedom for each in scatters])
+    in_logs = gathered([np.broadcast_to(each.space.keep_sign, each.at.shape) for each in maxima])
+    in_logits = gathered([np.broadcast_to(each.space.shares, each.at.shape) for each in maxima])
+    if problem.bootstrap:
+        resampled = bootstrap(maxima, scatters, cohort.units, problem.bootstrap, problem.seed, progress)[order]
+        slopes = gathered([each.space.slopes(each.at) for each in maxima])
+        departures = (resampled - resampled.mean(axis=1, keepdims=True)) * slopes[:, None]
+        root = triangular(departures) / np.sqrt(problem.bootstrap - 1)
+    else:
+        resampled, root = None, joint_root(maxima, scatters)[order]
+    typical = float(np.median(freedom[np.isfinite(freedom)])) if np.isfinite(freedom).any() else np.inf
+    limits = gathered([each.limits for each in maxima])
+    return Estimation(
+        list(unknowns.values()),
+        Estimates(tuple(names), values, root, limits, in_logs, in_logits, max(typical, _LEAST_FREEDOM), resampled),
+        freedom,
+        gathered([each.precision for each in maxima]),
+        sum(each.log_likelihood for each in maxima),
+        sum(each.root.shape[1] for each in maxima),
+        terms,
+    )
+
+
+def _sharing_unknowns(equations: Equations) -> list[_Set]:
+    """The equations that have a `?`, in sets that have none in common."""
+    sets: list[_Set] = []
     seen: set[int] = set()
     for group in equations.groups([each for each in equations.all if equations.unknowns([each])]):
         keys, groups = equations.unknowns(group), [group]
-        for other in [each for each in sets if not keys.isdisjoint(each[0])] if keys & seen else ():
+        for other in [each for each in sets if not keys.isdisjoint(each.keys)] if keys & seen else ():
             sets = [each for each in sets if each is not other]
-            keys, groups = keys | other[0], other[1] + groups
+            keys, groups = keys | other.keys, other.groups + groups
         seen |= keys
-        sets.append((keys, groups))
+        sets.append(_Set(keys, groups))
     return sets
 
 
@@ -125,58 +174,3 @@ def _require_unselected(observed: Observed, equations: Sequence[Equation]) -> No
                 *(each.expr.span for each in biased),
                 hint=f"Add the other rows. To describe only the selected, remove the line `selected {name}`.",
             )
-
-
-def _counted(term: Term) -> dict[str, Any]:
-    return {"equation": term.label, "rows": len(term.rows), **{name: term.counts[name] for name in _COUNTS}}
-
-
-def _as_fit(
-    model: Model,
-    unknowns: Mapping[int, Unknown],
-    maxima: Sequence[Maximum],
-    counts: Sequence[dict[str, Any]],
-    people: int,
-) -> Fit:
-    position = {key: row for row, key in enumerate(unknowns)}
-    ends = np.zeros((len(unknowns), 2))
-    estimates, errors, precision = np.zeros((3, len(unknowns)))
-    blocks = []
-    for each in maxima:
-        rows = np.array([position[key] for key in each.keys])
-        root, ends[rows] = each.basis @ each.root, each.limits
-        estimates[rows], errors[rows], precision[rows] = each.estimates, np.linalg.norm(root, axis=1), each.precision
-        blocks.append(Block(rows, root @ root.T, ends[rows]))
-    text, every = str(model), list(unknowns.values())
-    names = parameter_names(
-        [(each.variable, each.argument, each.term) for each in every], set(re.findall(r"\w+", text))
-    )
-    numbers = {each.span: rounded(*pair) for each, *pair in zip(every, estimates, precision, strict=True)}
-    named = {each.span: name for each, name in zip(every, names, strict=True)}
-    declared = [f"param {name} = {numbers[span]}" for span, name in named.items()]
-    low, high = (np.clip(estimates + side * _NORMAL_975 * errors, *ends.T) for side in (-1, 1))
-    labels = {column: [getattr(each, column) for each in every] for column in ("variable", "argument", "term")}
-    notes = [
-        f"`{row['equation']}` leaves out {row[column]:,} row{'s' * (row[column] > 1)} {why}."
-        for column, why in (
-            ("missing", "with missing values"),
-            ("intervened", "in which it was set"),
-            ("without_past", "whose past was not seen"),
-        )
-        for row in counts
-        if row[column]
-    ]
-    return Fit(
-        pd.DataFrame(
-            {**labels, "estimate": estimates, "se": errors, "low": low, "high": high, "name": names}, copy=False
-        ),
-        people,
-        sum(each.log_likelihood for each in maxima),
-        sum(each.root.shape[1] for each in maxima),
-        tuple(notes),
-        filled_in(text, numbers),
-        "\n".join([filled_in(text, named).rstrip(), *declared]),
-        dict(model.functions),
-        counts,
-        blocks,
-    )

@@ -1,17 +1,19 @@
 """`fit`: a model's `?`s, or a whole model for a `Dag`, estimated from data."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..errors import ModelError
 from ..graph import Dag
 from ..limits import available_threads
 from ..model import Model
 from ..progress import Progress
-from ..validation import whole_number
-from .estimation import estimate
+from ..validation import seed_or_fresh, whole_number
+from .cohort import Cohort
+from .problem import Errors, Missing, Problem
 from .result import Fit
+from .step_zero import with_step_zero
+from .unknowns import as_one_text
 
 __all__ = ["fit"]
 
@@ -22,7 +24,13 @@ def fit(
     *,
     targets: str | None = None,
     censored: Mapping[str, str] | None = None,
-    missing: Literal["error", "drop"] = "error",
+    missing: Missing = "error",
+    weights: str | None = None,
+    cluster: str | None = None,
+    errors: Errors = "sandwich",
+    bootstrap: int | None = None,
+    seed: int | None = None,
+    start: Mapping[str, float] | Sequence[float | None] | None = None,
     population: Any = None,
     contacts: Mapping[str, Any] | None = None,
     inputs: Mapping[str, Any] | None = None,
@@ -35,34 +43,48 @@ def fit(
         data: A table with a row for each person; if the model varies in time, for each `id` and `t`. Or a `Run`.
         targets: A column that names, in each row, the variables that an intervention set.
         censored: For each variable named, the condition under which its value is only a lower bound.
-        missing: With "drop", each equation leaves out the rows that lack its values, and the result counts them.
+        missing: With "model", blanks are summed or integrated out under their own equations. With "drop", each
+            equation leaves out the rows that lack its values, and the result counts them.
+        weights: A column of sampling weights, or of inverse probabilities.
+        cluster: A column that labels the groups that were sampled or assigned together.
+        errors: "model" gives the model's own standard errors, in place of the sandwich's.
+        bootstrap: How many resamples to take the uncertainty from. `seed` fixes them.
+        start: Starting values to try as well: by a coefficient's name, or one for each `?` in order.
         population: A table with a row for each id, for baseline columns that `data` lacks.
         contacts, inputs: As for `Model.simulate`, if a fitted equation reads them.
 
     >>> import paribus as pb
     >>> fitted = fit(pb.Model("visits ~ Poisson(?)"), {"visits": [2, 0, 1, 4, 3]})
-    >>> print(fitted.model)
+    >>> print(fitted.model.equations())
     visits ~ Poisson(2)
     """
     if not isinstance(model, Model | Dag):
         raise TypeError(f"`fit` takes a `Model` or a `Dag`, not {type(model).__name__}.")
-    if missing not in ("error", "drop"):
-        raise ModelError(f"`missing` cannot be {missing!r}.", hint='It is "error" or "drop".')
-    if censored is not None and not (
-        isinstance(censored, Mapping) and all(isinstance(e, str) for e in censored.values())
-    ):
-        raise ModelError("`censored` must give a condition for each variable.", hint='Write {"time": "not died"}.')
     threads = available_threads() if threads is None else whole_number("threads", threads, 1, 1024)
     notes: list[str] = []
     if isinstance(model, Dag):
-        from .diagrams import draft_model
+        from .diagrams.draft import draft_model
 
         if censored or population is not None or contacts or inputs:
             hint = "Write the model's equations, with `?` for each coefficient."
             raise ModelError("With only a DAG, `fit` takes one table, and no censoring.", hint=hint)
-        (model, data, targets, notes), progress = draft_model(model, data, targets, progress), None
-    sources = {"targets": targets, "population": population, "contacts": contacts, "inputs": inputs}
-    result = estimate(
-        model, data, drop_missing=missing == "drop", censored=censored, threads=threads, progress=progress, **sources
+        also = [name for name in (weights, cluster) if isinstance(name, str)]
+        (model, data, targets, notes), progress = draft_model(model, data, targets, also, progress), None
+    problem = Problem(
+        as_one_text(model),
+        data,
+        population=population,
+        contacts=contacts or {},
+        inputs=inputs or {},
+        targets=targets,
+        censored={} if censored is None else censored,
+        missing=missing,
+        weights=weights,
+        cluster=cluster,
+        errors=errors,
+        bootstrap=bootstrap,
+        seed=seed_or_fresh(seed) if bootstrap else 0,
+        start=start,
     )
-    return replace(result, notes=(*notes, *result.notes))
+    cohort, on_starts = with_step_zero(Cohort.of(problem))
+    return Fit.of(cohort, threads, progress, [*notes, *on_starts])

@@ -1,45 +1,51 @@
-"""`Fit`: a model with its coefficients estimated, and how uncertain they are."""
+"""`Fit`: a model with its coefficients estimated, which knows how uncertain they are."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..errors import ModelError
-from ..limits import MAX_REPLICATES
+from ..engine.data.setting import Options, Setting
+from ..limits import MAX_REPLICATES, available_threads
 from ..model import Model
 from ..plots.display import Displayed
+from ..progress import Progress
+from ..uncertainty.estimates import Estimates
+from ..uncertainty.fitted_text import FittedText, uncertainty_comments
 from ..uncertainty.uncertain import Draws, Functions, Uncertain
 from ..validation import whole_number
+from .cohort import Cohort
+from .estimation import estimate
+from .likelihood.terms import Term
+from .problem import Problem
+from .unknowns import filled_in, find_unknowns, rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Block", "Fit", "parameter_names"]
+    from .support import Support
+
+__all__ = ["Fit"]
 
 _MOST_ROWS_PRINTED = 60
-_MOST_REDRAWS = 1000
-
-
-class Block(NamedTuple):
-    """Coefficients that were estimated together, by their rows in `Fit.coefficients`. Blocks are independent."""
-
-    rows: np.ndarray
-    covariance: np.ndarray
-    limits: np.ndarray  # the least and the greatest value of each
+_LEFT_OUT = {
+    "missing": "with missing values",
+    "intervened": "in which it was set",
+    "without_past": "whose past was not seen",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Displayed, Uncertain):
-    """The result of `fit`. Its standard errors are those of sampling the data, by the observed information.
+class Fit(Uncertain, Displayed):
+    """The result of `fit`. It goes wherever a model goes, and every interval then allows for its uncertainty.
 
     Attributes:
         coefficients: A row for each `?`, in the order of the text: its `variable`, `argument` and `term`, its
             `estimate`, `se` and 95% interval from `low` to `high`, and its `name` in `parametric`.
+        equations: Each one's `rows` used, and those `censored`, or left out as `intervened`, `missing`, `without_past`.
         n: The number of people in the data.
         notes: What was chosen or left out, in words.
     """
@@ -47,78 +53,75 @@ class Fit(Displayed, Uncertain):
     KIND = "fit"
 
     coefficients: pd.DataFrame
+    equations: pd.DataFrame
     n: int
     log_likelihood: float
     degrees_of_freedom: int
     notes: tuple[str, ...]
-    _text: str
-    _parametric: str
-    _functions: dict[str, Callable[..., Any]]
-    _counts: Sequence[dict[str, Any]]
-    _blocks: Sequence[Block]
+    _method: str  # of the standard errors, in words
+    _problem: Problem
+    _estimates: Estimates
+    _precision: np.ndarray
+    _held: Mapping[str, float]
+    _left_out: np.ndarray  # the first rows of the people who lacked a value
+
+    @classmethod
+    def of(
+        cls,
+        cohort: Cohort,
+        threads: int,
+        progress: Progress | None = None,
+        notes: Sequence[str] = (),
+        is_near: bool = False,
+    ) -> "Fit":
+        """For a method's own use: see `fit`."""
+        found, layout, observed = estimate(cohort, threads, progress, is_near), cohort.observed.layout, cohort.observed
+        labels = {name: [getattr(each, name) for each in found.unknowns] for name in ("variable", "argument", "term")}
+        estimates, (low, high) = found.estimates, found.estimates.intervals(found.freedom)
+        numbers = {"estimate": estimates.values, "se": estimates.errors, "low": low, "high": high}
+        counts = [_counts(term) for term in found.terms]
+        left_out = [
+            f"`{row['equation']}` leaves out {count:,} row{'s' * (count > 1)} {why}."
+            for name, why in _LEFT_OUT.items()
+            for row in counts
+            if (count := row[name])
+        ]
+        return cls(
+            pd.DataFrame({**labels, **numbers, "name": estimates.names}, copy=False),
+            pd.DataFrame(counts),
+            len(layout.firsts),
+            found.log_likelihood,
+            found.free,
+            (*notes, *found.notes, *left_out),
+            _method_of(cohort),
+            cohort.lasting_problem(),
+            estimates,
+            found.precision,
+            {name: observed.params[name] for name in sorted(observed.params_read)},
+            layout.firsts[np.unique(layout.person[np.concatenate([term.dropped for term in found.terms])])],
+        )
 
     @cached_property
     def model(self) -> Model:
-        """The model with numbers in place of its `?`s."""
-        return Model(self._text, self._functions)
-
-    @cached_property
-    def equations(self) -> pd.DataFrame:
-        """Each equation's `rows` used, and those `censored`, or left out as `intervened`, `missing`, `without_past`."""
-        return pd.DataFrame(self._counts)
+        """The model with numbers in place of its `?`s, and their uncertainty in comments at its end."""
+        problem = self._problem
+        comments = uncertainty_comments(problem.model, self._numbers, self._estimates, self._precision, self._held)
+        return Model(f"{self._filled_in(self._numbers)}\n\n{comments}\n", problem.model.functions)
 
     @cached_property
     def parametric(self) -> Model:
         """The same model with a `param` for each coefficient, so that `params=` can vary them."""
-        return Model(self._parametric, self._functions)
+        return self._earlier.parametric if self._earlier else self._own_parametric
 
     @property
     def covariance(self) -> pd.DataFrame:
-        names = pd.Index(self.coefficients["name"])
-        matrix = np.zeros((len(names), len(names)))
-        for block in self._blocks:
-            matrix[np.ix_(block.rows, block.rows)] = block.covariance
-        return pd.DataFrame(matrix, names, names, copy=False)
+        names, root = pd.Index(self.coefficients["name"]), self._estimates.root
+        return pd.DataFrame(root @ root.T, names, names, copy=False)
 
     def draws(self, count: int, *, seed: int | None = None) -> pd.DataFrame:
-        """Coefficients as other samples might have given them, as `params=` for `parametric`.
-
-        They are jointly normal, except that a bare argument, such as a standard deviation, stays in its range.
-        """
-        count, rng = whole_number("count", count, 1, MAX_REPLICATES), np.random.default_rng(seed)
-        estimates = self.coefficients["estimate"].to_numpy()[:, None]
-        table = np.empty((len(estimates), count))
-        for rows, covariance, limits in self._blocks:
-            scale = np.sqrt(np.diag(covariance)) + 1e-300
-            values, vectors = np.linalg.eigh(covariance / scale / scale[:, None])
-            root = vectors * np.sqrt(np.where(values > 1e-14 * len(rows), values, 0)) * scale[:, None]
-            pending = None
-            for _ in range(_MOST_REDRAWS):
-                fresh = np.dot(root, rng.standard_normal((count if pending is None else len(pending), len(rows))).T)
-                fresh += estimates[rows]
-                outside = np.flatnonzero(((fresh < limits[:, :1]) | (fresh > limits[:, 1:])).any(axis=0))
-                if pending is None:
-                    table[rows], pending = fresh, outside
-                else:
-                    table[np.ix_(rows, pending)], pending = fresh, pending[outside]
-                if not len(pending):
-                    break
-            else:
-                variable = self.coefficients["variable"].iloc[rows[0]]
-                raise ModelError(f"`{variable}` is too uncertain to draw in range.", hint="Merge its rare levels.")
-        return pd.DataFrame(table.T, columns=list(self.coefficients["name"]), copy=False)
-
-    def sample(self, count: int, seed: int) -> Draws:
-        columns = {str(name): each.to_numpy() for name, each in self.draws(count, seed=seed).items()}
-        return Draws(columns, dict(zip(columns, self.coefficients["estimate"].tolist(), strict=True)))
-
-    def state(self) -> Mapping[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "_functions"}
-
-    @classmethod
-    def restored(cls, state: Mapping[str, Any], functions: Functions) -> Self:
-        blocks = [Block(*each) for each in state["_blocks"]]
-        return cls(**{**state, "_blocks": blocks, "_functions": dict(functions)})
+        """Coefficients as other samples might have given them, as `params=` for `parametric`."""
+        table = self._estimates.draws(whole_number("count", count, 1, MAX_REPLICATES), np.random.default_rng(seed))
+        return pd.DataFrame(table, columns=list(self._estimates.names), copy=False)
 
     def to_frame(self) -> pd.DataFrame:
         return self.coefficients
@@ -129,23 +132,118 @@ class Fit(Displayed, Uncertain):
 
         return plot_coefficients(self.coefficients, ax)
 
+    def sample(self, count: int, seed: int) -> Draws:
+        own = self._estimates.sample(count, seed)
+        if not self._earlier:
+            return own
+        earlier = self._earlier.sample(count, seed + 1)
+        return Draws({**earlier.columns, **own.columns}, {**earlier.estimates, **own.estimates})
+
+    @cached_property
+    def remembered(self) -> Options:
+        problem, options = self._problem, Options()
+        needs_people = problem.model.system.given or problem.contacts
+        if needs_people and (people := self.cohort.people(self._left_out)) is not None:
+            options["population"] = people
+        if problem.model.system.dynamic and "steps" not in problem.model.params:
+            options["steps"] = int(self.cohort.observed.layout.t.max())
+        return options | Options(contacts=problem.contacts, inputs=problem.inputs, params=problem.params)
+
+    @property
+    def held(self) -> frozenset[str]:
+        return frozenset(self._held)
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        """For a method's own use: the data that it was fitted to."""
+        return Cohort.of(self._problem)
+
+    def adapted(self, options: Options) -> Uncertain:
+        """The fit under the caller's values for the parameters that its likelihood reads: a bias analysis."""
+        from .refits import Refits
+
+        given = {name: each for name, each in (options.get("params") or {}).items() if name in self._held}
+        if all(np.all(each == self._held[name]) for name, each in given.items()):
+            return self
+        threads = options.get("threads") or available_threads()
+        if any(np.ndim(each) for each in given.values()):
+            return Refits.of(self, given, threads)
+        return self.refitted(given, threads)
+
+    def refitted(self, params: Mapping[str, float], threads: int = 1, is_near: bool = False) -> "Fit":
+        """For a method's own use: the fit to the same data, with other values for some parameters."""
+        values = {name: float(each) for name, each in params.items()}
+        start = self._estimates.values.tolist()  # which keeps the order of a mixture's classes
+        problem = replace(self._problem, params={**self._problem.params, **values}, start=start)
+        return Fit.of(Cohort.of(problem), threads, is_near=is_near)
+
+    def cautions(self, worlds: Sequence[Model], setting: Setting) -> Sequence[str]:
+        return self._support.cautions(worlds, setting)
+
+    def state(self) -> Mapping[str, Any]:
+        own = {each.name.lstrip("_"): getattr(self, each.name) for each in fields(self)}
+        return own | {"problem": self._problem.state(), "estimates": self._estimates.state()}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any], functions: Functions) -> Self:
+        made = {"problem": Problem.restored(state["problem"], functions), "estimates": Estimates(**state["estimates"])}
+        return cls(*({**state, **made}[each.name.lstrip("_")] for each in fields(cls)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))
+
     def __repr__(self) -> str:
         shown = self.coefficients[["variable", "argument", "term", "estimate", "se", "low", "high"]]
         table = shown.to_string(index=False, float_format="{:.5g}".format, max_rows=_MOST_ROWS_PRINTED)
         least, most = self.equations["rows"].min(), self.equations["rows"].max()
         rows = f"{most:,} rows" if least == most else f"{least:,} to {most:,} rows an equation"
-        summary = f"Maximum likelihood on {rows}; log likelihood {self.log_likelihood:,.2f}."
-        return "\n".join([str(self.model).strip(), "", table, "", summary, *self.notes])
+        summary = f"Maximum likelihood on {rows}; log likelihood {self.log_likelihood:,.2f}. {self._method}"
+        return "\n".join([self._filled_in(self._numbers).strip(), "", table, "", summary, *self.notes])
+
+    @cached_property
+    def _numbers(self) -> list[str]:
+        return [rounded(*pair) for pair in zip(self._estimates.values, self._precision, strict=True)]
+
+    @cached_property
+    def _own_parametric(self) -> Model:
+        declared = [f"param {x} = {number}" for x, number in zip(self._estimates.names, self._numbers, strict=True)]
+        return Model("\n".join([self._filled_in(self._estimates.names), *declared]), self._problem.model.functions)
+
+    @cached_property
+    def _earlier(self) -> FittedText | None:
+        """The uncertainty of the numbers that an earlier fit left in the model's text."""
+        return FittedText.of(self._own_parametric)
+
+    @cached_property
+    def _support(self) -> "Support":
+        from .support import Support
+
+        return Support(self.cohort, self.parametric, self._estimates.names)
+
+    def _filled_in(self, words: Sequence[str]) -> str:
+        model = self._problem.model
+        spans = [each.span for each in find_unknowns(model).values()]
+        return filled_in(str(model), dict(zip(spans, words, strict=True))).rstrip()
 
 
-def parameter_names(words: Sequence[Sequence[str]], taken: set[str]) -> list[str]:
-    """A name for each coefficient, from the words that describe it, that the model does not use."""
-    names, taken = [], set(taken)
-    for each in words:
-        stem = name = "_".join(re.findall(r"[^\W_]+", " ".join(dict.fromkeys(each))))[:60].rstrip("_")
-        number = 1
-        while name in taken:
-            name = f"{stem}_{(number := number + 1)}"
-        taken.add(name)
-        names.append(name)
-    return names
+def _counts(term: Term) -> dict[str, Any]:
+    return {
+        "equation": term.label,
+        "rows": len(term.rows) + len(term.completed),
+        "censored": term.counts["censored"],
+        "intervened": term.counts["intervened"],
+        "missing": len(term.dropped) - len(term.completed),
+        "without_past": term.counts["without_past"],
+    }
+
+
+def _method_of(cohort: Cohort) -> str:
+    problem, units = cohort.problem, cohort.units
+    if problem.errors == "model":
+        return "Model-based standard errors."
+    kind = f"Standard errors from {problem.bootstrap:,} resamples" if problem.bootstrap else "Sandwich standard errors"
+    by = {"cluster": f", by `{problem.cluster}` ({units.size:,} clusters)", "person": ", by person", "row": ""}[
+        units.word
+    ]
+    seed = f", seed {problem.seed}" if problem.bootstrap else ""
+    return f"Weighted by `{problem.weights}`. " * bool(problem.weights) + f"{kind}{by}{seed}."

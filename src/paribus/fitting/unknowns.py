@@ -2,16 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
 
 from ..distributions import DISTRIBUTIONS
-from ..errors import Span
+from ..errors import ModelError, Span, suggest
 from ..language import Expr, nodes
 from ..language.written import Assignment, Call, Definition, Items, Keyword, TransitionLine
 from ..model import Model
 
-__all__ = ["Unknown", "as_one_text", "filled_in", "find_unknowns", "rounded"]
+__all__ = ["Unknown", "as_one_text", "filled_in", "find_unknowns", "parameter_names", "rounded", "starting_values"]
 
 INTERCEPT = "intercept"
 _SIGN_BEFORE = re.compile(r"([+-])([ \t]*)$")
@@ -50,6 +51,46 @@ def find_unknowns(model: Model) -> dict[int, Unknown]:
         for tree in filter(None, trees):
             found += [Unknown(span, variable, argument, term) for span, argument, term in _labels(tree, trigger, "")]
     return {each.span.start: each for each in sorted(found, key=lambda each: each.span.start)}
+
+
+def parameter_names(model: Model, unknowns: Sequence[Unknown]) -> list[str]:
+    """A name for each, from the words that describe it, that the model does not use."""
+    names, taken = [], set(re.findall(r"\w+", str(model)))
+    for each in unknowns:
+        words = " ".join(dict.fromkeys([each.variable, each.argument, each.term]))
+        stem = name = "_".join(re.findall(r"[^\W_]+", words))[:60].rstrip("_")
+        number = 1
+        while name in taken:
+            name = f"{stem}_{(number := number + 1)}"
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def starting_values(start: Any, unknowns: Sequence[Unknown], names: Sequence[str]) -> list[float]:
+    """One for each, or NaN. A mapping has their `names`, their numbers from 1, or variables that have just one."""
+    given: list[Any] = [None] * len(names)
+    if hasattr(start, "items"):
+        variables = [each.variable for each in unknowns]
+        alone = {name: at for at, name in enumerate(variables) if variables.count(name) == 1}
+        places = {**alone, **{name: at for at, name in enumerate(names)}}
+        for name, value in start.items():
+            at = int(name) - 1 if str(name).isdecimal() else places.get(name, -1)
+            if not 0 <= at < len(names):
+                hint = f"{suggest(str(name), places, 'names')} Or give its number: the `?`s run from 1 to {len(names)}."
+                raise ModelError(f"`start` has `{name}`, which is not a coefficient.", hint=hint)
+            given[at] = value
+    elif start is not None:
+        given = list(start) if isinstance(start, Iterable) and not isinstance(start, str) else []
+        if len(given) != len(names):
+            hint = "Give one for each in order, with None for any to leave to the search; or give them by name."
+            raise ModelError(f"`start` has {len(given)} values, for {len(names)} `?`s.", hint=hint)
+    for unknown, value in zip(unknowns, given, strict=True):
+        if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
+            raise ModelError(
+                f"The starting value of this `?` is {value!r}.", unknown.span, hint="Give a finite number."
+            )
+    return [math.nan if each is None else float(each) for each in given]
 
 
 def filled_in(text: str, values: Mapping[Span, str]) -> str:

@@ -78,6 +78,11 @@ class Space(NamedTuple):
         bends = gradient * np.where(self.shares, 1 - 2 * at, self.keep_sign)
         return Point(point.value, gradient, point.information * slopes * slopes[:, None] - np.diag(bends))
 
+    def step_between(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            ratio = end / start * np.where(self.shares, (1 - start) / (1 - end), 1)
+            return np.where(self.bounded, np.log(ratio), end - start)
+
     def moved(self, at: np.ndarray, step: np.ndarray) -> np.ndarray:
         if not np.any(self.bounded):
             return at + step

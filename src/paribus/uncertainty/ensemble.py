@@ -18,6 +18,7 @@ from ..model import Model
 from ..tables import read_table, require_numbers
 from ..validation import replicate_numbers, seed_or_fresh, whole_number
 from .coarse_steps import coarse_step_notes
+from .fitted_text import FittedText
 from .priors import Priors, PriorSpecs, priors_of
 from .uncertain import Uncertain
 
@@ -99,7 +100,12 @@ class Ensemble:
         """With a draw from these beside each of its own; or if it has none, so many. They are a Latin hypercube."""
         size, random = self.size or size, np.random.default_rng([self.options["seed"] or 0, _PRIOR_STREAM])
         strata = random.permuted(np.tile(np.arange(size), (len(priors), 1)), axis=1).T
-        draws = {**self.draws, **priors.at_shares((strata + random.random(strata.shape)) / size)}
+        drawn = priors.at_shares((strata + random.random(strata.shape)) / size)
+        draws = {**self.draws, **drawn}
+        if self.source and not self.source.held.isdisjoint(drawn):  # its own draws must follow these
+            source = self.source.adapted(self.options | {"params": {**self.options["params"], **draws}})
+            own = source.sample(size, self.options["seed"] or 0).columns
+            draws |= {name: each for name, each in own.items() if name in self.draws}
         origin = " and ".join(filter(None, [self.origin, "the priors"]))
         return replace(self, draws=draws, estimates=None, origin=origin) if len(priors) else self
 
@@ -118,12 +124,15 @@ def model_of(source: object) -> Model:
     return source
 
 
-def ensemble_of(source: Source, options: Options, most: int | None = None) -> Ensemble:
+def ensemble_of(source: Source, options: Options, most: int | None = None, *, as_written: bool = False) -> Ensemble:
     """A table in `params` goes row by row with the source's own draws, and a value there holds a parameter fixed.
 
     Args:
         most: How many to draw. By default, 1,000; or all of a table or a sample.
+        as_written: Whether to take the numbers of a fitted model's text as exact, as `Model.simulate` does.
     """
+    if isinstance(source, Model) and not as_written:
+        source = FittedText.of(source) or source
     model, seed = model_of(source), seed_or_fresh(options.get("seed"))
     most = None if most is None else whole_number("draws", most, 2, MAX_REPLICATES)
     word, given = read_params(options.get("params"))

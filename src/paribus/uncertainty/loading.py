@@ -20,6 +20,7 @@ __all__ = ["is_saved", "load", "restored"]
 _KINDS = {  # only these are ever made from a file, and their modules are imported only then
     "changed": (".uncertainty.uncertain", "Changed"),
     "fit": (".fitting", "Fit"),
+    "fitted text": (".uncertainty.fitted_text", "FittedText"),
     "posterior": (".calibration", "Posterior"),
 }
 

@@ -1,13 +1,21 @@
 """Estimate a model's `?`s, or a model for a DAG, from data."""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from ...errors import ModelError
 from ...files import replacing
-from .. import Named, OtherFile, Output, TableOptions, load_model, named, working
+from .. import Named, OtherFile, TableOptions, load_model, named, working
 from ..fitted import to_fit
 from ..options import is_dag
+from ..output import FitOutput
+
+if TYPE_CHECKING:
+    from ...fitting import Fit
+
+_Column = Annotated[str | None, Parameter(metavar="COLUMN")]
 
 
 def command(
@@ -15,31 +23,44 @@ def command(
     data: str,
     /,
     *,
-    targets: Annotated[str | None, Parameter(metavar="COLUMN")] = None,
+    targets: _Column = None,
     censored: Annotated[Named, Parameter(metavar="NAME=CONDITION")] = (),
-    missing: Literal["error", "drop"] = "error",
+    missing: Literal["error", "drop", "model"] = "error",
+    weights: _Column = None,
+    cluster: _Column = None,
+    errors: Literal["sandwich", "model"] = "sandwich",
+    bootstrap: Annotated[int | None, Parameter(metavar="COUNT")] = None,
+    seed: int | None = None,
+    start: Annotated[Named, Parameter(metavar="NAME=VALUE")] = (),
     population: Annotated[str | None, Parameter(metavar="FILE")] = None,
     contacts: Annotated[Named, Parameter(metavar="NAME=FILE")] = (),
     inputs: Annotated[Named, Parameter(metavar="NAME=FILE")] = (),
     threads: int | None = None,
     save: OtherFile = None,
     tables: TableOptions = TableOptions(),
-    output: Output = Output(),
+    output: FitOutput = FitOutput(),
 ) -> None:
     """Estimate a model's `?`s, or a model for a DAG, from data.
 
-    `--out` writes the coefficients. A saved model takes them as true; `effect --data` allows for their error.
+    Any verb takes a saved fit in place of a model, and its intervals then allow for the error of the fit.
 
     Args:
         data: A table with a row for each person, or for each `id` and `t`.
         targets: A column that names, in each row, the variables that an intervention set.
         censored: When a variable's value is only a lower bound, as in `"time=not died"`.
-        missing: With `drop`, each equation leaves out the rows that lack its values, and says how many.
+        missing: With `model`, blanks are integrated out. With `drop`, each equation leaves out the rows that lack
+            its values, and says how many.
+        weights: A column of sampling weights, or of inverse probabilities.
+        cluster: A column that labels the groups that were sampled or assigned together.
+        errors: `model` gives the model's own standard errors, in place of the sandwich's.
+        bootstrap: Take the uncertainty from this many resamples.
+        seed: Fixes the resamples.
+        start: A starting value to try as well, for a coefficient's name or its number, as in `3=20`.
         population: A table with a row for each id, for baseline columns that the data lack.
         contacts: The edge table of a contact layer that an equation reads.
         inputs: A look-up table that an equation reads.
         threads: At most this many; by default, all cores. Results do not depend on it.
-        save: Write the fitted model to this file.
+        save: Write the fitted model's text to this file; or to a .fit file, the whole fit with its data.
     """
     from ...fitting import fit
     from ...graph import Dag
@@ -52,6 +73,12 @@ def command(
             targets=targets,
             censored=named(censored, "--censored", '"time=not died"'),
             missing=missing,
+            weights=weights,
+            cluster=cluster,
+            errors=errors,
+            bootstrap=bootstrap,
+            seed=seed,
+            start={name: _number(name, text) for name, text in named(start, "--start", "3=20").items()},
             population=population,
             contacts=named(contacts, "--contacts", "friends=edges.csv"),
             inputs=named(inputs, "--inputs", "temperature=weather.csv"),
@@ -59,7 +86,26 @@ def command(
             progress=progress,
         )
     if save:
-        with replacing(save) as file:
-            file.write(f"{str(result.model).rstrip()}\n".encode())
+        _save(result, save)
+    if output.out and output.out.lower().endswith((".model", ".fit")):
+        _save(result, output.out)
+        output = replace(output, out=None)
     summary = {"model": str(result.model), "log_likelihood": result.log_likelihood, "notes": result.notes}
     output.show(result, data={**summary, "equations": result.equations, "rows": result.coefficients})
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ModelError(
+            f"`--start {name}` is `{text}`, which is not a number.", hint="Write `--start 3=20`."
+        ) from None
+
+
+def _save(result: "Fit", path: str) -> None:
+    if path.lower().endswith(".fit"):
+        result.save(path)
+        return
+    with replacing(path) as file:
+        file.write(str(result.model).encode())

@@ -64,6 +64,16 @@ class Population:
                     _column(table, name, is_number.get(name), levels)
                 )
 
+    def subset(self, rows: np.ndarray) -> "Population":
+        some = Population(len(rows))
+        some.types, some._values = self.types, {name: each[rows] for name, each in self._values.items()}
+        some.has_table, some.has_ids, some.ids = (
+            self.has_table,
+            self.has_ids,
+            self.ids[rows] if self.has_ids else some.ids,
+        )
+        return some
+
     @cached_property
     def keys(self) -> np.ndarray:
         """Each person's part of a noise key."""

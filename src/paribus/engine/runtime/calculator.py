@@ -17,8 +17,6 @@ from .batch import Batch
 
 __all__ = ["Calculator"]
 
-_ROWS_TO_ROUND_TO = 64  # so that nearly equal lengths share a batch
-
 
 class Calculator:
     """Computes `outputs` from the columns that they load. Several threads may use it at once.
@@ -38,7 +36,7 @@ class Calculator:
     @contextmanager
     def results(self, inputs: Mapping[Column, np.ndarray], replicates: int, rows: int) -> Iterator[list[np.ndarray]]:
         """Each output by replicate and row, until the block ends. The inputs are broadcast to that shape."""
-        room = rows + -rows % _ROWS_TO_ROUND_TO
+        room = rows + -rows % max(64, 2 ** rows.bit_length() // 64)  # nearly equal lengths share a batch
         idle = self._idle.setdefault((replicates, room), [])
         try:
             batch = idle.pop()

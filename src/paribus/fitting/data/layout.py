@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...errors import DataError
 from ...language.nodes import START
-from ...limits import MAX_STEPS
+from ...limits import MAX_STEPS, require_memory
 from ...tables import find_column, row_name
 
 __all__ = ["NO_ROW", "Layout"]
@@ -26,17 +26,43 @@ class Layout:
         self.t, self.person = np.zeros(self.size, np.int64), np.arange(self.size)
         if panel:
             self._arrange(personal)
+        self.last_step = int(self.t.max()) if panel else 0
+        self.is_added: np.ndarray | None = None  # the rows that stand for a step that the table lacks
+
+    def repeated(self, rows: np.ndarray, person: np.ndarray) -> "Layout":
+        """The layout of some rows, which may repeat, as those of other people."""
+        other = Layout(self._table, False, False)
+        other.size, other.panel, other.last_step = len(rows), self.panel, self.last_step
+        other.order, other.person, other.t = self.table_rows(rows), person, self.t[rows]
+        other.is_added = None if self.is_added is None else self.is_added[rows]
+        return other
+
+    def without_gaps(self) -> "Layout":
+        """With a row for each step between a person's first and last. An added one repeats the row before it."""
+        steps = np.ones(self.size, np.int64)
+        steps[:-1] = np.where(np.diff(self.person) == 0, np.diff(self.t), 1)
+        if steps.max() == 1:
+            return self
+        require_memory(64.0 * steps.sum(), "Filling the gaps between steps", "Count steps as 0, 1, 2.")
+        rows = np.repeat(np.arange(self.size), steps)
+        other, since = self.repeated(rows, self.person[rows]), np.arange(len(rows)) - (np.cumsum(steps) - steps)[rows]
+        other.t, other.is_added = other.t + since, since > 0
+        return other
 
     @cached_property
-    def _keys(self) -> dict[str, "pd.Series[Any] | None"]:
+    def _key(self) -> np.ndarray:
+        return self.person * (MAX_STEPS + 1) + self.t
+
+    @cached_property
+    def _key_columns(self) -> dict[str, "pd.Series[Any] | None"]:
         return {name: find_column(self._table, name, "data") for name in ("replicate", "id", "t")}
 
     def _arrange(self, personal: bool) -> None:
         for name in ("t", "id") if personal else ("t",):
-            if self._keys[name] is None:
+            if self._key_columns[name] is None:
                 hint = "Give a row for each person and step, with `id` and `t`; or `date`, if the model has a `start`."
                 raise DataError(f"The model varies in time, but the data have no column `{name}`.", hint=hint)
-        steps: Any = self._keys["t"]
+        steps: Any = self._key_columns["t"]
         t = pd.to_numeric(steps, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         if (wrong := ~((t >= 0) & (t <= MAX_STEPS) & (t == np.floor(t)))).any() or steps.dtype.kind in "mM":
             row = int(wrong.argmax())
@@ -44,9 +70,8 @@ class Layout:
                 f"{row_name(steps, row)} of the data has `t` = {steps.iloc[row]}.", hint="Count steps as 0, 1, 2."
             )
         self.person, self.t = self._codes("id"), t.astype(np.int64)
-        if self._keys["replicate"] is not None:
+        if self._key_columns["replicate"] is not None:
             self.person = _numbered(self._codes("replicate") * self.size + self.person)
-        self._key = self.person * (MAX_STEPS + 1) + self.t
         if not (np.diff(self._key) > 0).all():
             self.order = order = np.argsort(self._key, kind="stable")
             self.person, self.t, self._key = self.person[order], self.t[order], self._key[order]
@@ -56,9 +81,9 @@ class Layout:
                 raise DataError(message, hint="Keep one row for each `id` and `t`.")
 
     def _codes(self, name: str) -> np.ndarray:
-        column = self._keys[name]
+        column = self._key_columns[name]
         if column is None:
-            return np.zeros(self.size, np.int64)
+            return np.zeros(len(self._table), np.int64)
         if column.hasnans:
             raise DataError(
                 f"{row_name(column, int(column.isna().argmax()))} of the data has no `{name}`.", hint="Fill it in."
@@ -69,9 +94,13 @@ class Layout:
         """A column of the table, in our order."""
         return values if self.order is None else values[self.order]
 
+    def table_rows(self, rows: Any) -> Any:
+        """Where some of our rows are in the table."""
+        return rows if self.order is None else self.order[rows]
+
     def describe(self, row: int) -> str:
-        at = row if self.order is None else int(self.order[row])
-        keys = [f"{name} {column.iloc[at]}" for name, column in self._keys.items() if column is not None]
+        at = int(self.table_rows(row))
+        keys = [f"{name} {column.iloc[at]}" for name, column in self._key_columns.items() if column is not None]
         return row_name(self._table, at).lower() + (f", with {' and '.join(keys)}" if keys else "")
 
     @cached_property

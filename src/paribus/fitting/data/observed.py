@@ -1,6 +1,7 @@
 """A table of observations, read as the values of a model's variables."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +32,8 @@ class Observed:
 
     Random and given variables are read from columns. Deterministic ones follow from their equations, and
     from a column only where they cannot. `population` holds more columns, with a row for each id.
+    `also` names columns that are needed but are not variables. `fill_gaps` adds a blank row for each step
+    that a person skips.
 
     >>> observed = Observed(Model("age ~ Normal(50, 9)\\nold = age >= 65"), {"age": [30, 70]})
     >>> observed.values("old")
@@ -47,11 +50,15 @@ class Observed:
         inputs: Mapping[str, Any] | None = None,
         params: Mapping[str, float] | None = None,
         targets: str | None = None,
+        also: Sequence[str] = (),
+        fill_gaps: bool = False,
     ) -> None:
         self.model, self.contacts, self.inputs = model, contacts or {}, inputs or {}
         self.params = {"dt": 1.0, **model.params, **params_in_days(model.system, params or {})}
-        self.table = _joined(data, population, model.system)
+        self.table = _joined(data, population, model.system, also)
         self.table = with_steps(self.table, model.system, self.params, "data") if model.system.dynamic else self.table
+        self.used: set[Hashable] = set()  # the table's columns that have been read
+        self.params_read: set[str] = set()
         self._levels: dict[str, int] = {}
         self._values: dict[str, np.ndarray] = {}
         self._found: dict[str, tuple[Type, np.ndarray] | None] = {}
@@ -62,7 +69,19 @@ class Observed:
         self.variables = self.system.variables
         personal = any(each.type.domain == PERSON and is_random(each) for each in self.variables.values())
         self.layout = Layout(self.table, self.system.dynamic, personal)
+        self.layout = self.layout.without_gaps() if fill_gaps else self.layout
         self.everyone = np.arange(self.layout.size)
+        self.fixed: Mapping[int, float] = {}  # values for some `?`s, by their positions
+
+    def repeated(self, rows: np.ndarray, person: np.ndarray, values: Mapping[str, np.ndarray]) -> "Observed":
+        """Some rows, which may repeat, as those of other people, with other `values` for some drawn variables."""
+        other = copy(self)
+        other.layout, other.everyone, other._values = (
+            self.layout.repeated(rows, person),
+            np.arange(len(rows)),
+            dict(values),
+        )
+        return other
 
     def code(self, level: str) -> float:
         """The number that stands for a level, in every variable."""
@@ -91,7 +110,18 @@ class Observed:
                 read = Population(len(column), column.to_frame(label), [label])
                 kind = read.types[label]
                 self._found[name] = kind, read.values(label, range(len(kind.levels)), np.float64)
+            self.used |= {column.name} if column is not None and self._found[name] else set()
         return self._found[name]
+
+    def cells(self, name: str, rows: np.ndarray) -> Any:
+        """A variable in some rows, as a table would hold it."""
+        values, kind = self.values(name)[rows], self.variables[name].type
+        if kind.kind == Kind.CATEGORY:
+            places = pd.Index([self.code(level) for level in kind.levels]).get_indexer(pd.Index(values))
+            return pd.Categorical.from_codes(places, pd.Index(kind.levels))
+        if kind.kind == Kind.REAL or np.isnan(values).any():
+            return values
+        return values.astype(bool if kind.kind == Kind.TRUTH else np.int64)
 
     @cached_property
     def absent(self) -> set[str]:
@@ -136,16 +166,17 @@ class Observed:
 
     def targeted(self, name: str) -> np.ndarray | None:
         """The rows in which an intervention set a variable, if there are any."""
+        if self._targets is None or not any(name in each for each in self._target_cells[1]):
+            return None
         cells, names = self._target_cells
-        return np.array([name in each for each in names])[cells] if any(name in e for e in names) else None
+        targeted = self.layout.arranged(np.array([name in each for each in names])[cells])
+        return targeted if self.layout.is_added is None else targeted & ~self.layout.is_added
 
     @cached_property
     def _target_cells(self) -> tuple[np.ndarray, list[dict[str, bool]]]:
-        if self._targets is None:
-            return self.everyone, []
-        column = require_column(self.table, self._targets, "data", labels=True)
-        cells, names = read_targets(column, Spellings(self.variables), self.table.columns)
-        return self.layout.arranged(cells), names
+        column = require_column(self.table, str(self._targets), "data", labels=True)
+        self.used.add(column.name)
+        return read_targets(column, Spellings(self.variables), self.table.columns)
 
     def _absence(self, name: str, spans: tuple[Span, ...]) -> DataError | ModelError:
         spans = spans or (self.variables[name].span,)
@@ -170,6 +201,8 @@ class Observed:
             message = f"{row_name(self.table, row)} of the data has {values[row]:g} for `{name}`, which is 1 or 0."
             raise DataError(message, variable.span, hint="Recode the column, or change the distribution.")
         values = self.layout.arranged(values)
+        if self.layout.is_added is not None and variable.role == Role.VARYING:
+            values = np.where(self.layout.is_added, np.nan, values)
         if self.layout.panel and variable.role != Role.VARYING:
             return self._constant_in_time(variable, values)
         return values
@@ -262,13 +295,13 @@ def _by_step(t: np.ndarray) -> list[np.ndarray]:
     return [rows for rows in np.split(order, np.flatnonzero(np.diff(t[order])) + 1) if t[rows[0]]]
 
 
-def _joined(data: Any, population: Any, system: System) -> pd.DataFrame:
+def _joined(data: Any, population: Any, system: System, also: Sequence[str]) -> pd.DataFrame:
     """The data, with any columns that only the population has."""
     if isinstance(data, Run):
         if system.dynamic and population is None and "id" in data.to_frame():
             population = data.people
         data = data.panel if system.dynamic else data.people
-    wanted = [each.name for each in system.visible if each.role != Role.PARAM]
+    wanted = [*(each.name for each in system.visible if each.role != Role.PARAM), *also]
     table = read_table(data, "data", wanted)
     if not len(table):
         raise DataError("The data have no rows.", hint="Give a row for each person, or for each person and step.")
@@ -290,6 +323,6 @@ def _joined(data: Any, population: Any, system: System) -> pd.DataFrame:
         row = int(rows.argmin())
         message = f"{row_name(table, row)} of the data has {listing(keys)} {ours[row][-1]}, which the population lacks."
         raise DataError(message, hint="Give the population a row for everyone.")
-    names = [each.name for each in system.visible if each.role != Role.VARYING]
+    names = [*(each.name for each in system.visible if each.role != Role.VARYING), *also]
     more = {name: find_column(people, name, "population") for name in names if find_column(table, name, "data") is None}
     return table.assign(**{name: each.array.take(rows) for name, each in more.items() if each is not None})

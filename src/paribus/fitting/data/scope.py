@@ -37,7 +37,7 @@ class Scope:
     def __init__(self, observed: "Observed", rows: np.ndarray, *, at_end: bool = False) -> None:
         self.observed, self.rows, self.m = observed, rows, DataNodes()
         self.assumed: Mapping[str, Node] = {}
-        self._left_early = observed.layout.t[rows] < observed.layout.t.max() if at_end else None
+        self._left_early = observed.layout.t[rows] < observed.layout.last_step if at_end else None
         self._inputs: list[tuple[str, Node]] = []  # all that was read, by the name that a message would give it
         self._read: dict[tuple[str, int], Node] = {}
         self._inlining: list[str] = []
@@ -76,10 +76,15 @@ class Scope:
             case tree.Missing():
                 return m.nan
             case tree.Unknown(position=position):
-                return m.unknown(position)
+                return (
+                    m.constant(self.observed.fixed[position])
+                    if position in self.observed.fixed
+                    else m.unknown(position)
+                )
             case tree.Read(name, lag):
                 return self.read(name, lag, expr)
             case tree.Param(name):
+                self.observed.params_read.add(name)
                 return m.constant(self.observed.params[name])
             case tree.Builtin():
                 return m.holding(self._builtin(expr))
@@ -120,7 +125,7 @@ class Scope:
             self.noted(label, value)
             if self._left_early is not None and variable.role == Role.VARYING and lag != START:
                 blanks = self.m.holding(np.where(self._left_early, np.nan, 0.0))
-                value = value + self.noted(f"{label} at t = {observed.layout.t.max()}", blanks)
+                value = value + self.noted(f"{label} at t = {observed.layout.last_step}", blanks)
             self._read[name, lag] = value
         return self._read[name, lag]
 
@@ -175,7 +180,7 @@ class Scope:
             case BuiltinName.DT:
                 return observed.params["dt"]
             case BuiltinName.STEPS:
-                return observed.params.get("steps", layout.t.max())
+                return observed.params.get("steps", layout.last_step)
             case BuiltinName.N:
                 return self.take(np.bincount(layout.replicate[layout.firsts])[layout.replicate].astype(np.float64))
         if not (found := observed.column(name)):

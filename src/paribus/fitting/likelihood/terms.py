@@ -22,7 +22,7 @@ from .equations import Equation, Moment, few_values, rows_explained
 from .predictors import Predictor, RowFunction, as_row_function
 from .transitions import transition_log_probability
 
-__all__ = ["Term", "make_term"]
+__all__ = ["NoRowsError", "Term", "make_term", "term_of_defined_rows"]
 
 _MOST_COMBINATIONS = 256
 
@@ -36,7 +36,8 @@ class Term:
         totals: Sums of probabilities, which must be 1 in every row.
         plain_arguments: If it is one draw, neither truncated nor censored: each argument that is a predictor or
             one number, or else None.
-        counts: Of the rows that are `censored`, or were left out as `intervened`, `missing` or `without_past`.
+        counts: Of the rows that are `censored`, or were left out as `intervened` or `without_past`.
+        dropped: The rows that lack a value; and those of them that count after all, once they are `completed`.
     """
 
     equations: Sequence[Equation]
@@ -47,6 +48,8 @@ class Term:
     totals: list[Predictor] = field(default_factory=list)
     plain_arguments: list[Predictor | float | None] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    dropped: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    completed: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def label(self) -> str:
@@ -67,18 +70,39 @@ class Term:
         return first.expr if isinstance(first.expr, Draw) and not others else None
 
 
-def make_term(observed: Observed, group: Sequence[Equation], censored: Mapping[str, Expr], drop_missing: bool) -> Term:
-    """`censored` has a condition for each variable whose value may be only a lower bound."""
+class NoRowsError(DataError):
+    """No row of the data is left for an equation to explain."""
+
+
+def make_term(
+    observed: Observed,
+    group: Sequence[Equation],
+    censored: Mapping[str, Expr],
+    drop_missing: bool,
+    among: np.ndarray | None = None,
+) -> Term:
+    """On all rows or `among` some. `censored` has a condition for each variable that may be only a lower bound."""
     rows, left_out = rows_explained(observed, group)
-    tracing = _Tracing(observed, group, rows, censored)
+    tracing = _Tracing(observed, group, rows if among is None else np.intersect1d(rows, among), censored)
     term = tracing.term()
     if term.function.undefined is not False:
-        wrong = np.broadcast_to(term.function.undefined, rows.shape)
-        _require_droppable(term, tracing.scope, wrong, drop_missing)
-        left_out["missing"] = int(wrong.sum())
-        term = _Tracing(observed, group, rows[~wrong], censored).term()
+        _require_droppable(term, tracing.scope, drop_missing)
+        term = _without_undefined(observed, term, censored)
     term.counts += left_out
     return term
+
+
+def term_of_defined_rows(observed: Observed, group: Sequence[Equation], censored: Mapping[str, Expr]) -> Term:
+    """The same, but with no error for a row that is dropped, whatever the reason."""
+    term = _Tracing(observed, group, rows_explained(observed, group)[0], censored).term()
+    return term if term.function.undefined is False else _without_undefined(observed, term, censored)
+
+
+def _without_undefined(observed: Observed, term: Term, censored: Mapping[str, Expr]) -> Term:
+    wrong = np.broadcast_to(term.function.undefined, term.rows.shape)
+    rest = _Tracing(observed, term.equations, term.rows[~wrong], censored).term()
+    rest.dropped = term.rows[wrong]
+    return rest
 
 
 class _Tracing:
@@ -89,7 +113,7 @@ class _Tracing:
     ) -> None:
         if not len(rows):
             hint = "Write numbers in place of its `?`, or add rows to which it applies."
-            raise DataError(f"No row of the data is left to fit `{_label(group)}` on.", *_spans(group), hint=hint)
+            raise NoRowsError(f"No row of the data is left to fit `{_label(group)}` on.", *_spans(group), hint=hint)
         self.observed, self.group, self._conditions = observed, group, censored
         self.scope = Scope(observed, rows, at_end=group[0].moment == Moment.END)
         self._arguments = Arguments()
@@ -146,7 +170,8 @@ class _Tracing:
         return None if np.ndim(values) else float(values)
 
 
-def _require_droppable(term: Term, scope: Scope, wrong: np.ndarray, drop_missing: bool) -> None:
+def _require_droppable(term: Term, scope: Scope, drop_missing: bool) -> None:
+    wrong = np.broadcast_to(term.function.undefined, term.rows.shape)
     describe, gaps = scope.observed.layout.describe, scope.gaps()
     if (unexplained := wrong & ~np.any([rows for _, rows in gaps], axis=0)).any():
         raise DataError(
@@ -162,8 +187,9 @@ def _require_droppable(term: Term, scope: Scope, wrong: np.ndarray, drop_missing
             f"The equation of `{term.label}` lacks values in {wrong.sum():,} of its {len(wrong):,} rows. "
             f"The first lacks {listing(names)}: {describe(term.rows[first])}.",
             *term.spans,
-            hint='Fill them in, or leave those rows out with `missing="drop"`, which is unbiased only if being '
-            "missing does not depend on the variable that the equation explains.",
+            hint='Fill them in; or give each variable with blanks an equation, and pass `missing="model"`. '
+            '`missing="drop"` leaves those rows out, which is unbiased only if being missing does not depend on the '
+            "variable that the equation explains.",
         )
 
 

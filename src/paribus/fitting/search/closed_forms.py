@@ -16,8 +16,7 @@ _WELL_APART = 1e3  # a condition number of the scaled products at which the norm
 
 
 def is_uniform(objective: Objective) -> bool:
-    draw = objective.terms[0].draw
-    return draw is not None and draw.distribution == "Uniform"
+    return any(each.draw and each.draw.distribution == "Uniform" and each.unknowns for each in objective.terms)
 
 
 def closed_form(objective: Objective) -> Climb | None:

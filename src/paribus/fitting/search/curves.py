@@ -6,6 +6,7 @@ the scales of the data, and each is judged with its outer ones fitted (after Gol
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -26,6 +27,8 @@ _PARENTS = 16
 _MOST_GENERATIONS = 6
 _STEPS = 4
 _STARTS = 8
+_ROWS_TO_SEARCH, _ROWS_TO_CONFIRM = 128, 4000
+_WIDEST_SCALE, _HALVINGS = 64.0, 7  # in logs, either way
 
 
 def inner_predictors(function: RowFunction) -> set[Column]:
@@ -33,31 +36,34 @@ def inner_predictors(function: RowFunction) -> set[Column]:
     return set().union(*(_inner(_without_link(each)) for each in function.arguments.values()))
 
 
-def curve_starts(objective: Objective, region: Region, start: np.ndarray, everywhere: bool = False) -> list[np.ndarray]:
+def curve_starts(whole: Objective, region: Region, start: np.ndarray, everywhere: bool = False) -> list[np.ndarray]:
     """The best few that it finds, with the best first. With `everywhere`, every predictor is drawn."""
-    rng, outer = np.random.default_rng(0), _outer_places(objective, region)
+    rng, few, outer = np.random.default_rng(0), whole.sample(_ROWS_TO_SEARCH), _outer_places(whole, region)
     inner = {
         tuple(predictor.places): predictor
-        for part in objective.row_parts
+        for part in few.row_parts
         for column, predictor in part.predictors.items()
         if everywhere or column in inner_predictors(part.term.function)
     }
-    columns = _varying_columns(objective)
+    columns, flat = _varying_columns(few), start.copy()
+    flat[outer] = 0
+    must_be_positive = len(outer) and few.at(flat).value == -np.inf  # as a mean count or a probability must
     kept, values = start[None], np.array([-np.inf])
     for generation in range(min(2 * len(inner), _MOST_GENERATIONS)):
         is_fresh = generation < len(inner) / 2 + 1
         candidates = kept[rng.integers(min(len(kept), _PARENTS), size=_CANDIDATES)]
-        candidates[:: 1 if is_fresh else 2, outer] = start[outer]
+        candidates[:: 1 if is_fresh else 2, outer] = 1 if must_be_positive else 0
         for predictor in inner.values():
             redrawn = np.flatnonzero(is_fresh | (rng.random(_CANDIDATES) < 1 / len(inner)))
             candidates[redrawn[:, None], predictor.places] = _drawn(rng, predictor, columns, len(redrawn))
         candidates = region.nearest(np.where(region.space.bounded, np.abs(candidates), candidates))
         for some in np.split(candidates, _CANDIDATES // _AT_ONCE):
-            fitted, reached = _outer_fitted(objective, outer, some)
+            fitted, reached = _outer_fitted(few, outer, _rescaled(few, outer, some) if must_be_positive else some)
             kept, values = np.vstack([kept, fitted]), np.r_[values, reached]
         order = _best_unlike(values)
         kept, values = kept[order], values[order]
-    return list(kept[:_STARTS])
+    more = whole.sample(_ROWS_TO_CONFIRM)
+    return list(islice((each for each in kept if more.at(each).value > -np.inf), _STARTS)) or [start]
 
 
 def with_outer_fitted(objective: Objective, region: Region, start: np.ndarray) -> np.ndarray:
@@ -127,9 +133,8 @@ def _outer_fitted(objective: Objective, outer: np.ndarray, candidates: np.ndarra
     best, values = candidates.copy(), np.full(len(candidates), -np.inf)
     trial, steps = candidates, np.zeros((len(candidates), len(outer)))
     for _ in range(_STEPS if len(outer) else 1):
+        value, gradient, information = _points(objective, trial)
         with np.errstate(all="ignore"):
-            points = zip(*(part.points(trial) for part in objective.row_parts), strict=True)
-            value, gradient, information = (np.sum(each, axis=0) for each in points)
             gained = (value > values) & (value < np.inf)
             best[gained], values[gained] = trial[gained], value[gained]
             if len(outer):
@@ -138,6 +143,27 @@ def _outer_fitted(objective: Objective, outer: np.ndarray, candidates: np.ndarra
             trial = best.copy()
             trial[:, outer] += steps
     return best, values
+
+
+def _rescaled(objective: Objective, outer: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """With the outer coefficients brought near their best common multiple, by bisection on the likelihood's slope."""
+    low, high = np.full(len(candidates), -_WIDEST_SCALE), np.full(len(candidates), _WIDEST_SCALE)
+    scaled = candidates.copy()
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        scaled[:, outer] = candidates[:, outer] * np.exp(middle)[:, None]
+        value, gradient, _ = _points(objective, scaled)
+        with np.errstate(all="ignore"):
+            is_low = np.isfinite(value) & ((gradient * scaled)[:, outer].sum(axis=1) > 0)
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+    scaled[:, outer] = candidates[:, outer] * np.exp(low)[:, None]
+    return scaled
+
+
+def _points(objective: Objective, candidates: np.ndarray) -> list[np.ndarray]:
+    with np.errstate(all="ignore"):
+        points = zip(*(part.points(candidates) for part in objective.row_parts), strict=True)
+        return [np.sum(each, axis=0) for each in points]
 
 
 def _newton_steps(gradients: np.ndarray, informations: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from ...language.nodes import Function
 from ...numerics.newton import FLAT, Climb, Ending, Space, climb, spectrum
 from ..data.observed import Observed
 from ..likelihood.objective import Objective
+from ..likelihood.parts import RowPart
 from ..unknowns import Unknown
 from .closed_forms import closed_form
 from .curves import curve_starts, inner_predictors, logs_suit, with_outer_fitted
@@ -47,7 +48,7 @@ class Maximum(NamedTuple):
 def maximise(
     observed: Observed, objective: Objective, unknowns: Sequence[Unknown], given: np.ndarray, *, is_near: bool = False
 ) -> Maximum:
-    """`given` has a starting value, or NaN, for each of `unknowns`. If it `is_near` the maximum, no other is tried."""
+    """`given` has a start, or NaN, for each of `unknowns`. If it `is_near` the maximum, it may be the only one."""
     keys = [each.span.start for each in unknowns]
     region = region_of(objective.terms, keys)
     objective, basis, gram = straightened(objective, region)
@@ -55,10 +56,11 @@ def maximise(
     least = max(FLAT, 1e-7 * trouble.require_independent(gram, free, FLAT)[0][0])
     held = np.array([each.variable.partition("[")[0] in observed.system.latent for each in unknowns])
     search = _Search(objective, region, held)
-    if is_near:
+    result = closed_form(objective)
+    if is_near and not result:
         result = ascend(objective, np.linalg.solve(basis, given), region.space)
-    else:
-        result = closed_form(objective) or search.highest(basis, given)
+    if not result or (is_near and result.ending != Ending.MAXIMUM and search.is_possible):
+        result = search.highest(basis, given)
     if result.ending != Ending.MAXIMUM:
         if search.is_logistic:  # a term in every level's score is flat everywhere, which is not separation
             trouble.require_independent(objective.at(region.origin).information, free, least)
@@ -97,6 +99,11 @@ class _Search:
         self.is_curve = any(inner_predictors(each.function) for each in objective.terms)
 
     @property
+    def is_possible(self) -> bool:
+        """Other parts, such as an integral's, hold only near the coefficients for which they were made."""
+        return all(isinstance(each, RowPart) for each in self._whole.parts)
+
+    @property
     def is_logistic(self) -> bool:
         """Whether each log odds is known, or a sum of coefficients times columns. Any start will then do."""
         term, *others = self._whole.terms
@@ -115,7 +122,7 @@ class _Search:
         attempts = range(_STARTS_OF_A_MIXTURE if self._is_mixture else 1)
         starts = [grid_start(few, region, self._held, attempt) for attempt in attempts]
         if self.is_curve:
-            starts = curve_starts(few, region, starts[0]) + starts
+            starts = curve_starts(self._whole, region, starts[0]) + starts
         if (is_given := ~np.isnan(given)).any():  # first, so that it settles a tie, such as the order of classes
             own = region.nearest(np.linalg.solve(basis, np.where(is_given, given, basis @ starts[0])))
             own = np.where(np.isnan(own), starts[0], own)
@@ -124,7 +131,9 @@ class _Search:
         if result.ending == Ending.IMPOSSIBLE:
             result = self._best_of([grid_start(self._whole, region, self._held)])
         if not (self.is_curve or self._is_mixture or _is_sharp(result, region)):
-            result = self._highest([result, self._best_of(curve_starts(few, region, starts[-1], everywhere=True))])
+            result = self._highest(
+                [result, self._best_of(curve_starts(self._whole, region, starts[-1], everywhere=True))]
+            )
         return result
 
     def _best_of(self, starts: Sequence[np.ndarray]) -> Climb:

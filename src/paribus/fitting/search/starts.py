@@ -11,6 +11,7 @@ __all__ = ["grid_start"]
 _SIZES = 10.0 ** np.arange(-6, 6.1, 0.5)
 _GRID = np.r_[0.0, 0.5, 0.7, 0.9, 0.97, 2.0, -2.0, 5.0, -5.0, 7.0, -7.0, _SIZES, -_SIZES[10:19]]
 _FIRST_SCALES = np.array([1.0, 0.1, 0.01, 10.0, 100.0])
+_MOST_COMBINATIONS = 128
 _MOST_SWEEPS, _ROWS_AT_ONCE = 4, 512
 
 
@@ -21,11 +22,19 @@ def grid_start(objective: Objective, region: Region, held: np.ndarray, attempt: 
     """
     predictors = {tuple(each.places): each for each in objective.predictors}
     aims, rng = [(each.places, *_aim(each)) for each in predictors.values()], np.random.default_rng(attempt)
-    grid, levels = _grid(objective), np.arange(1, len(aims) + 1) / (len(aims) + 1)  # rising, as cuts must be
+    typical = _typical(objective)
+    grid, levels = _grid(typical), np.arange(1, len(aims) + 1) / (len(aims) + 1)  # rising, as cuts must be
     candidates = np.zeros((len(_FIRST_SCALES), len(held)))
     for level, (places, base, direction) in zip(rng.permutation(levels) if attempt else levels, aims, strict=True):
         scales = np.full(len(_FIRST_SCALES), 0.4) if held[places].all() else _FIRST_SCALES * level
         candidates[:, places] = base + np.outer(scales, direction)
+    if not attempt:  # a greedy search cannot leave a start whose arguments are in the wrong units together
+        choices = _combinations(len(typical), len(aims), rng)
+        in_units = np.tile(candidates[0], (choices.shape[1], 1))
+        for choice, (places, base, direction) in zip(choices, aims, strict=True):
+            if not held[places].all():
+                in_units[:, places] = base + np.outer(typical[choice], direction)
+        candidates = np.vstack([candidates, in_units])
     start, score = _best(objective, region.nearest(candidates))
     aims = [aims[each] for each in rng.permutation(len(aims))] if attempt else aims
     for _ in range(_MOST_SWEEPS):
@@ -40,14 +49,26 @@ def grid_start(objective: Objective, region: Region, held: np.ndarray, attempt: 
     return start
 
 
-def _grid(objective: Objective) -> np.ndarray:
-    """Round numbers, and those that the outcome's own size suggests; the smallest first."""
+def _typical(objective: Objective) -> np.ndarray:
+    """The levels that the outcome's own size suggests for a predictor."""
     outcome = np.concatenate([part.outcome[np.isfinite(part.outcome)] for part in objective.row_parts])
     with np.errstate(all="ignore"):
-        typical = np.r_[outcome.mean(), outcome.std(), np.quantile(outcome, [0.1, 0.5, 0.9])] if len(outcome) else 1.0
-        grid = np.unique(np.r_[_GRID, typical, 1 / typical, np.log(typical), -np.log(typical)])
-    grid = grid[np.isfinite(grid)]
+        mean, sd = (outcome.mean(), outcome.std()) if len(outcome) else (np.float64(1), np.float64(1))
+        levels = np.array([1.0, mean, sd, 1 / mean, np.log(mean), -np.log(mean), np.log(sd)])
+    return levels[np.isfinite(levels)]
+
+
+def _grid(typical: np.ndarray) -> np.ndarray:
+    """Round numbers, and some near the typical ones; the smallest first."""
+    grid = np.unique(np.r_[_GRID, typical, np.outer(typical[1:4], [0.1, 0.5, 2]).ravel()])
     return grid[np.lexsort((-grid, np.abs(grid)))]
+
+
+def _combinations(choices: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A column for each way to make `count` choices, or for a random few of them."""
+    if choices**count > _MOST_COMBINATIONS:
+        return rng.integers(choices, size=(count, _MOST_COMBINATIONS))
+    return np.indices((choices,) * count).reshape(count, -1)
 
 
 def _best(objective: Objective, candidates: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:

@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, ModelError, listing, suggest
-from ..graph import Dag
-from ..language.declarations import RESERVED
-from ..language.expressions import KEYWORDS
-from ..model import Model
-from ..progress import Progress
-from ..run import Run
-from ..tables import find_column, read_table, require_column
-from ..tables.targets import Spellings, read_targets
-from .data.observed import Observed
-from .families import ROWS_TO_CHOOSE, choose_equation, describe_column, exact_equation
+from ...errors import DataError, ModelError, listing, suggest
+from ...graph import Dag
+from ...language.declarations import RESERVED
+from ...language.expressions import KEYWORDS
+from ...model import Model
+from ...progress import Progress
+from ...run import Run
+from ...tables import find_column, read_table, require_column
+from ...tables.targets import Spellings, read_targets
+from ..data.observed import Observed
+from .factors import measure_of
+from .families import ROWS_TO_CHOOSE, choose_equation, exact_equation
 
 __all__ = ["Draft", "draft_model"]
 
@@ -33,7 +34,8 @@ class Draft(NamedTuple):
     notes: list[str]
 
 
-def draft_model(dag: Dag, data: Any, targets: str | None, progress: Progress | None) -> Draft:
+def draft_model(dag: Dag, data: Any, targets: str | None, also: Sequence[str], progress: Progress | None) -> Draft:
+    """`also` are other columns to keep."""
     nodes = [each for each in dag.order if each not in dag.latent]
     if not nodes:
         raise ModelError("The DAG has no observed node.", hint="Add one, or remove a `latent` flag.")
@@ -43,10 +45,15 @@ def draft_model(dag: Dag, data: Any, targets: str | None, progress: Progress | N
             f"A hidden cause confounds {listing(exposed)}, so setting it in a fitted model would not give its effect."
         )
         raise ModelError(message, hint="Measure the cause, or see the DAG's `front_door_sets` and `instruments`.")
-    table = _named(read_table(data.people if isinstance(data, Run) else data, "data", nodes), names, targets)
+    given = read_table(data.people if isinstance(data, Run) else data, "data", [*nodes, *also])
+    table = _named(given, names, targets, also)
     targets = targets and _TARGETS
     observed = Observed(Model(f"given {', '.join(names.values())}"), table, targets=targets)
-    columns = {node: describe_column(name, *found) for node, name in names.items() if (found := observed.column(name))}
+    columns = {
+        node: measure_of(name, *found, is_category=table[name].dtype == "category")
+        for node, name in names.items()
+        if (found := observed.column(name))
+    }
     shuffled = np.random.default_rng(0).permutation(len(table)) if len(table) > ROWS_TO_CHOOSE else observed.everyone
     notes = [f"`{node}` is called `{name}` in the model." for node, name in names.items() if node != name]
     lines, positive = [], set[str]()
@@ -118,8 +125,8 @@ def _names(nodes: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _named(table: pd.DataFrame, names: Mapping[str, str], targets: str | None) -> pd.DataFrame:
-    columns = {}
+def _named(table: pd.DataFrame, names: Mapping[str, str], targets: str | None, also: Sequence[str]) -> pd.DataFrame:
+    columns = {name: require_column(table, name, "data", labels=True) for name in also}
     for node, name in names.items():
         if find_column(table, node, "data") is None:
             hint = f"{suggest(node, map(str, table.columns), 'columns')} If it was not measured, mark it `[latent]`."

@@ -1,0 +1,138 @@
+"""`Cohort`: a problem's data, read and checked against its model."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..engine.data.setting import Options
+from ..errors import DataError, ModelError, suggest
+from ..language import Expr, Kind, parse_expression
+from ..language.declarations import RESERVED
+from ..language.nodes import And, Holds, Not, Or, Read
+from ..language.tree import find
+from ..language.written import Name
+from ..model import Model
+from ..tables import find_column
+from ..uncertainty.remembering import lasting
+from .data.observed import Observed, is_random
+from .data.units import Units, units_of
+from .likelihood.parts import Part
+from .problem import Problem
+
+__all__ = ["Cohort"]
+
+_LEAST_REWEIGHTED, _MOST_COPIES = 100_000, 20
+
+
+class Cohort(NamedTuple):
+    """`censored` has the condition under which each variable is only a lower bound."""
+
+    problem: Problem
+    observed: Observed
+    censored: dict[str, Expr]
+    units: Units
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Cohort":
+        observed = Observed(
+            _with_conditions(problem),
+            problem.data,
+            population=problem.population,
+            contacts=problem.contacts,
+            inputs=problem.inputs,
+            params=problem.params,
+            targets=problem.targets,
+            also=[name for name in (problem.weights, problem.cluster) if name],
+            fill_gaps=problem.missing == "model",
+        )
+        censored = {name: observed.variables[_condition_of(name)].equations[0] for name in problem.censored}
+        for condition in censored.values():
+            _require_truths(observed, condition)
+        return cls(problem, observed, censored, units_of(observed, problem.cluster, problem.weights))
+
+    def weighted(self, part: Part) -> Part:
+        """With the weights of its rows, less those that have none."""
+        if self.units.weights is None:
+            return part
+        weights = self.units.weights[part.rows]
+        if not weights.any():
+            term = part.row_parts[0].term
+            raise DataError(
+                f"Every row of `{term.label}` has a weight of 0.", *term.spans, hint="Write in its numbers."
+            )
+        return part.weighted(weights).subset(np.flatnonzero(weights) if not weights.all() else slice(None))
+
+    def lasting_problem(self) -> Problem:
+        """The problem with frames for files, and with only those columns of the data that have been read."""
+        problem, table = self.problem, self.observed.table
+        keys = (find_column(table, name, "data") for name in ("replicate", "id", "t"))
+        used = self.observed.used | {each.name for each in keys if each is not None}
+        data = table.loc[:, table.columns.isin(used)]
+        if problem.targets:  # which may name columns that the model lacks
+            data = data.assign(**{str(name): False for name in table.columns if name not in used})
+        tables: Any = lasting(problem.model, Options(contacts=problem.contacts, inputs=problem.inputs))
+        return replace(
+            problem, data=data, population=None, start=None, contacts=tables["contacts"], inputs=tables["inputs"]
+        )
+
+    def people(self, left_out: np.ndarray) -> pd.DataFrame | None:
+        """A population with the data's `given` columns and ids, if the model needs one.
+
+        Those who were `left_out` of the fit for want of such a value are left out here. With weights, people are
+        repeated in proportion, unless they have contacts.
+        """
+        observed, layout, given = self.observed, self.observed.layout, self.problem.model.system.given
+        if not given and not self.problem.contacts:
+            return None
+        if not all(observed.column(name) for name in given):
+            return None
+        rows = layout.firsts
+        if self.problem.contacts:
+            rows = rows[layout.replicate[rows] == 0]
+        else:
+            blank = np.any([np.isnan(observed.values(name)[rows]) for name in given], axis=0)
+            rows = rows[~(blank & np.isin(rows, left_out))]
+        people = pd.DataFrame({name: observed.cells(name, rows) for name in given}, index=range(len(rows)))
+        if self.units.weights is not None and not self.problem.contacts:
+            size = max(len(rows), min(_MOST_COPIES * len(rows), _LEAST_REWEIGHTED))
+            shares = np.cumsum(self.units.weights[rows])
+            return people.take(np.searchsorted(shares, (np.arange(size) + 0.5) / size * shares[-1])).reset_index(
+                drop=True
+            )
+        if (ids := find_column(observed.table, "id", "data")) is not None:
+            ids = ids.take(layout.table_rows(rows))
+            people = people.assign(id=ids.array) if ids.is_unique and not ids.hasnans else people
+        return people if len(people.columns) else None
+
+
+def _condition_of(name: str) -> str:
+    return f"censoring of {name}"
+
+
+def _with_conditions(problem: Problem) -> Model:
+    """The model with each condition as an outcome, which may read columns that the model does not have."""
+    model, variables = problem.model, problem.model.system.variables
+    for name in problem.censored:
+        if name not in variables or not is_random(variables[name]) or variables[name].type.kind == Kind.CATEGORY:
+            drawn = [each.name for each in model.system.visible if is_random(each) and each.type.kind != Kind.CATEGORY]
+            raise ModelError(f"`{name}` is not a drawn number, so it cannot be censored.", hint=suggest(name, drawn))
+    conditions = {_condition_of(name): text for name, text in problem.censored.items()}
+    names = find(Name, *(parse_expression(text, name) for name, text in conditions.items()))
+    columns = sorted({each.name for each in names} - variables.keys() - RESERVED)
+    model = model + f"given {', '.join(columns)}" if columns else model
+    return model.measuring(conditions) if conditions else model
+
+
+def _require_truths(observed: Observed, condition: Expr) -> None:
+    """A status of 1 or 2, as R's survival data have, would be true in every row."""
+    if isinstance(condition, Not | And | Or | Holds):
+        for each in condition.parts:
+            _require_truths(observed, each)
+    elif isinstance(condition, Read):
+        values = np.abs(observed.scope().numbers(condition))
+        if not (values == 0).any() and (other := values[np.abs(values - 1) > 0]).size:
+            hint = f"Compare it with a value, as in `{condition.span.text} == {other[0]:g}`."
+            message = f"`{condition.span.text}` is never 0, so as a condition it holds in every row."
+            raise DataError(message, condition.span, hint=hint)

@@ -1,0 +1,1 @@
+"""Equations for a bare `Dag`, chosen from its data."""

@@ -1,0 +1,244 @@
+"""`missing="model"`: the likelihood of what was seen, with each person's blanks summed or integrated out.
+
+It is right if values are missing at random: if being blank depends only on what was seen. A person with blanks is
+repeated once for each way to complete them, so lags, running summaries and transitions need no rules of their own.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import DataError, ModelError
+from ..language import PERSON, Expr, Role
+from ..language.nodes import AcrossPeople, Draw, Read, reads
+from ..language.system import reachable
+from ..language.tree import walk
+from ..limits import require_memory
+from .cohort import Cohort
+from .data.blanks import Scale, blank_rows, possible_values
+from .data.observed import Observed, is_random
+from .likelihood.equations import Equation, Equations
+from .likelihood.marginal import MarginalPart, ranges
+from .likelihood.objective import Objective
+from .likelihood.parts import RowPart
+from .likelihood.quadrature import MOST_DIMENSIONS, Quadrature
+from .likelihood.terms import NoRowsError, Term, make_term, term_of_defined_rows
+from .search.maximum import Maximum, maximise
+from .unknowns import Unknown
+
+__all__ = ["Blanks"]
+
+_MOST_COMPLETIONS = 2**14  # of one person
+_MOST_MOVES, _SETTLED = 12, 0.2  # of the nodes at one set of coefficients, in their standard deviations
+_MOST_ROUNDS, _UNCHANGED = 6, 0.05  # of fitting and moving the nodes, in standard errors
+
+
+@dataclass
+class _Pattern:
+    """The people whose blanks are of the same variables. `rows` has those of the blanks, for each person."""
+
+    people: np.ndarray
+    rows: np.ndarray
+    names: list[str]
+    scales: dict[int, Scale]  # by the position of each blank that is integrated
+    choices: np.ndarray  # for each way to fill the others, a value for every blank
+    quadrature: Quadrature  # for each person and choice
+
+    @property
+    def completions(self) -> int:
+        """Of each person."""
+        return len(self.choices) * Quadrature.size_in(len(self.scales))
+
+    def filled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The value of each blank in each completion, and the log of each completion's weight."""
+        nodes, log_weights = self.quadrature.nodes, self.quadrature.log_weights
+        values = np.repeat(np.tile(self.choices, (len(self.people), 1))[:, None, :], nodes.shape[1], axis=1)
+        for dimension, (position, scale) in enumerate(self.scales.items()):
+            values[:, :, position], slopes = scale.values(nodes[:, :, dimension])
+            log_weights = log_weights + slopes
+        return values.reshape(-1, len(self.names)), log_weights.ravel()
+
+
+class Blanks:
+    """A cohort's. `groups` are the equations that they bear on, each with those that a latent variable ties to it."""
+
+    def __init__(self, cohort: Cohort, equations: Equations) -> None:
+        self._cohort, self._observed = cohort, cohort.observed
+        self.rows = blank_rows(cohort.observed, but=cohort.censored)
+        self.groups = list(equations.groups([each for each in equations.all if self._bears_on(each)]))
+        self._is_complete = np.ones(len(cohort.observed.layout.firsts), bool)
+        for rows in self.rows.values():
+            self._is_complete[cohort.observed.layout.person[rows]] = False
+
+    @property
+    def notes(self) -> list[str]:
+        counts = ", ".join(f"{len(rows):,} of `{name}`" for name, rows in self.rows.items())
+        return [f"Blanks are integrated out, as missing at random: {counts}."] * bool(counts)
+
+    def require_harmless(self, term: Term, is_summed: bool) -> None:
+        """A term may drop only rows whose own value is blank, or that are completed elsewhere."""
+        rows = term.dropped[_is_seen(self._observed, term, term.dropped)]
+        if len(rows := rows[self._is_complete[self._observed.layout.person[rows]]] if is_summed else rows):
+            self._refuse(term.equations, rows)
+
+    def maximum(
+        self,
+        terms: Sequence[Term],
+        unknowns: Mapping[int, Unknown],
+        estimates: Mapping[int, float],
+        threads: int,
+    ) -> Maximum:
+        """Starting from `estimates`, made by `terms` that drop blanks. It marks the rows that it has `completed`."""
+        observed, keys = self._observed, list(unknowns)
+        own = [list(term.equations) for term in terms]
+        groups = own + [each for each in self.groups if not any(each[0] is group[0] for group in own)]
+        self._require_unshared([equation for group in groups for equation in group])
+        complete = []
+        for term in (each for each in terms if each.unknowns):
+            rows = np.flatnonzero(self._is_complete[observed.layout.person[term.rows]])
+            complete += [self._cohort.weighted(RowPart.of(term, keys).subset(rows))] if len(rows) else []
+        patterns, at = list(self._patterns()), np.array([estimates[key] for key in keys])
+        fixed = {key: value for key, value in estimates.items() if key not in unknowns}
+        for _ in range(_MOST_ROUNDS):
+            for _ in range(_MOST_MOVES):
+                part, used = self._completed(patterns, groups, keys, fixed)
+                if _moved(patterns, part, at) < _SETTLED:
+                    break
+            objective = Objective([*complete, self._cohort.weighted(part)], len(keys), threads)
+            found = maximise(observed, objective, list(unknowns.values()), at, is_near=True)
+            change, at = np.abs(found.estimates - at), found.estimates
+            errors = np.linalg.norm(found.basis @ found.root, axis=1)
+            if not any(each.scales for each in patterns) or (change <= _UNCHANGED * errors).all():
+                break
+        for term, rows in zip(terms, used, strict=False):
+            term.completed = np.intersect1d(term.dropped, rows)
+        return found
+
+    def _nodes(self, equation: Equation) -> list[Expr]:
+        """Its own, and those of the deterministic variables that it reads."""
+        variables = self._observed.variables
+        names = [each.name for each in reads(*equation.parts)]
+        reached = reachable(names, lambda name: () if is_random(variables[name]) else variables[name].parents)
+        derived = [
+            tree for name in sorted(reached) if not is_random(variables[name]) for tree in variables[name].equations
+        ]
+        return list(walk(*equation.parts, *derived))
+
+    def _bears_on(self, equation: Equation) -> bool:
+        names = {equation.variable.name, *(each.name for each in self._nodes(equation) if isinstance(each, Read))}
+        return not names.isdisjoint(self.rows)
+
+    def _require_unshared(self, equations: Sequence[Equation]) -> None:
+        for equation in equations:
+            for node in self._nodes(equation):
+                if isinstance(node, AcrossPeople) or (isinstance(node, Draw) and node.per != PERSON):
+                    message = f"`{equation.label}` ties people together, so blanks cannot be integrated out of it."
+                    raise ModelError(message, node.span, hint='Fill them in, or pass `missing="drop"`.')
+
+    def _patterns(self) -> Iterator[_Pattern]:
+        observed, layout, names = self._observed, self._observed.layout, list(self.rows)
+        possible = [possible_values(observed, observed.variables[name]) for name in names]
+        rows = np.concatenate(list(self.rows.values()))
+        kinds = np.repeat(np.arange(len(names)), [len(each) for each in self.rows.values()])
+        order = np.lexsort((rows, kinds, layout.person[rows]))
+        rows, kinds = rows[order], kinds[order]
+        people, firsts, counts = np.unique(layout.person[rows], return_index=True, return_counts=True)
+        for count in np.unique(counts):
+            cells = firsts[counts == count, None] + np.arange(count)
+            distinct, which = np.unique(kinds[cells], axis=0, return_inverse=True)
+            for number, pattern in enumerate(distinct.tolist()):
+                own, options = cells[which == number], [possible[each] for each in pattern]
+                scales = {at: each for at, each in enumerate(options) if isinstance(each, Scale)}
+                lists = [[math.nan] if isinstance(each, Scale) else each for each in options]
+                ways = math.prod(map(len, lists))
+                if len(scales) > MOST_DIMENSIONS or ways * Quadrature.size_in(len(scales)) > _MOST_COMPLETIONS:
+                    raise DataError(
+                        f"The person at {layout.describe(rows[own[0, 0]])} has {count} blanks, which can be filled in "
+                        f"over {_MOST_COMPLETIONS:,} ways.",
+                        hint="End their rows before the longest run of blanks, or leave them out.",
+                    )
+                centre, spread = (
+                    np.array([getattr(x, name) for x in scales.values()]) for name in ("centre", "spread")
+                )
+                yield _Pattern(
+                    people[counts == count][which == number],
+                    rows[own],
+                    [names[each] for each in pattern],
+                    scales,
+                    np.array(list(itertools.product(*lists))),
+                    Quadrature.around(centre, spread, len(own) * ways),
+                )
+
+    def _completed(
+        self,
+        patterns: Sequence[_Pattern],
+        groups: Sequence[Sequence[Equation]],
+        keys: list[int],
+        fixed: Mapping[int, float],
+    ) -> tuple[MarginalPart, list[np.ndarray]]:
+        """The part for the people with blanks, and the data's rows that each group of equations explains in it."""
+        layout = self._observed.layout
+        people = np.concatenate([each.people for each in patterns])
+        edges = np.r_[0, np.cumsum(np.concatenate([np.full(len(x.people), x.completions) for x in patterns]))]
+        inner, rows, log_weights = self._repeated(patterns, np.repeat(people, np.diff(edges)))
+        inner.fixed = fixed
+        parts, used = [], []
+        for group in groups:
+            used.append(rows[:0])
+            with suppress(NoRowsError):
+                term = term_of_defined_rows(inner, group, self._cohort.censored)
+                log_weights[inner.layout.person[term.dropped[_is_seen(inner, term, term.dropped)]]] = -np.inf
+                if (lost := np.maximum.reduceat(log_weights, edges[:-1]) == -np.inf).any():
+                    self._refuse(group, np.flatnonzero(np.isin(layout.person, people[lost])))
+                parts.append(RowPart.of(term, keys))
+                used[-1] = rows[term.rows]
+        completions = [inner.layout.person[each.rows] for each in parts]
+        return MarginalPart(layout.firsts[people], edges, log_weights, parts, completions), used
+
+    def _repeated(self, patterns: Sequence[_Pattern], people: np.ndarray) -> tuple[Observed, np.ndarray, np.ndarray]:
+        """The data of each completion's person, filled in; our row for each of its rows; and the log weights."""
+        layout = self._observed.layout
+        lengths = (layout.lasts + 1 - layout.firsts)[people]
+        hint = 'Use fewer rows, or pass `missing="drop"`.'
+        require_memory(64.0 * lengths.sum() * len(self._observed.variables), "Integrating these blanks out", hint)
+        rows, starts = ranges(layout.firsts[people], layout.lasts[people] + 1), np.cumsum(lengths) - lengths
+        columns, log_weights, done = {name: self._observed.values(name)[rows] for name in self.rows}, [], 0
+        for pattern in patterns:
+            values, weights = pattern.filled()
+            within = np.repeat(pattern.rows - layout.firsts[pattern.people, None], pattern.completions, axis=0)
+            for name, steps, each in zip(pattern.names, within.T, values.T, strict=True):
+                columns[name][starts[done : done + len(values)] + steps] = each
+            log_weights.append(weights)
+            done += len(values)
+        for name in (each for each in columns if self._observed.variables[each].role != Role.VARYING):
+            columns[name] = np.repeat(columns[name][starts], lengths)
+        inner = self._observed.repeated(rows, np.repeat(np.arange(len(people)), lengths), columns)
+        return inner, rows, np.concatenate(log_weights)
+
+    def _refuse(self, group: Sequence[Equation], rows: np.ndarray) -> None:
+        """Raise the usual error for what these rows lack."""
+        make_term(self._observed, group, self._cohort.censored, drop_missing=False, among=rows)
+
+
+def _is_seen(observed: Observed, term: Term, rows: np.ndarray) -> np.ndarray:
+    """Whether each row has a value that the term explains."""
+    names = [each.variable.name for each in term.equations if each.variable.name not in observed.system.latent]
+    seen = [np.ones(len(rows)) if name in observed.absent else observed.values(name)[rows] for name in names]
+    return ~np.isnan(np.fmax.reduce(seen or [np.ones(len(rows))]))
+
+
+def _moved(patterns: Sequence[_Pattern], part: MarginalPart, coefficients: np.ndarray) -> float:
+    """Move each pattern's nodes to the posterior, and return how far the farthest few went."""
+    if not any(each.scales for each in patterns):
+        return 0.0
+    shares, done, moves = np.concatenate([each.posterior(coefficients)[1] for each in part.chunks]), 0, []
+    for pattern in patterns:
+        own = shares[done : done + len(pattern.people) * pattern.completions]
+        own, done = own.reshape(len(pattern.people) * len(pattern.choices), -1), done + len(own)
+        pattern.quadrature, distances = pattern.quadrature.moved(own)
+        moves.append((distances * own.sum(axis=1)).reshape(len(pattern.people), -1).sum(axis=1))
+    return float(np.quantile(np.concatenate(moves), 0.99))

@@ -1,0 +1,63 @@
+"""`Problem`: all that a fit is made from, which a `Fit` keeps so that it can be made again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+from ..errors import ModelError
+from ..model import Model
+from ..uncertainty.uncertain import Functions
+from ..validation import whole_number
+
+__all__ = ["Errors", "Missing", "Problem"]
+
+Missing = Literal["error", "drop", "model"]
+Errors = Literal["sandwich", "model"]
+
+_LEAST_RESAMPLES, _MOST_RESAMPLES = 20, 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`fit` describes the fields. `params` are other values for the model's parameters."""
+
+    model: Model
+    data: Any
+    population: Any = None
+    contacts: Mapping[str, Any] = field(default_factory=dict)
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    params: Mapping[str, float] = field(default_factory=dict)
+    targets: str | None = None
+    censored: Mapping[str, str] = field(default_factory=dict)
+    missing: Missing = "error"
+    weights: str | None = None
+    cluster: str | None = None
+    errors: Errors = "sandwich"
+    bootstrap: int | None = None
+    seed: int = 0
+    start: Any = None
+
+    def __post_init__(self) -> None:
+        if self.missing not in ("error", "drop", "model"):
+            raise ModelError(f"`missing` cannot be {self.missing!r}.", hint='It is "error", "drop" or "model".')
+        if self.errors not in ("sandwich", "model"):
+            raise ModelError(f"`errors` cannot be {self.errors!r}.", hint='It is "sandwich" or "model".')
+        if not isinstance(self.censored, Mapping) or not all(isinstance(x, str) for x in self.censored.values()):
+            raise ModelError("`censored` must give a condition for each variable.", hint='Write {"time": "not died"}.')
+        for name in ("targets", "weights", "cluster"):
+            if not isinstance(getattr(self, name), str | None):
+                raise ModelError(f"`{name}` must be the name of a column.", hint="Add the values to the data.")
+        if self.bootstrap is not None:
+            whole_number("bootstrap", self.bootstrap, _LEAST_RESAMPLES, _MOST_RESAMPLES)
+        for name in ("weights", "cluster", "bootstrap"):
+            if self.errors == "model" and getattr(self, name) is not None:
+                raise ModelError(
+                    f"The model's own standard errors take no account of `{name}`.", hint="Leave `errors` out."
+                )
+
+    def state(self) -> Mapping[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"model": str(self.model)}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any], functions: Functions) -> Self:
+        return cls(**{**state, "model": Model(state["model"], functions)})

@@ -1,0 +1,201 @@
+"""The sandwich variance, which holds even where an equation has the wrong spread or a unit's rows are alike.
+
+It is the spread of the units' scores. A fit is drawn toward each unit, which shrinks that unit's score, so each is
+stretched back by its leverage (Bell and McCaffrey 2002). Degrees of freedom come from how evenly the units share
+the information on a coefficient.
+
+Everything here is in *whitened* coordinates, in which the model's own variance is the identity.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.units import Units
+from ..likelihood.parts import Part, RowPart, spread_over
+from ..search.closed_forms import is_uniform
+from ..search.maximum import Maximum
+
+__all__ = ["Scatter", "joint_root", "model_scatter", "sandwich", "square_root"]
+
+_UNITS_TO_LINK = 10_000  # on which the correlation between separately fitted equations is measured
+_MOST_LINKED = 200  # coefficients; with more, such equations count as independent
+_PLENTY = 500  # units for each coefficient, past which leverage matters only if a few units dominate
+_HEAVY, _MOST_HEAVY = 0.1, 300  # a unit with more leverage is stretched in each direction by its own amount
+_MOST_LEVERAGE, _ALONE = 0.9, 0.999
+
+
+class Scatter(NamedTuple):
+    """Of one maximum's scores.
+
+    Attributes:
+        variance: Of the estimates.
+        uncorrected: The same, with no allowance for leverage.
+        freedom: Of each coefficient's standard error.
+        scores: Those of some units, the same for all maxima; or None if it is not linked to the others.
+    """
+
+    variance: np.ndarray
+    uncorrected: np.ndarray
+    freedom: np.ndarray
+    scores: np.ndarray | None = None
+
+
+def model_scatter(maximum: Maximum) -> Scatter:
+    """What the model itself implies: the inverse of the observed information."""
+    identity = np.eye(maximum.root.shape[1])
+    return Scatter(identity, identity, np.full(len(maximum.keys), np.inf))
+
+
+def sandwich(maximum: Maximum, units: Units) -> Scatter:
+    objective = maximum.objective
+    if is_uniform(objective):  # its ends are not where a score is zero
+        return model_scatter(maximum)
+    if units.of_row is None and len(objective.parts) == 1 and (found := _of_many_rows(maximum, units)):
+        return found
+    rows_in = sum(np.bincount(units.of(_rows_that_count(part)), minlength=units.size) for part in objective.parts)
+    present = np.count_nonzero(rows_in)
+    if present < 2 and units.of_row is not None:  # such as one series for the whole population
+        return sandwich(maximum, Units(None, len(units.of_row), "row"))._replace(scores=None)
+    scores = _summed_scores(maximum, units)
+    uncorrected, linked = scores @ scores.T, _linked(units)
+    if present > _PLENTY * len(scores) and _is_even(np.square(scores).max(axis=1), 0.01, uncorrected):
+        return Scatter(uncorrected, uncorrected, np.full(len(maximum.keys), present - 1.0), scores[:, linked])
+    unseen, freedom = _stretch(maximum, units, scores, np.asarray(rows_in))
+    return Scatter(scores @ scores.T + unseen, uncorrected, freedom, scores[:, linked])
+
+
+def joint_root(maxima: Sequence[Maximum], scatters: Sequence[Scatter]) -> np.ndarray:
+    """A square root of the covariance of all the maxima's coefficients, in their order."""
+    edges = np.cumsum([0, *(len(each.variance) for each in scatters)])
+    heights = np.cumsum([0, *(len(each.keys) for each in maxima)])
+    root = np.zeros((heights[-1], edges[-1]))
+    for at, (maximum, scatter) in enumerate(zip(maxima, scatters, strict=True)):
+        own = maximum.basis @ maximum.root @ square_root(scatter.variance)
+        root[heights[at] : heights[at + 1], edges[at] : edges[at + 1]] = own
+    linked = {at: each.scores for at, each in enumerate(scatters) if each.scores is not None}
+    if len(linked) < 2 or edges[-1] > _MOST_LINKED:
+        return root
+    standard = np.zeros((edges[-1], max(each.shape[1] for each in linked.values())))
+    for at, scores in linked.items():
+        standard[edges[at] : edges[at + 1]] = square_root(scores @ scores.T, inverse=True) @ scores
+    correlation = standard @ standard.T
+    for low, high in pairwise(edges):
+        correlation[low:high, low:high] = np.eye(high - low)
+    return root @ square_root(correlation)
+
+
+def square_root(matrix: np.ndarray, inverse: bool = False) -> np.ndarray:
+    """The symmetric one, of the part that is positive."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > 1e-13 * max(values[-1], 0)
+    return vectors[:, kept] * values[kept] ** (-0.5 if inverse else 0.5) @ vectors[:, kept].T
+
+
+def _of_many_rows(maximum: Maximum, units: Units) -> Scatter | None:
+    """Without keeping each row's scores. None if there are few rows, or signs that a few of them dominate."""
+    objective, root, (part,) = maximum.objective, maximum.root, maximum.objective.parts
+    if not isinstance(part, RowPart) or len(part.chunks) < 4 or part.size < _PLENTY * objective.width:
+        return None
+    by_chunk = np.array(
+        [root.T @ each @ root for each in objective.by_chunk(lambda x: _products(x.scores(maximum.at)))]
+    )
+    variance, most = by_chunk.sum(axis=0), np.diagonal(by_chunk, axis1=1, axis2=2).max(axis=0)
+    if not _is_even(most, 1.5 / len(by_chunk), variance):
+        return None
+    linked = _linked(units)
+    places = np.minimum(np.searchsorted(part.rows, linked), part.size - 1)
+    is_ours, scores = part.rows[places] == linked, np.zeros((len(variance), len(linked)))
+    if is_ours.any():
+        scores[:, is_ours] = root.T @ np.hstack([x.scores(maximum.at) for x in part.subset(places[is_ours]).chunks])
+    return Scatter(variance, variance, np.full(len(maximum.keys), part.size - 1.0), scores)
+
+
+def _products(scores: np.ndarray) -> np.ndarray:
+    return scores @ scores.T
+
+
+def _is_even(greatest: np.ndarray, share: float, variance: np.ndarray) -> bool:
+    """Whether no piece holds more than a share of the variance, and none has vanished, as a lone row's would."""
+    return bool((greatest < share * np.diag(variance)).all() and np.linalg.eigvalsh(variance)[0] > 0.01)
+
+
+def _linked(units: Units) -> np.ndarray:
+    return spread_over(units.size, _UNITS_TO_LINK) if units.size > 2 * _UNITS_TO_LINK else np.arange(units.size)
+
+
+def _rows_that_count(part: Part) -> np.ndarray:
+    return part.rows if part.weights is None else part.rows[part.weights > 0]
+
+
+def _summed_scores(maximum: Maximum, units: Units) -> np.ndarray:
+    total = np.zeros((maximum.objective.width, units.size))
+    for rows, scores in maximum.objective.by_chunk(lambda chunk: (chunk.rows, chunk.scores(maximum.at))):
+        _add_by_unit(total, units.of(rows), scores)
+    return maximum.root.T @ total
+
+
+def _add_by_unit(total: np.ndarray, units: np.ndarray, values: np.ndarray) -> None:
+    first = units.min()
+    for sums, each in zip(total[:, first : units.max() + 1], values, strict=True):
+        sums += np.bincount(units - first, each)
+
+
+def _stretch(maximum: Maximum, units: Units, scores: np.ndarray, rows_in: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Correct `scores` in place. Return the variance that no score shows, and each coefficient's degrees of freedom.
+
+    A direction that rests on one unit alone, as the coefficient of a level with one row does, has a score of zero,
+    and takes the model's own variance.
+    """
+    objective, root, present, size = (
+        maximum.objective,
+        _without_spreads(maximum),
+        np.count_nonzero(rows_in),
+        len(scores),
+    )
+    leverages = np.zeros((1, units.size))
+    for rows, each in objective.by_chunk(lambda chunk: (chunk.rows, chunk.leverages(maximum.at, root))):
+        _add_by_unit(leverages, units.of(rows), each[None])
+    (leverages,), least = leverages, min(1 / present, _MOST_LEVERAGE)
+    order = np.argsort(-leverages, kind="stable")[: np.count_nonzero(leverages > _HEAVY)]
+    heavy = order[: max(_MOST_HEAVY, np.count_nonzero(leverages > _MOST_LEVERAGE))] if present > 1 else order[:0]
+    stretches = (1 - np.clip(leverages / np.clip(rows_in, 1, size), least, _MOST_LEVERAGE)) ** -0.5
+    stretches[heavy] = 1
+    scores *= stretches
+    contrasts = maximum.basis @ maximum.root
+    contrasts /= np.linalg.norm(contrasts, axis=1, keepdims=True) + 1e-300
+    unseen, shares = np.eye(size) * (present == 1), np.zeros((len(heavy), len(contrasts)))
+    for at, (unit, information) in enumerate(zip(heavy, _informations(maximum, units, heavy), strict=True)):
+        values, vectors = np.linalg.eigh(root.T @ information @ root)
+        alone = np.abs(values - 1) < 1 - _ALONE
+        scores[:, unit] = vectors @ (vectors.T @ scores[:, unit] / np.sqrt(1 - np.clip(values, least, _MOST_LEVERAGE)))
+        unseen += vectors[:, alone] @ vectors[:, alone].T
+        shares[at] = np.square(contrasts @ vectors) @ np.where(alone, 0, np.clip(values, 0, 1))
+    rest = np.maximum(1 - shares.sum(axis=0), 0)
+    effective = (shares.sum(axis=0) + rest) ** 2 / (np.square(shares).sum(axis=0) + rest**2 / present)
+    return unseen, np.maximum(effective - 1, 1) if present > 1 else np.full(len(contrasts), np.inf)
+
+
+def _without_spreads(maximum: Maximum) -> np.ndarray:
+    """Its root, less the rows of spreads such as a normal `sd`: a far outlier informs one, but pulls no mean closer."""
+    covariance = maximum.root @ maximum.root.T
+    scale = np.sqrt(np.diag(covariance)) + 1e-300
+    is_apart = (np.abs(covariance / scale / scale[:, None]) > 0.2).sum(axis=1) == 1
+    is_spread = is_apart & (maximum.limits[:, 0] >= 0) & (maximum.limits[:, 1] > 1) & (len(scale) > 1)
+    return np.where(is_spread[:, None], 0, maximum.root)
+
+
+def _informations(maximum: Maximum, units: Units, chosen: np.ndarray) -> Iterator[np.ndarray]:
+    """That of each of some units."""
+    parts, width = maximum.objective.parts, maximum.objective.width
+    labels = [units.of(part.rows) for part in parts] if len(chosen) else []
+    orders = [np.argsort(each, kind="stable") for each in labels]
+    edges = [np.searchsorted(each[order], [chosen, chosen + 1]) for each, order in zip(labels, orders, strict=True)]
+    for at in range(len(chosen)):
+        total = np.zeros((width, width))
+        for part, order, (starts, ends) in zip(parts, orders, edges, strict=True):
+            for chunk in part.subset(order[starts[at] : ends[at]]).chunks if ends[at] > starts[at] else ():
+                total += chunk.point(maximum.at).information
+        yield total

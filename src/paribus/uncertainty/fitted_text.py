@@ -1,0 +1,196 @@
+"""A fitted model's text, whose closing comments carry the uncertainty of its numbers.
+
+`docs/fitting.md` describes the format. A number is found by its line's name and its digits, so lines may be added
+and moved.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..engine.data.setting import Options, Setting
+from ..errors import ModelError, Source, Span, listing
+from ..language import Expr
+from ..language.nodes import Number, Unknown
+from ..language.tree import walk
+from ..language.written import Definition, TransitionLine
+from ..model import Model
+from .estimates import Estimates, triangular
+from .uncertain import Draws, Functions, Uncertain
+
+__all__ = ["FittedText", "uncertainty_comments"]
+
+FORMAT_VERSION = 1
+_MARK = "#~ "
+_BLOCK = re.compile(r"^[ \t]*#~ fit .*(?:\n[ \t]*#~ (?!fit ).*)*", re.MULTILINE)
+_DIGITS = re.compile(r"[\d.][\d.eE+-]*")
+_HEADING = "# The uncertainty of the fit: each estimate, and its row of a square root of their covariance."
+
+
+class _Place(NamedTuple):
+    """Of a number: the `ordinal`-th with these digits, from 1, in the lines with this name."""
+
+    line: str
+    digits: str
+    ordinal: int
+
+
+def uncertainty_comments(
+    model: Model, numbers: Sequence[str], estimates: Estimates, precision: np.ndarray, held: Mapping[str, float]
+) -> str:
+    """For `model` once it has `numbers` in place of its `?`s. `held` are the parameters that the fit rests on."""
+    places = [place for place, node in _numbers_of(model, numbers) if isinstance(node, Unknown)]
+    root = triangular(estimates.root)
+    header = [f"{_MARK}fit {FORMAT_VERSION} df={estimates.freedom:.4g}", *(f"{x}={held[x]!r}" for x in sorted(held))]
+    lines = [_HEADING, " ".join(header)]
+    for at, (name, place) in enumerate(zip(estimates.names, places, strict=True)):
+        low, high = estimates.limits[at]
+        scale = "logit" if estimates.in_logits[at] else "log" if estimates.in_logs[at] else f"{low:g}..{high:g}"
+        row = np.pad(root[at], (0, len(root)))[: at + 1]
+        first = min(np.flatnonzero(np.abs(row) > 1e-4 * precision[at]), default=at)
+        cells = [f"{x:.{max(3, min(math.ceil(math.log10(abs(x) / precision[at] + 1)) + 3, 17))}g}" for x in row[first:]]
+        where = place.line + f"#{place.ordinal}" * (place.ordinal > 1)
+        words = [name, where, numbers[at], *[scale] * bool(low >= 0 or estimates.in_logs[at])]
+        lines.append(f"{_MARK}{' '.join(words)} : {' '.join(cells)}")
+    return "\n".join(lines)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedText(Uncertain):
+    """A model with such comments. It has a set of `estimates` for each fit that went into it."""
+
+    KIND = "fitted text"
+
+    model: Model
+    estimates: tuple[Estimates, ...]
+    rests_on: Mapping[str, float]
+    edited: tuple[str, ...]  # the estimates whose numbers are no longer in the text
+    _parametric: Model
+
+    @classmethod
+    def of(cls, model: Model) -> FittedText | None:
+        """None for a model that carries no uncertainty."""
+        return model.remembered("fitted text", lambda: cls._read(model)) if _MARK in str(model) else None
+
+    @classmethod
+    def _read(cls, model: Model) -> FittedText | None:
+        text = str(model)
+        if not (blocks := [_read_block(text, each) for each in _BLOCK.finditer(text)]):
+            return None
+        spans = {place: node.span for place, node in _numbers_of(Model(text, model.functions))}
+        taken, edited, declared = set(model.system.variables), list[str](), list[str]()
+        changes: dict[int, tuple[int, str]] = {}
+        found = []
+        for estimates, places, _ in blocks:
+            names, kept = list(estimates.names), [at for at, place in enumerate(places) if place in spans]
+            edited += [name for name, place in zip(names, places, strict=True) if place not in spans]
+            for at in kept:
+                while names[at] in taken:
+                    names[at] += "_"
+                taken.add(names[at])
+                span, value = spans.pop(places[at]), float(estimates.values[at])
+                start = span.start + span.text.index(places[at].digits)
+                changes[start] = len(places[at].digits), f"(-{names[at]})" if value < 0 else names[at]
+                declared.append(f"param {names[at]} = {value!r}")
+            found.append(_only(replace(estimates, names=tuple(names)), kept))
+        for start, (length, name) in sorted(changes.items(), reverse=True):
+            text = text[:start] + name + text[start + length :]
+        parametric = Model("\n".join([*declared, _BLOCK.sub("", text)]), model.functions)
+        rests_on = {name: value for _, _, held in blocks for name, value in held.items() if name in model.params}
+        return cls(model, tuple(each for each in found if each.names), rests_on, tuple(edited), parametric)
+
+    @property
+    def parametric(self) -> Model:
+        return self._parametric
+
+    @property
+    def held(self) -> frozenset[str]:
+        return frozenset(self.rests_on)
+
+    def sample(self, count: int, seed: int) -> Draws:
+        samples = [each.sample(count, seed + number) for number, each in enumerate(self.estimates)]
+        columns = {name: values for each in samples for name, values in each.columns.items()}
+        return Draws(columns, {name: value for each in samples for name, value in each.estimates.items()})
+
+    def at_estimates(self) -> Uncertain:
+        return replace(self, rests_on={})
+
+    def adapted(self, options: Options) -> Uncertain:
+        values = {**self.model.params, **(options.get("params") or {})}
+        if changed := [name for name, value in self.rests_on.items() if np.any(values[name] != value)]:
+            raise ModelError(
+                f"The model's numbers were estimated with other values of {listing(changed)}, and its text has no data "
+                "to estimate them again.",
+                hint='Use the `Fit` itself, or a file that it saved. To keep the numbers, pass `params="estimates"`.',
+            )
+        return self
+
+    def cautions(self, worlds: Sequence[Model], setting: Setting) -> Sequence[str]:
+        said = f"The text no longer has the estimate of {listing(self.edited)}, so any number there is taken as exact."
+        return [said] * bool(self.edited)
+
+    def state(self) -> Mapping[str, Any]:
+        return {"text": str(self.model)}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any], functions: Functions) -> Self:
+        found = cls.of(Model(state["text"], functions))
+        assert isinstance(found, cls)
+        return found
+
+
+def _numbers_of(model: Model, for_unknowns: Sequence[str] = ()) -> Iterator[tuple[_Place, Expr]]:
+    """Each number and `?` of a model that has one source, in the order of the text."""
+    counts, filling = Counter[tuple[str, str]](), iter(for_unknowns)
+    for line in (each for each in model.statements if isinstance(each, Definition)):
+        trees = line.body, line.where, line.destination if isinstance(line, TransitionLine) else None
+        leaves = {node.span.start: node for node in walk(*trees) if isinstance(node, Number | Unknown)}
+        for _, node in sorted(leaves.items()):
+            if digits := _DIGITS.search(next(filling, "") if isinstance(node, Unknown) else node.span.text):
+                counts[line.name, digits[0]] += 1
+                yield _Place(line.name, digits[0], counts[line.name, digits[0]]), node
+
+
+def _read_block(text: str, block: re.Match[str]) -> tuple[Estimates, list[_Place], dict[str, float]]:
+    header, *lines = (line.split()[1:] for line in block[0].splitlines())
+    size, places = len(lines), list[_Place]()
+    values, root, limits = np.zeros(size), np.zeros((size, size)), np.tile([-np.inf, np.inf], (size, 1))
+    scales, at = [""] * size, -1
+    try:
+        if int(header[1]) > FORMAT_VERSION:
+            message = f"The uncertainty has format {header[1]}, and this Paribus reads up to {FORMAT_VERSION}."
+            raise ModelError(message, hint="Upgrade Paribus.")
+        freedom, *held = ((name, float(value)) for name, value in (each.split("=") for each in header[2:]))
+        for at, words in enumerate(lines):
+            (name, where, number, *scale), cells = words[: words.index(":")], words[words.index(":") + 1 :]
+            line, _, count = where.partition("#")
+            places.append(_Place(line, number.lstrip("-"), int(count or 1)))
+            values[at], root[at, at + 1 - len(cells) : at + 1] = float(number), [float(each) for each in cells]
+            if scale and scale[0] in ("log", "logit"):
+                scales[at] = scale[0]
+            elif scale:
+                limits[at] = [float(each) for each in scale[0].split("..")]
+            if not (name.isidentifier() and np.isfinite([values[at], *root[at]]).all() and freedom[1] > 0):
+                raise ValueError
+    except (ValueError, IndexError):
+        start = block.start() + sum(map(len, block[0].splitlines(keepends=True)[: at + 1]))
+        span = Span(Source(text), start, start + len(block[0].splitlines()[at + 1]))
+        hint = "Fit the model again. To take its numbers as exact, delete all the lines that begin with `#~`."
+        raise ModelError("This line of the fit's uncertainty is damaged.", span, hint=hint) from None
+    in_logs, in_logits = (np.array([each == word for each in scales], bool) for word in ("log", "logit"))
+    names = tuple(words[0] for words in lines)
+    return Estimates(names, values, root, limits, in_logs, in_logits, freedom[1]), places, dict(held)
+
+
+def _only(estimates: Estimates, kept: list[int]) -> Estimates:
+    arrays: Any = {
+        name: getattr(estimates, name)[kept] for name in ("values", "root", "limits", "in_logs", "in_logits")
+    }
+    return replace(estimates, names=tuple(estimates.names[at] for at in kept), **arrays)
