@@ -47,7 +47,7 @@ def test_every_verb_has_the_shared_options_that_make_sense_for_it():
     assert lacking("--json") == showing
     assert lacking("--out") == listing | {"explore"}
     assert lacking("--plot") == showing | listing | {"counterfactual"}
-    assert lacking("--seed") == {"dag", "examples", "fit"}
+    assert lacking("--seed") == {"dag", "examples"}
 
 
 def test_a_list_takes_commas_or_repeats(result):

@@ -177,7 +177,7 @@ class RowPart(Part):
             value, gradient, information = (each[0] for each in self.points(coefficients[None], careful))
             if not np.isfinite(value):
                 break
-            if np.isfinite(gradient.sum() + information.sum()):
+            if np.isfinite(gradient).all() and np.isfinite(information).all():
                 return Point(float(value), gradient, information)
         return Point(-np.inf, np.zeros_like(gradient), np.zeros_like(information))
 
