@@ -189,3 +189,14 @@ def test_the_verb_gives_what_the_library_does(tmp_path, capsys):
     result = weighed(arms=["", "treated = 1"], draws=200)
     assert json.loads(capsys.readouterr().out)["rows"][1]["icer"] == result.to_frame()["icer"][1]
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "curves.csv"), result.curves(), check_dtype=False)
+
+
+def test_a_posterior_is_combined_with_priors_for_costs():
+    model = pb.Model("param n = 1\nparam gain = 0 ~ Normal(0, 1)\ntreated = 0\nseen ~ Normal(gain, 1, per=population)")
+    posterior = pb.calibrate(model + "outcome y = seen", {"y": 2}, draws=2000, seed=1)
+    costs = "param price = 100 ~ Normal(100, 40)\noutcome cost = price * treated\noutcome qalys = gain * treated"
+    result = weighed(posterior + costs)
+    assert list(result.partial_evpi) == ["gain", "price"]
+    gains = PRICES[:, None] * posterior.draws["gain"].to_numpy() - 100
+    known = (gains.clip(0) + normal_loss(gains, 40)).mean(axis=1)
+    np.testing.assert_allclose(result.evpi, known - gains.mean(axis=1).clip(0), atol=2.5)

@@ -40,7 +40,7 @@ def test_a_killed_job_resumes_and_ends_with_the_same_bits(tmp_path, monkeypatch)
     job = partial(compare, script["simulate"], "y", {"dose": [0, 1]}, width=0.3, min_runs=100, threads=1)
     whole = job(seed=5, store=tmp_path / "whole.db")
     with monkeypatch.context() as patch:
-        patch.setenv("FATAL_SEED", str(int(read_store(tmp_path / "whole.db")["seed"].iloc[-100])))
+        patch.setenv("FATAL_SEED", str(int(read_store(tmp_path / "whole.db")["seed"].iloc[-1])))
         patch.setenv("PYTHONPATH", pb.__path__[0] + "/..")
         assert subprocess.run([sys.executable, "-c", SCRIPT, tmp_path / "killed.db"]).returncode == -signal.SIGKILL
     resumed = job(store=tmp_path / "killed.db")
