@@ -34,6 +34,7 @@ nav:
   - Write a model:
       - language.md
       - Contacts: contacts.md
+      - births.md
       - distributions.md
       - time-to-event.md
       - space.md

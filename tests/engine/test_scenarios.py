@@ -113,15 +113,11 @@ def test_a_cluster_trial_randomises_whole_villages_and_shows_herd_protection():
 
 def test_deaths_follow_the_life_table_and_births_the_mothers():
     table = pd.DataFrame([(a, s, 0.002 * a * (1 + (s == "male"))) for a in range(111) for s in ("female", "male")])
-    run = pb.example("life_course").simulate(
-        steps=15,
-        seed=1,
-        inputs={"mortality": table.set_axis(["age", "sex", "q"], axis=1)},
-        record=["life", "age", "sex"],
-    )
-    now, then = run.panel[run.panel.t > 0].reset_index(), run.panel[run.panel.t < 15].reset_index()
-    risk = (0.002 * then.age * (1 + (then.sex == "male")))[then.life == "alive"]
-    assert abs(run.series.life_dead.iloc[-1] - risk.sum()) < SIGMAS * np.sqrt((risk * (1 - risk)).sum())
-    assert list(-run.series.life_unborn.diff()[1:]) == list(run.series.births[1:])
-    lived = (then.life == "alive") & (now.life == "alive")
-    assert ((now.age - then.age) == lived).all()
+    inputs = {"mortality": table.set_axis(["age", "sex", "q"], axis=1)}
+    run = pb.example("life_course").simulate(steps=15, seed=1, inputs=inputs, record=["age", "sex"])
+    then = run.panel[run.panel.t > run.panel.groupby("id").t.transform("min")].eval("age = age - 1")
+    risks = {"deaths": 0.002 * then.age * (1 + (then.sex == "male"))}
+    risks["births"] = 0.066 * ((then.sex == "female") & then.age.between(15, 44))
+    for name, risk in risks.items():
+        assert abs(run.series[name].sum() - risk.sum()) < SIGMAS * np.sqrt((risk * (1 - risk)).sum())
+    assert run.series.living.iloc[-1] == 10_000 + (run.series.births - run.series.deaths).sum()

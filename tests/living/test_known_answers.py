@@ -37,6 +37,7 @@ def test_growth_and_the_age_distribution_follow_a_leslie_matrix():
         """
         given fertility[age], survival[age]
         age[0] = 0
+        age[birth] = 0
         age[t] = age[t-1] + 1
         birth with probability fertility[age[t-1]]
         leave with probability 1 - survival[age[t-1]]
@@ -126,13 +127,14 @@ def test_outcomes_are_read_at_the_last_step_and_averaged_over_all_who_lived():
     ]
     assert run.people.left.tolist()[:3] == [3, 2, 1]
     assert run.series.here.tolist() == [3, 3, 3, 2, 1]
-    assert run.series.here_before.tolist()[1:] == [3, 2, 1, 1]
+    assert run.series.here_before.tolist()[1:] == [3, 2, 2, 1]
     assert run.outcomes.iloc[0].tolist()[1:] == [2.75, 3, 3, 1]
 
 
 def test_someone_who_has_left_gives_their_last_values_long_after():
     model = pb.Model("""
         age[0] = 0
+        age[birth] = 0
         age[t] = age[t-1] + 1
         birth when age[t-1] == 1
         leave when age[t] == 3 + id % 2
