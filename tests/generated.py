@@ -55,10 +55,11 @@ class Generator:
     """Each variable reads only those made before it, or the past of those with a start, so there is no cycle.
 
     Without `interacting`, no line reads other people. With `random_layers`, some contacts are drawn.
+    With `turnover`, people are born, arrive and leave.
     """
 
-    def __init__(self, seed, interacting=True, random_layers=False):
-        self.rng, self.interacting = random.Random(seed), interacting
+    def __init__(self, seed, interacting=True, random_layers=False, turnover=False):
+        self.rng, self.interacting, self.turnover = random.Random(seed), interacting, turnover
         self.groups = ["family", "peers", *(["team", "flat", "desk"] if random_layers else [])]
         self.layers = [*self.groups, "friends", "fans", *(["web", "ring", "hubs", "casual"] if random_layers else [])]
         self.lines = [*HEADER, *(RANDOM_LAYERS if random_layers else []), f"param dt = {self.pick(1, 1, 0.5)}"]
@@ -76,6 +77,8 @@ class Generator:
         self.timed = True
         self.lines += [f"outcome o{number} = {self.anything()}" for number in range(2)]
         self.lines.append(f"loose[t] = {self.anything()}")
+        if turnover:
+            self.comings_and_goings()
         if self.machines:
             first, last = self.machines[0], self.machines[-1]
             area = (
@@ -90,6 +93,46 @@ class Generator:
     def pick(self, *options):
         chosen = self.rng.choice([option for option in options if option is not None])
         return chosen() if callable(chosen) else chosen
+
+    def comings_and_goings(self):
+        name, late = self.pick(*self.lagged), self.condition(0)
+        past = f"{name}[t-1] == 'A'" if name[0] == "s" else f"{name}[t-1] > 0.3"
+        share = f"mean({past}, default=0)" if self.interacting else "0.5"
+        self.ways = [
+            self.pick(
+                f"birth at rate 0.1 + 0.4*({past}) + 0.1*{share}",
+                f"birth 1 + (age > 60) with probability 0.15 + 0.1*({past})",
+                f"birth Poisson(1.2) when {past} and t % 3 == 1",
+            ),
+            *self.rng.sample(
+                [
+                    f"arrive {self.pick('Poisson(0.7)', '2*(t == 3)')}",
+                    f"leave at rate 0.1 + age/300 + 0.2*({past})",
+                    f"leave with probability 0.05 + 0.2*{share}",
+                    f"leave when {late} and t % 3 == 2 and age > 25",
+                ],
+                self.rng.randint(1, 4),
+            ),
+        ]
+        self.lines += [
+            *self.ways,
+            *("age[birth] = floor(parent.age/2)", "kind[birth] = parent.kind", "home[birth] = parent.home"),
+            *("age[arrival] = 10 + (t*17 + id % 7) % 70", "kind[arrival] = 'b'", "home[arrival] = t % 3"),
+            *("patchy[birth] = parent.patchy", "patchy[arrival] = missing"),
+            f"{name}[birth] = parent.{name}[{self.pick('t-1', 't', '0')}]",
+            f"kin[t] = parent.{self.pick('', 'parent.')}{self.pick(*self.lagged)}[{self.pick('t', 't-1', 't-3', '0')}]",
+            "busy[t] = total(took(birth))" + " + took(leave)" * any("leave" in way for way in self.ways),
+        ]
+        if self.interacting and name[0] == "x":
+            self.lines.append(f"{name}[arrival] = mean({name}[t-1], default=0) + count(age > 40)/10")
+
+    def change_of_turnover(self):
+        forms = "birth", "arrive", "leave at rate", "leave with probability", "leave when"
+        form = self.pick(*(form for form in forms if any(way.startswith(form) for way in self.ways)))
+        clause = {"birth": "birth with probability 0.4", "arrive": "arrive 1", "leave when": "leave when t == 4"}
+        return clause.get(form, f"{form} 0.3") + self.pick(
+            "", " where t > 2", *[" where age > 40"] * (form != "arrive")
+        )
 
     def baseline(self, name):
         self.lines.append(f"{name} {self.pick(lambda: f'~ {self.draw()}', lambda: f'= 1*{self.number(2)}')}")
@@ -170,7 +213,14 @@ class Generator:
         """A number that is never missing, and stays small."""
         if not depth:
             own = ["self.age/50", "edge.weight", self.read("x") and f"self.{self.read('x')}"] if self.pairwise else []
-            return self.pick("0.7", "age/50", *self.statics, *own, *[self.read("x")] * 4, "t/5" if self.timed else None)
+            return self.pick(
+                "0.7*effect" if self.turnover else "0.7",
+                "age/50",
+                *self.statics,
+                *own,
+                *[self.read("x")] * 4,
+                "t/5" if self.timed else None,
+            )
         a, b, c = (lambda: self.number(depth - 1),) * 2 + (lambda: self.condition(depth - 1),)
         summaries = self.timed and not self.exposed
         return self.pick(
@@ -213,7 +263,7 @@ class Generator:
     def aggregate(self, number, condition, default):
         scope = self.pick("", f", per={self.pick(*self.groups)}", *[f", over={self.pick(*self.layers)}"] * 3)
         self.exposed, self.pairwise = True, "over" in scope and self.rng.random() < 0.4
-        scope += "[t-2]" * (bool(scope) and self.timed and self.rng.random() < 0.15)
+        scope += "[t-2]" * (bool(scope) and self.timed and self.rng.random() < 0.15 and not self.turnover)
         among = self.pick("", "", lambda: f", among={self.condition(0)}")
         text = self.pick(
             lambda: f"{self.pick('count', 'any')}({condition()}{scope}{among})/4",

@@ -115,6 +115,7 @@ class Place(NamedTuple):
     me: int | None = None  # whose contact `i` is
     weight: float = 1.0
     baseline: bool = False  # whether contacts are those of step 0
+    on_entry: bool = False  # in a newcomer's own line
     states: dict | None = None  # those that have changed since step `t`
 
 
@@ -134,7 +135,7 @@ class Reference:
         self.table, self.steps, self.seed, self.replicate = population, steps, seed, replicate
         self.ids, self.edges = list(population["id"]), contacts or {}
         self.lines, self.exits, self.layers = {}, {}, {}
-        for line in sorted(parse(text), key=lambda line: (line.round, step_of(line) == "0")):
+        for line in sorted(self.statements(text), key=lambda line: (line.round, step_of(line) == "0")):
             if isinstance(line, written.TransitionLine):
                 levels = tuple(sorted(each.name for each in line.destination.parts or [line.destination]))
                 self.exits.setdefault(line.name, {}).setdefault((line.origin.name, levels), []).append(line)
@@ -144,6 +145,23 @@ class Reference:
         self.value, self.stay, self.transition = cache(self.value), cache(self.stay), cache(self.transition)
         self.has_start = cache(self.has_start)
         self.dt = self.value("dt", 0, 0) if "dt" in self.lines else 1.0
+
+    # `reference_open` gives these four another meaning.
+
+    def statements(self, text):
+        return parse(text)
+
+    def first(self, i):
+        """The step that is someone's step 0."""
+        return 0
+
+    def holder(self, e, i):
+        """Whose an expression's history is."""
+        return i
+
+    def covered(self, at, *parts):
+        """Those whom an aggregate of these expressions covers."""
+        return range(len(self.ids))
 
     def column(self, name, t):
         def or_missing(i):
@@ -161,31 +179,32 @@ class Reference:
         if not replacements:
             return self.original(name, own, t, i)
         line, before = replacements[-1], len(replacements) - 1
-        if t == 0 and step_of(own[0]):
-            self.original(name, own, 0, i)  # what is undefined at step 0 stays so
+        is_first = t == self.first(i)
+        if is_first and step_of(own[0]):
+            self.original(name, own, t, i)  # what is undefined at step 0 stays so
         stream = f"natural {name} #{line.round}{line.step or ''}" if reads_natural(line) else name
         here = Place(t, i, stream, t if line.step == "t" else 0, (name, before, line))
-        if (t > 0 if line.step == "0" else t == 0 and not self.starts(line.body, line.where)) or (
+        if (not is_first if line.step == "0" else is_first and not self.starts(line.body, line.where)) or (
             line.where and not truth(self.evaluate(line.where, here))
         ):
             return self.value(name, t, i, before)
         return self.evaluate(line.body, here)
 
     def original(self, name, lines, t, i):
-        first, by_step = lines[0], {step_of(line): line for line in lines}
+        first, by_step, start = lines[0], {step_of(line): line for line in lines}, self.first(i)
         if isinstance(first, written.GivenLine):
             cell = self.table[name].iloc[i]
             return cell if isinstance(cell, str) else NAN if cell is None else float(cell)
         if isinstance(first, written.OutcomeLine):
-            return self.evaluate(first.body, Place(self.steps, i, name))
+            return self.evaluate(first.body, Place(t, i, name))
         if not first.step:  # what is derived follows a timed parameter; a baseline draw does not
-            step = t if not first.random and self.follows_time(first.body) else 0
+            step = t if not first.random and self.follows_time(first.body) else start
             return self.evaluate(first.body, Place(step, i, name, baseline=True))
-        if t == 0 and "0" in by_step:
-            return self.evaluate(by_step["0"].body, Place(0, i, name))
+        if t == start and "0" in by_step:
+            return self.evaluate(by_step["0"].body, Place(t, i, name))
         if name in self.exits:
             return self.transition(name, t, i)[0]
-        if t == 0 and not self.starts(by_step["t"].body, summaries=False):
+        if t == start and not self.starts(by_step["t"].body, summaries=False):
             raise UndefinedError
         return self.evaluate(by_step["t"].body, Place(t, i, name, t))
 
@@ -243,7 +262,8 @@ class Reference:
         lag = lag_of(e)
         if lag == 0 and e.name in (at.states or ()):
             return at.states[e.name]
-        return self.value(e.name, 0 if lag is None else max(at.t - lag, 0), at.i)
+        start = self.first(i := self.holder(e, at.i))
+        return self.value(e.name, start if lag is None else max(at.t - lag, start), i)
 
     def call(self, e, at):
         args = [arg for arg in e.arguments if not isinstance(arg, Keyword)]
@@ -265,13 +285,13 @@ class Reference:
         return self.draw(e.name, args, named, at)
 
     def lag(self, e, steps, before, at):
-        then = at.t - int(self.evaluate(steps, at))
-        if before and then < (not self.starts(e, summaries=False)):
+        then, start = at.t - int(self.evaluate(steps, at)), self.first(i := self.holder(e, at.i))
+        if before and then < start + (not self.starts(e, summaries=False)):
             return self.evaluate(before, at)
-        return self.evaluate(e, at._replace(t=max(then, 0)))
+        return self.evaluate(e, at._replace(t=max(then, start), i=i))
 
     def took(self, move, at):
-        if not at.t:
+        if at.t == self.first(at.i):
             return 0.0
         before, now = self.stay(move.name, at.t - 1, at.i), self.stay(move.name, at.t, at.i)
         origins = [each.name for each in move.origins]
@@ -279,8 +299,9 @@ class Reference:
 
     def summary(self, kind, e, at, last=None):
         reads = [read for read in walk(e, summaries=False) if isinstance(read, Index) and lag_of(read) is not None]
-        first = max([lag_of(read) + (not self.has_start(read.name)) for read in reads], default=0)
-        first = max(first, at.t + 1 - int(self.evaluate(last, at))) if last else first
+        window, at = last and int(self.evaluate(last, at)), at._replace(i=self.holder(e, at.i))
+        first = self.first(at.i) + max([lag_of(read) + (not self.has_start(read.name)) for read in reads], default=0)
+        first = max(first, at.t + 1 - window) if last else first
         values = [self.evaluate(e, at._replace(t=t)) for t in range(first, at.t + 1)]
         if kind == "ever":
             return any_of(values)
@@ -303,8 +324,9 @@ class Reference:
 
     def aggregate(self, kind, e, named, at):
         layer = named.get("over") or named.get("per")
-        others = self.contacts(layer, at, "per" in named) if layer else dict.fromkeys(range(len(self.ids)), 1.0)
-        places = [at._replace(i=j, me=at.i, weight=weight) for j, weight in others.items()]
+        covered = self.covered(at, e, named.get("among"))
+        others = self.contacts(layer, at, "per" in named) if layer else dict.fromkeys(covered, 1.0)
+        places = [at._replace(i=j, me=at.i, weight=weight) for j, weight in others.items() if j in covered]
         values = [
             self.evaluate(e, p) for p in places if "among" not in named or truth(self.evaluate(named["among"], p))
         ]
@@ -325,20 +347,23 @@ class Reference:
                 return None
             return self.evaluate(e, there), self.noise(f"{at.stream} rank", self.ids[j], 0)
 
-        peers = self.contacts(named["per"], at, True) if "per" in named else range(len(self.ids))
-        mine = standing(at.i)
-        if mine is None or at.i not in peers:
+        covered = self.covered(at, e, named.get("among"))
+        peers = [j for j in (self.contacts(named["per"], at, True) if "per" in named else covered) if j in covered]
+        mine = at.i in peers and standing(at.i)
+        if not mine:
             return math.inf
         theirs = [each for each in map(standing, peers) if each and not missing(each[0])]
         return NAN if missing(mine[0]) else float(sum(each <= mine for each in theirs))
 
     def membership(self, layer, at, closures=True):
         """The line of a layer that applies to someone, and their label in it; None if they are out of it."""
-        at = Place(0 if at.baseline else at.t, at.i)
+        at = Place(self.first(at.i) if at.baseline else at.t, at.i)
         for line in reversed(self.layers[layer]):
             if isinstance(line.body, written.NoneWord) and not closures:
                 continue
-            if not line.where or ((at.t or self.starts(line.where)) and truth(self.evaluate(line.where, at))):
+            if not line.where or (
+                (at.t > self.first(at.i) or self.starts(line.where)) and truth(self.evaluate(line.where, at))
+            ):
                 named = {arg.name: self.evaluate(arg.operand, at) for arg in line.body.parts}
                 is_open = isinstance(line.body, Call)
                 present = is_open and truth(named.get("among", 1)) and not missing(named.get("by", 0))
@@ -349,7 +374,7 @@ class Reference:
         """Each of someone's contacts, with the weight of the edge."""
         at = at._replace(t=max(at.t - lag_of(e), 0))
         mine, found = self.membership(e.name, at), {}
-        for j in range(len(self.ids)) if mine else ():
+        for j in self.covered(at._replace(on_entry=False)) if mine else ():
             theirs = self.membership(e.name, at._replace(i=j))
             if not theirs or theirs[0] is not mine[0] or (j == at.i and not with_self):
                 continue
@@ -392,7 +417,7 @@ class Reference:
 
     def stay(self, name, t, i):
         level, entries, entered = self.value(name, t, i), {}, t
-        if t:
+        if t > self.first(i):
             before = self.stay(name, t - 1, i)
             is_set = any(e.round and e.step == "t" and not e.where and not reads_natural(e) for e in self.lines[name])
             reached, left, time = (level, before.left, t) if is_set else self.transition(name, t, i)
@@ -418,7 +443,10 @@ class Reference:
                 line
                 for line in reversed(options)
                 if not line.where
-                or ((then or self.starts(line.where)) and truth(self.evaluate(line.where, Place(then, i))))
+                or (
+                    (then > self.first(i) or self.starts(line.where))
+                    and truth(self.evaluate(line.where, Place(then, i)))
+                )
             )
             at = Place(stay.since if line.trigger == "after" else t, i, way, episode)
             kinds[line.trigger][way] = self.evaluate(line.body, at)
@@ -476,7 +504,7 @@ class Reference:
             return (math.exp(-discount * start) - math.exp(-discount * stop)) / discount if discount else stop - start
 
         total = 0.0
-        for t in range(1, at.t + 1):
+        for t in range(self.first(at.i) + 1, at.t + 1):
             stays = {name: self.stay(name, t, at.i) for name in self.exits}
             moves = sorted((stay.entered, name) for name, stay in stays.items() if stay.since == t)
             start, states = t - 1, {}

@@ -19,7 +19,7 @@ from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
 from .engine.runtime.recording import presented
 from .engine.runtime.runner import World
-from .engine.runtime.stepping import STEP_OF, Changes, change_logs, panel_pieces
+from .engine.runtime.stepping import STEP_OF, Changes, People, change_logs, panel_pieces
 from .engine.runtime.timelines import Timeline, Timelines
 from .errors import ModelError, listing, suggest
 from .language import PERSON, Expr, Kind, Role, Statement, System, parse_expression
@@ -90,7 +90,7 @@ class Replay:
         ]
         if not (names := recordable(self.model, variables, self.recorded or personal)):
             raise ModelError("The panel has no variables.", hint="Name some with `variables`.")
-        return panel_pieces(self.model.world(self.setting, Request(live=tuple(names))), progress)
+        return panel_pieces(self.model.world(self.setting, Request(live=tuple(names), by_id=True)), progress)
 
     def events(self, variables: Names = None, progress: Progress | None = None) -> Iterator[pd.DataFrame]:
         names = recordable(
@@ -100,18 +100,18 @@ class Replay:
             problem = f"{listing(others)} is not one" if names else "the model has none"
             message = f"Events are changes of a person's category or truth, and {problem}."
             raise ModelError(message, hint="Add a variable such as `high[t] = bmi[t] > 30`, or use the panel.")
-        world = self.model.world(self.setting, Request(live=tuple(names), times=tuple(names)))
+        world = self.model.world(self.setting, Request(live=tuple(names), times=tuple(names), by_id=True))
         outputs = world.plan.live[Phase.START]
         written = {Kind.TRUTH: ("False", "True"), Kind.BINARY: ("0", "1")}
         own = {name: each.type.levels or written[each.type.kind] for name, each in outputs.items()}
         levels = pd.Index(dict.fromkeys(level for each in own.values() for level in each))
-        for replicates, logs in change_logs(world, progress):
-            clock, parts = Timelines(len(replicates) * self.setting.people, self.setting.steps), []
+        for people, logs in change_logs(world, progress):
+            clock, parts = Timelines(len(people.who), self.setting.steps), []
             for number, (name, log) in enumerate(logs.items()):
                 codes = outputs[name].codes or (0, 1)
                 places = np.full(max(codes) + 2, -1, np.int32)
                 places[list(codes)] = levels.get_indexer(pd.Index(own[name]))
-                (keys, times, values), at = clock.exact(log), np.flatnonzero(log.moments & STEP_OF)
+                (keys, times, values), at = clock.exact(log), np.flatnonzero(~log.are_first)
                 change = np.full(len(at), number), places[values[at - 1]], places[values[at]]
                 parts.append((keys[at], log.moments[at] & STEP_OF, times[at], *change))
             keys, shown, times, *columns = map(np.concatenate, zip(*parts, strict=True))
@@ -119,7 +119,7 @@ class Replay:
             when = {"t": shown[order], "time": times[order] * float(self.setting.dt)}
             labels = zip(("variable", "origin", "destination"), columns, (pd.Index(names), levels, levels), strict=True)
             coded = {name: pd.Categorical.from_codes(codes[order], known) for name, codes, known in labels}
-            yield pd.DataFrame({**self._who(replicates, clock.rows(keys[order])), **when, **coded}, copy=False)
+            yield pd.DataFrame({**self._who(people, clock.rows(keys[order])), **when, **coded}, copy=False)
 
     def spells(
         self,
@@ -141,24 +141,22 @@ class Replay:
         names = recordable(self.model, covariates, [each for each in usual if each != own or not is_constant])
         conditions = [each for each in (_EVENT, _AT_RISK) if each in model.system.variables]
         timing = _Timing.of(model.typed(self.setting), [*names, *conditions])
-        world = model.world(self.setting, Request(live=(*names, *conditions), times=timing.exact))
-        for replicates, logs in change_logs(world, progress):
-            yield self._spells(world, replicates, logs, timing.early)
+        world = model.world(self.setting, Request(live=(*names, *conditions), times=timing.exact, by_id=True))
+        for people, logs in change_logs(world, progress):
+            yield self._spells(world, people, logs, timing.early)
 
-    def _spells(
-        self, world: World, replicates: np.ndarray, logs: dict[str, Changes], early: Collection[str]
-    ) -> pd.DataFrame:
+    def _spells(self, world: World, people: People, logs: dict[str, Changes], early: Collection[str]) -> pd.DataFrame:
         """A spell begins wherever something changes."""
-        steps, outputs, rows = self.setting.steps, world.plan.live[Phase.START], len(replicates) * self.setting.people
+        steps, outputs, rows = self.setting.steps, world.plan.live[Phase.START], len(people.who)
         clock = Timelines(rows, steps)
         lines = {name: clock.on_grid(x, early=True) if name in early else clock.exact(x) for name, x in logs.items()}
         if _EVENT in logs and not (known := logs[_EVENT].values >= 0).all():  # while it is missing, nobody is at risk
             moments = logs[_EVENT].moments
-            turns = (known != np.roll(known, 1)) | (moments & STEP_OF == 0)
+            turns = (known != np.roll(known, 1)) | logs[_EVENT].are_first
             lines[_KNOWN] = clock.on_grid(Changes(moments[turns], known[turns]), early=True)
-        ends = [Timeline(clock.key(np.arange(rows), t), np.full(rows, t), np.empty(0)) for t in (0, steps)]
+        ends = [Timeline(clock.key(np.arange(rows), t), t, np.empty(0)) for t in (people.first, people.last)]
         keys, times = _cuts([*ends, *lines.values()])
-        kept = clock.rows(keys[:-1]) == clock.rows(keys[1:])
+        kept = (clock.rows(keys[:-1]) == clock.rows(keys[1:])) & (times[1:] <= people.last[clock.rows(keys[1:])])
         for name, wanted in ((_AT_RISK, True), (_KNOWN, True), (_EVENT, False)):
             if name in lines:
                 kept &= (lines[name].at(keys[:-1]) == 1) == wanted
@@ -169,19 +167,16 @@ class Replay:
         start, stop = times[first] * dt, times[first + 1] * dt
         if (stop <= start).any():  # an event at the very start of the risk, which survival packages would refuse
             stop = np.maximum(stop, np.nextafter(start, np.inf))
-        data = {**self._who(replicates, clock.rows(keys[first])), "start": start, "stop": stop}
+        data = {**self._who(people, clock.rows(keys[first])), "start": start, "stop": stop}
         if _EVENT in lines:
             data["event"] = event[lasts].astype(np.int64)
         for name in (each for each in logs if each not in (_EVENT, _AT_RISK)):
             data[f"{name}_value" if name in data else name] = presented(lines[name].at(keys[first]), outputs[name])
         return pd.DataFrame(data, copy=False)
 
-    def _who(self, replicates: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
-        ids = self.setting.population.ids
-        if len(self.setting.replicates) == 1:
-            return {"id": ids.take(rows).array}
-        replicate, person = np.divmod(rows, self.setting.people)
-        return {"replicate": replicates[replicate], "id": ids.take(person).array}
+    def _who(self, people: People, rows: np.ndarray) -> dict[str, Any]:
+        ids = {"id": self.setting.population.ids_of(people.who[rows])}
+        return ids if len(self.setting.replicates) == 1 else {"replicate": people.replicates[rows], **ids}
 
     def _with(self, conditions: dict[str, str]) -> Model:
         """The model with a truth for each condition, in which a bare name or state means the current step's."""

@@ -140,7 +140,8 @@ def test_someone_who_has_left_gives_their_last_values_long_after():
         leave when age[t] == 3 + id % 2
         span[0] = 0
         span[t] = 3 + id % 2
-        right[t] = count(parent.parent.age[t] == parent.parent.span[t] and parent.age[t-1] == age[t-1] + 2, among=age[t] == 1)
+        is_right[t] = parent.parent.age[t] == parent.parent.span[t] and parent.age[t-1] == age[t-1] + 2
+        right[t] = count(is_right[t], among=age[t] == 1)
         asked[t] = count(age[t] == 1)
     """)
     series = model.simulate(n=100, steps=200, seed=1, people=False).series.query("t > 6 and t % 2 == 1")

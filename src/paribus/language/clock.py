@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from .nodes import AcrossPeople, Exit, External, Read, Through, Transitions, Trigger
+from .order import for_founders
 from .structures import Layer
 from .system import System, Variable, reachable
 from .tree import Expr, find, walk
@@ -91,10 +92,11 @@ def own_reads(expr: Expr) -> Iterator[str]:
 def _reading_others(variables: Mapping[str, Variable]) -> set[str]:
     """Those that read other people, directly or through each other. A person's own state is their own."""
     readers: dict[str, list[str]] = {}
-    for name, variable in variables.items():
-        for parent in variable.parents:
-            readers.setdefault(parent, []).append(name)
-    direct = [name for name, each in variables.items() if _crosses_rows(*each.equations)]
+    equations = {name: [*map(for_founders, each.equations)] for name, each in variables.items()}
+    for name in variables:
+        for read in find(Read, *equations[name]):
+            readers.setdefault(read.name, []).append(name)
+    direct = [name for name, own in equations.items() if _crosses_rows(*own)]
     return reachable(direct, lambda name: readers.get(name, ()))
 
 

@@ -42,6 +42,7 @@ from .nodes import (
     Summary,
     SummaryKind,
     Through,
+    TimePresent,
     Transitions,
     Truth,
     TwoValued,
@@ -218,7 +219,7 @@ class _Inference:
                 return self._two_valued(node)
             case Own(operand):
                 return operand.type
-            case EdgeWeight():
+            case EdgeWeight() | TimePresent():
                 return Type(Kind.REAL, PERSON)
             case Rank(operand):
                 self._numbers([operand])

@@ -1,6 +1,7 @@
 """What newcomers need of a model: their first values, and an order in which a step can take them in."""
 
 from collections.abc import Collection, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from ..errors import ModelError
@@ -13,11 +14,15 @@ from .nodes import (
     ByEntry,
     Entrance,
     Given,
+    Integral,
     Newcomer,
+    Number,
     Rank,
     Read,
+    Summary,
     Through,
     Trigger,
+    Truth,
     reads,
 )
 from .order import in_order_of_needs
@@ -29,6 +34,7 @@ from .types import Kind
 
 __all__ = ["StepOrder", "check_turnover", "covers_newcomers", "step_with_newcomers"]
 
+_Needs = dict[str, dict[str, Read]]  # for each variable, a read of each that must come first
 _LINE_FOR = {Entrance.BIRTH: BIRTHS, Entrance.ARRIVAL: ARRIVALS}
 
 
@@ -57,6 +63,8 @@ def check_turnover(variables: Mapping[str, Variable]) -> None:
                     variables[line].span,
                     hint=f"Give their value in a line such as `{name}[{entrance}] = 0`.",
                 )
+        if variables.keys() & TURNOVER and isinstance(variable.step, Summary | Integral):
+            _refuse_a_constant(variable.step.operand)
         for entry in find(ByEntry, variable.start):
             _refuse_own_past(entry.then, variables)
     if variables.keys() & TURNOVER:
@@ -64,50 +72,83 @@ def check_turnover(variables: Mapping[str, Variable]) -> None:
 
 
 def covers_newcomers(aggregate: Aggregate | Rank, variables: Mapping[str, Variable]) -> bool:
-    """One of lagged values does not, at the step at which they enter."""
-    return can_start(aggregate.operand, variables) and can_start(aggregate.among, variables)
+    """One that reads an earlier step does not, at the step at which they enter."""
+    parts = aggregate.operand, aggregate.among
+    return all(can_start(each, variables) for each in parts) and not any(read.lag for read in reads(*parts))
 
 
 def step_with_newcomers(variables: Mapping[str, Variable], needed: Collection[str]) -> StepOrder:
     """An exit at a rate comes as early as it can, since it cancels the births and transitions that fall after it."""
     stepping = {name: each.step for name, each in variables.items() if name in needed and each.step}
-    needs = {
-        name: {read.name: read for read in reads(step, on_entry=False) if read.lag == 0 and read.name in stepping}
-        for name, step in stepping.items()
+    needs = {name: _by_name(reads(step, on_entry=False), stepping) for name, step in stepping.items()}
+    known = {name: each for name, each in variables.items() if name in needed and (each.step or _has_first_value(each))}
+    first_needs = {
+        name: {read.name: read for read in _read_on_entry(variables[name].start, name, variables) if read.name in known}
+        for name in known
+        if _has_first_value(variables[name])
     }
-    counting = reachable(stepping.keys() & {BIRTHS, LITTER, ARRIVALS}, needs.__getitem__)
-    for name in sorted(counting):
-        for read in needs[name].values():
-            if _needs_newcomers(variables[read.name], variables):
-                raise ModelError(
-                    f"Who enters at a step depends on `{read.span.text[:60]}`, which depends on who has entered.",
-                    read.span,
-                    variables[read.name].span,
-                    hint="Read it from the step before, with `[t-1]`.",
-                )
-    before, by_rate = counting, LEAVING[Trigger.RATE]
+
+    def with_causes(names: Collection[str]) -> set[str]:
+        return reachable(names, needs.__getitem__)
+
+    def can_be_early(name: str) -> bool:
+        return name in stepping and not any(
+            _needs_newcomers(variables[each], variables) for each in with_causes([name])
+        )
+
+    def needs_after(before: set[str]) -> _Needs:
+        """A step equation waits for newcomers' first values only if it reads other people's."""
+        found = {name: dict(first_needs.get(name, {})) for name in known}
+        for name, step in stepping.items():
+            if name not in before:
+                others = [node for node in walk(step) if isinstance(node, AcrossPeople | Layer)]
+                found[name] |= {each: read for each, read in needs[name].items() if each not in before}
+                found[name] |= {
+                    x: read
+                    for x, read in _by_name(reads(*others), known).items()
+                    if x != name and (x not in stepping or x in needs[name])
+                }
+        return found
+
+    before = with_causes(stepping.keys() & {BIRTHS, LITTER, ARRIVALS})
+    _refuse_reads_of_newcomers([read for name in sorted(before) for read in needs[name].values()], variables)
+    by_rate = LEAVING[Trigger.RATE]
+    before |= with_causes([by_rate] if can_be_early(by_rate) else [])
+    while movable := [name for name in _a_cycle(needs_after(before)) if name not in before and can_be_early(name)]:
+        before |= with_causes(movable)  # first values may need the opposite order to that of a step
+    earlier, later = {name: needs[name] for name in known if name in before}, needs_after(before)
     if by_rate in stepping:
-        causes = reachable([by_rate], needs.__getitem__)
-        if not any(_needs_newcomers(variables[name], variables) for name in causes):
-            before = before | causes
-        for name in stepping.keys() - causes - (set() if by_rate in before else before):
-            needs[name][by_rate] = Read(by_rate, span=variables[by_rate].span)
-    entering = {
-        name: each.start
-        for name, each in variables.items()
-        if name in needed and each.role != Role.OUTCOME and each.type.domain != POPULATION
-    }
-    later = {
-        name: {} if name in before else needs.get(name, {})
-        for name in variables
-        if name in stepping or name in entering
-    }
-    for name, start in entering.items():
-        later[name] = later[name] | {
-            read.name: read for read in _read_on_entry(start, name, variables) if read.name in later
-        }
-    earlier = {name: own for name, own in needs.items() if name in before}
+        rest = earlier if by_rate in before else later
+        for name in (rest.keys() & stepping.keys()) - reachable([by_rate], rest.__getitem__):
+            rest[name] = rest[name] | {by_rate: Read(by_rate, span=variables[by_rate].span)}
     return StepOrder(in_order_of_needs(earlier, variables), in_order_of_needs(later, variables))
+
+
+def _by_name(found: list[Read], among: Collection[str]) -> dict[str, Read]:
+    return {read.name: read for read in found if read.lag == 0 and read.name in among}
+
+
+def _has_first_value(variable: Variable) -> bool:
+    return variable.role != Role.OUTCOME and variable.type.domain != POPULATION
+
+
+def _a_cycle(needs: _Needs) -> list[str]:
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return []
+
+
+def _refuse_reads_of_newcomers(found: list[Read], variables: Mapping[str, Variable]) -> None:
+    for read in found:
+        if _needs_newcomers(variables[read.name], variables):
+            raise ModelError(
+                f"Who enters at a step depends on `{read.span.text[:60]}`, which depends on who has entered.",
+                read.span,
+                variables[read.name].span,
+                hint="Read it from the step before, with `[t-1]`.",
+            )
 
 
 def _is_given_to(start: Expr | None, entrance: Entrance) -> bool:
@@ -116,6 +157,13 @@ def _is_given_to(start: Expr | None, entrance: Entrance) -> bool:
             return False
         start = start.otherwise
     return isinstance(start, Given)
+
+
+def _refuse_a_constant(operand: Expr) -> None:
+    """`integral(1)` reads as a person's time alive, but would be the length of the run."""
+    if isinstance(operand, Number | Truth):
+        hint = "For each person's own time, sum over `not took(leave)` or a state of theirs. The run's is `t * dt`."
+        raise ModelError("This is the same for everyone, whenever they enter or leave.", operand.span, hint=hint)
 
 
 def _refuse_own_past(expr: Expr, variables: Mapping[str, Variable]) -> None:

@@ -155,6 +155,10 @@ class Newcomer(Expr):
     entrance: Entrance
 
 
+class TimePresent(Expr):
+    """How long a person is there in this step: `dt`, unless they leave at a rate within it."""
+
+
 class ByEntry(If):
     """A first value, in which `then` is a line such as `x[birth]`. That reads the step at which they enter."""
 

@@ -10,7 +10,7 @@ from .nodes import START, ByEntry, If, Read, Transitions, reads
 from .system import Role, Variable
 from .tree import Expr
 
-__all__ = ["in_order", "in_order_of_needs", "orders"]
+__all__ = ["for_founders", "in_order", "in_order_of_needs", "orders"]
 
 
 def orders(variables: Mapping[str, Variable]) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
@@ -29,7 +29,7 @@ def in_order(
     needs = {
         name: {
             read.name: read
-            for read in reads(_for_founders(equation), on_entry=False)
+            for read in reads(for_founders(equation), on_entry=False)
             if read.lag in same_step and read.name in equations
         }
         for name, equation in equations.items()
@@ -47,12 +47,12 @@ def in_order_of_needs(needs: Mapping[str, Mapping[str, Read]], variables: Mappin
         raise _cycle_error(sorted(links, key=lambda link: link.span.start), variables) from None
 
 
-def _for_founders(equation: Expr) -> Expr:
-    """Without the lines for newcomers, which `newcomers` puts in order."""
+def for_founders(equation: Expr) -> Expr:
+    """Without the lines for newcomers, which are read only as they enter."""
     match equation:
         case ByEntry(otherwise=otherwise):
-            return _for_founders(otherwise)
-        case If(otherwise=otherwise) if (plain := _for_founders(otherwise)) is not otherwise:
+            return for_founders(otherwise)
+        case If(otherwise=otherwise) if (plain := for_founders(otherwise)) is not otherwise:
             return replace(equation, otherwise=plain)
     return equation
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..distributions import DISTRIBUTIONS
 from ..errors import ModelError
-from .nodes import Chain, Comparison, If, Level, Not, Number, Trigger, branches
+from .nodes import Chain, Comparison, If, Level, Not, Number, TimePresent, Trigger, branches
 from .tree import Expr
 from .written import ArriveLine, BirthLine, Call, EquationLine, Index, Keyword, LeaveLine, Name, Place, Statement, Step
 
@@ -16,6 +16,7 @@ __all__ = [
     "ARRIVALS",
     "BIRTHS",
     "GONE",
+    "HERE",
     "LEAVING",
     "LITTER",
     "TURNOVER",
@@ -41,7 +42,7 @@ def birth_lines(
         hint = "Write `with probability p` or `when condition`; or for one child at a time, multiply the rate."
         raise ModelError("The number born cannot be drawn for births `at rate`.", litter.span, hint=hint)
     if trigger == Trigger.RATE:
-        births: Expr = Call("Poisson", (Chain((clause, Name("dt", span=span)), ("*",), span=span),), span=span)
+        births: Expr = Call("Poisson", (Chain((clause, TimePresent(span=span)), ("*",), span=span),), span=span)
     else:
         births = Call("Bernoulli", (clause,), span=span) if trigger == Trigger.PROBABILITY else _as_truth(clause)
     yield BirthLine(BIRTHS, births, trigger != Trigger.WHEN, Step.EACH, trigger, where=where, **place)

@@ -14,6 +14,7 @@ from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.stages import Phase, Store
 from ..lowering.lowering import Lowering
+from ..lowering.open_lowering import OpenLowering
 from .draws import require_range
 from .within_step import WithinStep, standing_for
 
@@ -29,15 +30,20 @@ def lower_integral(lowering: Lowering, expr: Integral) -> Node:
             lowering.lower(expr.operand)
             require_range(lowering, lowering.lower(expr.discount), REAL, expr.discount, "`discount`")
 
-    checks = [] if lowering.at_first_step and first else lowering.collecting(lower_parts)[1]
+    checks = [] if lowering.at_first_step and first else lowering.collecting(lower_parts, lowering.guard)[1]
     if lowering.at_first_step:
         builder.assign(column, m.false, checks)
     else:
         builder.loop(checks, domain=column.domain)
         column.volatile = True
         counts = m.less(first, _steps_since_entry(lowering, expr)) if first else m.true
-        _Step(lowering, expr.discount, counts).add(column, expr.operand)
+        operand = _while_here(lowering, expr.operand) if column.domain == PERSON else expr.operand
+        _Step(lowering, expr.discount, counts).add(column, operand)
     return m.load(column)
+
+
+def _while_here(lowering: Lowering, operand: Expr) -> Expr:
+    return lowering.while_here(operand) if isinstance(lowering, OpenLowering) else operand
 
 
 def _steps_since_entry(lowering: Lowering, expr: Integral) -> Node:
@@ -108,6 +114,8 @@ class _Step:
         """Whether it is a sum or product of terms, of which one adds up what follows people's states."""
         match expr:
             case Aggregate(how, operand, among) if not expr.layer:
+                if isinstance(self.lowering, OpenLowering):  # the last step's total holds its leavers
+                    return how in (Reduction.COUNT, Reduction.SUM)
                 is_fixed_mean = how == Reduction.MEAN and not self._within.states(among)
                 is_sum = is_fixed_mean or how in (Reduction.COUNT, Reduction.SUM)
                 return is_sum and bool(self._within.states(operand) | self._within.states(among))
@@ -127,8 +135,9 @@ class _Step:
         among = standing_for(expr.among, self._within.before(expr.among)) if is_mean else Truth(True, span=span)
         if not is_mean:
             share = If(expr.among, share, standing_for(share, m.false), span=span, type=number)
+        share = _while_here(self.lowering, share)
         column = Column("mean over the step", np.float64, PERSON, varying=True, missing=True, volatile=True)
         self.builder.loop([Store(column, self._within.before(share))])
         self._add_changes(column, share, self._weight_since(self.lowering.now - 1))
-        operand = standing_for(share.typed(number), m.load(column))
+        operand = standing_for(share.typed(number), m.select(self.lowering.continuing, m.load(column), 0))
         return self._within.now(replace(expr, how=expr.how if is_mean else Reduction.SUM, operand=operand, among=among))

@@ -22,7 +22,7 @@ class OpenBuilder(Builder):
         super().__init__()
         self._roster, self._presence = roster, (roster.present, roster.new, roster.continuing)
         self._only: Scratch | None = None
-        self._scanned_for: dict[Column, set[int]] = {}
+        self._made_from: dict[Resource, set[object]] = {}  # the keys of this step's masks and columns
         self._lifelong: dict[Column, Node] = {}  # those that a step or the end reads
         self._kept_up: dict[Column, set[Resource]] = {}  # those that newcomers have, with what each is made from
 
@@ -50,14 +50,17 @@ class OpenBuilder(Builder):
         if not self._only or column.domain != PERSON:
             return super().assign(column, value, checks, wakes)
         self.loop([*checks, Store(column, value)], self._only)
-        for code in self._scanned_for.pop(column, ()):  # those masks lack the newcomers
-            self._memo.pop((self.phase, (masks.mark_equal.of(column.dtype), column, code)), None)
+        for key in self._made_from.pop(column, ()):  # they lack the newcomers' values
+            self._memo.pop((self.phase, key), None)
         for early in [each for each, made_from in self._kept_up.items() if column in made_from]:
             self._keep_up(early)
 
     def column(self, node: Node, domain: Domain | None = None, dtype: Any = None) -> Column:
         column = super().column(node, domain, dtype)
         is_copy = not (node.op == "load" and node.extra is column)
+        if is_copy and column.domain == PERSON and node.varying and self.phase == Phase.STEP:
+            for source in loaded_by([node]):
+                self._made_from.setdefault(source, set()).add((node, column.domain, column.dtype))
         if is_copy and column.domain == PERSON and not node.varying and self.phase != Phase.START:
             self._lifelong[column] = node
             if self.phase == Phase.STEP and column not in self._kept_up:
@@ -70,8 +73,9 @@ class OpenBuilder(Builder):
         return super().mask(condition)
 
     def where_equal(self, column: Column, value: int) -> Scratch:
-        self._scanned_for.setdefault(column, set()).add(value)
-        return self.scan(masks.mark_equal.of(column.dtype), column, value)
+        kernel = masks.mark_equal.of(column.dtype)
+        self._made_from.setdefault(column, set()).add((kernel, column, value))
+        return self.scan(kernel, column, value)
 
     def close_step(self) -> None:
         """Give newcomers the constants that only later steps, or the end, will read."""

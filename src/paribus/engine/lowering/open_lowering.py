@@ -14,13 +14,20 @@ from ...language.nodes import (
     Builtin,
     BuiltinName,
     ByEntry,
+    Comparison,
     Entrance,
+    If,
+    Level,
     Newcomer,
+    Number,
     Parent,
     Rank,
     Summary,
+    TimePresent,
+    Trigger,
 )
-from ...language.turnover import GONE, LEAVING
+from ...language.rewriting import read_of
+from ...language.turnover import GONE, HERE, LEAVING
 from ..data.setting import Basis
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
@@ -30,6 +37,8 @@ from .open_builder import OpenBuilder
 from .roster import DEPARTED, FIRST_NEW_ID, Roster
 
 __all__ = ["OpenLowering"]
+
+_BY_RATE = LEAVING[Trigger.RATE]
 
 
 class OpenLowering(Lowering):
@@ -49,6 +58,7 @@ class OpenLowering(Lowering):
         self.archive: dict[object, tuple[Column, Callable[[], Node]]] = {}
         self._entering = self._in_entry_line = False
         self._first_values: dict[str, Column] = {}
+        self._stepped: set[str] = set()
         self._complete: set[str] = set()  # the variables that newcomers have, at this point of the step
 
     @property
@@ -81,6 +91,28 @@ class OpenLowering(Lowering):
         m = self.m
         return m.any_of(m.holds(m.equal(m.load(column), gone)) for column, gone in self.ways_of_leaving())
 
+    @property
+    def time_of_exit(self) -> Node | None:
+        """In steps, for those who leave at a rate, and else the step's end. None until that has been worked out."""
+        if _BY_RATE not in self._stepped:
+            return None
+        m, (gone,) = self.m, self.codes([GONE])
+        return m.select(m.equal(self.value(_BY_RATE), gone), self.clocks[_BY_RATE].entered, self.now)
+
+    def leavers_at_a_rate(self) -> Scratch:
+        gone = self.builder.where_equal(self.column(_BY_RATE), *self.codes([GONE]))
+        return self.builder.intersection(gone, self.builder.mask(self.continuing))
+
+    def while_here(self, operand: Expr) -> Expr:
+        """The operand of a person's integral, which an exit at a rate brings to 0 at its exact time."""
+        if self.time_of_exit is None:
+            return operand
+        span, truth = operand.span, Type(Kind.TRUTH, PERSON)
+        here = Level(HERE, span=span, type=Type(Kind.CATEGORY, levels=(HERE,)))
+        is_here = Comparison(read_of(self.system.variables[_BY_RATE]), "==", here, span=span, type=truth)
+        number = operand.type._replace(kind=Kind.REAL, domain=PERSON)
+        return If(is_here, operand, Number(0.0, span=span, type=Type(Kind.INTEGER)), span=span, type=number)
+
     def ways_of_leaving(self) -> list[tuple[Column, int]]:
         """The column of each form of `leave`, and what it holds for those who have gone."""
         return [
@@ -97,6 +129,11 @@ class OpenLowering(Lowering):
         with self.builder.only_for(self.builder.newcomers() if newcomers else None):
             yield
         self._entering = outer
+
+    def define(self, variable: Variable, equation: Expr, never_missing: bool = False) -> None:
+        super().define(variable, equation, never_missing)
+        if self.builder.in_step:
+            self._stepped.add(variable.name)
 
     def give_first_value(self, variable: Variable, never_missing: bool, is_pending: bool) -> None:
         """`is_pending` says that its step equation ran before the newcomers came."""
@@ -142,7 +179,7 @@ class OpenLowering(Lowering):
             return super().read(name, lag)
         if lag == START:
             return self._first_value(name)
-        if self._entering:
+        if self._entering or (lag == 1 and self.builder.phase == Phase.END):
             return m.select(self.at_their_first, self.known(name), super().read(name, lag)) if lag else self.known(name)
         if lag > 1:
             return m.select(m.less(self.now - self.entered, lag), self._first_value(name), super().read(name, lag))
@@ -161,6 +198,8 @@ class OpenLowering(Lowering):
             case Newcomer(entrance):
                 order = m.load(self.roster.order)
                 return m.less(0, order) if entrance == Entrance.BIRTH else m.less(order, 0)
+            case TimePresent():
+                return (exit - (self.now - 1)) * self.dt if (exit := self.time_of_exit) else self.dt
             case Parent():
                 return m.load(self.roster.parent)
             case ByEntry(condition, first, _) if not self.at_start:

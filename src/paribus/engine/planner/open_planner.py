@@ -39,6 +39,7 @@ class OpenPlanner(Planner):
         self._turnover = Turnover(self.lowering)
         self._final: dict[str, tuple[Output, Output | None]] = {}
         self._entered: tuple[Output, Output | None] | None = None
+        self._exits: Column | None = None
         self._panel_who: dict[str, Output] = {}
 
     def _start(self) -> None:
@@ -88,21 +89,32 @@ class OpenPlanner(Planner):
 
     def _record(self) -> None:
         super()._record()
+        lowering, m = self.lowering, self.lowering.m
+        if self.request.live and not lowering.at_start:
+            time = m.select(m.both(lowering.leaving, lowering.continuing), lowering.time_of_exit or lowering.now, m.nan)
+            self._exits = self.builder.column(time, PERSON, np.float64)
         if self.request.panel:
-            lowering = self.lowering
             who = self.builder.column(lowering.m.select(lowering.present, lowering.own_reference + 1, 0))
             self._keep(self._panel_who, "who", who, _PERSON)
 
     def _keep_final(self, variable: Variable) -> None:
         if variable.type.domain == POPULATION and (variable.role == Role.OUTCOME or not self.request.by_id):
             return super()._keep_final(variable)
-        lowering, m, roster = self.lowering, self.lowering.m, self.lowering.roster
-        if not self._final:
+        self._list_everyone()
+        self._keep_for_everyone(variable.name, variable.type, partial(self.lowering.known, variable.name))
+
+    def _conclude(self) -> None:
+        if self.request.everyone:
+            self._list_everyone()
+        super()._conclude()
+
+    def _list_everyone(self) -> None:
+        lowering, m = self.lowering, self.lowering.m
+        if not self._entered:
             self._keep_for_everyone("entered", _STEP, lambda: lowering.entered)
             self._entered = self._final["entered"]  # a model's own names take the place of these three
             self._keep_for_everyone("left", _STEP, lambda: lowering.now if self.builder.in_step else m.nan)
-            self._keep_for_everyone("parent", _PERSON, lambda: m.load(roster.parent))
-        self._keep_for_everyone(variable.name, variable.type, partial(lowering.known, variable.name))
+            self._keep_for_everyone("parent", _PERSON, lambda: m.load(lowering.roster.parent))
 
     def _keep_for_everyone(self, name: str, kind: Type, value: Callable[[], Node]) -> None:
         lowering = self.lowering
@@ -124,6 +136,8 @@ class OpenPlanner(Planner):
             turnover.needs,
             lowering.roster.who,
             lowering.roster.present,
+            lowering.roster.new,
+            self._exits,
             staying,
             lowering.departed,
             lowering.departed_who() if lowering.archive else None,
@@ -132,7 +146,16 @@ class OpenPlanner(Planner):
             self._panel_who["who"].column if self._panel_who else None,
         )
         outputs = [output.column for pair in (*self._final.values(), self._entered or ()) for output in pair if output]
-        columns = lives.who, lives.present, staying, lives.departed, lives.departed_who, lives.panel_who
+        columns = (
+            lives.who,
+            lives.present,
+            lives.new,
+            lives.exits,
+            staying,
+            lives.departed,
+            lives.departed_who,
+            lives.panel_who,
+        )
         plan = super()._finish(*outputs, *filter(None, columns), *lives.needs.values())
         for domain, needed in lives.needs.items():
             arguments = needed, REPLICATES, members_of(domain)

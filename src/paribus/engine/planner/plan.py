@@ -30,6 +30,7 @@ class Request:
     live: tuple[str, ...] = ()  # current values, for a run that is paused
     times: tuple[str, ...] = ()  # for some of those, the exact time of a change at the current step
     resumable: bool = False  # whether a copy may diverge
+    everyone: bool = False  # whether a table of people is wanted, even if `final` has nothing of theirs
     by_id: bool = False  # whether the caller reads people from `Plan.lives` where they come and go, not by row
     stay_noise: bool = False  # whether to keep the noise of each stay, through all that a copy redraws
 
@@ -51,6 +52,8 @@ class Lives:
     needs: dict[Domain, Column]  # the rows that each replicate needs for the step under way
     who: Column
     present: Column
+    new: Column
+    exits: Column | None  # with `live`: the exact time, in steps, for this step's leavers; else missing
     staying: Column  # at the end: present, and not yet among the departed
     departed: Column  # their number
     departed_who: Column | None

@@ -7,8 +7,9 @@ import numpy as np
 from ...kernels.tape.reductions import SUM, count_levels
 from ...language import Kind, System, Type, Variable
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import Episode, Integral, Transitions
+from ...language.nodes import Episode, Integral, Transitions, Trigger
 from ...language.tree import find
+from ...language.turnover import LEAVING
 from ..constructs.aggregates import over_population, population_mean
 from ..constructs.rules import RULES
 from ..constructs.within_step import time_of_change
@@ -82,6 +83,7 @@ class Planner:
         variables = [each for each in self.system.variables.values() if each.name in self.needed]
         keyed = dict.fromkeys(episode.state.name for episode in find(Episode, *(each.step for each in variables)))
         reported = bool(self.request.times) or any(isinstance(each.step, Integral) for each in variables)
+        reported |= LEAVING[Trigger.RATE] in self.system.variables  # which cancels what would come after it
         for variable in variables:
             if isinstance(moves := variable.step, Transitions):
                 self.machines[moves.name] = Machine(

@@ -71,6 +71,7 @@ def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
         means=tuple(e.name for e in outcomes if e.type.domain != POPULATION and e.type.kind != Kind.CATEGORY),
         series=tuple(each.name for each in series),
         panel=tuple(record),
+        everyone=people,
         by_id=True,
     )
 

@@ -1,6 +1,6 @@
 """A run watched step by step, so that its history can be logged or written out and need not be kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,13 @@ from ...kernels.tape.logs import order_by_row
 from ...limits import MAX_STEPS, require_memory
 from ...progress import Progress
 from ..ir.stages import Phase
+from ..planner.plan import Output
 from .batch import Batch
-from .recording import frame
+from .lives import joined, present_now
+from .recording import frame, frame_of
 from .runner import ROWS_PER_BATCH, World
 
-__all__ = ["STEP_BITS", "STEP_OF", "Changes", "change_logs", "panel_pieces"]
+__all__ = ["STEP_BITS", "STEP_OF", "Changes", "People", "change_logs", "panel_pieces"]
 
 STEP_BITS = (MAX_STEPS + 1).bit_length()
 STEP_OF = 2**STEP_BITS - 1  # a mask
@@ -22,40 +24,129 @@ _ROWS_PER_PIECE = 1_000_000
 
 
 class Changes(NamedTuple):
-    """One variable's stored values at step 0 and at each change, in order of row and step."""
+    """One variable's stored values at each person's first step and at each change, in order of person and step."""
 
-    moments: np.ndarray  # row << STEP_BITS | step
+    moments: np.ndarray  # person << STEP_BITS | step
     values: np.ndarray
     times: np.ndarray | None = None  # in steps, if the plan has them
 
+    @property
+    def are_first(self) -> np.ndarray:
+        people = self.moments >> STEP_BITS
+        return np.r_[True, people[1:] != people[:-1]]
 
-def change_logs(world: World, progress: Progress | None = None) -> Iterator[tuple[np.ndarray, dict[str, Changes]]]:
-    """For each batch, its replicates' numbers and the changes of the plan's live variables."""
-    steps = world.setting.steps
+
+class People(NamedTuple):
+    """Everyone in a batch, in order of replicate and entry. Times are in steps."""
+
+    replicates: np.ndarray
+    who: np.ndarray  # references
+    first: np.ndarray
+    last: np.ndarray
+
+
+def change_logs(world: World, progress: Progress | None = None) -> Iterator[tuple[People, dict[str, Changes]]]:
+    """For each batch, its people and the changes of the plan's live variables."""
     for batch in _batches(world, progress):
-        shape = batch.shape.replicates, batch.shape.people
-        seen = {name: _for_everyone(view, shape).copy() for name, view in _live(batch).items()}
-        logs = {name: [(np.arange(len(each)) << STEP_BITS, each.copy())] for name, each in seen.items()}
+        register, logs = _Register(batch), {name: _Log() for name in _live(batch)}
         live = world.plan.live.get(Phase.STEP, {})
-        varying = {name: batch.view(each.column) for name, each in live.items() if each.column.varying}
-        clocks = {name: batch.view(column).ravel() for name, column in world.plan.times.items()}
-        times, count = {name: [np.zeros(len(each))] for name, each in clocks.items()}, 0
-        for step in range(1, steps + 1):
-            batch.advance(1)
-            for name, view in varying.items():
-                now, before = _for_everyone(view, shape), seen[name]
-                (rows,) = (now != before).nonzero()
-                if now.dtype.kind == "f":
-                    rows = rows[~(np.isnan(now[rows]) & np.isnan(before[rows]))]
-                if len(rows):
-                    before[rows] = values = now[rows]
-                    logs[name].append((rows << STEP_BITS | step, values))
-                    count += len(rows)
-                    if name in times:
-                        times[name].append(clocks[name][rows])
+        for step in range(world.setting.steps + 1):
+            batch.advance(step - batch.step)
+            newcomers, shape = register.take_in(), (batch.shape.replicates, batch.shape.people)
+            for name, view in _live(batch).items():
+                if len(newcomers) or live[name].column.varying:
+                    clock = world.plan.times.get(name)
+                    times = batch.view(clock).ravel() if clock else None
+                    logs[name].add(step, _for_everyone(view, shape), shape, register, newcomers, times)
             if step % 16 == 0:
+                count = sum(each.length for each in logs.values())
                 require_memory(80.0 * count, "The log of changes", "Leave out the variables that change at every step.")
-        yield batch.replicates, {name: _in_order(log, times.get(name)) for name, log in logs.items()}
+        people, places = register.people()
+        yield people, {name: log.in_order(places, register.count) for name, log in logs.items()}
+
+
+class _Register:
+    """Numbers people as they enter, since a row may pass from one to another."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self._lives, self.count = batch, batch.plan.lives, 0
+        self.numbers = np.zeros(batch.shape.rows, np.int64)  # of whoever is in each row
+        self.present: np.ndarray | None = None  # None for every row
+        self._entries: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._exits: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def take_in(self) -> np.ndarray:
+        """Note who enters and leaves at the batch's step, and give the rows of those who enter."""
+        batch, lives = self._batch, self._lives
+        if not lives and batch.step:
+            return np.empty(0, np.int64)
+        self.numbers = _widened(self.numbers, (batch.shape.replicates, batch.shape.people))
+        if lives:
+            self.present = batch.view(lives.present).ravel() == 1
+            (rows,) = batch.view(lives.new if batch.step else lives.present).ravel().nonzero()
+        else:
+            rows = np.arange(batch.shape.rows)
+        self.numbers[rows], self.count = np.arange(self.count, self.count + len(rows)), self.count + len(rows)
+        replicate, member = np.divmod(rows, batch.shape.people)
+        who = batch.view(lives.who).ravel()[rows] if lives else member
+        self._entries.append((replicate, who, np.full(len(rows), batch.step)))
+        if lives and lives.exits and batch.step:
+            times = batch.view(lives.exits).ravel()
+            self._exits.append((self.numbers[times > 0], times[times > 0]))
+        return rows
+
+    def people(self) -> tuple[People, np.ndarray | None]:
+        """And each one's place among them, by number; None if that is the number itself."""
+        replicate, who, first = map(np.concatenate, zip(*self._entries, strict=True))
+        last = np.full(self.count, self._batch.shape.steps, float if self._exits else int)
+        for numbers, times in self._exits:
+            last[numbers] = times
+        if not self._lives:
+            return People(self._batch.replicates[replicate], who, first, last), None
+        order = np.lexsort([who, first, replicate])
+        return People(self._batch.replicates[replicate[order]], who[order], first[order], last[order]), np.argsort(
+            order
+        )
+
+
+class _Log:
+    """One variable's changes so far."""
+
+    def __init__(self) -> None:
+        self.length, self._seen = 0, np.empty(0)
+        self._parts: list[tuple[np.ndarray, np.ndarray]] = []
+        self._times: list[np.ndarray] = []
+
+    def add(
+        self,
+        step: int,
+        now: np.ndarray,
+        shape: tuple[int, int],
+        register: _Register,
+        newcomers: np.ndarray,
+        times: np.ndarray | None,
+    ) -> None:
+        before = self._seen = _widened(self._seen, shape) if step else now.copy()
+        differs = now != before
+        if now.dtype.kind == "f":
+            differs &= ~(np.isnan(now) & np.isnan(before))
+        if register.present is not None:
+            differs &= register.present
+        differs[newcomers] = True
+        (rows,) = differs.nonzero()
+        before[rows] = values = now[rows]
+        self._parts.append((register.numbers[rows] << STEP_BITS | step, values))
+        self.length += len(rows)
+        if times is not None:
+            self._times.append(np.where(np.isin(rows, newcomers), step, times[rows]) if step else np.zeros(len(rows)))
+
+    def in_order(self, places: np.ndarray | None, people: int) -> Changes:
+        moments, values = map(np.concatenate, zip(*self._parts, strict=True))
+        if places is not None:
+            moments = places[moments >> STEP_BITS] << STEP_BITS | moments & STEP_OF
+        order = np.empty_like(moments)
+        order_by_row(order, np.zeros(people + 1, np.int64), moments, len(moments), people, STEP_BITS)
+        return Changes(moments[order], values[order], np.concatenate(self._times)[order] if self._times else None)
 
 
 def panel_pieces(world: World, progress: Progress | None = None) -> Iterator[pd.DataFrame]:
@@ -65,9 +156,17 @@ def panel_pieces(world: World, progress: Progress | None = None) -> Iterator[pd.
         length = max(1, _ROWS_PER_PIECE // batch.shape.rows)
         for first in range(0, setting.steps + 1, length):
             steps, layers = range(first, min(first + length, setting.steps + 1)), []
+            parts = []
             for step in steps:
                 batch.advance(step - batch.step)
-                layers.append({name: view.copy() for name, view in _live(batch).items()})
+                if plan.lives:
+                    rows = present_now(batch, _live_outputs(batch))
+                    parts.append(rows._replace(steps=np.full(len(rows.who), step)))
+                else:
+                    layers.append({name: view.copy() for name, view in _live(batch).items()})
+            if plan.lives:
+                yield frame_of(joined(parts), plan.live[Phase.START], setting.population, len(setting.replicates) > 1)
+                continue
             columns = {name: np.stack([each[name] for each in layers], axis=1) for name in layers[0]}
             several = batch.replicates if len(setting.replicates) > 1 else None
             piece = frame(columns, plan.live[Phase.START], several, len(steps) - 1, setting.population.ids)
@@ -88,18 +187,18 @@ def _batches(world: World, progress: Progress | None) -> Iterator[Batch]:
 
 
 def _live(batch: Batch) -> dict[str, np.ndarray]:
-    outputs = batch.plan.live[Phase.STEP if batch.step else Phase.START]
-    return {name: batch.view(each.column) for name, each in outputs.items()}
+    return {name: batch.view(each.column) for name, each in _live_outputs(batch).items()}
+
+
+def _live_outputs(batch: Batch) -> dict[str, Output]:
+    return batch.plan.live[Phase.STEP if batch.step else Phase.START]
 
 
 def _for_everyone(view: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return (view if view.shape == shape else np.broadcast_to(view, shape)).ravel()
 
 
-def _in_order(log: Sequence[tuple[np.ndarray, np.ndarray]], times: Sequence[np.ndarray] | None) -> Changes:
-    if len(log) == 1:
-        return Changes(*log[0])
-    moments, values = map(np.concatenate, zip(*log, strict=True))
-    order, rows = np.empty_like(moments), len(log[0][0])
-    order_by_row(order, np.zeros(rows + 1, np.int64), moments, len(moments), rows, STEP_BITS)
-    return Changes(moments[order], values[order], np.concatenate(times)[order] if times else None)
+def _widened(values: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """A value for each row of a batch that may have been given more."""
+    more = shape[1] - len(values) // shape[0]
+    return np.pad(values.reshape(shape[0], -1), [(0, 0), (0, more)]).ravel() if more else values

@@ -13,7 +13,7 @@ _LATENESS_BITS = 2  # of two changes at one time, the one that shows later comes
 
 
 class Timeline(NamedTuple):
-    """One variable's values at time 0 and at each change, in order of key. Times are in steps."""
+    """One variable's values at each person's first step and at each change, in order of key. Times are in steps."""
 
     keys: np.ndarray
     times: np.ndarray
@@ -49,5 +49,5 @@ class Timelines:
 
     def on_grid(self, log: Changes, early: bool = False) -> Timeline:
         """With each change at its step; or, if `early`, at the start of the time that its step shows."""
-        times = np.maximum((log.moments & STEP_OF) - early, 0)
+        times = (log.moments & STEP_OF) - (early & ~log.are_first)
         return Timeline(self.key(log.moments >> STEP_BITS, times), times, log.values)

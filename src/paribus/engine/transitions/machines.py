@@ -12,6 +12,7 @@ from ..ir.memory import Scratch
 from ..ir.nodes import Node
 from ..ir.stages import Store
 from ..lowering.lowering import Lowering
+from ..lowering.open_lowering import OpenLowering
 from .episodes import Episodes
 from .exits import StateExits
 from .stay_noise import StayNoise
@@ -56,6 +57,11 @@ class Machine:
             lowering.copy(self.natural, before)
         for origin in self._origins:
             origin.leave(self.episodes.was_in(origin.level))
+        if isinstance(lowering, OpenLowering) and (exit_time := lowering.time_of_exit):
+            too_late = lowering.m.less(exit_time, lowering.m.load(self.clock.leaves))
+            lowering.builder.loop(
+                [Store(self.natural, lowering.m.load(before), too_late)], lowering.leavers_at_a_rate()
+            )
         for origin in self._origins:
             for exit in origin.exits:
                 if exit.route in self._stays.pending:
