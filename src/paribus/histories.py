@@ -141,7 +141,9 @@ class Replay:
         names = recordable(self.model, covariates, [each for each in usual if each != own or not is_constant])
         conditions = [each for each in (_EVENT, _AT_RISK) if each in model.system.variables]
         timing = _Timing.of(model.typed(self.setting), [*names, *conditions])
-        world = model.world(self.setting, Request(live=(*names, *conditions), times=timing.exact, by_id=True))
+        world = model.world(
+            self.setting, Request(live=(*names, *conditions), times=timing.exact, exits=True, by_id=True)
+        )
         for people, logs in change_logs(world, progress):
             yield self._spells(world, people, logs, timing.early)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -286,7 +286,8 @@ class Simulation:
     def series(self) -> pd.DataFrame:
         """The series up to step `t`."""
         batch = self._sound
-        return _series(self.model, harvest(batch, copy=True), World(batch.plan, batch.setting), self.t)
+        series = frame(harvest(batch, copy=True).series, batch.plan.series, batch.replicates, self.t)
+        return with_dates(series, self.model.system, batch.setting.params)
 
     def advance(self, steps: int = 1) -> Simulation:
         """Run more steps, in place, but not past the last."""
@@ -334,9 +335,8 @@ def as_run(model: Model, setting: Setting, tables: Tables, recorded: Sequence[st
     return Run(model, setting.seed, setting.people, setting.steps, len(setting.replicates), tables, recorded, replay)
 
 
-def _series(model: Model, results: Harvest, world: World, steps: int) -> pd.DataFrame:
-    table = frame(results.series, world.plan.series, results.replicates, steps)
-    return with_dates(table, model.system, world.setting.params)
+def _dated(make: Callable[[], pd.DataFrame], model: Model, params: Mapping[str, Any]) -> pd.DataFrame:
+    return with_dates(make(), model.system, params)
 
 
 def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tables:
@@ -351,7 +351,8 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
     finals = results.outcomes | results.people
     kept = {name: finals[name] for name in plan.final if name in results.people or name in finals.keys() - outcomes}
     tables: Tables = {"people": partial(frame, kept, plan.final, several, ids=ids)} if people else {}
-    tables["series"] = partial(_series, model, results, world, setting.steps)
+    series = partial(frame, results.series, plan.series, results.replicates, setting.steps)
+    tables["series"] = partial(_dated, series, model, setting.params)
     tables["outcomes"] = partial(frame, outcomes, plan.final | plan.means, results.replicates)
     tables["notes"] = partial(pd.DataFrame, {"note": [*notes_on_moving_up(results.stays, setting.dt).values()]})
     as_frame = partial(frame_of, population=setting.population, several=several is not None)

@@ -146,3 +146,25 @@ def test_someone_who_has_left_gives_their_last_values_long_after():
     """)
     series = model.simulate(n=100, steps=200, seed=1, people=False).series.query("t > 6 and t % 2 == 1")
     assert set(series.right) == set(series.asked) == {100}
+
+
+def test_a_stationary_population_stays_so_at_a_long_step():
+    model = pb.Model("birth at rate 0.5\nleave at rate 0.5\noutcome size = count(not took(leave))")
+    assert_mean_is(model.simulate(n=1000, steps=20, replicates=100, seed=1).outcomes["size"], 1000)
+
+
+def test_an_exit_at_a_rate_ends_integrals_and_cancels_later_transitions():
+    model = pb.Model("""
+        state[0] = "well"
+        state: well -> ill at rate 0.4
+        leave at rate 0.6
+        outcome years_well = integral(state[t] == "well", discount=0.1)
+        outcome fell_ill = ever(state[t] == "ill")
+        outcome all_years = integral(count(True))
+    """)
+    run = model.simulate(n=40_000, steps=30, seed=1)
+    assert_mean_is(run.people.years_well, 1 / 1.1)
+    assert_mean_is(run.people.fell_ill, 0.4)
+    spells = run.spells(covariates=[])
+    assert_mean_is(spells.stop - spells.start, 1 / 0.6)
+    assert run.outcomes.all_years[0] == pytest.approx((spells.stop - spells.start).sum())

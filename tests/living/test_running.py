@@ -119,6 +119,7 @@ def test_runaway_growth_stops_with_the_line(monkeypatch):
         ("x = parent.x\narrive 1", "no `birth` line"),
         ("x = parent + 1\nbirth at rate 1", "names a person"),
         ("x = 1\ny = x.x", "does not name a person"),
+        ("leave at rate 1\noutcome years = integral(1)", "not took"),
         ("birth 1.5 when True", "whole number"),
         ("arrive -1", "whole number"),
         ("birth when missing > 1", "missing"),
@@ -144,3 +145,19 @@ def test_interventions_on_turnover_and_first_values():
     assert values("birth 2 when t == 1\narrive 0") == [[1, 1], [2, 2], [2, 2]]
     with pytest.raises(pb.ModelError, match="no `leave when` line"):
         model.do("leave when True")
+
+
+def test_events_spells_and_a_written_panel_follow_people_and_not_rows(tmp_path):
+    run = GROWING.simulate(n=60, seed=1, replicates=2, record="state")
+    panel, keys = run.panel, ["replicate", "id"]
+    before = panel.groupby(keys).state.shift()
+    changes = panel[before.notna() & (panel.state != before)]
+    events = run.events()
+    assert events[[*keys, "t"]].to_numpy().tolist() == changes[[*keys, "t"]].to_numpy().tolist()
+    spans = run.spells(covariates="state").groupby(keys).agg({"start": "min", "stop": "max"})
+    steps = panel.groupby(keys).t.agg(["min", "max"]).query("min < max")
+    assert spans.start.tolist() == steps["min"].tolist()
+    assert np.ceil(spans.stop).tolist() == steps["max"].tolist()
+    run.write(tmp_path / "panel.parquet")
+    written = pd.read_parquet(tmp_path / "panel.parquet").set_index([*keys, "t"]).sort_index()
+    assert written.state.tolist() == panel.set_index([*keys, "t"]).sort_index().state.tolist()

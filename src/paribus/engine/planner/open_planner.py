@@ -90,7 +90,7 @@ class OpenPlanner(Planner):
     def _record(self) -> None:
         super()._record()
         lowering, m = self.lowering, self.lowering.m
-        if self.request.live and not lowering.at_start:
+        if self.request.exits and not lowering.at_start:
             time = m.select(m.both(lowering.leaving, lowering.continuing), lowering.time_of_exit or lowering.now, m.nan)
             self._exits = self.builder.column(time, PERSON, np.float64)
         if self.request.panel:

@@ -31,6 +31,7 @@ class Request:
     times: tuple[str, ...] = ()  # for some of those, the exact time of a change at the current step
     resumable: bool = False  # whether a copy may diverge
     everyone: bool = False  # whether a table of people is wanted, even if `final` has nothing of theirs
+    exits: bool = False  # whether to give the exact times at which people leave
     by_id: bool = False  # whether the caller reads people from `Plan.lives` where they come and go, not by row
     stay_noise: bool = False  # whether to keep the noise of each stay, through all that a copy redraws
 
@@ -53,7 +54,7 @@ class Lives:
     who: Column
     present: Column
     new: Column
-    exits: Column | None  # with `live`: the exact time, in steps, for this step's leavers; else missing
+    exits: Column | None  # the exact time, in steps, for this step's leavers; else missing
     staying: Column  # at the end: present, and not yet among the departed
     departed: Column  # their number
     departed_who: Column | None
