@@ -6,17 +6,18 @@ intervention reaches stands once. Either way, each has the bits that it would ha
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from .engine.data.setting import Setting
 from .engine.planner import make_plan
-from .engine.planner.plan import Output, Plan, Request
+from .engine.planner.plan import Lives, Output, Plan, Request
 from .engine.runtime.batch import Batch
+from .engine.runtime.lives import Roll
 from .engine.runtime.runner import World, run_worlds
 from .errors import ModelError
-from .language import Expr, Kind, System, Variable
+from .language import PERSON, Expr, Kind, System, Variable
 from .language.nodes import Param
 from .language.rewriting import rebuilt
 from .language.scenarios import common_steps, switched
@@ -34,23 +35,48 @@ _LEAST_WORTH_SHARING = 3  # steps; a copy costs about as much
 
 
 class Seen:
-    """One world's results in a batch, by the names that they have in that world alone."""
+    """One world's results in a batch, by the names that they have in that world alone.
 
-    def __init__(self, batch: Batch, names: Mapping[str, str]) -> None:
-        self.batch, self._names = batch, names
+    People's values are `(replicate, person)`. Where they come and go, a person has one place in all the worlds.
+    """
+
+    def __init__(self, batch: Batch, names: Mapping[str, str], roll: Roll | None = None) -> None:
+        self.batch, self._names, self._roll = batch, names, roll
         self._values: dict[str, np.ndarray] = {}
         self._gaps: dict[str, np.ndarray | None] = {}
 
+    @property
+    def lived(self) -> np.ndarray | None:
+        """Which places hold someone who lived in this world, unless all do."""
+        return self._roll.lived(self.batch) if self._roll else None
+
+    def ids(self, replicate: int) -> Any:
+        population = self.batch.setting.population
+        return population.ids_of(self._roll.who[replicate]) if self._roll else population.ids
+
     def output(self, name: str) -> Output:
-        return self.batch.plan.final[self._names.get(name, name)]
+        plan, name = self.batch.plan, self._names.get(name, name)
+        return plan.final.get(name) or plan.means.get(name) or cast("Lives", plan.lives).final[name][0]
+
+    def stored(self, name: str) -> np.ndarray:
+        """A variable's last values as the engine keeps them, or their mean if that was requested."""
+        output = self.output(name)
+        if self._roll and output.column.domain == PERSON:
+            return self._roll.placed(self.batch, self._names.get(name, name))
+        return self.batch.values(output)
 
     def values(self, name: str) -> np.ndarray:
-        """A variable's last values, as `(replicate, person)`: bytes if it is always 0 or 1, and otherwise floats."""
+        """The same as bytes if it is always 0 or 1, and otherwise as floats."""
         if name not in self._values:
-            stored = self.batch.view((output := self.output(name)).column)
-            is_plain = stored.itemsize == 1 and not (output.column.missing and stored.min() < 0)
-            self._values[name] = stored if is_plain else self.batch.numbers(output)
+            stored = self.stored(name)
+            if stored.dtype.kind == "i" and self.output(name).column.missing and stored.min() < 0:
+                stored = np.where(stored == -1, np.nan, stored)
+            self._values[name] = stored if stored.itemsize == 1 else stored.astype(np.float64, copy=False)
         return self._values[name]
+
+    def distinct(self, name: str) -> np.ndarray:
+        values, lived = self.values(name), self.lived
+        return np.unique(values if lived is None or values.shape != lived.shape else values[lived])
 
     def holds(self, name: str) -> np.ndarray:
         values = self.values(name)
@@ -65,8 +91,7 @@ class Seen:
 
     def mean(self, name: str) -> np.ndarray:
         """For each replicate, a value of the whole population, or the mean of one that each person has."""
-        plan, name = self.batch.plan, self._names.get(name, name)
-        return self.batch.numbers(plan.means.get(name) or plan.final[name])[:, 0].copy()
+        return self.batch.numbers(self.output(name))[:, 0].copy()
 
     def series(self, name: str) -> np.ndarray:
         """A value of the whole population, as `(replicate, step)`."""
@@ -93,7 +118,8 @@ class Worlds(NamedTuple):
         ]
 
     def seen(self, batches: Sequence[Batch]) -> list[Seen]:
-        return [Seen(batches[part], names) for part, names in self.places]
+        roll = Roll(batches) if all(each.plan.lives and each.plan.lives.final for each in batches) else None
+        return [Seen(batches[part], names, roll) for part, names in self.places]
 
     def run(
         self, setting: Setting, read: Callable[[list[Seen]], _Result], progress: Progress | None = None
@@ -143,7 +169,8 @@ def joined(
             places[number] = len(parts), names
             parts.append(Part(plan, scenario, steps))
     rest = [number for number in range(len(systems)) if number not in places]
-    size = 1 if as_tables else (most or _MOST_IN_A_PLAN) if setting.steps else len(systems)
+    alone = as_tables or any(each.turnover for each in systems)  # a plan has one set of people
+    size = 1 if alone else (most or _MOST_IN_A_PLAN) if setting.steps else len(systems)
     for first in range(0, len(rest), size):
         group = rest[first : first + size]
         plan, every = planned([systems[k] for k in group], [requests[k] for k in group])
@@ -189,7 +216,7 @@ def _all_of(requests: Sequence[Request], names: Sequence[Names]) -> Request:
         field: tuple(dict.fromkeys(called[name] for request, called in pairs for name in getattr(request, field)))
         for field in ("final", "means", "series", "panel")
     }
-    return replace(requests[0], **wanted)
+    return replace(requests[0], **wanted, by_id=True)
 
 
 def _kinds(system: System) -> dict[str, object]:

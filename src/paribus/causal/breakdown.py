@@ -14,10 +14,10 @@ from ..errors import ModelError
 from ..experiments import QuestionOptions
 from ..experiments.tallies import Tally
 from ..joining import Seen, joined
-from ..language import PERSON, Kind, Role, System, Type, Variable
+from ..language import PERSON, Expr, Kind, Role, System, Type, Variable
 from ..language.dates import START_DATE
 from ..language.equations import with_starts
-from ..language.nodes import Aggregate, Holds, Missing, Reduction
+from ..language.nodes import Aggregate, Holds, Missing, Number, Reduction
 from ..language.rewriting import read_of, rebuilt
 from ..language.worlds import Names, in_one_system
 from ..uncertainty.ensemble import Source
@@ -97,7 +97,7 @@ def _layout(question: Question, arms: list[str], control: str | None, subgroups:
             contrasts.append(Contrast(arm, len(arms), name if who else None, replace(blank, among=who)))
     if over_time:
         return _over_time(question, measured, list(conditions), [each.blank for each in contrasts])
-    return contrasted(measured, measured.joined(list(conditions)), contrasts)
+    return contrasted(measured, measured.joined(list(conditions) if any(whom) else []), contrasts)
 
 
 def _named(texts: str | Sequence[str] | Mapping[str, str], what: str) -> dict[str, str]:
@@ -130,7 +130,7 @@ def _subgroups(
 def _split(question: Question, control: str | None, by: str) -> tuple[dict[str, str], Kind]:
     """A subgroup for each value of an expression, and what kind of value that is."""
     measured = question.measured([control], {_BY: by})
-    (system,), setting = measured.systems, measured.setting
+    system, setting = measured.with_judge[-1], measured.setting
     variable = system.variables[_BY]
     kind, text = variable.type, variable.span.text
     if kind.two_valued:
@@ -154,6 +154,8 @@ def _over_time(question: Question, measured: Measured, conditions: list[str], bl
     systems, setting, fork = measured.systems, measured.setting, measured.fork
     if not any(each.dynamic for each in systems):
         raise ModelError("Nothing in the model varies in time.", hint="Leave `over_time` out.")
+    if measured.turnover:
+        _require_a_value_at_each_step(measured, blanks)
     systems, fork = list(map(_running, systems)), fork and fork._replace(system=_running(fork.system))
     sums, counts = ([f"{kind} of {each}" for each in conditions] for kind in ("sum", "count"))
     read = [*(each.variables[OUTCOME] for each in systems), *(systems[-1].variables[name] for name in conditions)]
@@ -166,19 +168,35 @@ def _over_time(question: Question, measured: Measured, conditions: list[str], bl
 
     def tally(seen: list[Seen]) -> Tally:
         people = series(seen[-1], counts)
-        *firsts, second = means = [series(each, sums) / np.maximum(people, 1) for each in seen]
+        sizes = [series(each, counts) if measured.turnover else people for each in seen]
+        *firsts, second = means = [
+            series(each, sums) / np.maximum(size, 1) for each, size in zip(seen, sizes, strict=True)
+        ]
         if not np.isfinite(means).all():
             step = steps[int(np.argwhere(~np.isfinite(means))[0, 2]) % len(steps)]
             hint = "Give it a value for everyone at every step, or leave people out with `among`."
             raise ModelError(f"`{question.outcome}` is missing or infinite for someone at step {step}.", hint=hint)
         second = np.tile(second, len(firsts))
-        return Tally(np.tile(people, len(firsts)), np.hstack(firsts) - second, second)
+        weights = [(size > 0) * (people > 0) * 1.0 if measured.turnover else people for size in sizes[:-1]]
+        return Tally(np.hstack(weights), np.hstack(firsts) - second, second)
 
-    requests = [*[Request(series=tuple(sums))] * (len(systems) - 1), Request(series=(*sums, *counts))]
-    worlds = joined(systems, setting, requests, fork, join=partial(_with_sums, systems[-1], conditions))
+    requests = [Request(series=(*sums, *counts) if measured.turnover else tuple(sums))] * (len(systems) - 1)
+    join = partial(_with_sums, None if measured.turnover else systems[-1], conditions)
+    worlds = joined(systems, setting, [*requests, Request(series=(*sums, *counts))], fork, join=join)
     decisive = slice(len(steps) - 1, None, len(steps)) if question.width is None else slice(None)
     size = measured.size(conditions)._replace(alike=False, any_number=False, independent=False)
     return Layout(measured, worlds, tally, [replace(x, step=t) for x in blanks for t in steps], size, decisive)
+
+
+def _require_a_value_at_each_step(measured: Measured, blanks: list[Effect]) -> None:
+    """Where people come and go, a step's mean is over those who are then present in each world."""
+    if any(each.among for each in blanks):
+        hint = "Leave `over_time` out, or follow a series such as `old_ill[t] = mean(ill[t], among=age[t] > 65)`."
+        measured.require_closed("Following a subgroup over time", hint)
+    for system in measured.systems:
+        if any(system.variables[name].role == Role.OUTCOME for name in system.variables[OUTCOME].parents):
+            hint = "Follow what varies in time, such as `total(new_cases[t])`, where `new_cases[t]` is a count."
+            measured.require_closed("Following an `outcome` line over time", hint)
 
 
 def _running(system: System) -> System:
@@ -192,15 +210,21 @@ def _running(system: System) -> System:
 
 
 def _with_sums(
-    control: System, conditions: list[str], worlds: Sequence[System]
+    control: System | None, conditions: list[str], worlds: Sequence[System]
 ) -> tuple[dict[str, Variable], list[Names]]:
-    """The worlds in one, each with the size of each of the control's subgroups, and the sum of its outcome over it."""
-    variables, (*every, in_control) = in_one_system([*worlds, control])
+    """The worlds in one, each with the size of each of the control's subgroups, and the sum of its outcome over it.
+
+    With no control there is one world, which counts its own people; an outcome of the population then counts once.
+    """
+    variables, every = in_one_system([*worlds, control] if control else worlds)
+    in_control, every = every[-1], every[: len(worlds)]
     span, number, truth = variables[OUTCOME].span, Type(Kind.REAL, missing=True), Type(Kind.TRUTH, PERSON)
     for (world, names), condition in product(enumerate(every), conditions):
         member = Holds(read_of(variables[in_control[condition]]), span=span, type=truth)
         for kind, value in ((Reduction.SUM, read_of(variables[names[OUTCOME]])), (Reduction.COUNT, member)):
-            total = Aggregate(kind, value, member, Missing(span=span, type=number), span=span, type=number)
+            total: Expr = Aggregate(kind, value, member, Missing(span=span, type=number), span=span, type=number)
+            if not control and variables[OUTCOME].type.domain != PERSON:
+                total = value if kind == Reduction.SUM else Number(1.0, span=span, type=number)
             name = names[f"{kind} of {condition}"] = f"{kind} of {condition} in arm {world}"
             variables[name] = Variable(name, Role.VARYING, span, None, total, hidden=True, type=number)
     return with_starts(variables), every

@@ -19,7 +19,9 @@ from .worlds import (
     AMONG,
     OUTCOME,
     Measured,
+    in_all,
     outcomes_of,
+    unpaired,
 )
 
 __all__ = ["Contrast", "contrasted", "effect", "effects_on"]
@@ -72,9 +74,10 @@ def effects_on(
 
 def _effects(question: Question, outcomes: Sequence[str], treated: str, control: str | None) -> list[Effect]:
     """Outcomes whose units are the same share their runs."""
-    groups: dict[Size, list[int]] = {}
+    groups: dict[Size | int, list[int]] = {}
     for number, outcome in enumerate(outcomes):
-        groups.setdefault(question.measured([treated, control], outcome=outcome).size(), []).append(number)
+        measured = question.measured([treated, control], outcome=outcome)
+        groups.setdefault(number if measured.turnover else measured.size(), []).append(number)
     lay_out = partial(_layout, outcomes=list(outcomes), treated=treated, control=control)
     found: dict[int, Effect] = {}
     for done, group in enumerate(groups.values()):
@@ -118,9 +121,11 @@ def contrasted(measured: Measured, worlds: Worlds, contrasts: Sequence[Contrast]
         counted = {name: seen[-1].holds(name) for name in conditions}
         pairs: list[Pair] = []
         for first, second, condition, blank in contrasts:
-            who, words = counted.get(condition or ""), blank.worlds
+            who, words = in_all([seen[first], seen[second]], counted.get(condition or "")), blank.worlds
             x, y = (outcomes_of(seen[k], who, blank.outcome, words[i]) for i, k in enumerate((first, second)))
             pairs.append((x, y, who))
-        return Tally.of(pairs, size.independent)
+        return unpaired(
+            Tally.of(pairs, size.independent), [(seen[each.first], seen[each.second]) for each in contrasts]
+        )
 
     return Layout(measured, worlds, tally, [each.blank for each in contrasts], size)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
+from .worlds import Measured
 from ..engine.data.setting import Setting
 from ..engine.planner.plan import Request
 from ..engine.runtime.recording import presented
@@ -16,7 +17,7 @@ from ..errors import ModelError
 from ..experiments import QuestionOptions
 from ..experiments.tallies import Pair, Tally
 from ..joining import Seen, Worlds, joined
-from ..language import PERSON, Role, System
+from ..language import PERSON, Kind, Role
 from ..language.rewriting import differing
 from ..plots.text import aligned
 from ..uncertainty.ensemble import Source
@@ -27,8 +28,10 @@ from .results import Effect, Effects, interference_clause, shown
 from .worlds import (
     AMONG,
     OUTCOME,
+    in_all,
     outcomes_of,
     require_personal,
+    unpaired,
 )
 
 if TYPE_CHECKING:
@@ -109,7 +112,7 @@ class Individuals(Effects):
             {"share": name, **self[name].numbers(), "least": least, "most": most}
             for name, (least, most) in (self.bounds.items() if len(self) > 1 else ())
         ]
-        return pd.DataFrame(rows).drop(columns=["first", "second"], errors="ignore")
+        return pd.DataFrame(rows).drop(columns=["first", "second", "only_first", "only_second"], errors="ignore")
 
     def to_frame(self) -> pd.DataFrame:
         """`people`."""
@@ -172,7 +175,7 @@ def individuals(
     numbers = replicate_numbers(1 if setup.replicates is None else setup.replicates)
     at_first = setup.ensemble.at(np.array([0 if setup.ensemble.estimates is None else -1]))
     setting = replace(measured.setting, replicates=numbers[:1], params={**measured.setting.params, **at_first})
-    people, worlds, first_replicate = _people(measured.systems, setting, average)
+    people, worlds, first_replicate = _people(measured, setting, average)
     is_event = bool(people.columns[-1] == "fate")
     lay_out = partial(_layout, treated=treated, control=control, is_event=is_event)
     if setup.replicates is not None and len(numbers) == 1 and not at_first and measured.size().independent:
@@ -207,9 +210,9 @@ def _layout(
             given = (harmed, y1), (harmed, ~y0), (saved, ~y1), (saved, y0)
             pairs += [(saved, nobody, counted), (harmed, nobody, counted)]
             pairs += [*((event, nobody, everyone & who) for event, who in given), (odd, nobody, counted)]
-        return Tally.of(pairs, size.independent)
+        return unpaired(Tally.of(pairs, size.independent), [(seen[0], seen[1])] * len(pairs))
 
-    return Layout(measured, worlds or measured.joined([AMONG] * bool(question.among)), tally, blanks, size, slice(1))
+    return Layout(measured, worlds or measured.joined([AMONG]), tally, blanks, size, slice(1))
 
 
 def _is_event(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -217,34 +220,39 @@ def _is_event(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _outcomes(seen: list[Seen], blank: Effect) -> Pair:
-    counted = seen[1].holds(AMONG) if blank.among else None
-    first, second = (outcomes_of(x, counted, blank.outcome, words) for x, words in zip(seen, blank.worlds, strict=True))
+    counted = in_all(seen, seen[-1].holds(AMONG) if blank.among else None)
+    first, second = (
+        outcomes_of(x, counted, blank.outcome, words) for x, words in zip(seen, blank.worlds, strict=False)
+    )
     return first, second, counted
 
 
-def _people(systems: list[System], setting: Setting, blank: Effect) -> tuple[pd.DataFrame, Worlds, list[Seen]]:
+def _people(measured: Measured, setting: Setting, blank: Effect) -> tuple[pd.DataFrame, Worlds, list[Seen]]:
     """The first replicate: once each variable that the intervention cannot change, and twice each that it can."""
+    systems = measured.systems
     changed = differing(*systems) | differing(*reversed(systems))
     personal = {x.name for each in systems for x in each.visible if x.type.domain == PERSON and x.role != Role.PARAM}
     names = [name for name in systems[1].variables if name in personal - {OUTCOME, AMONG}]
-    worlds = joined(systems, setting, [Request(final=(*names, OUTCOME, AMONG))] * 2)
+    judged = measured.with_judge
+    worlds = joined(judged, setting, [Request(final=(*names, OUTCOME, AMONG))] * len(judged))
     (seen,) = worlds.run(setting, list)
+    ids, taken = seen[0].ids(0), set[object]()
 
     def column(world: int, name: str) -> Any:
         output = seen[world].output(name)._replace(type=systems[world].variables[name].type)
-        values = seen[world].batch.view(output.column)[0]
-        is_own = len(values) == setting.people and output.column not in taken
+        values = seen[world].stored(name)[0]
+        is_own = len(values) == len(ids) and output.column not in taken
         taken.add(output.column)
-        return presented(values if is_own else np.broadcast_to(values, setting.people).copy(), output)
+        values = values if is_own else np.broadcast_to(values, len(ids)).copy()
+        return setting.population.ids_of(values) if output.type.kind == Kind.REFERENCE else presented(values, output)
 
-    taken: set[object] = set()
-    columns = {"id": np.array(setting.population.ids)}
+    columns = {"id": np.array(ids)}
     for name in names:
         ends = {"_treated": 0, "_control": 1} if name in changed else {"": 1}
         columns |= {name + end: column(world, name) for end, world in ends.items()}
     *outcomes, counted = _outcomes(seen, blank)
-    first, second = (np.broadcast_to(each[0], setting.people) for each in outcomes)
-    kept = slice(None) if counted is None else np.broadcast_to(counted[0], setting.people)
+    first, second = (np.broadcast_to(each[0], len(ids)) for each in outcomes)
+    kept = slice(None) if counted is None else np.broadcast_to(counted[0], len(ids))
     with np.errstate(invalid="ignore"):
         added: dict[str, Any] = {"effect": np.subtract(first, second, dtype=float)}
     if _is_event(first, second)[kept].all():

@@ -125,6 +125,7 @@ def mediation(
 
 def _layout(question: Question, texts: list[str], mediators: list[str], controlled: str | None) -> Layout:
     measured, texts = question.measured(texts), texts[::-1]  # so that 0 is the control
+    measured.require_closed("Mediation", "For a controlled direct effect, hold the mediator in both arms of `effect`.")
     words, named = [world_words(text) for text in texts], listing(mediators)
     said = {(a, _HELD): world_words(f"{text}\n{controlled}") for a, text in enumerate(texts) if controlled}
     for a, b in (0, 1), (1, 0):  # in the order of `_worlds`

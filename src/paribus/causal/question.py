@@ -167,6 +167,9 @@ class _Answering:
         tally = done or (self._enough(width) if asked is None else self._more(0, self._numbers(asked)))
         summary = self._summary(tally)
         results = self._effects(summary, len(tally.people))
+        if tally.only_first.size:
+            counts = zip(tally.only_first.mean(axis=0).tolist(), tally.only_second.mean(axis=0).tolist(), strict=True)
+            results = [replace(each, unpaired=own) for each, own in zip(results, counts, strict=True)]
         if not self._for_draws:
             return results
 

@@ -53,6 +53,7 @@ class Effect(Displayed):
     interference: bool = False  # whether what was done to others can reach a person's outcome
     step: int | None = None  # at which the outcome is read, if it varies in time
     rarest: float | None = None  # the chance of the rarest event that the runs would have shown, if people are linked
+    unpaired: tuple[float, float] | None = None  # people in a replicate who lived only in one world, so were left out
     notes: tuple[str, ...] = ()
     over_draws: Spread | None = field(default=None, compare=False)  # if parameters are uncertain
     draws: tuple[float, ...] = field(default=(), compare=False)  # the effect in one run at each draw of a sample
@@ -139,7 +140,12 @@ class Effect(Displayed):
     @property
     def remarks(self) -> list[str]:
         """What the interval does and does not allow for."""
-        return [*self.notes, *([missed_words(self.rarest)] if self.rarest else [])]
+        remarks = [*self.notes, *([missed_words(self.rarest)] if self.rarest else [])]
+        if self.unpaired and any(self.unpaired):
+            first, second = (f"{each:,.1f}".removesuffix(".0") for each in self.unpaired)
+            left_out = f"{first} who lived only {self.worlds[0]}, and {second} only {self.worlds[1]}"
+            remarks.insert(0, f"Those who lived in both worlds are paired. A replicate leaves out {left_out}.")
+        return remarks
 
     @property
     def footer(self) -> str:
@@ -153,7 +159,8 @@ class Effect(Displayed):
         numbers = {"estimate": self.estimate, "mcse": self.mcse}
         numbers |= ({"parameter_se": self.parameter_se} if self.over_draws else {}) | {"low": low, "high": high}
         spread = dict(zip(("spread_low", "spread_high"), self.spread(), strict=True)) if self.draws else {}
-        return numbers | spread | {"first": first, "second": second}
+        unpaired = dict(zip(("only_first", "only_second"), self.unpaired, strict=True)) if self.unpaired else {}
+        return numbers | spread | {"first": first, "second": second} | unpaired
 
     def to_frame(self) -> pd.DataFrame:
         """One row: the estimate, its error and 95% interval, each world's mean, and what was run."""
@@ -258,7 +265,8 @@ class Effects(Displayed):
             table.append(
                 [*map(str, label.values()), estimate, f"{low} to {high}{doubt}" if each.units > 1 else "nobody", *means]
             )
-        lines = [self.sentence, *aligned(table, len(self.labels[0])), *self.notes, *first.remarks, first.footer]
+        remarks = dict.fromkeys(remark for _, each in rows for remark in each.remarks)
+        lines = [self.sentence, *aligned(table, len(self.labels[0])), *self.notes, *remarks, first.footer]
         if len(rows) < len(self):
             lines.append(f"These are {len(rows)} of the {len(self):,} rows of its table.")
         if any(not each.error and not each.reliable for _, each in rows) and not self.along:

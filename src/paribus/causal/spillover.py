@@ -188,6 +188,7 @@ def _own_treatments(
 ) -> tuple[Measured, list[OwnTreatment]]:
     """For each policy, and then the control. `flipped` has the places of those that have lacked overlap."""
     measured = question.measured([*policies, control])
+    measured.require_closed("Setting each person's own treatment", "Use `effect`, with `among` for the untreated.")
     personal = [_personal(each, treatment) for each in measured.models]
     measured = measured if personal == measured.models else replace(measured, models=personal)
     _require_answerable(question, measured.systems, treatment)

@@ -18,7 +18,7 @@ from ..language.worlds import in_one_system
 from ..language.written import Assignment, Call, Name, Step
 from ..model import Model
 
-__all__ = ["natural_names", "require_unambiguous", "with_marks_named", "with_natural_values"]
+__all__ = ["natural_names", "require_unambiguous", "require_wholly_natural", "with_marks_named", "with_natural_values"]
 
 _NATURAL, _CONTROL = "natural", "control"
 
@@ -79,11 +79,20 @@ def require_unambiguous(control: str, systems: Sequence[System], conditions: Seq
     }
     if suspects:
         worlds = joined(systems, pilot, [Request(final=tuple(suspects))] * 2)
-        parts = worlds.run(pilot, lambda seen: [[np.unique(each.values(name)) for each in seen] for name in suspects])
+        parts = worlds.run(pilot, lambda seen: [[each.distinct(name) for each in seen] for name in suspects])
         for read, values in zip(suspects.values(), zip(*parts, strict=True), strict=True):
             under_control, untouched = (len(np.unique(np.concatenate(each))) for each in zip(*values, strict=True))
             if under_control == 1 < untouched:
                 raise _ambiguous(read, "Under the control, `{}` is the same for everyone")
+
+
+def require_wholly_natural(system: System, conditions: Sequence[str]) -> None:
+    """Where people come and go, a condition is judged in one world: it cannot mix natural values with the control's."""
+    natural = natural_names(system)
+    for read in reads(*(equation for name in conditions for equation in system.variables[name].equations)):
+        if read.name not in natural and system.variables[read.name].role != Role.PARAM:
+            message = "Where people enter or leave, conditions cannot mix natural values with the control's."
+            raise ModelError(message, read.span, hint=f"Write `natural({read.span.text})` too.")
 
 
 def _ambiguous(read: Read, problem: str) -> ModelError:

@@ -11,26 +11,29 @@ from ..engine.data.setting import Options, Setting
 from ..engine.planner import make_plan
 from ..engine.planner.plan import Request
 from ..engine.runtime.batch import Batch
-from ..engine.runtime.runner import World, run_worlds
-from ..errors import ModelError, suggest
+from ..engine.runtime.runner import World
+from ..errors import ModelError, Span, suggest
 from ..experiments.sizes import Size
+from ..experiments.tallies import Tally
 from ..joining import Fork, Seen, Worlds, fork_of, joined
 from ..language import PERSON, Kind, Role, System, Variable, parse_expression
 from ..language.nodes import START, reads
 from ..model import Model, prepare
-from .subgroups import natural_names, require_unambiguous, with_marks_named, with_natural_values
+from .subgroups import natural_names, require_unambiguous, require_wholly_natural, with_marks_named, with_natural_values
 
 __all__ = [
     "AMONG",
     "OUTCOME",
     "Measured",
     "distinct_values",
+    "in_all",
     "measuring",
     "outcomes_of",
     "pilot",
     "require_model",
     "require_personal",
     "require_variable",
+    "unpaired",
     "unused_name",
     "values",
     "world_of",
@@ -55,6 +58,18 @@ class Measured:
         *others, control = (each.typed(self.setting) for each in self.models)
         return [*others, self.as_control(control)]
 
+    @property
+    def turnover(self) -> Span | None:
+        """A line by which people enter or leave, if they do."""
+        system = self.untouched.system
+        return next((system.variables[name].span for name in system.turnover), None)
+
+    @property
+    def with_judge(self) -> list[System]:
+        """The systems, of which the last says who is counted. Where people come and go, natural values need their own."""
+        needs_own = self.turnover and natural_names(self.systems[-1])
+        return [*self.systems, self.untouched.typed(self.setting)] if needs_own else self.systems
+
     @cached_property
     def fork(self) -> Fork | None:
         return self.fork_of(self.models)
@@ -76,15 +91,29 @@ class Measured:
 
     def as_control(self, system: System) -> System:
         """The system in which conditions can be judged."""
-        return with_natural_values(system, self.untouched.typed(self.setting)) if natural_names(system) else system
+        if self.turnover or not natural_names(system):
+            return system
+        return with_natural_values(system, self.untouched.typed(self.setting))
 
     def size(self, conditions: Sequence[str] = (AMONG,)) -> Size:
         return Size.of(self.systems, [OUTCOME, *conditions], self.setting)
 
     def joined(self, conditions: Sequence[str]) -> Worlds:
-        """Plans for each world's outcome, and for these conditions in the control."""
-        requests = [*[Request(final=(OUTCOME,))] * (len(self.models) - 1), Request(final=(OUTCOME, *conditions))]
-        return joined(self.systems, self.setting, requests, self.fork)
+        """Plans for each world's outcome, and for these conditions in the last world, which is the judge."""
+        systems = self.with_judge if conditions else self.systems
+        if self.turnover and not conditions:  # each world's mean is then over its own people
+            personal = (each.variables[OUTCOME].type.domain == PERSON for each in systems)
+            requests = [Request(means=(OUTCOME,)) if each else Request(final=(OUTCOME,)) for each in personal]
+        else:  # a line of turnover is asked for so that a world keeps its people, even if all have one outcome
+            wanted = OUTCOME, *systems[-1].turnover[:1]
+            requests = [*[Request(final=wanted)] * (len(systems) - 1), Request(final=(*wanted, *conditions))]
+        return joined(systems, self.setting, requests, self.fork)
+
+    def require_closed(self, what: str, hint: str) -> None:
+        if self.turnover:
+            raise ModelError(
+                f"{what} needs a fixed population, but here people enter or leave.", self.turnover, hint=hint
+            )
 
 
 def measuring(
@@ -117,13 +146,16 @@ def measuring(
     if needs_untouched:
         both = [systems[-1], measured.untouched.typed(setting)]
         require_unambiguous(interventions[-1] or "", both, list(texts)[1:], pilot(setting, _PEOPLE_FOR_A_GLANCE))
+    *_, judge = measured.with_judge
+    if judge is not systems[-1] and interventions[-1]:
+        require_wholly_natural(judge, list(texts)[1:])
     for name in (OUTCOME, AMONG):
         kind = systems[-1].variables[name].type
         if kind.kind == Kind.CATEGORY:
             hint = f'Name a level, as in `{texts[name]} == "{kind.levels[0]}"`.'
             raise ModelError(f"`{texts[name]}` is a category.", hint=hint)
     if not systems[-1].variables[AMONG].type.two_valued:
-        for value in np.setdiff1d(distinct_values(systems[-1], setting, AMONG), (0, 1))[:1]:
+        for value in np.setdiff1d(distinct_values(judge, setting, AMONG), (0, 1))[:1]:
             hint = f"Compare it with something, as in `{texts[AMONG]} > 0`. For each of its values, use `effects(by=)`."
             raise ModelError(f"`among` is a condition, but `{among}` can be {value:g}.", hint=hint)
     personal = any(each.variables[OUTCOME].type.domain == PERSON for each in systems)
@@ -135,13 +167,32 @@ def measuring(
     return measured
 
 
+def in_all(worlds: Sequence[Seen], counted: np.ndarray | None) -> np.ndarray | None:
+    """Those of the `counted` who lived in all these worlds."""
+    for lived in (each.lived for each in worlds):
+        if lived is not None:
+            counted = lived if counted is None else counted & lived
+    return counted
+
+
+def unpaired(tally: Tally, pairs: Sequence[tuple[Seen, Seen]]) -> Tally:
+    """With the number who lived in only one world of each pair, where people come and go."""
+    lived = [
+        (x, y) for x, y in ((first.lived, second.lived) for first, second in pairs) if x is not None and y is not None
+    ]
+    if not lived:
+        return tally
+    counts = np.array([[np.sum(x & ~y, axis=1), np.sum(y & ~x, axis=1)] for x, y in lived], float)
+    return tally._replace(only_first=counts[:, 0].T, only_second=counts[:, 1].T)
+
+
 def outcomes_of(world: Seen, counted: np.ndarray | None, text: str, words: str) -> np.ndarray:
     """The values of `OUTCOME`, unless someone who counts has none. `text` and `words` name it and its world."""
     outcomes, lacking = world.values(OUTCOME), world.gaps(OUTCOME)
     if lacking is None or (counted is not None and not (lacking := lacking & counted).any()):
         return outcomes
     replicate, person = np.unravel_index(np.argmax(lacking), lacking.shape)
-    ids, value = world.batch.setting.population.ids, np.broadcast_to(outcomes, lacking.shape)[replicate, person]
+    ids, value = world.ids(int(replicate)), np.broadcast_to(outcomes, lacking.shape)[replicate, person]
     who = f" for the person with id {ids[int(person)]}" if outcomes.shape[1] > 1 else ""
     raise ModelError(
         f"`{text}` is {'missing' if np.isnan(value) else 'infinite'}{who}, "
@@ -188,8 +239,9 @@ def world_of(system: System, setting: Setting, request: Request) -> World:
 
 def distinct_values(system: System, setting: Setting, name: str) -> np.ndarray:
     """The values of a variable that a pilot run sees, in order and without any that is missing."""
-    world = world_of(system, pilot(setting, _PEOPLE_FOR_VALUES), Request(final=(name,)))
-    seen = np.unique(np.concatenate(run_worlds([world], lambda batches: np.unique(values(batches[0], name)))))
+    world = joined([system], setting, [Request(final=(name,))])
+    parts = world.run(pilot(setting, _PEOPLE_FOR_VALUES), lambda seen: seen[0].distinct(name))
+    seen = np.unique(np.concatenate(parts)).astype(float)
     return seen[np.isfinite(seen)]
 
 

@@ -44,6 +44,9 @@ class Tally(NamedTuple):
     differing: np.ndarray = _NOT_KEPT  # how many have a gap
     # Only where a rare event may be unseen: what one would add to the total gap.
     grain: np.ndarray = _NOT_KEPT
+    # Only where people come and go and are paired: how many lived in just one of the two worlds.
+    only_first: np.ndarray = _NOT_KEPT
+    only_second: np.ndarray = _NOT_KEPT
 
     @staticmethod
     def of(pairs: Sequence[Pair], independent: bool) -> "Tally":

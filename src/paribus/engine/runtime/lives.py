@@ -8,7 +8,7 @@ import numpy as np
 from ..planner.plan import Output
 from .batch import Batch
 
-__all__ = ["Rows", "everyone", "joined", "panel_rows", "present_now"]
+__all__ = ["Roll", "Rows", "everyone", "joined", "panel_rows", "present_now"]
 
 
 class Rows(NamedTuple):
@@ -18,8 +18,37 @@ class Rows(NamedTuple):
     steps: np.ndarray | None = None
 
 
-def everyone(batch: Batch) -> Rows:
-    """All who ever lived, in order of entry, with their last values."""
+class Roll:
+    """All who lived in any of several worlds' batches, each at one place of a `(replicate, person)` table."""
+
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        self._rows = {batch: everyone(batch, by_place=True) for batch in batches}
+        replicates = np.concatenate([each.replicates for each in self._rows.values()])
+        who = np.concatenate([each.who for each in self._rows.values()])
+        order = np.lexsort([who, replicates])
+        is_new = np.r_[True, (np.diff(who[order]) != 0) | (np.diff(replicates[order]) != 0)]
+        counts, places = np.bincount(replicates[order][is_new]), np.empty_like(order)
+        places[order] = np.cumsum(is_new) - 1 - (np.cumsum(counts) - counts)[replicates[order]]
+        ends = np.cumsum([len(each.who) for each in self._rows.values()])[:-1]
+        self._places = dict(zip(self._rows, np.split(places, ends), strict=True))
+        self.who = np.full((len(counts), counts.max()), np.nan)
+        self.who[replicates, places] = who
+
+    def lived(self, batch: Batch) -> np.ndarray:
+        return self._table(batch, np.ones(1, bool))
+
+    def placed(self, batch: Batch, name: str) -> np.ndarray:
+        """A variable's last values as they are stored, with 0 for whoever did not live in this batch's world."""
+        return self._table(batch, self._rows[batch].values[name])
+
+    def _table(self, batch: Batch, values: np.ndarray) -> np.ndarray:
+        table = np.zeros(self.who.shape, values.dtype)
+        table[self._rows[batch].replicates, self._places[batch]] = values
+        return table
+
+
+def everyone(batch: Batch, by_place: bool = False) -> Rows:
+    """All who ever lived, in order of entry, with their last values. Replicates may go `by_place` in the batch."""
     lives = batch.plan.lives
     assert lives and lives.entered
     staying = batch.view(lives.staying) == 1
@@ -34,7 +63,7 @@ def everyone(batch: Batch) -> Rows:
         who = np.concatenate([who, batch.view(lives.departed_who)[gone]])
     order = np.lexsort([who, both(*lives.entered), replicate])
     values = {name: both(*outputs)[order] for name, outputs in lives.final.items()}
-    return Rows(batch.replicates[replicate[order]], who[order], values)
+    return Rows(replicate[order] if by_place else batch.replicates[replicate[order]], who[order], values)
 
 
 def present_now(batch: Batch, outputs: Mapping[str, Output]) -> Rows:
