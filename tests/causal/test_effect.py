@@ -98,8 +98,8 @@ def test_a_fit_brings_its_own_error_and_anything_else_is_refused():
     fitted = pb.fit(pb.Model("a ~ Bernoulli(0.5)\ny ~ Bernoulli(expit(? + ?*a))"), data)
     result = pb.effect(fitted, "y", "a = 1", "a = 0", seed=1)
     assert result.parameter_se == pytest.approx(pb.Estimator("crude", "a", "y")(data)["se"], rel=0.35)
-    with pytest.raises(TypeError, match=r"Pass its `\.model`"):
-        pb.counterfactual(fitted, data, "a = 1")
+    with pytest.raises(TypeError, match="a model, a fit or a posterior, not DataFrame"):
+        pb.effect(data, "y", "a = 1")
 
 
 def test_every_question_takes_a_fit():

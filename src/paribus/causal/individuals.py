@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
-from .worlds import Measured
 from ..engine.data.setting import Setting
 from ..engine.planner.plan import Request
 from ..engine.runtime.recording import presented
@@ -28,6 +27,7 @@ from .results import Effect, Effects, interference_clause, shown
 from .worlds import (
     AMONG,
     OUTCOME,
+    Measured,
     in_all,
     outcomes_of,
     require_personal,

@@ -66,7 +66,7 @@ class Measured:
 
     @property
     def with_judge(self) -> list[System]:
-        """The systems, of which the last says who is counted. Where people come and go, natural values need their own."""
+        """The systems, of which the last says who is counted. If people come and go, natural values need their own."""
         needs_own = self.turnover and natural_names(self.systems[-1])
         return [*self.systems, self.untouched.typed(self.setting)] if needs_own else self.systems
 
