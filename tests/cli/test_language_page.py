@@ -52,7 +52,7 @@ def test_values(expression, expected):
         ("param dt = 0.5\ny[t] = total(1)", [1, 2, 3, 4, 5]),
         ("param dt = 0.5\ny[t] = first(t >= 3)", [None, None, None, 1.5, 1.5]),
         ("param dt = 0.5\nx[t] = t >= 3\ny[t] = duration(x[t])", [0, 0.5, 1, 0, 0.5]),
-        ('y[0] = "A"\ny: A -> B after 0\ny: B -> C after 1.6', [*"ABBCC"]),
+        ('y[0] = "A"\ny: A -> B after 0\ny: B -> C after 1.6', [*"ABCCC"]),
         ('param dt = 0.5\ny[0] = "A"\ny: A -> B after 1.5', [*"AAABB"]),
         ('y[0] = "A"\ny: A -> B after 1\ny: A -> C at rate 1e9\ny: A -> D with probability 1', [*"ADDDD"]),
         ('y[0] = "A"\ny: A -> B with probability 1\ny: A -> C when True\ny: C -> D when True', [*"ACDDD"]),

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 
 import paribus as pb
 from paribus.engine.data import adjacency
-from paribus.engine.planner import plan
+from paribus.engine.planner import planner
 from paribus.engine.runtime import batch
 from paribus.language import Role
 
@@ -102,7 +102,7 @@ def test_many_levels_are_counted_in_one_pass_as_few_are_one_by_one(start, monkey
     model, options = pb.Model(f"given place\n{start}"), {"population": places, "steps": 2, "replicates": 2}
     at_once = model.simulate(**options).series
     assert at_once.at_p4[1] == (places.place == "p4").sum() > 1
-    monkeypatch.setattr(plan, "_MOST_LEVELS_BY_MASK", 1000)
+    monkeypatch.setattr(planner, "_MOST_LEVELS_BY_MASK", 1000)
     assert_frame_equal(at_once, pb.Model(str(model)).simulate(**options).series)
 
 

@@ -4,17 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
-import numpy as np
-
 from ...distributions import PROBABILITY, WAITING, Range
-from ...engine.constructs.densities import alternatives
 from ...engine.ir.nodes import Node
 from ...errors import ModelError
 from ...language import Expr
 from ...language.nodes import Arm, Draw, Exit, Level, Trigger
-from ..data.layout import NO_ROW
-from ..data.scope import Scope
 from .density import ObservedDensity
+from .timed_race import TimedRace
 
 __all__ = ["transition_log_probability"]
 
@@ -41,14 +37,13 @@ class _Step:
     def ways(self) -> dict[str, list[Node]]:
         """For each level, the chance of each way to be in it after the step. The kinds take turns, as in a run."""
         kinds = {
-            Trigger.WHEN: self._when,
-            Trigger.PROBABILITY: self._with_probability,
-            Trigger.RATE: self._at_rate,
-            Trigger.AFTER: self._after,
+            (Trigger.WHEN,): self._when,
+            (Trigger.PROBABILITY,): self._with_probability,
+            (Trigger.RATE, Trigger.AFTER): self._timed,
         }
         remaining, found = self.m.true, dict[str, list[Node]]()
-        for trigger, chances_of in kinds.items():
-            if lines := list(self._lines(trigger)):
+        for triggers, chances_of in kinds.items():
+            if lines := [line for trigger in triggers for line in self._lines(trigger)]:
                 chances, stays = chances_of(lines)
                 for (_, arm), chance in zip(lines, chances, strict=True):
                     for level, share in self._destinations(arm).items():
@@ -91,14 +86,6 @@ class _Step:
         chances, total = self._amounts(lines, PROBABILITY)
         return chances, 1 - total
 
-    def _at_rate(self, lines: Sequence[_Line]) -> tuple[list[Node], Node]:
-        m, dt, (rates, total) = self.m, self.scope.observed.params["dt"], self._amounts(lines, WAITING)
-        leaves, stays = -m.expm1(total * -dt), m.exp(total * -dt)
-        if len(rates) == 1:
-            return [leaves], stays
-        per_rate = m.select(m.less(0.0, total), leaves / total, dt)
-        return [rate * per_rate for rate in rates], stays
-
     def _amounts(self, lines: Sequence[_Line], allowed: Range) -> tuple[list[Node], Node]:
         m = self.m
         amounts = [m.select(applies, self._density.argument(arm.argument, allowed), 0.0) for applies, arm in lines]
@@ -106,48 +93,11 @@ class _Step:
         self.checks += [allowed.holds(m, each) for each in dict.fromkeys([*amounts, total])]
         return amounts, total
 
-    def _after(self, lines: Sequence[_Line]) -> tuple[list[Node], Node]:
-        m, (entry, stay) = self.m, _entry(self.scope, self._name, self._exits)
-        due = [self._dwell_hazard(entry, arm.argument, stay) * applies for applies, arm in lines]
-        return _fair_ties(due), reduce(m.multiply, [1 - each for each in due])
-
-    def _dwell_hazard(self, entry: Scope, dwell: Expr, stay: Node) -> Node:
-        """The chance that a dwell, rounded to whole steps, ends after `stay` of them if it has not before."""
-        m, dt, hazard = self.m, entry.observed.params["dt"], self.m.nan
-        for applies, branch in alternatives(m, entry.known, dwell):
-            if isinstance(branch, Draw):
-                bound, valid = ObservedDensity(entry, self._density.arguments).bound(branch)
-                self.checks.append(m.select(applies, valid, 1.0))
-                so_far = m.select(m.equal(stay, 1.0), bound.inside(), bound.inside((stay - 0.5) * dt))
-                hazard = m.select(applies, 1 - bound.inside((stay + 0.5) * dt) / so_far, hazard)
-            else:
-                hazard = m.select(applies, m.less(entry.known(branch), (stay + 0.5) * dt), hazard)
-        return hazard
-
-
-def _fair_ties(due: Sequence[Node]) -> list[Node]:
-    """The chance that each is due and wins the lot among those that are: an integral over its lot, done exactly."""
-    lots, weights = np.polynomial.legendre.leggauss((len(due) + 1) // 2)
-    chances = []
-    for own, chance in enumerate(due):
-        rivals = [each for other, each in enumerate(due) if other != own]
-        unbeaten = [
-            math.prod((1 - each * ((lot + 1) / 2) for each in rivals), start=weight / 2)
-            for lot, weight in zip(lots, weights, strict=True)
-        ]
-        chances.append(chance * sum(unbeaten[1:], unbeaten[0]))
-    return chances
-
-
-def _entry(scope: Scope, name: str, exits: Sequence[Exit]) -> tuple[Scope, Node]:
-    """The rows at which the current stays began, and the steps since then: missing if the start was not seen."""
-    if again := [each.span for each in exits if each.route.origin in each.route.destinations]:
-        hint = "The data cannot show when a stay begins again. Lead the transition through another state."
-        raise ModelError("A dwell time cannot be fitted in a state that can be entered from itself.", *again, hint=hint)
-    layout, rows, state = scope.observed.layout, scope.observed.everyone, scope.observed.values(name)
-    before = scope.at(layout.earlier(rows, 1)).take(state)
-    began = np.maximum.accumulate(np.where((state != before) | (layout.t == 0), rows, 0))
-    began = np.where(np.isnan(before[began]), NO_ROW, began)
-    previous = layout.earlier(scope.rows, 1)
-    entry = scope.at(np.where(previous == NO_ROW, NO_ROW, began[previous]))
-    return entry, scope.noted("the step on which this stay began", scope.m.holding(scope.t - entry.t))
+    def _timed(self, lines: Sequence[_Line]) -> tuple[list[Node], Node]:
+        """The rates come first among `lines`."""
+        by_rate = [each for each in lines if each[1].trigger == Trigger.RATE]
+        by_contact = [any(arm in e.arms and e.reads_others for e in self._exits) for _, arm in by_rate]
+        rates = list(zip(self._amounts(by_rate, WAITING)[0], by_contact, strict=True)) if by_rate else []
+        race = TimedRace(self._density, self._name, self._exits, rates, lines[len(rates) :])
+        self.checks += race.checks
+        return race.chances()
