@@ -387,11 +387,11 @@ def test_deterministic_values_on_a_panel_equal_the_engines():
 
 def test_transition_probabilities_are_the_observed_shares_whatever_the_order_of_rows():
     truth, form, _ = marked(
-        's[0] = "a"\ns: a -> b with probability <0.2>\ns: a -> c with probability <0.1>\ns: b -> a at rate <0.5>'
+        's[0] = "a"\ns: a -> b with probability <0.2>\ns: a -> c with probability <0.1>\ns: b -> a with probability <0.4>'
     )
     panel = truth.simulate(n=300, steps=8, seed=1, record="s").panel
     moves = pd.crosstab(panel.groupby("id").s.shift(), panel.s, normalize="index")
-    expected = [moves.loc["a", "b"], moves.loc["a", "c"], -np.log(moves.loc["b", "b"])]
+    expected = [moves.loc["a", "b"], moves.loc["a", "c"], moves.loc["b", "a"]]
     shuffled = panel.sample(frac=1, random_state=1).astype({"id": str, "s": str})
     np.testing.assert_allclose(pb.fit(form, shuffled).coefficients.estimate, expected, rtol=1e-6)
 
