@@ -387,7 +387,8 @@ def test_deterministic_values_on_a_panel_equal_the_engines():
 
 def test_transition_probabilities_are_the_observed_shares_whatever_the_order_of_rows():
     truth, form, _ = marked(
-        's[0] = "a"\ns: a -> b with probability <0.2>\ns: a -> c with probability <0.1>\ns: b -> a with probability <0.4>'
+        's[0] = "a"\ns: a -> b with probability <0.2>\ns: a -> c with probability <0.1>\n'
+        "s: b -> a with probability <0.4>"
     )
     panel = truth.simulate(n=300, steps=8, seed=1, record="s").panel
     moves = pd.crosstab(panel.groupby("id").s.shift(), panel.s, normalize="index")
