@@ -17,7 +17,8 @@ MODELS = {
     "dwells from the start": "s: a -> b after 1.3\ns: b -> c after Poisson(<2>, lower=1)\ns: c -> d after Weibull(<2>, <2>)",
     "a rate before a fixed dwell": "s: a -> b at rate 0.5\ns: b -> a after 2.2\ns: b -> d at rate <0.2>",
     "a rate before a whole dwell": "s: a -> b after Poisson(<2.5>)\ns: a -> d at rate <0.3>",
-    "a rate beside a dwell": "s: a -> b with probability 0.7\ns: b -> c after Weibull(<2>, <3>)\ns: b -> d at rate <0.2>",
+    "a rate beside a dwell": "s: a -> b with probability 0.7\ns: b -> c after Weibull(<2>, <3>)\n"
+    "s: b -> d at rate <0.2>",
 }
 
 
