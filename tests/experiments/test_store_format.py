@@ -44,6 +44,17 @@ def test_a_version_1_store_resumes_and_agrees_with_new_runs(version_1):
         np.testing.assert_array_equal(resumed.values["burden"], runner.run(**DESIGN).values["burden"])
 
 
+def test_runs_whose_stays_were_whole_steps_are_read_but_not_joined_by_runs_with_exact_times(tmp_path):
+    path = shutil.copy(Path(__file__).parent / "data" / "version-1-rates.sqlite", tmp_path)
+    model = pb.Model(
+        'param rate = 0.5\ns[0] = "well"\ns: well -> ill at rate rate\ns: ill -> well after 2.5\n'
+        'outcome ill = count(s[t] == "ill")'
+    )
+    with pytest.raises(pb.DataError, match="different meaning of `at rate` and `after`"):
+        Runner(model, n=100, steps=10, store=path).run({"rate": [0.5, 2]}, [0, 0])
+    assert read_store(path)["ill"].tolist() == [51, 72]
+
+
 def dosing(params, seed):
     return {"y": params["dose"] * params["rates"][0] + seed % 100, "path": [seed % 3, params["start"].day]}
 

@@ -14,7 +14,8 @@ MODELS = {
     "a fast cycle": "s: a -> b at rate <0.5>\ns: b -> a at rate <0.8>",
     "an infection": 's: a -> b at rate <0.6> * (1 - mean(s[t-1] == "b"))\ns: b -> a at rate <0.7>',
     "a dwell after a rate": "s: a -> b at rate <0.6>\ns: b -> a after Weibull(<2>, <2.5>)",
-    "dwells from the start": "s: a -> b after 1.3\ns: b -> c after Poisson(<2>, lower=1)\ns: c -> d after Weibull(<2>, <2>)",
+    "dwells from the start": "s: a -> b after 1.3\ns: b -> c after Poisson(<2>, lower=1)\n"
+    "s: c -> d after Weibull(<2>, <2>)",
     "a rate before a fixed dwell": "s: a -> b at rate 0.5\ns: b -> a after 2.2\ns: b -> d at rate <0.2>",
     "a rate before a whole dwell": "s: a -> b after Poisson(<2.5>)\ns: a -> d at rate <0.3>",
     "a rate beside a dwell": "s: a -> b with probability 0.7\ns: b -> c after Weibull(<2>, <3>)\n"
