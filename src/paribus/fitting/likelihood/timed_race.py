@@ -44,7 +44,7 @@ class TimedRace:
         rates: Sequence[tuple[Node, bool]],
         dwells: Sequence[tuple[Node, Arm]],
     ) -> None:
-        self.m, scope, self._rates, self._lines = density.m, density.scope, rates, len(rates) + len(dwells)
+        self.m, scope, self._rates, self._lines = density.scope.m, density.scope, rates, len(rates) + len(dwells)
         m, observed, self.checks = self.m, scope.observed, list[Node]()
         self._dt, self._has_dwell = observed.params["dt"], bool(dwells)
         if dwells and (again := [each.span for each in exits if each.route.origin in each.route.destinations]):
