@@ -372,7 +372,7 @@ class Reference:
 
     def contacts(self, e, at, with_self):
         """Each of someone's contacts, with the weight of the edge."""
-        at = at._replace(t=max(at.t - lag_of(e), 0))
+        at = at._replace(t=self.first(at.i) if at.baseline else max(at.t - lag_of(e), 0), baseline=False)
         mine, found = self.membership(e.name, at), {}
         for j in self.covered(at._replace(on_entry=False)) if mine else ():
             theirs = self.membership(e.name, at._replace(i=j))
