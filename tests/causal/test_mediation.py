@@ -96,3 +96,13 @@ def test_a_mediator_of_who_is_in_random_groups_leaves_no_direct_effect():
     result = pb.mediation(model, "y", "a = 1", "a = 0", through="m", n=100, replicates=5, seed=1)
     assert (result.natural_direct.estimate, result.total_direct.estimate) == (0, 0)
     assert result.pure_indirect.estimate == result.total.estimate > 0
+
+
+def test_the_jobs_trial_agrees_with_the_mediation_package(shared):
+    """It gives -0.016, from -0.042 to 0.010, by 1,000 draws of its own."""
+    others = "? + ?*treat + ?*econ_hard + ?*sex + ?*age"
+    text = f"given econ_hard, sex, age\ntreat ~ Bernoulli(?)\njob_seek ~ Normal({others}, ?)\n"
+    fitted = pb.fit(pb.Model(text + f"depress2 ~ Normal({others} + ?*job_seek, ?)"), shared / "data/cohorts/jobs.csv")
+    result = pb.mediation(fitted, "depress2", "treat = 1", "treat = 0", through="job_seek", seed=1)["natural_indirect"]
+    assert result.estimate == pytest.approx(-0.016, abs=0.0005)
+    assert result.interval() == pytest.approx((-0.042, 0.010), abs=0.005)

@@ -103,3 +103,10 @@ def test_an_adaptive_cluster_is_shown_enough_work_to_grow():
         napping = Runner(lambda *_: time.sleep(0.1) or {}, executor=client, progress=stop_once_grown)
         with pytest.raises(InterruptedError), napping:
             napping.run(replicates=600)
+
+
+def test_a_fits_effect_has_the_same_bits_on_a_cluster(client):
+    data = MODEL.do("dose = id % 2").simulate(population=PEOPLE[:400], seed=1).people.assign(dose=np.arange(400) % 2)
+    fitted = pb.fit(pb.Model("given age\ndose ~ Bernoulli(0.5)\nill ~ Bernoulli(expit(? + ?*age + ?*dose))"), data)
+    ask = partial(pb.effect, fitted, "ill", "dose = 1", "dose = 0", among="natural(dose)", draws=50, seed=1)
+    assert ask(executor=client).numbers() == ask().numbers()

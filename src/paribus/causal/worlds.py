@@ -30,7 +30,6 @@ __all__ = [
     "measuring",
     "outcomes_of",
     "pilot",
-    "require_model",
     "require_personal",
     "require_variable",
     "unpaired",
@@ -208,15 +207,6 @@ def _refuse_count_column(system: System, outcome: str) -> None:
             if outcome == f"{each.name}_{level}":
                 hint = f'Write `count({each.name}{"[t]" * bool(each.step)} == "{level}")`.'
                 raise ModelError(f"`{outcome}` is a column of a run's tables, and not a variable.", hint=hint)
-
-
-def require_model(model: object) -> Model:
-    if not isinstance(model, Model):
-        hint = "Make one with `Model(text)`, `load` or `example`."
-        if hasattr(model, "model"):
-            hint = "Pass its `.model`, which leaves out the error of the fit."
-        raise TypeError(f"This needs a `Model`, not {type(model).__name__}. {hint}")
-    return model
 
 
 def require_personal(systems: Sequence[System], outcome: str) -> None:
