@@ -38,18 +38,34 @@ ever(@) total(@) peak(@) first(@) duration(@) mean(@) count(@) min(@) rank(@) is
 (@==@) (-@) (@**@) (@/0) logistic_fit(@,@) Normal(@,1) Bernoulli(@) Poisson(@) Categorical(a=@,b=1-@)
 lag(@,2) lag(@,@,before=@) lag(t,@) total(@,last=3) peak(t,last=@) ever(@,last=@) took(@) Gamma(mean=@,sd=1) (date-@)
 """)
+OPENERS = words("= ~ rate probability after when")
+JOINTS = words("and or not if else in where")
 PIECE = re.compile(r'\d+-\d+-\d+|\w+\[[^\]\n]*\]|"[^"\n]*"|[\w.]+|\*\*|->|[<>=!]=|\s+|.')
+
+
+def value_places(pieces):
+    """Those of the pieces that are numbers, levels or reads, on the right of a line that is not a declaration."""
+    places, on_right, line = [], False, ""
+    for at, (piece, following) in enumerate(zip(pieces, [*pieces[1:], ""], strict=True)):
+        is_value = (piece[:1].isalnum() or piece[:1] == '"') and following not in ("(", "=") and piece not in JOINTS
+        places += [at] * (on_right and is_value and not line.startswith("param"))
+        line, on_right = ("", False) if "\n" in piece else (line + piece, on_right or piece in OPENERS)
+    return places
 
 
 def damaged(text, others, rng):
     """A text after a few edits, most of which keep it well formed, so that they reach the checker and the engine."""
     pieces = PIECE.findall(re.sub("#.*", "", text))
-    values = [each for each in PIECE.findall(re.sub("#.*", "", others)) if each[0].isalnum() or each[0] == '"']
+    theirs = PIECE.findall(re.sub("#.*", "", others))
+    values = [theirs[at] for at in value_places(theirs)] or ["1"]
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
-        at = rng.choice([i for i, each in enumerate(pieces) if each.strip()] or [0])
-        old, new = pieces[at], rng.choice(values)
-        edits = [new, new, rng.choice(WORDS), rng.choice(WRAPPERS).replace("@", old), "", f"{old} {rng.choice(WORDS)}"]
-        pieces[at] = rng.choice([*edits, f"({old} if {new} else {rng.choice([*values[:9], 'missing'])})"])
+        if (places := value_places(pieces)) and rng.random() < 0.8:
+            old, new = pieces[at := rng.choice(places)], rng.choice(values)
+            choice = f"({old} if {new} else {rng.choice([*values[:9], 'missing'])})"
+            pieces[at] = rng.choice([new, choice, *(rng.choice(WRAPPERS).replace("@", old) for _ in range(2))])
+        else:
+            old = pieces[at := rng.choice([i for i, each in enumerate(pieces) if each.strip()] or [0])]
+            pieces[at] = rng.choice([rng.choice(values), rng.choice(WORDS), "", f"{old} {rng.choice(WORDS)}"])
     lines = "".join(pieces).split("\n")
     if rng.random() < 0.15:
         lines[rng.randrange(len(lines))] = rng.choice(["", "do " + rng.choice(lines), rng.choice(lines)])
