@@ -182,6 +182,11 @@ def test_fit_reads_windows_lags_and_transitions_as_a_run_does():
     np.testing.assert_allclose(fitted.to_frame()["estimate"], least_squares, atol=1e-6)
 
 
+def test_a_shift_may_read_a_summary_of_ranks():
+    model = pb.Model("x[t] = id + t\noutcome y = 10").do("y = y + total(rank(x[t]))")
+    assert model.simulate(n=2, steps=2, seed=1).people["y"].tolist() == [13, 16]
+
+
 def test_a_computed_key_is_no_lag():
     model = pb.Model("given rates[k]\nx[t] = 0\ny[t] = sum(x[t])").do("x[t] = rates[id + 1]")
     assert model.simulate(n=1, steps=1, inputs={"rates": [0, 5]}).series["y"].tolist() == [5, 5]

@@ -172,12 +172,12 @@ def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolve
     body = resolver.equation(line.body, line.random, context)
     where = _applying(line, resolver, context)
     variables[natural] = replace(old, name=natural, hidden=True, stands_for=name)
-    add_with_starts(variables, {key: each for key, each in resolver.hidden.items() if key not in variables})
-    resolver.hidden.clear()
+    _add_hidden(variables, resolver)
     written = [body, where] if where else [body]
     reads_natural = natural in _reads_through_summaries(written, variables)
     if reads_natural:  # sharing noise with a value that it reads would bias the draw
         body = resolver.equation(line.body, line.random, replace(context, stream=own_stream))
+        _add_hidden(variables, resolver)
     if two_valued:
         body = TwoValued(body, name, span=body.span)
 
@@ -220,6 +220,11 @@ def _applying(line: Assignment, resolver: Resolver, context: Context) -> Expr | 
         entries = resolver.declarations.variables[line.name].entries
         conditions += [Not(Newcomer(each, span=line.name_span), span=line.name_span) for each in entries]
     return And(tuple(conditions), span=line.span) if len(conditions) > 1 else next(iter(conditions), None)
+
+
+def _add_hidden(variables: dict[str, Variable], resolver: Resolver) -> None:
+    add_with_starts(variables, {key: each for key, each in resolver.hidden.items() if key not in variables})
+    resolver.hidden.clear()
 
 
 def _at_start(role: Role) -> Role:
