@@ -153,6 +153,8 @@ def test_the_verbs_save_forecast_and_run_a_posterior(tmp_path, monkeypatch):
     line = "calibrate school_counts early.csv --draws 40 --seed 1 --save p.posterior --forecast f.csv --plot f.png"
     assert not run(shlex.split(line))
     assert pd.read_csv("f.csv")["t"].tolist() == list(range(15))
+    assert not run(shlex.split("run p.posterior --steps 6 --series s.csv"))
+    assert set(pd.read_csv("s.csv").query("t == 4")["in_bed"]) == {76}
 
 
 @pytest.mark.skipif(not FLU.exists(), reason="The counts of 1918 are not a part of the project.")

@@ -24,6 +24,7 @@ _ELITE = 0.25  # the share of a round's points whose weights are clipped to one 
 _PATIENCE, _LEAST_GAIN = 3, 0.3  # a climb ends after so many rounds that gain less, in log mass
 _NEGLIGIBLE = 12.0  # in log mass
 _VALLEY, _SURPRISE = 1.0, 2.5  # in log height
+_LOOKS = 5
 _FLAT = 0.05  # in log height for each parameter; across a mode itself it is about 0.3
 _HOTTEST = 5.0  # the most that the second population widens a mode
 
@@ -139,16 +140,21 @@ class _Survey:
         if len(others := tops[1:]):
             gaps = np.linalg.norm(points[others, None] - points, axis=2)
             higher = points[np.where(heights > heights[others, None], gaps, np.inf).argmin(axis=1)]
-            shares = np.array([0, 0.25, 0.5, 0.75])[:, None, None]
-            way = points[others] + shares * (higher - points[others])
-            again, *between = measure(way.reshape(-1, self._size)).reshape(len(shares), -1)
-            with np.errstate(invalid="ignore"):  # a noisy likelihood makes valleys of its own
-                floor = np.minimum(again, heights[others]) - _VALLEY - 3 * np.abs(again - heights[others])
-            tops = np.append(tops[0], others[np.min(between, axis=0) < floor])
+            parted = self._has_valley(points[others], higher, measure, 1)
+            if parted.any():  # a noisy likelihood makes valleys of its own
+                parted[parted] = self._has_valley(points[others[parted]], higher[parted], self._precisely, _LOOKS)
+            tops = np.append(tops[0], others[parted])
         radii = distances[:, 1 : self._size + 2].mean(axis=1) / (2 * math.sqrt(self._size))
         return [
             _Climb(points[row], radii[row] * np.eye(self._size), -math.inf, heights[row]) for row in tops[:_MOST_CLIMBS]
         ]
+
+    def _has_valley(self, starts: np.ndarray, ends: np.ndarray, measure: _Heights, looks: int) -> np.ndarray:
+        """Whether some point on each way is lower than its start, however often the two are measured."""
+        shares = np.array([0, 0.25, 0.5, 0.75]).repeat(looks)[:, None, None]
+        way = starts + shares * (ends - starts)
+        own, *between = measure(way.reshape(-1, self._size)).reshape(-1, looks, len(starts))
+        return np.max(between, axis=1).min(axis=0) < own.min(axis=0) - _VALLEY
 
     def _climb(self, seeds: list[_Climb], measure: _Heights) -> None:
         """Take every climb to its end, a round of each in one batch. Those that come to nothing new are dropped."""

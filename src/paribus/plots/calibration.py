@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 __all__ = ["plot_draws", "plot_drift", "plot_predictive"]
 
+_DWARFING = 10  # times the highest median; a band that reaches further gets a log scale
+
 
 def plot_predictive(table: pd.DataFrame, ax: "Axes | None" = None, what: str = "runs") -> "Axes":
     """Bands, and the data. A line marks their end, if the bands go on."""
@@ -28,6 +30,9 @@ def plot_predictive(table: pd.DataFrame, ax: "Axes | None" = None, what: str = "
         marks += each.plot(t, rows["observed"], "o", color=INK, markersize=4, clip_on=False)
         if past.any() and not past.all():
             each.axvline(t[past][-1], color=GREY, linewidth=0.8)
+        if rows["low"].min() >= 0 and rows["high"].max() > _DWARFING * rows["median"].max() > 0 and not alone:
+            each.set_yscale("symlog", linthresh=rows["median"].max() / 100, linscale=0.5)
+            each.set_ylim(bottom=0)
         step_axis(each, rows)
         each.set_ylabel(literal(name))
         if alone:
