@@ -8,7 +8,7 @@ import pandas as pd
 from ...distributions import Range
 from ...errors import listing
 from ...kernels.contacts import mixing as kernels
-from ...kernels.contacts.networks import MOST_APART
+from ...kernels.contacts.networks import MOST_OWN_TALLIES
 from ...kernels.tape.reductions import MAX, MIN, SUM, identity
 from ...language import Kind, Type
 from ...language.domains import PERSON, POPULATION
@@ -66,7 +66,7 @@ class _Mixing(Connections):
 
     def _count(self, sources: Scratch) -> Column:
         builder, out = self.lowering.builder, Column("partner count", np.int32, PERSON, varying=True)
-        tallies = Scratch("tallies", np.int32, 2 * ROWS * Formula(min, THREADS, MOST_APART))
+        tallies = Scratch("tallies", np.int32, 2 * ROWS * Formula(min, THREADS, MOST_OWN_TALLIES))
         arguments = Arg.PART, tallies, sources, *self._dealt()[:3], REPLICATES
         builder.call(kernels.count_partners, *arguments, writes=[tallies], reach=Reach.SHARED)
         builder.call(kernels.add_tallies, Arg.PART, out, tallies, ROWS, writes=[out])

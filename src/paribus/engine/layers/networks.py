@@ -99,4 +99,4 @@ def _given_weights(contacts: Contacts, asker: Span) -> list[np.ndarray]:
 
 def _stride(words: int, threads: int) -> int:
     """Between the threads' tallies of changes; 0 if they keep none."""
-    return 64 * words if 1 < threads <= kernels.MOST_APART else 0
+    return 64 * words if 1 < threads <= kernels.MOST_OWN_TALLIES else 0

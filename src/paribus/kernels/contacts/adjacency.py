@@ -1,7 +1,7 @@
 """Listing each person's contacts, from edges in order.
 
-Person `i`'s contacts are `contacts[starts[i]:starts[i+1]]`. Edge `e` runs from `firsts[e * a]` to
-`seconds[e * b]`; packed, it is `first << 32 | second`. Edges are dealt to blocks of `2**bits` people, whose
+Person `i`'s contacts are `contacts[starts[i]:starts[i+1]]`. Edge `e` runs from `firsts[e * stride_1]` to
+`seconds[e * stride_2]`; packed, it is `first << 32 | second`. Edges are dealt to blocks of `2**bits` people, whose
 lists are then short enough to be filled within the processor's cache.
 """
 
@@ -14,11 +14,11 @@ _SECOND = 0xFFFFFFFF
 
 
 @Kernel
-def pack(edges: Ints, firsts: Rows, a: int, seconds: Rows, b: int, count: int, directed: int) -> int:
+def pack(edges: Ints, firsts: Rows, stride_1: int, seconds: Rows, stride_2: int, count: int, directed: int) -> int:
     """Pack the edges, undirected ones with the lesser end first. Leave out loops, and return how many are kept."""
     kept = 0
     for e in range(count):
-        first, second = firsts[e * a], seconds[e * b]
+        first, second = firsts[e * stride_1], seconds[e * stride_2]
         edges[kept] = first << 32 | second if directed or first < second else second << 32 | first
         kept += first != second
     return kept
@@ -26,12 +26,21 @@ def pack(edges: Ints, firsts: Rows, a: int, seconds: Rows, b: int, count: int, d
 
 @Kernel
 def survey(
-    tally: Ints, firsts: Rows, a: int, seconds: Rows, b: int, low: int, high: int, directed: int, bits: int
+    tally: Ints,
+    firsts: Rows,
+    stride_1: int,
+    seconds: Rows,
+    stride_2: int,
+    low: int,
+    high: int,
+    directed: int,
+    bits: int,
 ) -> int:
     """Count the edges that end in each block. Return whether they are packed, sorted and distinct as they stand."""
-    before, in_order = firsts[(low - 1) * a] << 32 | seconds[(low - 1) * b] if low else -1, True
+    before = firsts[(low - 1) * stride_1] << 32 | seconds[(low - 1) * stride_2] if low else -1
+    in_order = True
     for e in range(low, high):
-        first, second = firsts[e * a], seconds[e * b]
+        first, second = firsts[e * stride_1], seconds[e * stride_2]
         tally[second >> bits] += 1
         in_order &= (before < first << 32 | second) & (first != second if directed else first < second)
         before = first << 32 | second
@@ -40,11 +49,11 @@ def survey(
 
 @Kernel
 def deal(
-    dealt: Ints, places: Ints, firsts: Rows, a: int, seconds: Rows, b: int, low: int, high: int, bits: int
+    dealt: Ints, places: Ints, firsts: Rows, stride_1: int, seconds: Rows, stride_2: int, low: int, high: int, bits: int
 ) -> None:
     """Pack each edge into the next of the `places` of the block that it ends in."""
     for e in range(low, high):
-        first, second = firsts[e * a], seconds[e * b]
+        first, second = firsts[e * stride_1], seconds[e * stride_2]
         at = places[second >> bits]
         prefetch_to_write(dealt, at + 16)
         dealt[at], places[second >> bits] = first << 32 | second, at + 1
@@ -61,9 +70,9 @@ def list_block(
     arriving: Ints,
     arrivals: int,
     firsts: Rows,
-    a: int,
+    stride_1: int,
     seconds: Rows,
-    b: int,
+    stride_2: int,
     departures: int,
 ) -> int:
     """List a block's contacts from `at` on, and return its greatest degree. `shifts` is scratch space."""
@@ -72,14 +81,15 @@ def list_block(
     for e in range(arrivals):
         starts[arriving[e] & _SECOND] += 1
     for e in range(departures):
-        shifts[firsts[e * a] - person] = e + 1
+        shifts[firsts[e * stride_1] - person] = e + 1
     most = before = 0
     for each in range(people):  # arrivals come first in a list, and are filled from their end back to its start
         end, arrived = max(shifts[each], before), starts[person + each]
         starts[person + each], shifts[each] = at + arrived, at + arrived - before
-        most, at, before = max(most, arrived + end - before), at + arrived + end - before, end
+        degree = arrived + end - before
+        most, at, before = max(most, degree), at + degree, end
     for e in range(departures):
-        contacts[shifts[firsts[e * a] - person] + e] = seconds[e * b]
+        contacts[shifts[firsts[e * stride_1] - person] + e] = seconds[e * stride_2]
     for e in range(arrivals - 1, -1, -1):
         edge = arriving[e]
         starts[edge & _SECOND] = place = starts[edge & _SECOND] - 1

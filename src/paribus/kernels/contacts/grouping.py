@@ -23,9 +23,10 @@ def number_groups(part: Ints, group: Rows, table: Rows, labels: Floats, replicat
         groups += span
         if span:
             continue
-        for slot in range(0 if is_clear else 1 << bits):
-            table[slot] = -1
-        is_clear = True
+        if not is_clear:
+            for slot in range(1 << bits):
+                table[slot] = -1
+            is_clear = True
         for row in range(base, base + people):
             label = labels[row] + 0.0  # so that -0.0 has the bits of 0.0
             if label != label:

@@ -20,6 +20,7 @@ from ..tape.control import (
 from ..tape.reductions import combine, identity
 
 _AHEAD = 4
+_GOLDEN_16 = 40503  # 2**16 over the golden ratio, whose multiples spread evenly
 
 
 @Kernel
@@ -34,7 +35,9 @@ def count_afresh(out: Rows, totals: Rows, marked: Ints, group: Rows, rows: int, 
     totals[-1] = 0
     for row in range(rows):
         out[row] = totals[group[row]]
-    for word in range(0 if with_self else (rows + 63) >> 6):
+    if with_self:
+        return
+    for word in range((rows + 63) >> 6):
         for i in range(list_ones(listed, marked[word], word << 6)):
             out[listed[i]] -= group[listed[i]] >= 0
 
@@ -59,10 +62,10 @@ def count_in_groups(
     """
     words, listed = (rows + 63) >> 6, tile_of_ints()
     stale, seen = offset(scratch, 2 * part[THREAD] * words), offset(scratch, (2 * part[THREAD] + 1) * words)
-    apart = rows + 64 * part[THREAD]
+    own_totals = rows + 64 * part[THREAD]
     if part[FRESH]:
         for each in range(64):
-            totals[apart + each] = 0
+            totals[own_totals + each] = 0
         for row in range(part[LOW], part[HIGH]):
             if group[row] < 0:
                 out[row] = 0
@@ -70,8 +73,9 @@ def count_in_groups(
             seen[word] = 0
         _mark_all(stale, group[rows])
         for word in range((group[rows] + 63) >> 6):
-            for each in range(word << 6, min((word + 1) << 6, rows) if _is_mine(part, word) else 0):
-                totals[each] = 0
+            if _is_mine(part, word):
+                for each in range(word << 6, min((word + 1) << 6, rows)):
+                    totals[each] = 0
     word = 0
     while word < words:
         found = 0
@@ -82,17 +86,17 @@ def count_in_groups(
             prefetch(group, listed[min(i + 4 * _AHEAD, found - 1)])
             each = group[listed[i]]
             if each >= 0 and (each < 64 or _is_mine(part, each >> 6)):
-                totals[each + apart * (each < 64)] += 2 * is_set(marked, listed[i]) - 1
+                totals[each + own_totals * (each < 64)] += 2 * is_set(marked, listed[i]) - 1
                 stale[each >> 6] |= 1 << (each & 63)
-    if _fill_most_rows(stale[0], starts, rows):
-        _hand_out(part, out, offset(totals, apart), marked, group, with_self)
+    if _hold_most_rows(stale[0], starts, rows):
+        _count_in_row_order(part, out, offset(totals, own_totals), marked, group, with_self)
         stale[0] = 0
     word = 0
     while word < words:
         found, word = _next_stale(part, listed, stale, word, words)
         for i in range(found):
             prefetch(members, starts[listed[min(i + 2 * _AHEAD, found - 1)]])
-            total = totals[listed[i] + apart * (listed[i] < 64)]
+            total = totals[listed[i] + own_totals * (listed[i] < 64)]
             for at in range(starts[listed[i]], starts[listed[i] + 1]):
                 out[members[at]] = total if with_self else total - is_set(marked, members[at])
 
@@ -137,8 +141,8 @@ def aggregate_groups(
         for i in range(found):
             each = group[listed[i]]
             stale[max(each, 0) >> 6] |= (each >= 0) << (each & 63)
-    if not with_self and _fill_most_rows(stale[0], starts, rows):
-        _sweep(part, out, values, group, rows, how)
+    if not with_self and _hold_most_rows(stale[0], starts, rows):
+        _aggregate_in_row_order(part, out, values, group, rows, how)
         stale[0] = 0
     word = 0
     while word < words:
@@ -168,7 +172,7 @@ def _mark_all(stale: Ints, groups: int) -> None:
 
 
 @scalar
-def _fill_most_rows(groups: int, starts: Rows, rows: int) -> bool:
+def _hold_most_rows(groups: int, starts: Rows, rows: int) -> bool:
     listed, members = tile_of_ints(), 0
     for i in range(list_ones(listed, groups, 0)):
         members += starts[listed[i] + 1] - starts[listed[i]]
@@ -176,21 +180,23 @@ def _fill_most_rows(groups: int, starts: Rows, rows: int) -> bool:
 
 
 @scalar
-def _hand_out(part: Ints, out: Rows, totals: Rows, marked: Ints, group: Rows, with_self: int) -> None:
+def _count_in_row_order(part: Ints, out: Rows, totals: Rows, marked: Ints, group: Rows, with_self: int) -> None:
     """To this thread's rows of the first 64 groups, without striding through memory."""
     listed = tile_of_ints()
     for row in range(part[LOW], part[HIGH]):
         each = group[row]
         if each >> 6 == 0:
             out[row] = totals[each]
-    for word in range(first_word(part), 0 if with_self else end_word(part)):
+    if with_self:
+        return
+    for word in range(first_word(part), end_word(part)):
         for i in range(list_ones(listed, marked[word], word << 6)):
             if group[listed[i]] >> 6 == 0:
                 out[listed[i]] -= 1
 
 
 @scalar
-def _sweep(part: Ints, out: Floats, values: Floats, group: Rows, rows: int, how: int) -> None:
+def _aggregate_in_row_order(part: Ints, out: Floats, values: Floats, group: Rows, rows: int, how: int) -> None:
     """This thread's rows of the first 64 groups, in two passes: the same sums, without striding through memory."""
     totals, low, high = tile_of_floats(), part[LOW], part[HIGH]
     for each in range(64):
@@ -227,4 +233,4 @@ def _next_stale(part: Ints, listed: Ints, stale: Ints, word: int, words: int) ->
 @scalar
 def _is_mine(part: Ints, word: int) -> bool:
     """Threads take turns at 64 groups each, scattered, and without a division."""
-    return (word * 40503 & 0xFFFF) * part[THREADS] >> 16 == part[THREAD]
+    return (word * _GOLDEN_16 & 0xFFFF) * part[THREADS] >> 16 == part[THREAD]

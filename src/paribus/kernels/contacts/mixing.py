@@ -32,7 +32,7 @@ from ..tape.control import (
     tile_of_floats,
     tile_of_ints,
 )
-from .networks import MOST_APART
+from .networks import MOST_OWN_TALLIES
 
 _WORD = 2**32 - 1
 _AT_ONCE = 32
@@ -61,7 +61,7 @@ def list_partners(
 
     If they do not fit in `room`, return -1. `places` is scratch space for one group.
     """
-    return _meet(pairs, room, places, places, sources, blocks, starts, members, replicates, 0, 1)
+    return _list_or_count(pairs, room, places, places, sources, blocks, starts, members, replicates, 0, 1)
 
 
 @Kernel
@@ -69,25 +69,27 @@ def count_partners(
     part: Ints, tallies: Rows, sources: Ints, blocks: Ints, starts: Rows, members: Rows, replicates: int
 ) -> None:
     """Count each person's meetings with this thread's share of the marked. It has two columns of `tallies`."""
-    rows, shares = replicates * part[PEOPLE], min(part[THREADS], MOST_APART)
+    rows, shares = replicates * part[PEOPLE], min(part[THREADS], MOST_OWN_TALLIES)
     if part[THREAD] < shares:
         own = offset(tallies, 2 * rows * part[THREAD])
         for row in range(rows):
             own[row] = 0
-        _meet(blocks, 0, own, offset(own, rows), sources, blocks, starts, members, replicates, part[THREAD], shares)
+        _list_or_count(
+            blocks, 0, own, offset(own, rows), sources, blocks, starts, members, replicates, part[THREAD], shares
+        )
 
 
 @Kernel
 def add_tallies(part: Ints, counts: Rows, tallies: Rows, rows: int) -> None:
     copy(offset(counts, part[LOW]), offset(tallies, part[LOW]), part[HIGH] - part[LOW])
-    for share in range(1, min(part[THREADS], MOST_APART)):
+    for share in range(1, min(part[THREADS], MOST_OWN_TALLIES)):
         theirs = offset(tallies, 2 * rows * share)
         for row in range(part[LOW], part[HIGH]):
             counts[row] += theirs[row]
 
 
 @scalar
-def _meet(
+def _list_or_count(
     pairs: Ints,
     room: int,
     counts: Rows,
@@ -102,7 +104,7 @@ def _meet(
 ) -> int:
     """List the meetings of a share of the marked or, given no room for that, add them to `counts`."""
     groups, blocks, found = blocks[0], offset(blocks, 2), 0
-    stubs, givers, late = tile_of_floats(), tile_of_ints(), tile_of_ints()
+    meetings, givers, lucky = tile_of_floats(), tile_of_ints(), tile_of_ints()
     for own in range(replicates * groups):
         size, ours, marked = starts[own + 1] - starts[own], offset(members, starts[own]), 0
         for place in range(size * share // shares, size * (share + 1) // shares):
@@ -116,25 +118,34 @@ def _meet(
                 a, b, side = own % groups, way >> 1, way & 1
                 count, key = blocks[2 * (own * groups + b)], blocks[2 * (own * groups + b) + 1]
                 others, theirs = starts[own - a + b + 1] - starts[own - a + b], offset(members, starts[own - a + b])
-                for turn in range(0, count if a == b or side == (a > b) else 0, size):
-                    is_last = turn + size > count
+                if a != b and side != (a > b):  # only a group that meets itself is on both sides
+                    continue
+                for turn in range(0, count, size):  # a round deals each member one meeting
+                    is_partial = turn + size > count
                     for i in range(lanes):
-                        stubs[i] = np.float64(dealt[i]) + (0.0 if is_last else float(turn))
+                        meetings[i] = np.float64(dealt[i]) + (0.0 if is_partial else float(turn))
                     kept, who = lanes, givers
-                    if is_last:  # a partial round goes to members at random
-                        _shuffle(stubs, lanes, size, key + 1 + side, 0)
-                        kept, who = _list_lanes(late, stubs, lanes, count - turn, 0), late
+                    if is_partial:  # it goes to members at random
+                        _permute(meetings, lanes, size, key + 1 + side, 0)
+                        kept, who = _list_lanes(lucky, meetings, lanes, count - turn, 0), lucky
                         for i in range(kept):
-                            stubs[i], late[i] = turn + stubs[late[i]], givers[late[i]]
+                            meetings[i], lucky[i] = turn + meetings[lucky[i]], givers[lucky[i]]
                     if room and found + kept > room:
                         return -1
-                    _shuffle(stubs, kept, count, key, side)
-                    _to_places(stubs, kept, count, others, key + 2 - side)
-                    found += _pair_up(offset(pairs, found), who, theirs, stubs, kept) if room else 0
-                    for i in range(0 if room else kept):
-                        partner = theirs[np.int32(stubs[i])]
-                        counts[partner] += who[i] != partner
+                    _permute(meetings, kept, count, key, side)
+                    _to_places(meetings, kept, count, others, key + 2 - side)
+                    if room:
+                        found += _pair_up(offset(pairs, found), who, theirs, meetings, kept)
+                    else:
+                        _count_up(counts, who, theirs, meetings, kept)
     return found
+
+
+@scalar
+def _count_up(counts: Rows, givers: Ints, members: Rows, places: Floats, lanes: int) -> None:
+    for i in range(lanes):
+        partner = members[np.int32(places[i])]
+        counts[partner] += givers[i] != partner
 
 
 @scalar
@@ -144,40 +155,43 @@ def _pair_up(pairs: Ints, givers: Ints, members: Rows, places: Floats, lanes: in
     for i in range(lanes):
         partner = members[np.int32(places[i])]
         pairs[i], alone = givers[i] << 32 | partner, alone + (givers[i] == partner)
-    for i in range(lanes if alone else 0):
-        pairs[kept] = pairs[i]
-        kept += pairs[i] >> 32 != pairs[i] & _WORD
+    if alone:
+        for i in range(lanes):
+            pairs[kept] = pairs[i]
+            kept += pairs[i] >> 32 != pairs[i] & _WORD
     return lanes - alone
 
 
 @scalar
-def _to_places(stubs: Floats, lanes: int, count: int, size: int, key: int) -> None:
+def _to_places(meetings: Floats, lanes: int, count: int, size: int, key: int) -> None:
     """Replace each meeting with the place of the member to whom it is dealt."""
     late, where, found = tile_of_floats(), tile_of_ints(), 0
     whole, turns, partial = float(count - count % max(size, 1)), tile_of_floats(), 0
     for i in range(lanes):
-        turns[i] = np.floor(stubs[i] / size) * size
-        stubs[i] -= turns[i]
+        turns[i] = np.floor(meetings[i] / size) * size
+        meetings[i] -= turns[i]
         partial += turns[i] >= whole
-    for i in range(lanes if partial else 0):
-        late[found], where[found] = stubs[i], i
+    if not partial:
+        return
+    for i in range(lanes):
+        late[found], where[found] = meetings[i], i
         found += turns[i] >= whole
-    _shuffle(late, found, size, key, 1)
+    _permute(late, found, size, key, 1)
     for j in range(found):
-        stubs[where[j]] = late[j]
+        meetings[where[j]] = late[j]
 
 
 @scalar
-def _shuffle(values: Floats, lanes: int, count: int, key: int, backwards: int) -> None:
+def _permute(values: Floats, lanes: int, count: int, key: int, backwards: int) -> None:
     """A keyed permutation of 0 to `count`, or its inverse: a Feistel network on a square, walking off the excess."""
     width = math.floor(math.sqrt(max(count - 1, 0))) + 1
     walking, where = tile_of_floats(), tile_of_ints()
-    _mix(values, lanes, width, key, backwards)
+    _permute_square(values, lanes, width, key, backwards)
     beyond = _list_lanes(where, values, lanes, count, -1)
     for i in range(beyond):
         walking[i] = values[where[i]]
     while beyond:
-        _mix(walking, beyond, width, key, backwards)
+        _permute_square(walking, beyond, width, key, backwards)
         open_lanes, beyond = beyond, 0
         for i in range(open_lanes):
             values[where[i]] = walking[beyond] = walking[i]
@@ -196,7 +210,7 @@ def _list_lanes(listed: Ints, values: Floats, lanes: int, bound: int, others: in
 
 
 @scalar
-def _mix(values: Floats, lanes: int, width: int, key: int, backwards: int) -> None:
+def _permute_square(values: Floats, lanes: int, width: int, key: int, backwards: int) -> None:
     """Permute the cells of a square."""
     rounds = 4 if width > 32 else 24  # small squares mix slowly
     highs, lows = _tile_of_rows(), _tile_of_rows()
@@ -208,13 +222,13 @@ def _mix(values: Floats, lanes: int, width: int, key: int, backwards: int) -> No
         moved, fixed = (lows, highs) if r & 1 else (highs, lows)
         salt = shift_right(wrapping_product(wrapping_product(key, 0x2545F4914F6CDD1D) + r, 0x5851F42D4C957F2D), 32)
         for i in range(0, lanes, _AT_ONCE):
-            _turn(offset(moved, i), offset(fixed, i), salt, width, backwards)
+            _feistel_round(offset(moved, i), offset(fixed, i), salt, width, backwards)
     for i in range(lanes):
         values[i] = float(highs[i]) * width + lows[i]
 
 
 @instruction
-def _turn(_: Any, moved: Any, fixed: Any, salt: Any, width: Any, backwards: Any) -> Any:
+def _feistel_round(_: Any, moved: Any, fixed: Any, salt: Any, width: Any, backwards: Any) -> Any:
     """One round for some lanes: move each round its row of the square, by a scramble of which row that is."""
 
     def emit(_: Any, b: Any, __: Any, args: Any) -> None:

@@ -20,10 +20,10 @@ from ..tape.control import FRESH, HIGH, LOW, THREAD, THREADS, TILE, end_word, fi
 from ..tape.reductions import combine, identity
 from .pairs import first_row
 
-MOST_APART = 8  # threads that may note their changes apart, at a byte a row each
+MOST_OWN_TALLIES = 8  # threads that may each keep a tally of its own, with a cell for every row
 _AHEAD = 16
-_LISTED = 96
-_targets = on_stack("int32", _LISTED)
+_MOST_TARGETS = 96
+_targets = on_stack("int32", _MOST_TARGETS)
 
 
 @Kernel
@@ -49,12 +49,12 @@ def push_counts(
 ) -> None:
     """Keep each person's count of marked contacts, touching only the contacts of those who changed.
 
-    Where it can, each thread notes its `changes` apart, for `gather_changes`: sharing cache lines is slow.
+    Where it can, each thread keeps its own tally of `changes`, for `gather_changes`: sharing cache lines is slow.
     """
-    apart, own = _notes_apart(part, starts, contacts, size), offset(changes, part[THREAD] * stride)
+    is_own, own = _uses_own_tallies(part, starts, contacts, size), offset(changes, part[THREAD] * stride)
     first, words = first_word(part), end_word(part)
     movers, firsts, ends, bases, targets = tile_of_ints(), tile_of_ints(), tile_of_ints(), tile_of_ints(), _targets()
-    for change in range(1, -2, -2):
+    for change in (1, -1):
         word, base = first, first_row(part[LOW], size)
         while word < words:
             found = 0
@@ -75,9 +75,10 @@ def push_counts(
                 while at < ends[i]:
                     copy_shifted_16(offset(targets, listed), offset(contacts, at), bases[i])
                     listed, at = listed + min(ends[i] - at, 16), at + 16
-                    if listed > _LISTED - 16:
-                        listed = _add(part, counts, own, apart, targets, listed, change)
-            _add(part, counts, own, apart, targets, listed, change)
+                    if listed > _MOST_TARGETS - 16:
+                        _add(part, counts, own, is_own, targets, listed, change)
+                        listed = 0
+            _add(part, counts, own, is_own, targets, listed, change)
     copy(offset(seen, first), offset(marked, first), words - first)
 
 
@@ -85,8 +86,10 @@ def push_counts(
 def gather_changes(
     part: Ints, counts: Rows, changes: Bytes, stride: int, starts: Rows, contacts: Rows, size: int
 ) -> None:
+    if not _uses_own_tallies(part, starts, contacts, size):
+        return
     threads = part[THREADS]
-    for word in range(first_word(part), end_word(part) if _notes_apart(part, starts, contacts, size) else 0):
+    for word in range(first_word(part), end_word(part)):
         for thread in range(threads):
             noted, theirs = offset(changes, thread * stride + (word << 6)), offset(counts, word << 6)
             if ~equal_64(noted, 0):
@@ -100,24 +103,23 @@ def _fetch(contacts: Rows, first: int) -> None:
 
 
 @scalar
-def _notes_apart(part: Ints, starts: Rows, contacts: Rows, size: int) -> bool:
+def _uses_own_tallies(part: Ints, starts: Rows, contacts: Rows, size: int) -> bool:
     most_contacts = contacts[starts[size]]  # a count can change by no more in a step, and that must fit in a byte
-    return 1 < part[THREADS] <= MOST_APART and most_contacts <= 127
+    return 1 < part[THREADS] <= MOST_OWN_TALLIES and most_contacts <= 127
 
 
 @scalar
-def _add(part: Ints, counts: Rows, own: Bytes, apart: bool, targets: Rows, listed: int, change: int) -> int:
+def _add(part: Ints, counts: Rows, own: Bytes, is_own: bool, targets: Rows, listed: int, change: int) -> None:
     if part[THREADS] == 1:
         for i in range(listed):
             counts[targets[i]] += change
-    elif apart:
+    elif is_own:
         for i in range(listed):
             own[targets[i]] += change
     else:  # whole numbers, so the order in which threads get there changes nothing
         for i in range(listed):
             prefetch_to_write(counts, targets[min(i + 2 * _AHEAD, listed - 1)])
             add_atomically(counts, targets[i], change)
-    return 0
 
 
 @Kernel

@@ -18,7 +18,6 @@ from ..simd.machine import (
     count_ones,
     lowest_one,
     offset,
-    prefetch,
     shift_right,
     to_bits,
     without_lowest_one,
@@ -79,12 +78,12 @@ def bin_sources(
         for bucket in range(buckets + SPARE_BUCKETS):
             own[bucket] = 0
         # Counted two cells ahead and filled one ahead, which leaves each bucket's start in its own cell.
-        _visit(grid, offset(own, 2), entries, sources, (x, y, z), low, high, 0)
+        _enter_sources(grid, offset(own, 2), entries, sources, (x, y, z), low, high, 0)
         own[0] = own[1] = filled
         for bucket in range(2, buckets + SPARE_BUCKETS):
             filled += own[bucket]
             own[bucket] = filled
-        _visit(grid, offset(own, 1), entries, sources, (x, y, z), low, high, fields)
+        _enter_sources(grid, offset(own, 1), entries, sources, (x, y, z), low, high, fields)
         first += buckets + SPARE_BUCKETS
 
 
@@ -110,8 +109,9 @@ def search(
     people, rows, homes = part[PEOPLE], tile_of_ints(), tile_of_ints()
     lanes, tiles = tile_of_ints(), (tile_of_floats(), tile_of_floats(), tile_of_floats())
     combining, nobody = isinstance(out[0], float), identity(how)
-    for row in range(part[LOW], part[LOW] if how == LIST else part[HIGH]):
-        out[row] = nobody
+    if how != LIST:
+        for row in range(part[LOW], part[HIGH]):
+            out[row] = nobody
     for replicate in range(part[LOW] // people, (part[HIGH] + people - 1) // people):
         low, high = max(replicate * people, part[LOW]), min((replicate + 1) * people, part[HIGH])
         grid = offset(grids, replicate * GRID_SIZE)
@@ -124,18 +124,12 @@ def search(
                 homes[i] = _bucket(_cell(u[i] * scale), _cell(v[i] * scale), buckets)
             kept = 0
             for i in range(found):  # drop those whose bucket is empty, with no branch to mispredict
-                lanes[kept], first = i, own[homes[i]]
-                kept += first < own[homes[i] + 1]
-                prefetch(entries, first)
-                prefetch(entries, stride + first)
+                lanes[kept] = i
+                kept += own[homes[i]] < own[homes[i] + 1]
             for each in range(kept):
                 i = lanes[each]
-                row, at, last, point = (
-                    rows[i],
-                    own[homes[i]],
-                    own[homes[i] + 1],
-                    (tiles[0][i], tiles[1][i], tiles[2][i]),
-                )
+                row, point = rows[i], (tiles[0][i], tiles[1][i], tiles[2][i])
+                at, last = own[homes[i]], own[homes[i] + 1]
                 count, result = 0, nobody
                 while at < last:
                     hits = _hits(offset(entries, at), stride, point, axes, wrap, limit)
@@ -183,8 +177,9 @@ def _gather(
         word += 1
     for i in range(found):
         x[i], y[i] = columns[0][rows[i]], columns[1][rows[i]]
-    for i in range(found if grid[_AXES] == 3 else 0):
-        z[i] = columns[2][rows[i]]
+    if grid[_AXES] == 3:
+        for i in range(found):
+            z[i] = columns[2][rows[i]]
     least, inside = 0.0 if wrap < math.inf else -np.finfo(np.float64).max, 0
     for i in range(found):
         inside += (x[i] >= least) & (x[i] < wrap) & (y[i] >= least) & (y[i] < wrap)
@@ -198,7 +193,7 @@ def _gather(
 
 
 @scalar
-def _visit(
+def _enter_sources(
     grid: Floats, ends: Rows, entries: Floats, sources: Ints, columns: _Tiles, low: int, high: int, fields: int
 ) -> None:
     """Advance the `ends` of each source's buckets, and write the `fields` of its entries, if any."""

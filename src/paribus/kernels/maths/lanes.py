@@ -17,6 +17,8 @@ LANE_KERNELS = {
     for name, kernel in vars(module).items()
     if isinstance(kernel, Kernel)
 }
+# A call's words: its arguments, the bytes by which each moves on after a tile, and the kernel's `part`.
+_STRIDES, _PART = MAX_ARGUMENTS, 2 * MAX_ARGUMENTS
 
 
 def apply_kernel(kernel: Kernel, *arguments: ArrayLike, table: np.ndarray | None = None) -> np.ndarray:
@@ -37,17 +39,18 @@ def apply_kernel(kernel: Kernel, *arguments: ArrayLike, table: np.ndarray | None
             )
         strides.append(0 if array.size == 1 else 8 * TILE)
     addresses = [each.ctypes.data for each in (operands if table is None else [*operands, table])]
-    words = np.zeros((3, MAX_ARGUMENTS), np.int64)  # the arguments, their strides, and the kernel's `part`
-    words[0, 1 : len(addresses) + 1], words[1, : len(strides)] = addresses, strides
-    words[0, 0] = (first := words.ctypes.data) + 16 * MAX_ARGUMENTS
-    _across_tiles(kernel.address, first, out.size)
+    words = np.zeros(_PART + MAX_ARGUMENTS, np.int64)
+    start = words.ctypes.data
+    words[: len(addresses) + 1] = start + words.itemsize * _PART, *addresses
+    words[_STRIDES : _STRIDES + len(strides)] = strides
+    _across_tiles(kernel.address, start, out.size)
     return out
 
 
 @Kernel
 def _across_tiles(address: int, words: Ints, count: int) -> None:
     for start in range(0, count, TILE):
-        words[2 * MAX_ARGUMENTS + COUNT] = min(TILE, count - start)
+        words[_PART + COUNT] = min(TILE, count - start)
         call(address, words)
         for each in range(MAX_ARGUMENTS):
-            words[each] += words[MAX_ARGUMENTS + each]
+            words[each] += words[_STRIDES + each]

@@ -5,7 +5,9 @@ from ..simd.machine import from_bits, offset, to_bits
 from ..simd.wide import DOT_WIDTH, dot
 from ..tape.control import TILE, tile_of_floats
 
-MEANS, FIELDS = 3, 9  # how many numbers a replicate gets: without its sums of powers, and with them
+# The numbers that a replicate gets. Without its sums of powers, it gets the first `MEANS`.
+_PEOPLE, _GAP, _SECOND, _UNIT, _GAP_SQUARES, _PRODUCTS, _SECOND_SQUARES, _GAP_CUBES, _DIFFERING, FIELDS = range(10)
+MEANS = _UNIT
 
 _EXPONENT = 0x7FF << 52
 _LEAST_UNIT = 2.0**-1000
@@ -34,11 +36,12 @@ def tally_pairs(
                 for i in range(size):
                     work[i] = abs(x[i]) + abs(y[i])
                 magnitude += dot(work, ones, size)
-        row[0], row[1], row[2] = count, gap / max(count, 1) / shrink, level / max(count, 1) / shrink
+        row[_PEOPLE] = count
+        row[_GAP], row[_SECOND] = gap / max(count, 1) / shrink, level / max(count, 1) / shrink
         if fields == MEANS:
             continue
         unit = _power_of_two(max(magnitude, _LEAST_UNIT))
-        gap, level = row[1] / unit, row[2] / unit
+        gap, level = row[_GAP] / unit, row[_SECOND] / unit
         xx = xy = yy = xxx = differing = 0.0
         for start in range(end - people, end, TILE):
             size = _load(x, y, who, first, second, counted, start, end, 1 / unit)
@@ -50,7 +53,8 @@ def tally_pairs(
                 work[i] = x[i] * x[i]
             xx, xy, yy = xx + dot(x, x, size), xy + dot(x, y, size), yy + dot(y, y, size)
             xxx += dot(work, x, size)
-        row[3], row[4], row[5], row[6], row[7], row[8] = unit, xx, xy, yy, xxx, differing
+        row[_UNIT], row[_GAP_CUBES], row[_DIFFERING] = unit, xxx, differing
+        row[_GAP_SQUARES], row[_PRODUCTS], row[_SECOND_SQUARES] = xx, xy, yy
 
 
 @scalar
