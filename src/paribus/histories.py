@@ -24,7 +24,7 @@ from .engine.runtime.timelines import Timeline, Timelines
 from .errors import ModelError, listing, suggest
 from .language import PERSON, Expr, Kind, Role, Statement, System, parse_expression
 from .language.clock import states_followed
-from .language.nodes import And, Comparison, Draw, Level, Or, Read, Transitions, Truth, reads
+from .language.nodes import And, Comparison, Drawn, Level, Or, Read, Transitions, Truth, reads
 from .language.rewriting import descendants
 from .language.tree import contains, rewrite
 from .language.written import EquationLine, Index, Name, Step
@@ -173,7 +173,9 @@ class Replay:
         if _EVENT in lines:
             data["event"] = event[lasts].astype(np.int64)
         for name in (each for each in logs if each not in (_EVENT, _AT_RISK)):
-            data[f"{name}_value" if name in data else name] = presented(lines[name].at(keys[first]), outputs[name])
+            data[f"{name}_value" if name in data else name] = presented(
+                lines[name].at(keys[first]), outputs[name], self.setting.population
+            )
         return pd.DataFrame(data, copy=False)
 
     def _who(self, people: People, rows: np.ndarray) -> dict[str, Any]:
@@ -269,7 +271,7 @@ def _read_in_step(system: System) -> set[str]:
     while pending:
         name, is_own = pending.pop()
         step = system.variables[name].step
-        is_own &= step is not None and not contains((Draw, Transitions), step)
+        is_own &= step is not None and not contains((Drawn, Transitions), step)
         read = {each.name for each in reads(step, on_entry=False) if not each.lag}
         fresh = read - (own if is_own else causes)
         (own if is_own else causes).update(fresh)

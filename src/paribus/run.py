@@ -280,7 +280,9 @@ class Simulation:
             return frame_of(present_now(batch, outputs), outputs, batch.setting.population, len(batch.replicates) > 1)
         columns = {name: batch.view(each.column)[:, None].copy() for name, each in outputs.items()}
         replicates = batch.replicates if len(batch.replicates) > 1 else None
-        return frame(columns, outputs, replicates, ids=batch.setting.population.ids)
+        return frame(
+            columns, outputs, replicates, ids=batch.setting.population.ids, population=batch.setting.population
+        )
 
     @property
     def series(self) -> pd.DataFrame:
@@ -350,10 +352,11 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
     }
     finals = results.outcomes | results.people
     kept = {name: finals[name] for name in plan.final if name in results.people or name in finals.keys() - outcomes}
-    tables: Tables = {"people": partial(frame, kept, plan.final, several, ids=ids)} if people else {}
-    series = partial(frame, results.series, plan.series, results.replicates, setting.steps)
+    laid_out = partial(frame, population=setting.population)
+    tables: Tables = {"people": partial(laid_out, kept, plan.final, several, ids=ids)} if people else {}
+    series = partial(laid_out, results.series, plan.series, results.replicates, setting.steps)
     tables["series"] = partial(_dated, series, model, setting.params)
-    tables["outcomes"] = partial(frame, outcomes, plan.final | plan.means, results.replicates)
+    tables["outcomes"] = partial(laid_out, outcomes, plan.final | plan.means, results.replicates)
     tables["notes"] = partial(pd.DataFrame, {"note": [*notes_on_moving_up(results.stays, setting.dt).values()]})
     as_frame = partial(frame_of, population=setting.population, several=several is not None)
     if plan.lives and results.everyone:
@@ -364,7 +367,7 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
         tables["panel"] = panel = partial(as_frame, results.panel_rows, plan.panel)
         tables["wide"] = partial(widened, panel, [name for name in plan.panel if roles[name] == Role.VARYING])
     if results.panel:
-        tables["panel"] = partial(frame, results.panel, plan.panel, several, setting.steps, ids, setting.threads)
+        tables["panel"] = partial(laid_out, results.panel, plan.panel, several, setting.steps, ids, setting.threads)
         varying = [name for name in results.panel if roles[name] == Role.VARYING]
-        tables["wide"] = partial(wide_frame, results.panel, plan.panel, varying, several, ids)
+        tables["wide"] = partial(wide_frame, results.panel, plan.panel, varying, several, setting.population)
     return tables

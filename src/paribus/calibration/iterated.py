@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ..language import Role
-from ..language.nodes import START, Draw, Transitions, reads
+from ..language.nodes import START, Drawn, Transitions, reads
 from ..language.tree import contains
 from ..model import Model
 from .criteria import ByLikelihood
@@ -68,7 +68,7 @@ def _acts_later(model: Model, name: str) -> bool:
         for each in variables.values():
             later = each.role == Role.VARYING and each.name not in reached
             if later and any(read.name == source and read.lag != START for read in reads(each.step)):
-                if contains((Draw, Transitions), each.step):
+                if contains((Drawn, Transitions), each.step):
                     return True
                 reached.add(each.name)
                 pending.append(each.name)

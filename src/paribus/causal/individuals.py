@@ -243,8 +243,7 @@ def _people(measured: Measured, setting: Setting, blank: Effect) -> tuple[pd.Dat
         values = seen[world].stored(name)[0]
         is_own = len(values) == len(ids) and output.column not in taken
         taken.add(output.column)
-        values = values if is_own else np.broadcast_to(values, len(ids)).copy()
-        return setting.population.ids_of(values) if output.type.kind == Kind.REFERENCE else presented(values, output)
+        return presented(values if is_own else np.broadcast_to(values, len(ids)).copy(), output, setting.population)
 
     columns = {"id": np.array(ids)}
     for name in names:

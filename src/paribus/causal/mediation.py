@@ -10,7 +10,7 @@ from ..errors import ModelError, listing
 from ..experiments import QuestionOptions
 from ..joining import Fork, Worlds, joined
 from ..language import Role, System
-from ..language.nodes import Draw
+from ..language.nodes import Drawn
 from ..language.rewriting import descendants, read_of, rebuilt, retyped
 from ..language.tree import contains
 from ..language.worlds import in_one_system
@@ -183,7 +183,7 @@ def _crossed(system: System, other: System, mediators: list[str]) -> System:
         if name in taken:
             value = read_of(changes[names[name]])
             own = changes[name] = replace(own, start=own.start and value, step=own.step and value)
-        is_drawn = contains(Draw, *own.equations)
+        is_drawn = contains(Drawn, *own.equations)
         if twin and twin.role == Role.VARYING and own.role not in (Role.VARYING, Role.OUTCOME) and not is_drawn:
             changes[name] = replace(own, role=Role.VARYING, step=own.start)  # it follows a timed intervention
     return retyped(rebuilt(system, changes))

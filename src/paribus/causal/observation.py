@@ -79,7 +79,9 @@ class Observation(Job):
         setting = replace(setting, replicates=(replicates := design.replicates), params=params, threads=1)
         results = join(run_worlds([World(plan, setting)], lambda batches: harvest(batches[0], copy=True)))
         arrays, outputs = results.people | results.outcomes | results.panel, plan.final | plan.panel
-        table = frame(arrays, outputs, np.arange(len(replicates)), steps, setting.population.ids)
+        table = frame(
+            arrays, outputs, np.arange(len(replicates)), steps, setting.population.ids, population=setting.population
+        )
         if system.selected:
             table = table[(np.abs(table[list(system.selected)].to_numpy(float, na_value=0)) > 0).all(axis=1)]
         ends = np.searchsorted(table["replicate"].to_numpy(), np.arange(len(replicates) + 1)).tolist()

@@ -25,8 +25,8 @@ from ..joining import Seen
 from ..language import PERSON, Expr, Kind, Role, System, Type, Variable
 from ..language.nodes import START, Aggregate, Draw, Formula, If, Own, Read, TwoValued, branches, reads
 from ..language.rewriting import descendants, read_of, rebuilt
-from ..language.structures import Layer
-from ..language.tree import find, walk
+from ..language.structures import Layer, Naming
+from ..language.tree import contains, find, walk
 from ..language.worlds import in_one_system, renamed
 from ..model import Model
 from .flips import Flips, GroupFlips, NestedFlips
@@ -125,7 +125,7 @@ class OwnTreatment:
     def _comes_back(self) -> bool:
         """Whether a person's treatment might change anything that they read of other people."""
         system, found = self._system, set(self._channels)
-        if not all(isinstance(each, Aggregate) and each.over for each in found):
+        if not all(isinstance(each, Aggregate) and each.over and not contains(Naming, each) for each in found):
             return True
         readers = [x.name for x in system.variables.values() if found.intersection(walk(*x.equations))]
         reached = descendants(system, readers)

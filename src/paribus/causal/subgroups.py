@@ -10,7 +10,7 @@ from ..engine.planner.plan import Request
 from ..errors import ModelError
 from ..joining import joined
 from ..language import Expr, Role, System, parse, parse_expression
-from ..language.nodes import START, Draw, Read, Transitions, reads
+from ..language.nodes import START, Drawn, Read, Transitions, reads
 from ..language.rewriting import read_of, rebuilt, retyped
 from ..language.system import reachable
 from ..language.tree import contains, rewrite
@@ -71,7 +71,7 @@ def require_unambiguous(control: str, systems: Sequence[System], conditions: Seq
 
     def computed_from(name: str) -> list[str]:
         variable = system.variables[name]
-        return [] if contains((Draw, Transitions), *variable.equations) else variable.parents
+        return [] if contains((Drawn, Transitions), *variable.equations) else variable.parents
 
     changed = {line.name for line in lines if line.step != Step.START}
     suspects = {

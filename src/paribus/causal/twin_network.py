@@ -14,6 +14,7 @@ from ..language.nodes import (
     Builtin,
     BuiltinName,
     Chain,
+    Choice,
     Comparison,
     Draw,
     Formula,
@@ -235,7 +236,7 @@ def _is_random(equation: Expr) -> bool:
 
 def _is_chance(node: Expr) -> bool:
     match node:
-        case Draw() | Rank() | Builtin(BuiltinName.REPLICATE):
+        case Draw() | Rank() | Choice() | Builtin(BuiltinName.REPLICATE):
             return True
     return isinstance(node, Structure) and node.is_drawn
 

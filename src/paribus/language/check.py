@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from ..errors import ModelError, suggest
+from .choices import check_capacities
 from .clock import with_contact_marks
 from .constants import check_literals, constant
 from .contacts import without_needless_lags
@@ -109,6 +110,7 @@ def _system(
     }
     typed = infer_types(variables | layers, (*order, *layers), {**columns, **param_types}, natural)
     check_expressions(typed)
+    check_capacities(typed)
     typed = with_contact_marks({name: typed[name] for name in variables}, natural)
     check_turnover(typed)
     return System(

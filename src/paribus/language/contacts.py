@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..errors import ModelError, suggest
+from ..errors import ModelError, Span, suggest
 from .context import Context, lag_of, require_time
 from .nodes import START, Aggregate, And, Builtin, BuiltinName, GroupOf, Missing, Rank, Read, Reduction, reads
 from .signatures import ABOUT_GROUPS, AGGREGATES, match_arguments
-from .structures import Closed, Grouping, Layer, Membership
+from .structures import Closed, Grouping, Layer, Membership, Naming
 from .system import Role, Variable
 from .tree import Expr, rewrite, walk
 from .written import Call, Index, Name
@@ -31,13 +31,7 @@ class ContactResolver:
         found = match_arguments(call, AGGREGATES.get(kind) or ABOUT_GROUPS[kind], hint)
         if kind == "group":
             return GroupOf(self.standing_groups(found["layer"], context), span=span)
-        if "over" in found and "per" in found:
-            raise ModelError("`over=` and `per=` exclude each other.", span, hint="Keep one.")
-        over, per, lag = None, None, 0
-        if "over" in found and not _is_population(found["over"]):
-            over, lag = self._layer_then(found["over"], context, groups_only=False)
-        elif "per" in found and not _is_population(found["per"]):
-            per, lag = self._layer_then(found["per"], context, groups_only=True)
+        over, per, lag = self.covered(found, span, context)
         theirs = replace(context, among_pairs=over is not None)
         among = resolver.condition(found.get("among"), span, theirs)
         operand = resolver.expression(found["x"], theirs)
@@ -46,6 +40,25 @@ class ContactResolver:
         default = found.get("default", Missing(span=span))
         default = resolver.expression(default, replace(context, among_pairs=False))
         return Aggregate(Reduction(kind), operand, among, default, over, per, lag, span=span)
+
+    def covered(
+        self, found: Mapping[str, Expr], span: Span, context: Context
+    ) -> tuple[Layer | None, Layer | None, int]:
+        """The layer of a call's `over=` or `whose=`, that of its `per=`, and the lag of either."""
+        if len(scopes := [name for name in ("over", "per", "whose") if name in found]) > 1:
+            raise ModelError(f"`{scopes[0]}=` and `{scopes[1]}=` exclude each other.", span, hint="Keep one.")
+        if "whose" in found:
+            return self._naming(found["whose"], context), None, 0
+        if not scopes or _is_population(found[scopes[0]]):
+            return None, None, 0
+        layer, lag = self._layer_then(found[scopes[0]], context, groups_only="per" in found)
+        return (None, layer, lag) if "per" in found else (layer, None, lag)
+
+    def _naming(self, expr: Expr, context: Context) -> Layer:
+        _refuse_in_layer(expr, context)
+        name, span = f"whose={expr.span.text}", expr.span
+        naming = Naming(self._resolver.expression(expr, replace(context, among_pairs=False)), layer=name, span=span)
+        return Layer(name, (Membership(self._resolver.condition(None, span, context), naming, span=span),), span=span)
 
     def standing_groups(self, expr: Expr, context: Context) -> Layer:
         """A layer of groups without its closures, which stop contact but dissolve no group."""
@@ -78,9 +91,7 @@ class ContactResolver:
 
     def _layer(self, expr: Expr, name: str, context: Context, groups_only: bool) -> Layer:
         layers = self._resolver.layers
-        if context.in_layer:
-            hint = "Give this value a name, on a line of its own, and use the name here."
-            raise ModelError("A layer's line cannot read a layer directly.", expr.span, hint=hint)
+        _refuse_in_layer(expr, context)
         if name not in layers:
             hint = suggest(name, layers, "layers")
             if name in self._resolver.declarations.variables:
@@ -91,6 +102,12 @@ class ContactResolver:
             raise ModelError("This needs a layer of `Groups`.", expr.span, layers[name].span, hint=hint)
         self._resolver.count_terms(sum(not isinstance(x, Membership) for x in walk(layers[name])), expr.span)
         return layers[name]
+
+
+def _refuse_in_layer(expr: Expr, context: Context) -> None:
+    if context.in_layer:
+        hint = "Give this value a name, on a line of its own, and use the name here."
+        raise ModelError("A layer's line cannot read a layer directly.", expr.span, hint=hint)
 
 
 def _is_population(expr: Expr) -> bool:

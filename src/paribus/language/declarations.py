@@ -82,7 +82,7 @@ def declare(statements: Iterable[Statement]) -> Declarations:
             case ParamLine() if name in SETTINGS:
                 _refuse_clash(found.settings.get(name), line)
                 found.settings[name] = line
-            case GivenLine("id", keys=()):
+            case GivenLine("id", keys=(), refers=False):
                 pass
             case _ if name in RESERVED:
                 hint = f"Write `param {name} = ...`." if name in SETTINGS else "Choose another name."

@@ -23,12 +23,16 @@ from .nodes import (
     Builtin,
     BuiltinName,
     ByEntry,
+    Choice,
     Draw,
     Episode,
     Given,
     Lag,
+    Least,
+    Myself,
     Number,
     Own,
+    Pick,
     Rank,
     Read,
     Summary,
@@ -38,9 +42,9 @@ from .nodes import (
     Trigger,
     Window,
 )
-from .structures import GivenNetwork, RandomMixing, Structure
+from .structures import GivenNetwork, Naming, RandomMixing, Structure
 from .system import Role, System, Variable
-from .tree import Expr, find
+from .tree import Expr, contains, find
 
 __all__ = ["diagram"]
 
@@ -115,10 +119,12 @@ class _Unrolled:
         variable = self.variables[node.name]
         equation = variable.step if node.step else variable.start
         assert equation
+        competes = any(each.capacity for each in find(Choice, equation))  # with whoever else takes such a branch
+        whose = _BOTH if competes else (node.others,)
         if variable.role != Role.OUTCOME:
-            return self._read(equation, node.step or 0, (node.others,))
+            return self._read(equation, node.step or 0, whose)
         last_step = self._turnover(self.steps, (node.others,)) if variable.type.domain != POPULATION else ()
-        return chain(self._read(equation, self.steps, (node.others,)), last_step)
+        return chain(self._read(equation, self.steps, whose), last_step)
 
     def _turnover(self, steps: int, whose: _Whose) -> Iterator[_Node]:
         """Who was born, arrived or left before a step."""
@@ -137,7 +143,7 @@ class _Unrolled:
                 parts = (reference,)
             case Read(name, lag) if lag <= 0 or step:
                 yield from self._values(name, 0 if lag == START else max(step - lag, 0), whose)
-            case Given() | Builtin(BuiltinName.ID):
+            case Given() | Builtin(BuiltinName.ID) | Myself():
                 yield _TABLE
             case Own():
                 whose = asker
@@ -162,10 +168,13 @@ class _Unrolled:
                 yield from self._transitions(expr, step, whose)
                 return
             case Aggregate():
-                members = _OTHERS if expr.over and whose == _OWN else _BOTH
+                members = _OTHERS if expr.over and whose == _OWN and not contains(Naming, expr.over) else _BOTH
                 for part, theirs in (expr.operand, members), (expr.among, members), (expr.default, whose):
                     yield from self._read(part, step, theirs, whose)
                 yield from self._read(expr.layer, step, _BOTH, whose) if expr.layer else ()
+                return
+            case Choice():
+                yield from self._choice(expr, step, whose)
                 return
             case Structure() if chance := _chance(expr, step):
                 yield chance
@@ -177,6 +186,14 @@ class _Unrolled:
                 whose = _BOTH
         for part in parts:
             yield from self._read(part, step, whose, asker)
+
+    def _choice(self, choice: Choice, step: int, whose: _Whose) -> Iterator[_Node]:
+        is_fresh = choice.each_step and (isinstance(choice, Pick) or choice.capacity)
+        for others in whose if choice.per == PERSON else _OWN:
+            yield _Node(choice.stream, step if is_fresh else None, others, noise=True)
+            yield from [_Node(choice.stream, None, others, noise=True)] if isinstance(choice, Least) else ()
+        for part in choice.parts:
+            yield from self._read(part, step, _BOTH, whose)
 
     def _noise(self, draw: Draw, step: int, whose: _Whose) -> Iterator[_Node]:
         per_episode = isinstance(draw.per, Episode)

@@ -14,6 +14,7 @@ from .nodes import (
     BuiltinName,
     ByEntry,
     Chain,
+    Choice,
     Exit,
     Given,
     Lookup,
@@ -27,7 +28,7 @@ from .nodes import (
 )
 from .order import in_order
 from .resolve import Context, Resolver
-from .structures import Layer, Membership
+from .structures import Layer, Membership, Naming
 from .system import Role, Variable
 from .tree import Expr
 from .turnover import TURNOVER
@@ -85,7 +86,7 @@ def first_step(expr: Expr, variables: Mapping[str, Variable]) -> int:
             return first_step(otherwise, variables)
         case Membership(_, structure):  # a guard that cannot be read is false
             return first_step(structure, variables)
-    own = expr.lag if isinstance(expr, Aggregate) else 0
+    own = expr.lag if isinstance(expr, Aggregate | Choice) else 0
     return max([own, *[first_step(part, variables) for part in expr.parts]])
 
 
@@ -96,6 +97,8 @@ def varies(expr: Expr, variables: Mapping[str, Variable]) -> bool:
             return lag != START and variables[name].role == Role.VARYING
         case Builtin(name):
             return name == BuiltinName.T
+        case Layer(arms=(Membership(structure=Naming(reference)),)):
+            return varies(reference, variables)
         case Layer():
             return False
         case ByEntry(otherwise=otherwise):
@@ -108,10 +111,9 @@ def _variable(name: str, declared: Declaration, resolver: Resolver, changes: lis
     match declared.first:
         case ParamLine():
             return Variable(name, role, span, _from_start(Param(name, span=span), resolver))
-        case GivenLine(keys=()):
-            return Variable(
-                name, role, span, _with_entries(_from_start(Given(name, span=span), resolver), declared, resolver)
-            )
+        case GivenLine(keys=(), refers=refers):
+            column = _from_start(Given(name, refers, span=span), resolver)
+            return Variable(name, role, span, _with_entries(column, declared, resolver))
         case GivenLine(keys=keys):
             now = Builtin(BuiltinName.T, span=span)
             return Variable(name, role, span, None, Lookup(Table(name, keys), (now,), span=span))

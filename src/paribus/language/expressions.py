@@ -199,9 +199,11 @@ class ExpressionParser:
             if self.peek().kind != "name" or self.peek().text == "self" or self.peek(1).text == "(":
                 raise self.unexpected("a variable", "Write `self.age`, or `self.state[t]`.")
             return self._limited(Own(self._name(), span=self._since(span)))
+        read: Expr
         if self.accept("("):
-            return self._limited(Call(name, self._items(")", self._argument), span=self._since(span)))
-        read: Expr = self._read(name, span)
+            read = self._limited(Call(name, self._items(")", self._argument), span=self._since(span)))
+        else:
+            read = self._read(name, span)
         while self.peek().text == "." and self.peek(1).kind == "name" and self.peek(2).text != "(":
             self.take()
             right = self.take()

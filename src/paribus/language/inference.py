@@ -13,6 +13,7 @@ from .nodes import (
     Arm,
     Builtin,
     BuiltinName,
+    Choice,
     Comparison,
     Draw,
     EdgeWeight,
@@ -26,6 +27,7 @@ from .nodes import (
     Level,
     Lookup,
     Missing,
+    Myself,
     Newcomer,
     Not,
     Number,
@@ -48,7 +50,7 @@ from .nodes import (
     TwoValued,
     Unknown,
 )
-from .structures import Structure
+from .structures import Naming, Structure
 from .system import Variable
 from .tree import Expr
 from .turnover import ARRIVALS, BIRTHS, LITTER
@@ -62,6 +64,7 @@ _TRUTH, _INTEGER, _REAL = Type(Kind.TRUTH), Type(Kind.INTEGER), Type(Kind.REAL)
 _NO_VALUE = Type(Kind.UNKNOWN, PERSON)  # of a part of a layer or of a transition
 _UNSEEN_COLUMN = Type(Kind.UNKNOWN, PERSON, missing=True)
 _UNSEEN_LEVELS = "..."  # stands for the levels of a column whose table has not been seen
+_SOMEONE = Type(Kind.REFERENCE, PERSON, missing=True)
 _NOTHING = Type(Kind.UNKNOWN)
 
 
@@ -181,6 +184,8 @@ class _Inference:
                 return Type(Kind.CATEGORY, levels=(node.name,))
             case Truth():
                 return _TRUTH
+            case Given(refers=True):
+                return _SOMEONE
             case Param() | Given() | Builtin(BuiltinName.ID):
                 return self.inputs.get(node.name, _UNSEEN_COLUMN)
             case Builtin(BuiltinName.T | BuiltinName.N | BuiltinName.STEPS | BuiltinName.REPLICATE):
@@ -196,7 +201,12 @@ class _Inference:
             case Newcomer():
                 return Type(Kind.TRUTH, PERSON)
             case Parent():
-                return Type(Kind.REFERENCE, PERSON, missing=True)
+                return _SOMEONE
+            case Myself():
+                return Type(Kind.REFERENCE, PERSON)
+            case Choice():
+                self._numbers([each for each in (node.operand, node.capacity, node.order) if each])
+                return _SOMEONE._replace(domain=POPULATION) if node.per == POPULATION else _SOMEONE
             case Through():
                 return self._through(node)
             case Draw():
@@ -213,6 +223,8 @@ class _Inference:
                 return Type(Kind.CATEGORY, PERSON, levels=tuple(dict.fromkeys([*named, *self._read(name).levels])))
             case Arm():
                 self._numbers([node.argument])
+            case Naming(reference):
+                self._require_reference(reference, "`whose=` takes a variable that names a person")
             case Structure():
                 self._structure(node)
             case TwoValued():
@@ -230,6 +242,7 @@ class _Inference:
                 self._numbers(node.parts)
                 return Type(Kind.REAL, PERSON, missing=True)
             case Lookup() | External():
+                self._numbers([each for each in node.parts if each.type.kind == Kind.REFERENCE])
                 return _derived(Kind.REAL, node.parts, missing=True)
         return _NO_VALUE
 
@@ -329,11 +342,14 @@ class _Inference:
         return value.type._replace(kind=Kind.TRUTH, levels=())
 
     def _through(self, node: Through) -> Type:
-        reference = node.reference
-        if reference.type.kind not in (Kind.UNKNOWN, Kind.REFERENCE):
-            hint = "A dot follows a variable that names a person, such as `parent`."
-            self._complain(f"`{reference.span.text[:60]}` does not name a person.", reference.span, hint=hint)
-        return node.operand.type._replace(domain=reference.type.domain, missing=True)
+        self._require_reference(node.reference, "A dot follows a variable that names a person")
+        return node.operand.type._replace(domain=node.reference.type.domain, missing=True)
+
+    def _require_reference(self, expr: Expr, rule: str) -> None:
+        if expr.type.kind not in (Kind.UNKNOWN, Kind.REFERENCE) or expr.type == _UNSEEN_COLUMN:
+            text = expr.span.text[:60]
+            hint = f"{rule}, such as `parent`. For a column of ids, write `given {text} -> person`."
+            self._complain(f"`{text}` does not name a person.", expr.span, hint=hint)
 
     def _draw(self, draw: Draw) -> Type:
         domain = draw.per if isinstance(draw.per, Domain) else PERSON

@@ -16,7 +16,7 @@ from .nodes import (
     BuiltinName,
     ByEntry,
     Chain,
-    Draw,
+    Drawn,
     If,
     Missing,
     Newcomer,
@@ -271,13 +271,13 @@ def _made_to_vary(variable: Variable, original: Expr | None, variables: dict[str
     """
     assert variable.start
     name, equation, changes = variable.name, variable.start, {}
-    if contains(Draw, equation) and (not original or contains(Draw, original)):
+    if contains(Drawn, equation) and (not original or contains(Drawn, original)):
         if not original:
             return {}
         first_draw = replace(variable, name=f"first draw of {name}", start=original, hidden=True, stands_for=name)
         changes[first_draw.name] = first_draw
         equation = rewrite(equation, lambda x: Read(first_draw.name, span=variable.span) if x == original else x)
-        if contains(Draw, equation) or not varies(equation, ChainMap(changes, variables)):
+        if contains(Drawn, equation) or not varies(equation, ChainMap(changes, variables)):
             return {}
     step = rewrite(rewrite(equation, partial(_layer_at_start, variables)), partial(_as_on_entry, name))
     return changes | {name: replace(variable, role=Role.VARYING, start=equation, step=step)}

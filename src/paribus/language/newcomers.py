@@ -12,6 +12,7 @@ from .nodes import (
     AcrossPeople,
     Aggregate,
     ByEntry,
+    Choice,
     Entrance,
     Given,
     Integral,
@@ -71,7 +72,7 @@ def check_turnover(variables: Mapping[str, Variable]) -> None:
         step_with_newcomers(variables, variables)
 
 
-def covers_newcomers(aggregate: Aggregate | Rank, variables: Mapping[str, Variable]) -> bool:
+def covers_newcomers(aggregate: Aggregate | Rank | Choice, variables: Mapping[str, Variable]) -> bool:
     """One that reads an earlier step does not, at the step at which they enter."""
     parts = aggregate.operand, aggregate.among
     return all(can_start(each, variables) for each in parts) and not any(read.lag for read in reads(*parts))

@@ -71,9 +71,10 @@ class Param(Expr):
 
 
 class Given(Expr):
-    """A column of the population's table."""
+    """A column of the population's table. One that `refers` holds ids."""
 
     name: str
+    refers: bool = False
 
 
 class Read(Expr):
@@ -193,7 +194,11 @@ class Episode(Expr):
     state: Read
 
 
-class Draw(Expr):
+class Drawn(Expr):
+    """What the right side of a `~` leaves to chance."""
+
+
+class Draw(Drawn):
     distribution: str
     labels: tuple[Any, ...]  # a name for each of `values`; for a categorical, its levels: all strings or all floats
     values: tuple[Expr, ...]
@@ -249,6 +254,32 @@ class Aggregate(AcrossPeople):
 
 class Parent(Expr):
     """A reference, which is missing for those who were not born in the run."""
+
+
+class Myself(Expr):
+    """`self`, as a reference."""
+
+
+class Choice(AcrossPeople):
+    """A reference to one of those whom an aggregate would cover. With `per`, a group or the population shares it."""
+
+    operand: Expr
+    among: Expr
+    stream: str
+    each_step: bool
+    over: Layer | None = None
+    per: Domain | Layer = PERSON
+    lag: int = 0  # as an aggregate's
+    capacity: Expr | None = None  # of the chosen
+    order: Expr | None = None  # of the chooser
+
+
+class Pick(Choice, Drawn):
+    """`operand` is the weight."""
+
+
+class Least(Choice):
+    """`argmin`; and `argmax`, whose `operand` has the other sign."""
 
 
 class Through(AcrossPeople):

@@ -130,6 +130,9 @@ class _Parser(ExpressionParser):
     def _statement(self, keyword: str, name: str, place: Place) -> Statement:
         """What follows the name."""
         match keyword:
+            case "given" if self.accept("->"):
+                self.expect("person", "A column of ids is declared like `given mother -> person`.")
+                return GivenLine(name, refers=True, **place)
             case "given":
                 return GivenLine(name, self._keys() if self.accept("[") else (), **place)
             case "latent":

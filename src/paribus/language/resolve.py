@@ -8,6 +8,7 @@ from typing import Any, cast
 from ..distributions import CATEGORICALS, DISTRIBUTIONS, by_moments
 from ..errors import ModelError, Span, suggest
 from . import hints
+from .choices import resolve_choice
 from .contacts import ContactResolver
 from .context import Context, lag_of, require_time
 from .dates import CALENDAR_NAMES, NEEDS_START
@@ -17,6 +18,7 @@ from .nodes import (
     START,
     Builtin,
     BuiltinName,
+    Choice,
     Comparison,
     Draw,
     EdgeWeight,
@@ -29,6 +31,7 @@ from .nodes import (
     Level,
     Lookup,
     Missing,
+    Myself,
     Number,
     Own,
     Parent,
@@ -43,6 +46,7 @@ from .over_time import TimeResolver
 from .signatures import (
     ABOUT_GROUPS,
     AGGREGATES,
+    CHOICES,
     FUNCTIONS,
     LAYERS,
     OVER_TIME,
@@ -94,7 +98,7 @@ class Resolver:
         if not random:
             return self.expression(body, context)
         resolved = self.mixture(body, context)
-        if not any(isinstance(branch, Draw) for branch in branches(resolved)):
+        if not any(isinstance(branch, Draw | Choice) for branch in branches(resolved)):
             raise ModelError(
                 "`~` needs a distribution on its right.",
                 body.span,
@@ -110,6 +114,8 @@ class Resolver:
                 return If(condition, self.mixture(then, context), self.mixture(otherwise, context), span=expr.span)
             case Call(name) if name in DISTRIBUTIONS or name in CATEGORICALS:
                 return self._draw(expr, context)
+            case Call("Pick") if "Pick" not in self.functions:
+                return resolve_choice(self, expr, context)
         return self.expression(expr, context)
 
     def condition(self, written: Expr | None, near: Span, context: Context) -> Holds:
@@ -132,7 +138,9 @@ class Resolver:
             case Dotted():
                 return self._through(expr, context)
             case Own() | EdgeWeight() if not context.among_pairs:
-                hint = "It stands only inside an aggregate with `over=`, and not inside a summary or function there."
+                hint = (
+                    "It stands only inside a call with `over=` or `whose=`, and not inside a summary or function there."
+                )
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
             case Comparison(_, "==" | "!=", Name(name) as right) if not self._is_known(name) and name != "parent":
                 hint = self._name_hint(name)
@@ -161,6 +169,8 @@ class Resolver:
             return Missing(span=span)
         if name == "pi":
             return Number(math.pi, span=span)
+        if name == "self":
+            return Own(Myself(span=span), span=span) if context.among_pairs else Myself(span=span)
         if name == "parent" and not self._is_known(name) and BIRTHS in self.declarations.variables:
             return Parent(span=span)
         if builtin := _BUILTINS.get(name):
@@ -240,7 +250,7 @@ class Resolver:
             return "That name is reserved, and has no value here."
         if name in states or name in levels:
             return f'A level goes in quotes: "{name}". To count people, write `count(... == "{name}")`.'
-        if is_builtin(name) or name in OVER_TIME:
+        if is_builtin(name) or name in OVER_TIME or name in CHOICES:
             return f"Write `{name}(...)`, with its arguments. For a column of your table, add `given {name}`."
         if name[-1] in "\u00b2\u00b3":
             return hints.POWER
@@ -264,6 +274,7 @@ class Resolver:
         if name in hints.FUNCTIONS:
             return f"Write `{hints.FUNCTIONS[name]}`."
         known = [*FUNCTIONS, *self.functions, *AGGREGATES, *ABOUT_GROUPS, *OVER_TIME, *DISTRIBUTIONS, *CATEGORICALS]
+        known += CHOICES
         hint = suggest(name, filter(str.isidentifier, known), "functions")
         return hint if hint.endswith("?") else f"{hint} Pass one of your own in `functions=`."
 
@@ -273,7 +284,9 @@ class Resolver:
             return self.contacts.call(call, context)
         if name in OVER_TIME and name not in self.functions:
             return self.over_time.call(call, context)
-        if name in DISTRIBUTIONS or name in CATEGORICALS:
+        if name in ("argmin", "argmax") and name not in self.functions:
+            return resolve_choice(self, call, context)
+        if name in DISTRIBUTIONS or name in CATEGORICALS or (name == "Pick" and name not in self.functions):
             raise ModelError(
                 f"`{name}` is a distribution, so it must be the whole right side of a `~`.",
                 call.span,

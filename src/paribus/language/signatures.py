@@ -13,6 +13,7 @@ from .written import Call, Items, Keyword
 __all__ = [
     "ABOUT_GROUPS",
     "AGGREGATES",
+    "CHOICES",
     "FUNCTIONS",
     "LAYERS",
     "OVER_TIME",
@@ -50,8 +51,13 @@ OVER_TIME = {
     "took": Signature(("transition",)),
 }
 AGGREGATES = {
-    **dict.fromkeys(["count", "sum", "any"], Signature(("x",), ("over", "per", "among"))),
-    **dict.fromkeys(["mean", "min", "max"], Signature(("x",), ("over", "per", "among", "default"))),
+    **dict.fromkeys(["count", "sum", "any"], Signature(("x",), ("over", "per", "whose", "among"))),
+    **dict.fromkeys(["mean", "min", "max"], Signature(("x",), ("over", "per", "whose", "among", "default"))),
+}
+_OF_A_CHOICE = "over", "per", "whose", "among", "capacity", "order"
+CHOICES = {
+    "Pick": Signature((), ("weight", *_OF_A_CHOICE)),
+    **dict.fromkeys(["argmin", "argmax"], Signature(("x",), _OF_A_CHOICE)),
 }
 ABOUT_GROUPS = {"rank": Signature(("x",), ("per", "among")), "group": Signature(("layer",))}
 LAYERS: dict[str, tuple[type[Structure], Signature]] = {
@@ -66,7 +72,7 @@ LAYERS: dict[str, tuple[type[Structure], Signature]] = {
 
 
 def is_builtin(name: str) -> bool:
-    """Whether the name is reserved. For the rest of `OVER_TIME`, a user's function wins."""
+    """Whether the name is reserved. For `CHOICES` and the rest of `OVER_TIME`, a user's function wins."""
     return any(name in names for names in (FUNCTIONS, SUMMARIES, AGGREGATES, ABOUT_GROUPS, DISTRIBUTIONS, CATEGORICALS))
 
 

@@ -13,6 +13,7 @@ __all__ = [
     "Groups",
     "Layer",
     "Membership",
+    "Naming",
     "Nearby",
     "RandomGraph",
     "RandomGroups",
@@ -130,6 +131,15 @@ class GivenNetwork(Structure):
     directed: bool = False
 
     word = "Given"
+
+
+class Naming(Structure):
+    """`whose=mother`: a person's contacts are those whose `reference` names them, who may include themselves."""
+
+    reference: Expr
+
+    word = "whose"
+    labels = ("reference",)
 
 
 class Membership(Expr):

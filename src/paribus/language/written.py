@@ -93,6 +93,7 @@ class Place(TypedDict):
 
 class GivenLine(Statement):
     keys: tuple[str, ...] = ()  # of a look-up table
+    refers: bool = False  # written with `-> person`
 
 
 class LatentLine(Statement):

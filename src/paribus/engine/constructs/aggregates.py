@@ -1,6 +1,7 @@
 """`count`, `sum`, `mean`, `min`, `max` and `any`, over the population or a person's contacts."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -11,19 +12,27 @@ from ...kernels.tape.reductions import COMMON, MAX, MIN, SUM, identity
 from ...kernels.tape.roster import fold_marked
 from ...language import Role
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import AcrossPeople, Aggregate, Reduction, reads
+from ...language.nodes import AcrossPeople, Aggregate, Choice, Reduction, reads
+from ...language.structures import Layer
 from ...language.tree import contains
 from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES
-from ..ir.stages import Phase, Reach, Store
+from ..ir.stages import Check, Phase, Reach, Store
 from ..layers.connections import is_count
 from ..layers.membership import over_layer
 from ..lowering.lowering import Lowering
 from ..lowering.open_lowering import OpenLowering
 
-__all__ = ["lower_aggregate", "over_lives", "over_population", "population_mean"]
+__all__ = [
+    "insist_of_members",
+    "lower_aggregate",
+    "over_lives",
+    "over_population",
+    "population_mean",
+    "refuse_past_layer",
+]
 
 
 def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
@@ -36,21 +45,14 @@ def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
 
     (value, among), checks = lowering.collecting(members)
     default = lowering.lower(expr.default)
-    if expr.lag and isinstance(lowering, OpenLowering):
-        hint = "Keep what is needed in a variable of each person's, such as a count of contacts, and read its lag."
-        raise ModelError("Where people come and go, a layer cannot be read at an earlier step.", expr.span, hint=hint)
+    refuse_past_layer(lowering, expr)
     if expr.layer:
         total = partial(over_layer, lowering, expr.layer, expr.per is not None)
     elif isinstance(lowering, OpenLowering) and _covers_all_lives(lowering, expr):
         total = partial(over_lives, lowering)
     else:
         total = partial(over_population, lowering)
-    for check in checks:
-        if check.condition.pairwise:  # it is a person who fails, through one of their pairs
-            fails = m.negation(check.condition)
-            shown = tuple(total(MAX, m.select(fails, each, -math.inf)) for each in check.shown)
-            check = check._replace(condition=m.negation(total(SUM, fails)), shown=shown)
-        lowering.insist(check)
+    insist_of_members(lowering, checks, expr.over)
     if kind in (Reduction.MIN, Reduction.MAX):
         how, nobody = (MIN, math.inf) if kind == Reduction.MIN else (MAX, -math.inf)
         result = total(how, m.select(among, value, nobody))
@@ -66,6 +68,23 @@ def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
         return result
     size = total(SUM, among)
     return m.select(size, result / size if kind == Reduction.MEAN else result, default)
+
+
+def refuse_past_layer(lowering: Lowering, expr: Aggregate | Choice) -> None:
+    if expr.lag and isinstance(lowering, OpenLowering):
+        hint = "Keep what is needed in a variable of each person's, such as a count of contacts, and read its lag."
+        raise ModelError("Where people come and go, a layer cannot be read at an earlier step.", expr.span, hint=hint)
+
+
+def insist_of_members(lowering: Lowering, checks: Iterable[Check], over: Layer | None) -> None:
+    """Require the checks of those whom a call covers, whichever branch they take themselves."""
+    m = lowering.m
+    for check in checks:
+        if over and check.condition.pairwise:  # it is a person who fails, through one of their pairs
+            fails, total = m.negation(check.condition), partial(over_layer, lowering, over, False)
+            shown = tuple(total(MAX, m.select(fails, each, -math.inf)) for each in check.shown)
+            check = check._replace(condition=m.negation(total(SUM, fails)), shown=shown)
+        lowering.insist(check)
 
 
 def population_mean(lowering: Lowering, value: Node) -> Node:

@@ -8,7 +8,7 @@ import numpy as np
 from ...distributions import ARRAYS, CATEGORICALS, DISTRIBUTIONS, Range
 from ...language import Expr
 from ...language.constants import literal
-from ...language.domains import POPULATION
+from ...language.domains import POPULATION, Domain
 from ...language.nodes import Draw, Episode, Sample
 from ...language.structures import Layer
 from ..ir.arguments import Stream
@@ -17,7 +17,7 @@ from ..ir.stages import escaped
 from ..layers.membership import group_key
 from ..lowering.lowering import Lowering
 
-__all__ = ["Noise", "draw", "lower_draw", "person_noise", "require_range"]
+__all__ = ["Noise", "draw", "lower_draw", "on_noise_of", "person_noise", "require_range"]
 
 _BOUND = Range(-np.inf, np.inf, "a number", "For someone who has no bound, make it infinite: `1/0` or `-1/0`.")
 _MOST_SHOWN = 20
@@ -70,7 +70,7 @@ def draw(
 ) -> Node:
     """A draw on `noise`, or on its group's. `argument` lowers each argument, if not as usual."""
     m, name = lowering.m, expr.distribution
-    on_noise = _source(lowering, expr, noise)
+    on_noise = on_noise_of(lowering, expr.per, noise)
 
     def uniform(stream: str, remaining: Node | None = None) -> Node:
         return on_noise(lambda own: own.uniform(stream, remaining))
@@ -129,9 +129,11 @@ def _require_relations(lowering: Lowering, expr: Draw, relations: dict[str, Node
         lowering.require(condition, expr.span, message, shown.values(), "Change the arguments.")
 
 
-def _source(lowering: Lowering, expr: Draw, noise: Noise) -> Callable[[Callable[[Noise], Node]], Node]:
-    """Applies a function to the noise that the draw's `per` calls for."""
-    m, per = lowering.m, expr.per
+def on_noise_of(
+    lowering: Lowering, per: Domain | Layer | Episode, noise: Noise
+) -> Callable[[Callable[[Noise], Node]], Node]:
+    """Applies a function to the noise that a draw's `per` calls for."""
+    m = lowering.m
     if isinstance(per, Layer):
         key, has_group = group_key(lowering, per)
         shared = noise._replace(who=key, suffix=f"{noise.suffix} per group")

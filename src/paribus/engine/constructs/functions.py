@@ -24,7 +24,7 @@ class _Argument(NamedTuple):
 
 
 def lower_external(lowering: Lowering, expr: External) -> Node:
-    nodes, types = [lowering.lower(arg) for arg in expr.arguments], [arg.type for arg in expr.arguments]
+    nodes, types = [lowering.for_others(arg) for arg in expr.arguments], [arg.type for arg in expr.arguments]
     present = lowering.m.true if expr.type.domain == POPULATION else lowering.present
     if present is not lowering.m.true and not can_start(expr, lowering.system.variables):
         present = lowering.continuing  # newcomers have no past to pass

@@ -27,7 +27,7 @@ def lower_rank(lowering: Lowering, expr: Rank, limit: Node | None = None) -> Nod
     If the rank is only to be compared with a `limit`, so may anyone beyond that.
     """
     m, builder = lowering.m, lowering.builder
-    value, among = lowering.lower(expr.operand), m.both(lowering.lower(expr.among), lowering.covered_by(expr))
+    value, among = lowering.for_others(expr.operand), m.both(lowering.for_others(expr.among), lowering.covered_by(expr))
     label = group_label(lowering, expr.per) if expr.per else None
     among = m.both(among, m.negation(m.is_missing(label))) if label else among
     limit = m.constant(math.inf) if label or not limit or limit.domain != POPULATION else limit

@@ -7,6 +7,7 @@ import numpy as np
 from ...kernels.tape import references as kernels
 from ...language import PERSON, POPULATION, Expr
 from ...language.nodes import START, Parent, Read, Through
+from ..data.supplied import Supplied
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
@@ -14,9 +15,9 @@ from ..ir.sizes import PEOPLE, REPLICATES, Formula, members_of
 from ..ir.stages import Phase, Reach
 from ..lowering.lowering import Lowering
 from ..lowering.open_lowering import OpenLowering
-from ..lowering.roster import DEPARTED
+from ..lowering.roster import DEPARTED, FIRST_NEW_ID
 
-__all__ = ["gathered", "keep_directory", "lower_through", "places_of"]
+__all__ = ["first_row", "gathered", "keep_directory", "label_of", "lower_through", "of_first_row", "places_of"]
 
 
 def lower_through(lowering: Lowering, expr: Through) -> Node:
@@ -24,8 +25,46 @@ def lower_through(lowering: Lowering, expr: Through) -> Node:
     m, reference = lowering.m, lowering.lower(expr.reference)
     if reference is m.nan:
         return m.nan
+    if reference.domain != POPULATION:
+        return _through(lowering, expr, reference)
+    with lowering.asking(first_row(lowering)):
+        return of_first_row(lowering, _through(lowering, expr, m.load(lowering.builder.column(reference, PERSON))))
+
+
+def first_row(lowering: Lowering) -> Node:
+    """The row of each replicate that acts for its population."""
+    return lowering.m.equal(lowering.m.from_key(lowering.m.person()), 0)
+
+
+def of_first_row(lowering: Lowering, value: Node) -> Node:
+    builder = lowering.builder
+
+    def make() -> Column:
+        out = Column("the population's", np.float64, POPULATION, varying=value.varying, missing=True, truth=value.truth)
+        values = builder.column(value, PERSON, np.float64)
+        builder.call(kernels.take_first, Arg.PART, out, values, REPLICATES, writes=[out], reach=Reach.SERIAL)
+        return out
+
+    return lowering.m.load(builder.once(("first row", value), value.varying, make))
+
+
+def label_of(lowering: Lowering, reference: Node) -> Node:
+    """A number for each person who is named: their id, or one that follows from it. Their row must key no noise."""
+    m = lowering.m
+    if not lowering.has_ids:
+        return reference
+    is_founder = m.less(reference, FIRST_NEW_ID)
+    with lowering.asking(m.true):
+        keys = gathered(lowering, m.select(is_founder, reference, m.nan), lowering.provided(Supplied.PERSON_KEY))
+    ids = m.from_key(keys)
+    founders = m.select(m.less(m.absolute(ids), FIRST_NEW_ID), ids, m.join_keys(keys, m.false))
+    return m.select(is_founder, founders, reference)
+
+
+def _through(lowering: Lowering, expr: Through, reference: Node) -> Node:
+    m = lowering.m
     if not isinstance(lowering, OpenLowering):
-        return gathered(lowering, reference, lowering.lower(expr.operand))
+        return gathered(lowering, reference, lowering.for_others(expr.operand))
     is_at_birth = isinstance(expr.reference, Parent) and lowering.at_first_step
     with lowering.entering(False):
         value = _value_of(lowering, expr.operand)
@@ -46,11 +85,11 @@ def gathered(lowering: Lowering, places: Node, value: Node, departed: Column | N
     if value.domain == POPULATION:
         return m.select(m.is_missing(places), m.nan, value)
     varying = places.varying or value.varying or isinstance(lowering, OpenLowering)
-    wanted = lowering.guard if varying and not lowering.guard.pairwise else m.true
+    wanted = lowering.asked if varying else m.true
 
     def make() -> Column:
         source = builder.column(value, PERSON, departed and departed.dtype)
-        out = source.alike(f"another's {source.name}", varying=varying, volatile=varying)
+        out = source.alike(f"another's {source.name}", varying=varying, volatile=places.volatile or value.volatile)
         out.missing |= bool(departed)
         elsewhere = (departed, members_of(DEPARTED)) if departed else (source, 0)
         arguments = out, builder.mask(wanted), builder.column(places, PERSON, np.float64), source, *elsewhere
@@ -64,11 +103,10 @@ def places_of(lowering: Lowering, reference: Node) -> Node:
     """Where each named person's values lie, as `gathered` takes it. In a fixed population, a reference is a row."""
     if not isinstance(lowering, OpenLowering):
         return reference
-    builder = lowering.builder
-    wanted = lowering.m.true if lowering.guard.pairwise else lowering.guard
+    builder, wanted = lowering.builder, lowering.asked
 
     def make() -> Column:
-        places = Column("places", np.float64, PERSON, varying=True, missing=True, volatile=True)
+        places = Column("places", np.float64, PERSON, varying=True, missing=True, volatile=reference.volatile)
         named = builder.column(reference, PERSON, np.float64)
         arguments = places, builder.mask(wanted), named, *keep_directory(lowering)
         builder.call(kernels.locate, Arg.PART, *arguments, writes=[places], reach=Reach.SHARED)
@@ -101,4 +139,6 @@ def keep_directory(lowering: OpenLowering) -> tuple[object, ...]:
 
 
 def _value_of(lowering: Lowering, operand: Expr) -> Node:
-    return lowering.known(operand.name) if isinstance(operand, Read) and not operand.lag else lowering.lower(operand)
+    return (
+        lowering.known(operand.name) if isinstance(operand, Read) and not operand.lag else lowering.for_others(operand)
+    )

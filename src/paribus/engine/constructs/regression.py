@@ -22,7 +22,7 @@ _RESPONSE = Range(0, 1, "true or false, or between 0 and 1", "It comes first: `l
 def lower_regression(lowering: Lowering, expr: Regression) -> Node:
     """Each person's fitted probability. Those with a missing value are left out of the fit."""
     m, builder = lowering.m, lowering.builder
-    seen = [lowering.lower(arg) for arg in (expr.response, *expr.predictors)]
+    seen = [lowering.for_others(arg) for arg in (expr.response, *expr.predictors)]
     response, *predictors = values = [m.select(lowering.present, each, m.nan) for each in seen]
     incomplete = m.any_of(m.is_missing(each) for each in predictors if each.missing)
     varying = any(each.varying for each in values)

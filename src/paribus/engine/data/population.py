@@ -18,6 +18,7 @@ from ...language.nodes import (
     Comparison,
     Draw,
     Function,
+    Given,
     Level,
     Number,
     Operation,
@@ -58,7 +59,11 @@ class Population:
         if table is not None:
             is_number = _uses(system) if system and given else {}
             levels = _levels_named(system) if system and given else set()
+            references = {each.name for each in find(Given, *system.equations) if each.refers} if system else set()
             for name in given:
+                if name in references:
+                    self.types[name], self._values[name] = self.named_in(table, name, "population")
+                    continue
                 dates = system and is_number.get(name) is not False and dated_column(table, name, system, "population")
                 self.types[name], self._values[name] = dates or _typed(
                     _column(table, name, is_number.get(name), levels)
@@ -106,6 +111,21 @@ class Population:
         ids = pd.Series(numbers).astype(self.ids.dtype)
         ids[is_founder] = founders
         return ids.mask(blank).array
+
+    def named_in(self, table: pd.DataFrame, name: str, what: str) -> tuple[Type, np.ndarray]:
+        """A column of ids, as references. A blank names nobody."""
+        ids = require_column(table, name, what, labels=True)
+        known = ids.notna().to_numpy()
+        references = np.full(len(ids), np.nan)
+        references[known] = self.rows_of(ids[known]) if known.any() else ()
+        for row in np.flatnonzero(references < 0)[:1]:
+            cell = _labels(pd.Index(ids.iloc[[row]]))[0]
+            counted = "" if self.has_ids else " Without an `id` column, ids are row numbers from 0."
+            raise DataError(
+                f"{row_name(table, int(row))} of the {what} has `{name}` = {cell[:60]}, but nobody has that id.",
+                hint=f"Add that person, or leave the cell blank for nobody.{counted}",
+            )
+        return Type(Kind.REFERENCE, PERSON, missing=True), references
 
     def rows_of(self, ids: "pd.Series[Any]") -> np.ndarray:
         """Each id's row, or -1. An id matches whether it is written as a number or as text."""

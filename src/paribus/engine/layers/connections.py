@@ -53,6 +53,10 @@ class Connections(ABC):
     def lists(self) -> ContactLists:
         """Everyone's contacts, one by one."""
 
+    def lists_of(self, people: Scratch) -> ContactLists:
+        """The incoming lists of at least these people."""
+        return self.lists()
+
     def weights(self) -> Slot | None:
         """The weight of each of the incoming lists' edges, unless all are 1."""
         return None
@@ -69,14 +73,18 @@ class Connections(ABC):
         builder, lists = self.lowering.builder, self.lists()
         changed = builder.changes_of(value)
         people = builder.union(self.affected(changed), *([changed] if changed else []))
-        nodes: set[Node] = set()
-        for node in in_postorder(value, nodes):
-            nodes.add(node)
-        weights = self.weights() if self.lowering.m.weight() in nodes else None
         out = Column("pair aggregate", np.float64, PERSON, varying=True, missing=True)
-        arguments = *lists.incoming, lists.group or 0, bool(lists.group), weights or 0, bool(weights)
-        builder.fold(out, how, value, people, arguments)
+        builder.fold(out, how, value, people, self.pairs(lists, value))
         return out
+
+    def pairs(self, lists: ContactLists, *values: Node) -> tuple[Any, ...]:
+        """What a loop over pairs needs, to compute these values."""
+        nodes: set[Node] = set()
+        for value in values:
+            for node in in_postorder(value, nodes):
+                nodes.add(node)
+        weights = self.weights() if self.lowering.m.weight() in nodes else None
+        return *lists.incoming, lists.group or 0, bool(lists.group), weights or 0, bool(weights)
 
     def label(self) -> Node:
         """A number for each person's group, the same in every plan; missing for none."""

@@ -8,6 +8,7 @@ from ...kernels.contacts.grouping import list_members, number_groups
 from ...language import Kind
 from ...language.domains import PERSON
 from ...language.structures import Grouping, RandomGroups
+from ..constructs.references import label_of
 from ..data.keys import label_key
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch
@@ -27,6 +28,8 @@ def groups(lowering: Lowering, expr: Grouping, arguments: dict[str, Node]) -> Co
     for name in expr.labels:
         if name in arguments and types[name].kind == Kind.CATEGORY and "within" in arguments:
             arguments[name] = _numbered(lowering, arguments[name], types[name].levels)
+        elif name in arguments and types[name].kind == Kind.REFERENCE:
+            arguments[name] = label_of(lowering, arguments[name])
     label = random_labels(lowering, expr, dict(arguments)) if isinstance(expr, RandomGroups) else arguments["by"]
     if "within" in arguments:
         label = joined_labels(m, arguments["within"], label)

@@ -15,11 +15,12 @@ from .connections import Connections, is_count
 from .graphs import random_graph, scale_free, small_world
 from .groups import groups, joined_labels
 from .mixing import random_mixing
+from .naming import naming
 from .networks import given_network
 from .seated import SeatedNetwork
 from .space import nearby
 
-__all__ = ["group_key", "group_label", "over_layer"]
+__all__ = ["group_key", "group_label", "meetings", "over_layer"]
 
 STRUCTURES: dict[type[structures.Structure], Callable[[Lowering, Any, dict[str, Node]], Connections]] = {
     structures.Groups: groups,
@@ -30,6 +31,7 @@ STRUCTURES: dict[type[structures.Structure], Callable[[Lowering, Any, dict[str, 
     structures.RandomMixing: random_mixing,
     structures.Nearby: nearby,
     structures.GivenNetwork: given_network,
+    structures.Naming: naming,
 }
 
 
@@ -37,20 +39,27 @@ def over_layer(lowering: Lowering, layer: Layer, with_self: bool, how: int, valu
     """The sum, least or greatest of each person's contacts' values. People meet only within a structure."""
     m = lowering.m
     nobody = m.constant(identity(how))
-    choices, eligible = [], m.true
-    for guard, structure in _arms(lowering, layer):
-        own = guard if guard.domain != POPULATION else m.true  # a guard common to all need not filter contacts
+    choices = []
+    for guard, present, structure in _taking_part(lowering, layer):
         result = nobody
         if structure:
-            present = m.all_of([eligible, own, structure.among])
             passed = m.both(present, value) if is_count(how, value) else m.select(present, value, nobody)
             result = m.select(structure.among, structure.aggregate(how, passed, with_self), nobody)
         choices.append((guard, result))
-        eligible = m.both(eligible, m.negation(guard) if guard.domain != POPULATION else m.true)
     result = nobody
     for guard, choice in reversed(choices):
         result = m.select(guard, choice, result)
     return result
+
+
+def meetings(lowering: Lowering, layer: Layer) -> Iterator[tuple[Node, Node, Connections]]:
+    """For each structure: who has their contacts in it, and who counts as one."""
+    m = lowering.m
+    left = m.true
+    for guard, present, structure in _taking_part(lowering, layer):
+        if structure:
+            yield m.all_of([left, guard, structure.among]), present, structure
+        left = m.both(left, m.negation(guard))
 
 
 def group_key(lowering: Lowering, layer: Layer) -> tuple[Node, Node]:
@@ -74,11 +83,23 @@ def group_label(lowering: Lowering, layer: Layer) -> Node:
     return label
 
 
+def _taking_part(lowering: Lowering, layer: Layer) -> Iterator[tuple[Node, Node, Connections | None]]:
+    m = lowering.m
+    eligible = m.true
+    for guard, structure in _arms(lowering, layer):
+        own = guard if guard.domain != POPULATION else m.true  # a guard common to all need not filter contacts
+        yield guard, m.all_of([eligible, own, structure.among]) if structure else m.false, structure
+        eligible = m.both(eligible, m.negation(guard) if guard.domain != POPULATION else m.true)
+
+
 def _arms(lowering: Lowering, layer: Layer) -> Iterator[tuple[Node, Connections | None]]:
     for arm in layer.arms:
-        guard = lowering.guard_of(arm.guard)
+        with lowering.asking(lowering.m.true):
+            guard = lowering.guard_of(arm.guard)
+            is_open = guard is not lowering.m.false and not isinstance(arm.structure, Closed)
+            connections = _connections(lowering, arm.structure) if is_open else None
         if guard is not lowering.m.false:
-            yield guard, None if isinstance(arm.structure, Closed) else _connections(lowering, arm.structure)
+            yield guard, connections
         if guard is lowering.m.true:
             return
 

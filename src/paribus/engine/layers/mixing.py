@@ -56,13 +56,16 @@ class _Mixing(Connections):
         return out
 
     def lists(self) -> ContactLists:
+        return self.lists_of(self.lowering.builder.mask(self.lowering.m.true))
+
+    def lists_of(self, people: Scratch) -> ContactLists:
         builder, slots = self.lowering.builder, [Slot("starts"), Slot("partners")]
 
         def make() -> ContactLists:
-            builder.host(_partner_lists, self._meetings(builder.mask(self.lowering.m.true)), ROWS, fills=slots)
+            builder.host(_partner_lists, self._meetings(people), ROWS, fills=slots)
             return ContactLists((*slots, ROWS), (*slots, ROWS))
 
-        return builder.once(("lists", self.identity), True, make)
+        return builder.once(("lists", self.identity, people), True, make)
 
     def _count(self, sources: Scratch) -> Column:
         builder, out = self.lowering.builder, Column("partner count", np.int32, PERSON, varying=True)

@@ -90,6 +90,12 @@ class _Nearby(Connections):
         return out
 
     def lists(self) -> ContactLists:
+        return self._lists(None)
+
+    def lists_of(self, people: Scratch) -> ContactLists:
+        return self._lists(people if self.varying else None)
+
+    def _lists(self, people: Scratch | None) -> ContactLists:
         builder, starts, contacts = self.lowering.builder, Slot("starts"), Slot("neighbours")
         counts = Scratch("neighbour counts", np.int32, ROWS)
 
@@ -98,13 +104,13 @@ class _Nearby(Connections):
             search = partial(builder.call, kernels.search.of(np.int32), Arg.PART, reach=Reach.SHARED)
             with self.lowering.builder.repeated_in_copies(self.varying):
                 builder.call(masks.mark_equal.of(np.int8), Arg.PART, everyone, ones, 1, writes=[everyone])
-                index = everyone, *self._binned(everyone, with_rows=True)
+                index = people or everyone, *self._binned(everyone, with_rows=True)
                 search(counts, *index, counts, SUM, writes=[counts])
                 builder.host(_room_for_lists, counts, fills=[starts, contacts])
                 search(contacts, *index, starts, kernels.LIST, writes=[contacts])
             return ContactLists((starts, contacts, ROWS), (starts, contacts, ROWS))
 
-        return builder.once(("lists", self.identity), self.varying, make)
+        return builder.once(("lists", self.identity, people), self.varying, make)
 
     def _binned(self, sources: Scratch, with_rows: bool) -> tuple[Resource, ...]:
         """Add the stage that bins the sources, and return what a search needs of them."""

@@ -79,9 +79,7 @@ class Builder:
         self, function: Callable[..., Any], *arguments: Any, writes: Iterable[Resource] = (), fills: Sequence[Slot] = ()
     ) -> Stage:
         """Add a call of a module's function, which returns an array for each of `fills`."""
-        flat = [each for argument in arguments for each in (argument if type(argument) is list else [argument])]
-        used = {each for each in flat if isinstance(each, Resource)}
-        return self.add(Host(function, arguments, tuple(fills), used, {*writes, *fills}))
+        return self.add(Host(function, arguments, tuple(fills), set(_resources(arguments)), {*writes, *fills}))
 
     def tables(self, key: object, names: Sequence[str], function: Callable[..., Any], *arguments: Any) -> list[Slot]:
         """Slots for the arrays that a function makes of a run's inputs, before its first step."""
@@ -120,11 +118,15 @@ class Builder:
 
     def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: tuple[Any, ...]) -> None:
         """For each of `people`, combine the values of their pairs with their contacts."""
-        value = self._localise(value, PERSON)
         self.loop([Store(column, self.m.constant(identity(how)))], people)
-        reads = loaded_by([value])
-        reads.update([people, column], (each for each in pairs if isinstance(each, Resource)))
-        self.add(Loop(PERSON, people, [Store(column, value, fold=how)], reads, {column}, pairs))
+        self.over_pairs([Store(column, value, fold=how)], people, pairs)
+
+    def over_pairs(self, stores: Sequence[Store], people: Scratch, pairs: tuple[Any, ...]) -> None:
+        """Run stores over the pairs of each of `people` with their contacts."""
+        local = [each._replace(value=self._localise(each.value, PERSON)) for each in stores]
+        writes: set[Resource] = {each for store in local for each in (store.column, store.listed) if each}
+        reads = loaded_by([each.value for each in local]) | {people, *writes, *_resources(pairs)}
+        self.add(Loop(PERSON, people, [*local], reads, writes, pairs))
 
     def seldom_changes(self, value: Node) -> bool:
         return self.in_step and not self._localise(value, PERSON).volatile
@@ -246,6 +248,14 @@ class Builder:
                 else:
                     done[node] = node if args == node.args else self.m.make(node.op, *args, extra=node.extra)
         return done[root]
+
+
+def _resources(arguments: Iterable[Any]) -> Iterator[Resource]:
+    for each in arguments:
+        if type(each) is list:
+            yield from _resources(each)
+        elif isinstance(each, Resource):
+            yield each
 
 
 def _is_fill(store: Store) -> bool:

@@ -18,13 +18,15 @@ from ...language.nodes import (
     Aggregate,
     Builtin,
     BuiltinName,
-    Draw,
+    Choice,
+    Drawn,
     EdgeWeight,
     Episode,
     Given,
     If,
     Level,
     Missing,
+    Myself,
     Number,
     Operation,
     Own,
@@ -79,10 +81,13 @@ class Lowering:
         self.inputs: dict[str | Supplied, tuple[Column, Type]] = {}  # filled by the batch
         self._checks: list[Check] = []  # of the equation being lowered
         self._guard = self.m.true  # whom the branch being lowered applies to
+        self._asked = self.m.true  # whose value of it is read, which is everyone's if others read it
+        self.queue: Any = None  # the choices that compete for room in the variable being lowered
+        self.before_storing: list[Callable[[], None]] = []  # adds stages that need the whole of its equation
         self.episodes: dict[str, Any] = {}
         self.computed_lags: list[Expr] = []  # the lengths for which rings must have room
         self.clocks: dict[str, Any] = {}  # of the variables with transitions
-        self._has_ids = basis.has_ids
+        self.has_ids = basis.has_ids
         self._codes: dict[str, int] = {}
         self._columns: dict[str, Column] = {}
         self._at_start: dict[str, Node] = {}
@@ -92,7 +97,7 @@ class Lowering:
         self._reads = Counter(read.name for name in needed for read in reads(system.variables[name].step))
         self.noise_replicate = self.provided(Supplied.NOISE_REPLICATE, varying=True)
         self.person_key = (
-            self.provided(Supplied.PERSON_KEY, Type(Kind.REAL, PERSON)) if self._has_ids else self.m.person()
+            self.provided(Supplied.PERSON_KEY, Type(Kind.REAL, PERSON)) if self.has_ids else self.m.person()
         )
         for levels in sorted((system.variables[name].type.levels for name in sorted(needed)), key=len):
             self.codes(levels)  # short lists first, so that their codes fit in a byte
@@ -176,7 +181,7 @@ class Lowering:
         """The same, but sure to be missing for anyone who has no value yet."""
         return self.value(name)
 
-    def covered_by(self, aggregate: Aggregate | Rank) -> Node:
+    def covered_by(self, aggregate: Aggregate | Rank | Choice) -> Node:
         """Whom an aggregate covers, before its `among`."""
         return self.m.true
 
@@ -199,9 +204,11 @@ class Lowering:
             return value
 
         value, checks = self.collecting(lower, self._applies_to(variable))
+        while self.before_storing:
+            self.before_storing.pop()()
         is_alias = value.op == "load" and not value.varying and value.domain == column.domain
         used_once = value.volatile and self._reads[name] <= 1  # and storing it would save no step's work
-        is_cheap = column.varying and (value.cost <= _MOST_INLINED or used_once) and not contains(Draw, equation)
+        is_cheap = column.varying and (value.cost <= _MOST_INLINED or used_once) and not contains(Drawn, equation)
         if value is not self.m.load(column) and (checks or self._must_store(variable) or not (is_alias or is_cheap)):
             self.builder.assign(column, value, checks)
             value = self.m.load(column)
@@ -211,7 +218,8 @@ class Lowering:
         """The result of `lower`, and the checks that it requires: of everyone, or of those for whom `of` holds."""
         outer = self._checks, self._guard
         self._checks, self._guard = [], of or self.m.true
-        result = lower(), self._checks
+        with self.asking(self._guard):
+            result = lower(), self._checks
         self._checks, self._guard = outer
         return result
 
@@ -224,8 +232,25 @@ class Lowering:
     def only_if(self, condition: Node) -> Iterator[None]:
         """The checks that are required within apply only where a condition holds."""
         outer, self._guard = self._guard, self.m.both(self._guard, condition)
-        yield
+        with self.asking(self.m.both(self._asked, condition)):
+            yield
         self._guard = outer
+
+    @property
+    def asked(self) -> Node:
+        """The rows that need the value being lowered. What is costly may leave the others undefined."""
+        return self.m.true if self._asked.pairwise else self._asked
+
+    @contextmanager
+    def asking(self, rows: Node) -> Iterator[None]:
+        outer, self._asked = self._asked, rows
+        yield
+        self._asked = outer
+
+    def for_others(self, expr: Expr) -> Node:
+        """A value that other rows read, whichever branch its own row takes."""
+        with self.asking(self.m.true):
+            return self.lower(expr)
 
     def require(
         self,
@@ -266,8 +291,10 @@ class Lowering:
             case Builtin():
                 return self._builtin(expr)
             case Own(operand):
-                own = self.lower(operand)
+                own = self.for_others(operand)
                 return own if own.domain == POPULATION else m.own(self.builder.column(own))
+            case Myself():
+                return self.own_reference
             case EdgeWeight():
                 return m.weight()
             case TwoValued():
@@ -377,7 +404,7 @@ class Lowering:
                 return self.noise_replicate
             case BuiltinName.SCENARIO:
                 return self.provided(Supplied.SCENARIO, varying=True)
-            case BuiltinName.ID if not self._has_ids:
+            case BuiltinName.ID if not self.has_ids:
                 return self.m.from_key(self.person_key)
         return self.provided(expr.name.value, expr.type)
 
@@ -389,6 +416,7 @@ class Lowering:
         column = Column(
             str(name), self.dtype(kind), kind.domain, varying=varying, missing=kind.missing, truth=kind.two_valued
         )
+        column.names_people = kind.kind == Kind.REFERENCE
         column.sources = frozenset()  # whatever changes it also asks for a fresh start
         self.inputs[name] = column, kind
         return column

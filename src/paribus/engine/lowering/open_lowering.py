@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from ...language.tree import find
 from ...language import PERSON, POPULATION, Expr, Kind, Role, System, Type, Variable
 from ...language.equations import can_start
 from ...language.newcomers import covers_newcomers
@@ -15,6 +16,7 @@ from ...language.nodes import (
     BuiltinName,
     ByEntry,
     Comparison,
+    Choice,
     Entrance,
     If,
     Level,
@@ -135,6 +137,13 @@ class OpenLowering(Lowering):
         if self.builder.in_step:
             self._stepped.add(variable.name)
 
+    def let_newcomers_queue(self, variable: Variable) -> None:
+        """Their choices share the room with those of its step equation, so they must be known before it is stored."""
+        start = variable.start
+        if start and not _has_one_equation(variable) and any(each.capacity for each in find(Choice, start)):
+            with self.entering():
+                self.collecting(lambda: self.lower(start), self.at_their_first)
+
     def give_first_value(self, variable: Variable, never_missing: bool, is_pending: bool) -> None:
         """`is_pending` says that its step equation ran before the newcomers came."""
         name, column = variable.name, self.column(variable.name)
@@ -162,7 +171,7 @@ class OpenLowering(Lowering):
     def departed_who(self) -> Column:
         return self.archived("who", Type(Kind.REAL), lambda: self.own_reference)
 
-    def covered_by(self, aggregate: Aggregate | Rank) -> Node:
+    def covered_by(self, aggregate: Aggregate | Rank | Choice) -> Node:
         """One in a line such as `x[birth]` sees those who were already there."""
         takes_all = covers_newcomers(aggregate, self.system.variables) and not self._in_entry_line
         return self.present if takes_all else self.continuing
@@ -217,7 +226,7 @@ class OpenLowering(Lowering):
     def _id(self, expr: Builtin) -> Node:
         """A founder never changes row. Where ids are text, a newcomer's is none of the levels."""
         m, who = self.m, self.own_reference
-        founders = self.provided(expr.name.value, expr.type) if self._has_ids else who
+        founders = self.provided(expr.name.value, expr.type) if self.has_ids else who
         return m.select(
             m.less(who, FIRST_NEW_ID),
             founders,

@@ -28,7 +28,7 @@ __all__ = ["apply_operator", "operands"]
 
 _OPERATORS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "//": "floor_divide", "%": "remainder"}
 _RENAMED = {"abs": "absolute", "normal_cdf": "ndtr"}
-_EXACT_KINDS = (Kind.TRUTH, Kind.BINARY, Kind.INTEGER, Kind.CATEGORY)
+_EXACT_KINDS = (Kind.TRUTH, Kind.BINARY, Kind.INTEGER, Kind.CATEGORY, Kind.REFERENCE)
 _CANCELLED = 1000.0  # a difference or a remainder keeps the rounding of numbers that may be this much larger
 _COUNTDOWN = 10_000.0  # steps, whose rounding may have gathered in a time that `dt` brings to zero
 

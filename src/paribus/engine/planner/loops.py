@@ -95,6 +95,9 @@ class _Assembler:
         if store.tally:
             self.program.append(Instruction(columns.tally, (column, value), column))
             return
+        if store.listed:
+            self.program.append(Instruction(pairs.append, (column, value, store.listed), column))
+            return
         if store.passed:
             self.program.append(Instruction(thresholds.spend, (column, value, store.passed, self.rows), column))
             self.fetched.add(column)

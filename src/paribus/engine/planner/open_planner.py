@@ -71,6 +71,7 @@ class OpenPlanner(Planner):
     def _step_with_newcomers(self, variable: Variable, has_stepped: bool) -> None:
         lowering, name = self.lowering, variable.name
         if variable.step and not has_stepped:
+            lowering.let_newcomers_queue(variable)
             lowering.define(variable, variable.step, never_missing=name in self.machines)
         if variable.type.domain == POPULATION:
             return

@@ -68,7 +68,7 @@ def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
             for e in visible
             if (people if e.type.domain != POPULATION or e.role == Role.BASELINE else e.role == Role.OUTCOME)
         ),
-        means=tuple(e.name for e in outcomes if e.type.domain != POPULATION and e.type.kind != Kind.CATEGORY),
+        means=tuple(e.name for e in outcomes if e.type.domain != POPULATION and e.type.kind < Kind.CATEGORY),
         series=tuple(each.name for each in series),
         panel=tuple(record),
         everyone=people,
@@ -120,6 +120,7 @@ def frame(
     steps: int | None = None,
     ids: "pd.Index[Any] | None" = None,
     threads: int = 1,
+    population: Population | None = None,
 ) -> pd.DataFrame:
     """A long table with a row for each replicate, person and step, in that order, of those that are given."""
     shape = 1 if replicates is None else len(replicates), 1 if ids is None else len(ids), (steps or 0) + 1
@@ -128,7 +129,7 @@ def frame(
         return (array if array.shape == shape else np.broadcast_to(array, shape).copy()).ravel()
 
     def column(array: np.ndarray, output: Output, is_shared: bool) -> Any:
-        return presented(flat((array.copy() if is_shared else array).swapaxes(1, 2)), output)
+        return presented(flat((array.copy() if is_shared else array).swapaxes(1, 2)), output, population)
 
     makers: dict[str, Callable[[], Any]] = {}
     if replicates is not None:
@@ -153,8 +154,7 @@ def frame_of(rows: Rows, outputs: Mapping[str, Output], population: Population, 
     keys = {"replicate": rows.replicates if several else None, "id": population.ids_of(rows.who), "t": rows.steps}
     data = {name: values for name, values in keys.items() if values is not None}
     for name, values in rows.values.items():
-        is_reference = outputs[name].type.kind == Kind.REFERENCE
-        data[name] = population.ids_of(values) if is_reference else presented(values, outputs[name])
+        data[name] = presented(values, outputs[name], population)
     return pd.DataFrame(data, copy=False)
 
 
@@ -178,7 +178,7 @@ def wide_frame(
     outputs: Mapping[str, Output],
     varying: Collection[str],
     replicates: np.ndarray | None,
-    ids: "pd.Index[Any]",
+    population: Population,
 ) -> pd.DataFrame:
     """A row for each replicate and person, and a column for each step of a history that is `varying`."""
     cells = [
@@ -190,12 +190,15 @@ def wide_frame(
         raise ModelError(f"`{labels[labels.duplicated()][0]}` would name two columns.", hint="Rename the variable.")
     # `frame` copies all but the first view of a column.
     columns = {label: histories[name][:, slice(t, t + 1) if t else [0]] for label, name, t in cells}
-    return frame(columns, {label: outputs[name] for label, name, _ in cells}, replicates, ids=ids)
+    own = {label: outputs[name] for label, name, _ in cells}
+    return frame(columns, own, replicates, ids=population.ids, population=population)
 
 
-def presented(values: np.ndarray, output: Output) -> Any:
-    """Stored values in the type that pandas users expect."""
+def presented(values: np.ndarray, output: Output, population: Population | None = None) -> Any:
+    """Stored values in the type that pandas users expect. Given the population, references become ids."""
     kind = output.type.kind
+    if kind == Kind.REFERENCE and population:
+        return population.ids_of(values)
     if kind == Kind.CATEGORY:
         positions = np.full(max(output.codes, default=0) + 2, -1, values.dtype)
         positions[list(output.codes)] = np.arange(len(output.codes))

@@ -169,7 +169,14 @@ def panel_pieces(world: World, progress: Progress | None = None) -> Iterator[pd.
                 continue
             columns = {name: np.stack([each[name] for each in layers], axis=1) for name in layers[0]}
             several = batch.replicates if len(setting.replicates) > 1 else None
-            piece = frame(columns, plan.live[Phase.START], several, len(steps) - 1, setting.population.ids)
+            piece = frame(
+                columns,
+                plan.live[Phase.START],
+                several,
+                len(steps) - 1,
+                setting.population.ids,
+                population=setting.population,
+            )
             yield piece.assign(t=piece["t"] + first)
 
 

@@ -92,6 +92,15 @@ def fold(part: Ints, column: Floats, values: Floats, how: int) -> None:
 
 
 @Kernel
+def append(part: Ints, cursors: Floats, values: Floats, listed: Floats) -> None:
+    """Write each pair's value at its person's cursor, and move that on."""
+    for i in range(part[COUNT]):
+        person = part[SELVES + i]
+        listed[int(cursors[person])] = values[i]
+        cursors[person] += 1
+
+
+@Kernel
 def mark_contacts(
     part: Ints,
     out: Ints,

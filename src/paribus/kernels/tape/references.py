@@ -30,6 +30,12 @@ def gather(part: Ints, out: Cells, wanted: Ints, places: Floats, column: Cells, 
 
 
 @Kernel
+def take_first(part: Ints, out: Floats, column: Floats, replicates: int) -> None:
+    for replicate in range(replicates):
+        out[replicate] = column[replicate * part[PEOPLE]]
+
+
+@Kernel
 def locate(
     part: Ints,
     places: Floats,

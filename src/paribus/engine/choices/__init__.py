@@ -1,0 +1,1 @@
+"""Choices of one person by another: `Pick`, `argmin`, `argmax` and `source`."""

@@ -1,0 +1,242 @@
+"""Choosing one candidate: of least score and, among those, in proportion to weight.
+
+Each person has a random *place* from 0 to 1, and each chooser a random *word*, so no choice depends on rows.
+
+Listed contacts race, each with an exponential time from the word and their place. A group's candidates are the leaves
+of a tree that splits on the bits of their places, and a chooser walks down it, with a fresh uniform for each bit. A
+change of one candidate then moves only the odds on the way to their leaf.
+
+A tree's node has four `links` and two `sums`: its least score, and the weight of those who have it. Leaves come first.
+"""
+
+import math
+
+from ..compile.jit import Floats, Ints, Kernel, Rows, scalar
+from ..simd.machine import from_bits, offset, prefetch, shift_right, to_bits, wrapping_product
+from ..tape.control import list_ones
+from .pairs import extent
+
+LEFT, RIGHT, PARENT, BIT, LINKS = range(5)  # a leaf has its row on the `LEFT`, and no `RIGHT`
+# A chooser's turn. Their candidates are listed from `FIRST` to `END`; or `END` is -1, and `FIRST` a tree's root.
+WORD, FIRST, END, LINE, BARRED, CHOSEN, TURN = range(7)
+NOBODY, UNKNOWN = -1, -math.inf  # the row that is chosen; and the score that stands for a missing one
+
+_GOLDEN, _FIRST_FACTOR, _SECOND_FACTOR = (
+    each - 2**64 for each in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
+)
+_BITS = 64  # more than a place has
+_AT_ONCE = 64
+
+
+@Kernel
+def list_marked(rows: Ints, mask: Ints, words: int) -> None:
+    """`rows` has four cells to spare."""
+    found = 0
+    for word in range(words):
+        if mask[word]:
+            found += list_ones(offset(rows, found), mask[word], word << 6)
+
+
+@Kernel
+def count_contacts(
+    ends: Ints, choosers: Ints, count: int, starts: Rows, contacts: Rows, size: int, group: Rows, grouped: int
+) -> None:
+    """Where each chooser's contacts would end, in a list of them all."""
+    total = 0
+    for i in range(count):
+        _, first, end = extent(choosers[i], starts, size, group, grouped)
+        total += max(end - first - grouped, 0)
+        ends[i] = total
+
+
+@Kernel
+def list_contacts(
+    listed: Rows, choosers: Ints, count: int, starts: Rows, contacts: Rows, size: int, group: Rows, grouped: int
+) -> None:
+    """In the order of a loop over pairs."""
+    total = 0
+    for i in range(count):
+        base, first, end = extent(choosers[i], starts, size, group, grouped)
+        for at in range(first, end):
+            if not grouped or contacts[at] != choosers[i]:
+                listed[total] = base + contacts[at]
+                total += 1
+
+
+@Kernel
+def plant(
+    links: Rows, sums: Floats, roots: Rows, rows: Ints, count: int, groups: Rows, places: Floats, values: Floats
+) -> None:
+    """Join candidates, in order of group and place, into a tree for each group. `values` has scores, then weights."""
+    top = -1  # the lowest node that has no right side yet; those above it are its parents
+    for leaf in range(count):
+        own = offset(links, LINKS * leaf)
+        own[LEFT], own[RIGHT], own[BIT] = rows[leaf], -1, 0
+        sums[2 * leaf], sums[2 * leaf + 1] = values[leaf], values[count + leaf]
+        goes_on = leaf + 1 < count and groups[leaf + 1] == groups[leaf]
+        bit, last = _highest_bit(_whole(places[leaf]) ^ _whole(places[leaf + 1])) if goes_on else _BITS, leaf
+        while top >= 0 and links[LINKS * top + BIT] < bit:
+            links[LINKS * top + RIGHT], links[LINKS * last + PARENT] = last, top
+            _add_up(links, sums, top)
+            last, top = top, links[LINKS * top + PARENT]
+        if goes_on:
+            node = offset(links, LINKS * (count + leaf))
+            node[LEFT], node[PARENT], node[BIT] = last, top, bit
+            links[LINKS * last + PARENT] = top = count + leaf
+        else:
+            links[LINKS * last + PARENT], roots[groups[leaf]] = -1, last
+
+
+@Kernel
+def race_all(turns: Ints, count: int, listed: Rows, scores: Floats, weights: Floats, places: Floats) -> None:
+    """The choices among listed contacts, of choosers who do not compete."""
+    for i in range(count):
+        turn = offset(turns, TURN * i)
+        turn[CHOSEN] = _race(turn, listed, scores, weights, places, places, False)
+
+
+@Kernel
+def walk_all(turns: Ints, count: int, links: Rows, sums: Floats) -> None:
+    """Leave each chooser at a leaf, as `CHOSEN`. Some walk side by side, so that their cache misses overlap."""
+    for first in range(0, count, _AT_ONCE):
+        own, lanes, walking = offset(turns, TURN * first), min(_AT_ONCE, count - first), True
+        for i in range(lanes):
+            own[TURN * i + CHOSEN] = own[TURN * i + FIRST]
+        while walking:
+            walking = False
+            for i in range(lanes):
+                node = own[TURN * i + CHOSEN]
+                if node >= 0 and links[LINKS * node + RIGHT] >= 0:
+                    own[TURN * i + CHOSEN] = node = _below(links, sums, node, own[TURN * i + WORD], 0)
+                    prefetch(links, LINKS * node)
+                    walking = True
+            for i in range(lanes):
+                node = max(own[TURN * i + CHOSEN], 0)
+                prefetch(sums, 2 * links[LINKS * node + LEFT])
+                prefetch(sums, 2 * links[LINKS * node + RIGHT])
+
+
+@Kernel
+def name_leaves(turns: Ints, count: int, links: Rows, sums: Floats) -> None:
+    """After `walk_all`, put each leaf's row in its place."""
+    for i in range(count):
+        turn = offset(turns, TURN * i)
+        turn[CHOSEN] = _row_at(turn, links, sums, turn[CHOSEN])
+
+
+@Kernel
+def take_turns(
+    turns: Ints,
+    count: int,
+    listed: Rows,
+    scores: Floats,
+    weights: Floats,
+    places: Floats,
+    links: Rows,
+    sums: Floats,
+    bases: Ints,
+    leaves: Rows,
+    rooms: Floats,
+    lines: int,
+    rows: int,
+) -> None:
+    """Each choice takes room from its row, which leaves the trees once it is full.
+
+    Each line has its own nodes, from its place in `bases`, and for every row a leaf (or -1) and some room.
+    """
+    for i in range(count):
+        turn = offset(turns, TURN * i)
+        if turn[END] >= 0:
+            chosen = _race(turn, listed, scores, weights, places, offset(rooms, rows * turn[LINE]), True)
+        else:
+            own_links, own_sums = offset(links, LINKS * bases[turn[LINE]]), offset(sums, 2 * bases[turn[LINE]])
+            chosen = _row_at(turn, own_links, own_sums, _walk(own_links, own_sums, turn[FIRST], turn[WORD], 0))
+        turn[CHOSEN] = chosen
+        for line in range(lines if chosen >= 0 else 0):
+            cell = rows * line + chosen
+            rooms[cell] -= 1
+            if rooms[cell] == 0 and leaves[cell] >= 0:
+                _set(offset(links, LINKS * bases[line]), offset(sums, 2 * bases[line]), leaves[cell], math.inf, 0.0)
+
+
+@scalar
+def _race(
+    turn: Ints, listed: Rows, scores: Floats, weights: Floats, places: Floats, rooms: Floats, limited: bool
+) -> int:
+    """Someone who is met twice runs twice."""
+    chosen, least, soonest, meeting = NOBODY, math.inf, math.inf, 0
+    for at in range(turn[FIRST], turn[END]):
+        row = listed[at]
+        meeting = meeting + 1 if at > turn[FIRST] and row == listed[at - 1] else 0
+        if weights[at] == 0 or scores[at] > least or (limited and rooms[row] < 1):
+            continue
+        if scores[at] < least:
+            chosen, least, soonest = row, scores[at], math.inf
+        u = _uniform(turn[WORD] + wrapping_product(_whole(places[row]), _GOLDEN) + meeting)
+        if 1 - u < soonest * weights[at] and (time := -math.log(u) / weights[at]) < soonest:  # the first spares a log
+            chosen, soonest = row, time
+    return NOBODY if least == UNKNOWN else chosen
+
+
+@scalar
+def _row_at(turn: Ints, links: Rows, sums: Floats, leaf: int) -> int:
+    """A chooser who has come to themselves walks again, with other noise, in the tree without them."""
+    if leaf >= 0 and links[LINKS * leaf + LEFT] == turn[BARRED]:
+        own, score, weight = leaf, sums[2 * leaf], sums[2 * leaf + 1]
+        _set(links, sums, own, math.inf, 0.0)
+        leaf = _walk(links, sums, turn[FIRST], turn[WORD], _BITS)
+        _set(links, sums, own, score, weight)
+        if leaf == own:
+            return NOBODY
+    return links[LINKS * leaf + LEFT] if leaf >= 0 and UNKNOWN < sums[2 * leaf] < math.inf else NOBODY
+
+
+@scalar
+def _walk(links: Rows, sums: Floats, node: int, word: int, attempt: int) -> int:
+    while node >= 0 and links[LINKS * node + RIGHT] >= 0:
+        node = _below(links, sums, node, word, attempt)
+    return node
+
+
+@scalar
+def _below(links: Rows, sums: Floats, node: int, word: int, attempt: int) -> int:
+    own = offset(links, LINKS * node)
+    left, right = offset(sums, 2 * own[LEFT]), offset(sums, 2 * own[RIGHT])
+    u = _uniform(word + wrapping_product(attempt + own[BIT], _GOLDEN))
+    goes_left = (left[0] < right[0]) | ((left[0] == right[0]) & (u * (left[1] + right[1]) < left[1]))
+    return int(own[RIGHT - goes_left])
+
+
+@scalar
+def _set(links: Rows, sums: Floats, leaf: int, score: float, weight: float) -> None:
+    sums[2 * leaf], sums[2 * leaf + 1] = score, weight
+    node = links[LINKS * leaf + PARENT]
+    while node >= 0:
+        _add_up(links, sums, node)
+        node = links[LINKS * node + PARENT]
+
+
+@scalar
+def _add_up(links: Rows, sums: Floats, node: int) -> None:
+    left, right = offset(sums, 2 * links[LINKS * node + LEFT]), offset(sums, 2 * links[LINKS * node + RIGHT])
+    least = min(left[0], right[0])
+    sums[2 * node] = least
+    sums[2 * node + 1] = (left[1] if left[0] == least else 0.0) + (right[1] if right[0] == least else 0.0)
+
+
+@scalar
+def _uniform(word: int) -> float:
+    """By the last stage of SplitMix64 (Steele, Lea and Flood 2014)."""
+    word = wrapping_product(word ^ shift_right(word, 30), _FIRST_FACTOR)
+    word = wrapping_product(word ^ shift_right(word, 27), _SECOND_FACTOR)
+    return from_bits(shift_right(word ^ shift_right(word, 31), 12) | 0x3FF << 52) - (1.0 - 2.0**-53)
+
+
+@scalar
+def _whole(place: float) -> int:
+    return int(place * 2.0**52)
+
+
+@scalar
+def _highest_bit(word: int) -> int:
+    return (to_bits(float(word | 1)) >> 52) - 1023
