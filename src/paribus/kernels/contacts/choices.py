@@ -172,8 +172,9 @@ def _race(
             continue
         if scores[at] < least:
             chosen, least, soonest = row, scores[at], math.inf
-        u = _uniform(turn[WORD] + wrapping_product(_whole(places[row]), _GOLDEN) + meeting)
-        if 1 - u < soonest * weights[at] and (time := -math.log(u) / weights[at]) < soonest:  # the first spares a log
+        u = _uniform(turn[WORD] ^ wrapping_product(_whole(places[row]) | meeting << 52, _GOLDEN))
+        time = -math.log(u) / weights[at] if 1 - u < soonest * weights[at] else math.inf  # most are spared the log
+        if time < soonest:
             chosen, soonest = row, time
     return NOBODY if least == UNKNOWN else chosen
 
@@ -202,7 +203,7 @@ def _walk(links: Rows, sums: Floats, node: int, word: int, attempt: int) -> int:
 def _below(links: Rows, sums: Floats, node: int, word: int, attempt: int) -> int:
     own = offset(links, LINKS * node)
     left, right = offset(sums, 2 * own[LEFT]), offset(sums, 2 * own[RIGHT])
-    u = _uniform(word + wrapping_product(attempt + own[BIT], _GOLDEN))
+    u = _uniform(word ^ wrapping_product(attempt + own[BIT], _GOLDEN))
     goes_left = (left[0] < right[0]) | ((left[0] == right[0]) & (u * (left[1] + right[1]) < left[1]))
     return int(own[RIGHT - goes_left])
 
