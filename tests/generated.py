@@ -29,7 +29,7 @@ RANDOM_LAYERS = [
 
 def population(n, seed=0):
     rng = random.Random(seed)
-    return pd.DataFrame(
+    people = pd.DataFrame(
         {
             "id": rng.sample(range(5 * n), n),
             "age": [rng.randrange(90) for _ in range(n)],
@@ -38,6 +38,7 @@ def population(n, seed=0):
             "patchy": [rng.choice([None, rng.random(), rng.random()]) for _ in range(n)],
         }
     ).astype({"home": float, "patchy": float})
+    return people.assign(mother=pd.array([rng.choice([None, *people.id[: 1 + n // 3]]) for _ in range(n)], "Int64"))
 
 
 def networks(people, seed=0):

@@ -490,6 +490,10 @@ class Reference:
             for e in walk(pending.pop()):
                 if isinstance(e, Call) and e.name in ("count", "sum", "mean", "min", "max", "any", "rank"):
                     return True
+                if isinstance(e, written.Dotted) or (
+                    isinstance(e, Call) and e.name in ("Pick", "argmin", "argmax", "source")
+                ):
+                    return True
                 if isinstance(e, Name | Index) and e.name in self.lines and e.name not in seen:
                     seen.add(e.name)
                     own = [each for each in self.lines[e.name] if isinstance(each, written.Assignment)]

@@ -80,7 +80,7 @@ class OpenReference(Reference):
         while pending:
             seen.add(name := pending.pop())
             lines = self.lines.get(name, ())
-            if name in ("id", "parent", *self.exits) or any(each == name for each, _ in self.entries):
+            if name in ("id", "parent", "self", *self.exits) or any(each == name for each, _ in self.entries):
                 return True
             if any(isinstance(line, written.GivenLine) for line in lines):
                 return True
@@ -155,16 +155,18 @@ def own_parts(*exprs):
     """The nodes of expressions, but for those inside an aggregate of the population."""
     for e in filter(None, exprs):
         yield e
-        if not (isinstance(e, Call) and e.name in AGGREGATES):
-            yield from own_parts(*e.parts)
+        if not (isinstance(e, Call) and e.name in (*AGGREGATES, "Pick", "argmin", "argmax")):
+            yield from own_parts(*([e.left] if isinstance(e, Dotted) else e.parts))
 
 
 def is_drawn_or_layered(e):
-    if isinstance(e, written.Move) or (isinstance(e, Call) and e.name in ("rank", "took")):
+    if isinstance(e, written.Move) or (isinstance(e, Call) and e.name in ("rank", "took", "source")):
         return True
     if not isinstance(e, Call):
         return False
     named = {each.name: each.operand for each in e.arguments if isinstance(each, Keyword)}
     if e.name in AGGREGATES:
-        return "over" in named or "per" in named
-    return e.name[0].isupper() and not (isinstance(per := named.get("per"), Name) and per.name == "population")
+        return bool(named.keys() & {"over", "per", "whose"})
+    return (e.name[0].isupper() or e.name in ("argmin", "argmax")) and not (
+        isinstance(per := named.get("per"), Name) and per.name == "population"
+    )

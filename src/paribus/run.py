@@ -288,7 +288,13 @@ class Simulation:
     def series(self) -> pd.DataFrame:
         """The series up to step `t`."""
         batch = self._sound
-        series = frame(harvest(batch, copy=True).series, batch.plan.series, batch.replicates, self.t)
+        series = frame(
+            harvest(batch, copy=True).series,
+            batch.plan.series,
+            batch.replicates,
+            self.t,
+            population=batch.setting.population,
+        )
         return with_dates(series, self.model.system, batch.setting.params)
 
     def advance(self, steps: int = 1) -> Simulation:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from generated import Generator, networks, population
-from reference import Reference
+from generated_choices import ChoosingGenerator
+from reference_choices import ChoosingReference, as_ids
 
 import paribus as pb
 from paribus.language import Role
@@ -18,7 +19,7 @@ def assert_agrees(model, seed, people=PEOPLE, contacts=CONTACTS, steps=STEPS):
     names = [each.name for each in model.system.visible if each.role != Role.OUTCOME]
     run = model.simulate(population=people, contacts=contacts, steps=steps, seed=seed, replicates=[2], record=names)
     edges = {name: {(a, b): w for a, b, w in table.itertuples(index=False)} for name, table in contacts.items()}
-    reference = Reference(str(model), people, steps, seed, replicate=2, contacts=edges)
+    reference = ChoosingReference(str(model), people, steps, seed, replicate=2, contacts=edges)
     for t, rows in run.panel.groupby("t"):
         for name in names:
             assert_same(rows[name], reference.column(name, t), f"`{name}` at step {t} of\n{model}")
@@ -31,7 +32,7 @@ def assert_same(found, expected, what):
     if isinstance(found.dtype, pd.CategoricalDtype):
         assert list(found) == expected, what
     else:
-        np.testing.assert_allclose(found.astype(float), expected, rtol=1e-8, atol=1e-9, err_msg=what)
+        np.testing.assert_allclose(found.astype(float), as_ids(expected), rtol=1e-8, atol=1e-9, err_msg=what)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -46,6 +47,13 @@ def test_a_generated_model_under_interventions(seed):
     for _ in range(1 + seed % 3):
         model = model.do(generator.intervention())
     assert_agrees(model, seed)
+
+
+@pytest.mark.parametrize("seed", range(300, 330))
+def test_a_generated_model_in_which_people_name_and_choose_each_other(seed):
+    generator = ChoosingGenerator(seed)
+    model = pb.Model(generator.text)
+    assert_agrees(model.do(generator.intervention()) if seed % 3 else model, seed)
 
 
 @pytest.mark.parametrize("name", ["adverse_events", "bmi", "school_flu", "sick_sicker"])

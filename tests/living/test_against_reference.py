@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from generated import Generator, networks, population
+from generated_choices import ChoosingGenerator
 from reference import NAN, UndefinedError
-from reference_open import POPULATION, OpenReference
+from reference_choices import OpenChoosingReference, as_ids
+from reference_open import POPULATION
 
 import paribus as pb
 from paribus.language import Role
@@ -19,7 +21,7 @@ EDGES = {name: {(a, b): w for a, b, w in table.itertuples(index=False)} for name
 def assert_agrees(model, seed):
     names = [each.name for each in model.system.visible if each.role != Role.OUTCOME]
     run = model.simulate(population=PEOPLE, contacts=CONTACTS, steps=STEPS, seed=seed, replicates=[2], record=names)
-    reference = OpenReference(str(model), PEOPLE, STEPS, seed, replicate=2, contacts=EDGES)
+    reference = OpenChoosingReference(str(model), PEOPLE, STEPS, seed, replicate=2, contacts=EDGES)
 
     def value(name, t, i):
         try:
@@ -46,7 +48,7 @@ def assert_same(found, expected, what):
     if isinstance(found.dtype, pd.CategoricalDtype):
         assert [str(each) for each in found] == [str(each) for each in expected], what
     else:
-        np.testing.assert_allclose(found.astype(float), expected, rtol=1e-8, atol=1e-9, err_msg=what)
+        np.testing.assert_allclose(found.astype(float), as_ids(expected), rtol=1e-8, atol=1e-9, err_msg=what)
 
 
 @pytest.mark.parametrize("seed", [*range(14), 19, 22, 32])
@@ -61,3 +63,10 @@ def test_a_generated_model_under_interventions(seed):
     for _ in range(seed % 3):
         model = model.do(generator.intervention())
     assert_agrees(model, seed)
+
+
+@pytest.mark.parametrize("seed", range(300, 312))
+def test_a_generated_model_in_which_people_name_and_choose_each_other(seed):
+    generator = ChoosingGenerator(seed, turnover=True)
+    model = pb.Model(generator.text)
+    assert_agrees(model.do(generator.intervention()) if seed % 2 else model, seed)

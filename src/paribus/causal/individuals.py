@@ -16,7 +16,7 @@ from ..errors import ModelError
 from ..experiments import QuestionOptions
 from ..experiments.tallies import Pair, Tally
 from ..joining import Seen, Worlds, joined
-from ..language import PERSON, Kind, Role
+from ..language import PERSON, Role
 from ..language.rewriting import differing
 from ..plots.text import aligned
 from ..uncertainty.ensemble import Source

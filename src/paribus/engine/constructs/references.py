@@ -73,6 +73,8 @@ def _through(lowering: Lowering, expr: Through, reference: Node) -> Node:
     if value.domain == POPULATION:
         return m.select(m.is_missing(reference), m.nan, value)
     last = expr.operand
+    if isinstance(last, Read) and last.lag and not isinstance(expr.reference, Parent):
+        value = m.select(lowering.continuing, value, m.nan)  # a newcomer has no past
     if isinstance(last, Read) and last.lag != START:
         last = Read(last.name, span=last.span, type=last.type)
     departed = lowering.archived(last, last.type, partial(_value_of, lowering, last))

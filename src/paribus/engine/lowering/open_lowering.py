@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ...language.tree import find
 from ...language import PERSON, POPULATION, Expr, Kind, Role, System, Type, Variable
 from ...language.equations import can_start
 from ...language.newcomers import covers_newcomers
@@ -15,8 +14,8 @@ from ...language.nodes import (
     Builtin,
     BuiltinName,
     ByEntry,
-    Comparison,
     Choice,
+    Comparison,
     Entrance,
     If,
     Level,
@@ -29,6 +28,7 @@ from ...language.nodes import (
     Trigger,
 )
 from ...language.rewriting import read_of
+from ...language.tree import find
 from ...language.turnover import GONE, HERE, LEAVING
 from ..data.setting import Basis
 from ..ir.memory import Column, Scratch

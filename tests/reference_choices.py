@@ -1,0 +1,204 @@
+"""The reference interpreter, for references and choices. A choice looks at every candidate, with no index."""
+
+import math
+from functools import cache
+
+import pandas as pd
+from reference import NAN, Place, Reference, digest, lag_of, missing, step_of, truth, walk
+from reference_open import OpenReference
+
+from paribus.language import nodes, written
+from paribus.language.written import Call, Dotted, Index, Keyword, Name
+
+CHOICES = "Pick", "argmin", "argmax"
+GOLDEN, LONG = 0x9E3779B97F4A7C15, 2**64 - 1
+
+
+class Person(int):
+    """A reference: someone's number in the interpreter, which also knows their id."""
+
+    id: int
+
+
+def as_ids(values):
+    return [each.id if isinstance(each, Person) else each for each in values]
+
+
+def split_mix(word):
+    word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9 & LONG
+    word = (word ^ word >> 27) * 0x94D049BB133111EB & LONG
+    return (((word ^ word >> 31) >> 12) + 0.5) / 2**52
+
+
+def arguments(call):
+    named = {arg.name: arg.operand for arg in call.arguments if isinstance(arg, Keyword)}
+    return next((arg for arg in call.arguments if not isinstance(arg, Keyword)), None), named
+
+
+def layer_of(named):
+    """What a call is `over`; or its `whose=`, which `contacts` takes in a layer's place."""
+    return Keyword("whose", named["whose"], span=named["whose"].span) if "whose" in named else named.get("over")
+
+
+class Choosing:
+    def __init__(self, *positional, **named):
+        self.queue = cache(self.queue)
+        super().__init__(*positional, **named)
+
+    def person(self, i):
+        if missing(i):
+            return NAN
+        found = Person(i)
+        found.id = self.ids[i]
+        return found
+
+    def original(self, name, lines, t, i):
+        if isinstance(lines[0], written.GivenLine) and lines[0].refers and not self.first(i):
+            cell = self.table[name].iloc[i]
+            return NAN if pd.isna(cell) else self.person(self.ids.index(cell))
+        return super().original(name, lines, t, i)
+
+    def evaluate(self, e, at):
+        match e:
+            case Name("self"):
+                return self.person(at.i if at.me is None else at.me)
+            case Name("parent"):
+                return self.person(super().evaluate(e, at))
+            case nodes.Own(operand):
+                return self.evaluate(operand, at._replace(i=at.me, me=None))
+            case Dotted(left, right):
+                other = self.evaluate(left, at)
+                is_lagged = isinstance(right, Index) and lag_of(right) != 0
+                if missing(other) or (is_lagged and at.t and self.first(other) == at.t):
+                    return NAN
+                if isinstance(self, OpenReference) and self.last_step(other, at.t) < at.t:
+                    return super().evaluate(e, at)
+                return self.evaluate(right, at._replace(i=int(other), me=None))
+            case Call(name) if name in CHOICES:
+                return self.choice(e, at)
+        return super().evaluate(e, at)
+
+    def aggregate(self, kind, e, named, at):
+        return super().aggregate(kind, e, named | {"over": layer_of(named)}, at)
+
+    def contacts(self, e, at, with_self):
+        if not isinstance(e, Keyword):
+            return super().contacts(e, at, with_self)
+        namers = self.covered(at._replace(on_entry=False), e.operand)
+        return {j: 1.0 for j in namers if self.evaluate(e.operand, at._replace(i=j, me=None)) == at.i}
+
+    def membership(self, layer, at, closures=True):
+        found = super().membership(layer, at, closures)
+        return found and (found[0], dict(zip(found[1], as_ids(found[1].values()), strict=True)))
+
+    def choice(self, e, at):
+        if "capacity" not in arguments(e)[1]:
+            return self.choose(e, at, self.word(e, at), {})
+        return self.queue(at.stream, at.t)[at.i]
+
+    def queue(self, name, t):
+        """The choices of all who compete in a variable's lines."""
+        turns, taken, chosen = [], {}, {}
+        for i in self.covered(Place(t, 0)):
+            if turn := self.turn_of(name, t, i):
+                e, at = turn
+                order = self.evaluate(arguments(e)[1]["order"], at) if "order" in arguments(e)[1] else 0
+                turns.append((self.first(i) != t, order, self.noise(f"{name} turn", self.ids[i], at.when), e, at))
+        for *_, e, at in sorted(turns, key=lambda turn: turn[:3]):
+            chosen[at.i] = other = self.choose(e, at, self.word(e, at), taken)
+            taken[other] = taken.get(other, 0) + 1
+        return chosen
+
+    def turn_of(self, name, t, i):
+        """Someone's choice with a capacity and its place, if their branch of the model's own lines has one."""
+        lines = {step_of(line): line for line in self.lines[name] if not line.round}
+        is_first, entry = t == self.first(i), self.first(i) and self.entries.get((name, self.entrance[i]))
+        if is_first and entry:
+            e, at = entry.body, Place(t, i, name, on_entry=True)
+        elif is_first and (line := lines.get("0") or lines.get(None)):
+            e, at = line.body, Place(t, i, name, baseline=None in lines)
+        elif "t" in lines:
+            e, at = lines["t"].body, Place(t, i, name, t)
+        else:
+            return None
+        while isinstance(e, nodes.If) and not missing(holds := self.evaluate(e.condition, at)):
+            e = e.then if holds else e.otherwise
+        return (e, at) if isinstance(e, Call) and "capacity" in arguments(e)[1] else None
+
+    def word(self, e, at):
+        per, who = arguments(e)[1].get("per"), self.ids[at.i]
+        stream, when = (at.stream, at.when) if e.name == "Pick" else (f"{at.stream} ties", 0)
+        if per and per.name == "population":
+            stream, who = f"{stream} per population", 0
+        elif per and (group := self.membership(per.name, at, closures=False)):
+            label = group[1]["by"]
+            stream, who = f"{stream} per group", digest(label) if isinstance(label, str) else int(label)
+        return int(self.noise(stream, who, when) * 2**52)
+
+    def choose(self, e, at, word, taken, operand=None):
+        x, named = arguments(e)
+        x, per = operand or x or named.get("weight"), named.get("per")
+        layer = layer_of(named)
+        covered = self.covered(at, x, named.get("among"))
+        if per and per.name != "population":
+            mine = self.membership(per.name, at, closures=False)
+            others = {j: 1.0 for j in covered if mine and self.membership(per.name, at._replace(i=j), False) == mine}
+        else:
+            others = self.contacts(layer, at, True) if layer else dict.fromkeys(covered, 1.0)
+        candidates = {}  # each one's score and weight
+        for j, weight in others.items():
+            there = at._replace(i=j, me=at.i, weight=weight)
+            if j not in covered or ("among" in named and not truth(self.evaluate(named["among"], there))):
+                continue
+            if "capacity" in named and taken.get(j, 0) + 1 > self.evaluate(named["capacity"], there):
+                continue
+            value = self.evaluate(x, there) if x else 1.0
+            if e.name == "count":
+                value = float(truth(value))
+            score = -math.inf if missing(value) else value if e.name == "argmin" else -value
+            candidates[j] = (score, 1.0) if e.name in ("argmin", "argmax") else (0, value)
+        candidates = {j: each for j, each in candidates.items() if each[1]}
+        without_self = candidates if per or "whose" in named else {j: x for j, x in candidates.items() if j != at.i}
+        if layer and self.is_listed(layer, at, x, named.get("among")):
+            chosen = self.race(without_self, word)
+        elif (chosen := self.walk(candidates, word, 0)) == at.i and not per:
+            chosen = self.walk(without_self, word, 64)
+        return NAN if missing(chosen) or candidates[chosen][0] == -math.inf else self.person(chosen)
+
+    def is_listed(self, layer, at, *parts):
+        pairs = any(
+            isinstance(e, nodes.Own | nodes.EdgeWeight) or (isinstance(e, Name) and e.name == "self")
+            for e in walk(*parts)
+        )
+        if isinstance(layer, Keyword) or pairs:
+            return True
+        mine = self.membership(layer.name, at._replace(t=max(at.t - lag_of(layer), 0)))
+        return not mine or "by" not in mine[1]
+
+    def place(self, j):
+        return int(self.noise("the places of candidates", self.ids[j], 0) * 2**52)
+
+    def race(self, candidates, word):
+        def standing(j):
+            score, weight = candidates[j]
+            return score, -math.log(split_mix(word ^ self.place(j) * GOLDEN & LONG)) / weight
+
+        return min(candidates, key=standing, default=NAN)
+
+    def walk(self, candidates, word, attempt):
+        least = min((score for score, _ in candidates.values()), default=0)
+        left = [j for j, (score, _) in candidates.items() if score == least]
+        for bit in reversed(range(52)):
+            if len(left) > 1:
+                low, high = ([j for j in left if self.place(j) >> bit & 1 == side] for side in (0, 1))
+                share = sum(candidates[j][1] for j in low) / sum(candidates[j][1] for j in left)
+                left = low if split_mix(word ^ (attempt + bit) * GOLDEN & LONG) < share else high
+        return left[0] if left else NAN
+
+
+class ChoosingReference(Choosing, Reference):
+    pass
+
+
+class OpenChoosingReference(Choosing, OpenReference):
+    pass
