@@ -15,7 +15,6 @@ from ...language.structures import Layer
 from ...language.tree import contains
 from ..constructs.aggregates import insist_of_members, refuse_past_layer
 from ..constructs.draws import on_noise_of, person_noise
-from ..constructs.references import first_row, of_first_row
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch, Slot
 from ..ir.nodes import Node
@@ -25,6 +24,7 @@ from ..layers.groups import Groups
 from ..layers.membership import meetings
 from ..lowering.lowering import Lowering
 from ..lowering.open_lowering import OpenLowering
+from ..lowering.places import first_row, of_first_row
 from .serving import Offer, plant_trees, room_for_pairs, serve, serve_in_turn
 
 __all__ = ["choose", "lower_choice", "new_choices"]

@@ -11,9 +11,7 @@ from ...language.nodes import (
     GroupOf,
     Integral,
     Lag,
-    Least,
     Lookup,
-    Pick,
     Rank,
     Regression,
     Sample,
@@ -21,7 +19,6 @@ from ...language.nodes import (
     Through,
     Window,
 )
-from ..choices.offers import lower_choice
 from ..layers.membership import group_label
 from ..lowering.lowering import Rule
 from .aggregates import lower_aggregate
@@ -48,9 +45,7 @@ RULES: dict[type[Expr], Rule] = {
     GroupOf: lambda lowering, expr: group_label(lowering, expr.layer),
     Lag: lower_lag,
     Integral: lower_integral,
-    Least: lower_choice,
     Lookup: lower_lookup,
-    Pick: lower_choice,
     Rank: lower_rank,
     Regression: lower_regression,
     Sample: lower_sample,

@@ -8,7 +8,6 @@ from ...kernels.contacts.grouping import list_members, number_groups
 from ...language import Kind
 from ...language.domains import PERSON
 from ...language.structures import Grouping, RandomGroups
-from ..constructs.references import label_of
 from ..data.keys import label_key
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch
@@ -16,6 +15,7 @@ from ..ir.nodes import Node, Nodes
 from ..ir.sizes import PEOPLE, REPLICATES, ROWS, THREADS, WORDS, Formula
 from ..ir.stages import Reach
 from ..lowering.lowering import Lowering
+from ..lowering.places import label_of
 from .connections import Connections, ContactLists, is_count
 from .random_groups import random_labels
 

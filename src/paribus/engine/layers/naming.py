@@ -6,11 +6,11 @@ from ...kernels.contacts.adjacency import SPARE
 from ...kernels.contacts.grouping import list_members
 from ...language.domains import PERSON
 from ...language.structures import Naming
-from ..constructs.references import places_of
 from ..ir.memory import Slot
 from ..ir.nodes import Node
 from ..ir.sizes import ROWS
 from ..lowering.lowering import Lowering
+from ..lowering.places import places_of
 from .connections import Connections
 from .networks import Network
 

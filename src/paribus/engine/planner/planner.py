@@ -7,9 +7,10 @@ import numpy as np
 from ...kernels.tape.reductions import SUM, count_levels
 from ...language import Kind, System, Type, Variable
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import Episode, Integral, Transitions, Trigger
+from ...language.nodes import Episode, Integral, Least, Pick, Transitions, Trigger
 from ...language.tree import find
 from ...language.turnover import LEAVING
+from ..choices.offers import lower_choice
 from ..constructs.aggregates import over_population, population_mean
 from ..constructs.rules import RULES
 from ..constructs.within_step import time_of_change
@@ -40,7 +41,7 @@ class Planner:
         self.system, self.request, self.result = system, request, Plan(basis.horizon)
         wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
         self.needed = system.ancestors(wanted)
-        rules = RULES | {Transitions: self._move}
+        rules = RULES | {Least: lower_choice, Pick: lower_choice, Transitions: self._move}
         self.lowering = self.lowering_class(
             system, self.needed, rules, basis, request.resumable or basis.past is not None
         )

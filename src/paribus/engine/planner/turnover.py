@@ -9,13 +9,13 @@ from ...kernels.tape.reductions import SUM
 from ...language import PERSON, POPULATION
 from ...language.turnover import ARRIVALS, BIRTHS, LITTER
 from ..constructs.aggregates import over_population
-from ..constructs.references import gathered
 from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES, members_of
 from ..ir.stages import Check, Phase, Reach, Store
 from ..lowering.open_lowering import OpenLowering
+from ..lowering.places import gathered
 from ..lowering.roster import DEPARTED, FIRST_NEW_ID
 
 __all__ = ["Turnover"]

@@ -1,0 +1,108 @@
+"""Finding the person whom a reference names, and fetching their values."""
+
+from functools import partial
+
+import numpy as np
+
+from ...kernels.tape import references as kernels
+from ...language import PERSON, POPULATION
+from ..data.supplied import Supplied
+from ..ir.arguments import Arg
+from ..ir.memory import Column, Scratch
+from ..ir.nodes import Node
+from ..ir.sizes import PEOPLE, REPLICATES, Formula, members_of
+from ..ir.stages import Phase, Reach
+from .lowering import Lowering
+from .open_lowering import OpenLowering
+from .roster import DEPARTED, FIRST_NEW_ID
+
+__all__ = ["first_row", "gathered", "label_of", "of_first_row", "places_of"]
+
+
+def gathered(lowering: Lowering, places: Node, value: Node, departed: Column | None = None) -> Node:
+    """The value at each place: a row of the replicate or, from -1 downwards, of its `departed`."""
+    m, builder = lowering.m, lowering.builder
+    if value.domain == POPULATION:
+        return m.select(m.is_missing(places), m.nan, value)
+    varying = places.varying or value.varying or isinstance(lowering, OpenLowering)
+    wanted = lowering.asked if varying else m.true
+
+    def make() -> Column:
+        source = builder.column(value, PERSON, departed and departed.dtype)
+        out = source.alike(f"another's {source.name}", varying=varying, volatile=places.volatile or value.volatile)
+        out.missing |= bool(departed)
+        elsewhere = (departed, members_of(DEPARTED)) if departed else (source, 0)
+        arguments = out, builder.mask(wanted), builder.column(places, PERSON, np.float64), source, *elsewhere
+        builder.call(kernels.gather.of(source.dtype), Arg.PART, *arguments, writes=[out], reach=Reach.SHARED)
+        return out
+
+    return m.select(m.is_missing(places), m.nan, m.load(builder.once(("gather", places, value, wanted), varying, make)))
+
+
+def places_of(lowering: Lowering, reference: Node) -> Node:
+    """Where each named person's values lie, as `gathered` takes it. In a fixed population, a reference is a row."""
+    if not isinstance(lowering, OpenLowering):
+        return reference
+    builder, wanted = lowering.builder, lowering.asked
+
+    def make() -> Column:
+        places = Column("places", np.float64, PERSON, varying=True, missing=True, volatile=reference.volatile)
+        named = builder.column(reference, PERSON, np.float64)
+        arguments = places, builder.mask(wanted), named, *keep_directory(lowering)
+        builder.call(kernels.locate, Arg.PART, *arguments, writes=[places], reach=Reach.SHARED)
+        return places
+
+    return lowering.m.load(builder.once(("places", reference, wanted), True, make))
+
+
+def keep_directory(lowering: OpenLowering) -> tuple[object, ...]:
+    """Bring the table of everyone's places up to date in this phase, and return what a search needs of it."""
+    builder, roster, room = lowering.builder, lowering.roster, members_of(DEPARTED)
+    gone = lowering.departed_who()
+
+    def index(directory: tuple[Scratch, Formula], rows: Scratch, afresh: bool) -> tuple[Scratch, Formula]:
+        arguments = *directory, roster.who, gone, room, rows, lowering.departed_before, lowering.departed, afresh
+        builder.call(kernels.index_people, Arg.PART, *arguments, REPLICATES, writes=directory[:1], reach=Reach.SERIAL)
+        return directory
+
+    def build() -> tuple[Scratch, Formula]:
+        bits = Formula(int.bit_length, 2 * PEOPLE + 3 * room)  # a leaver's first cell may be left behind
+        lowering.at_each_step.append(partial(keep_directory, lowering))
+        with builder.repeated_in_copies(varying=False):
+            present = builder.fresh_mask(roster.present)
+            return index((Scratch("directory", np.int32, REPLICATES * Formula(pow, 2, bits)), bits), present, True)
+
+    directory = builder.once("directory", False, build)
+    if builder.phase in (Phase.BEFORE_ENTRY, Phase.STEP):
+        builder.once("directory", True, lambda: index(directory, builder.newcomers(), False))
+    return *directory, roster.who, gone, room
+
+
+def label_of(lowering: Lowering, reference: Node) -> Node:
+    """A number for each person who is named: their id, or one that follows from it. Their row must key no noise."""
+    m = lowering.m
+    if not lowering.has_ids:
+        return reference
+    is_founder = m.less(reference, FIRST_NEW_ID)
+    with lowering.asking(m.true):
+        keys = gathered(lowering, m.select(is_founder, reference, m.nan), lowering.provided(Supplied.PERSON_KEY))
+    ids = m.from_key(keys)
+    founders = m.select(m.less(m.absolute(ids), FIRST_NEW_ID), ids, m.join_keys(keys, m.false))
+    return m.select(is_founder, founders, reference)
+
+
+def first_row(lowering: Lowering) -> Node:
+    """The row of each replicate that acts for its population."""
+    return lowering.m.equal(lowering.m.from_key(lowering.m.person()), 0)
+
+
+def of_first_row(lowering: Lowering, value: Node) -> Node:
+    builder = lowering.builder
+
+    def make() -> Column:
+        out = Column("the population's", np.float64, POPULATION, varying=value.varying, missing=True, truth=value.truth)
+        values = builder.column(value, PERSON, np.float64)
+        builder.call(kernels.take_first, Arg.PART, out, values, REPLICATES, writes=[out], reach=Reach.SERIAL)
+        return out
+
+    return lowering.m.load(builder.once(("first row", value), value.varying, make))
