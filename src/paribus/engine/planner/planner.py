@@ -41,7 +41,7 @@ class Planner:
         self.system, self.request, self.result = system, request, Plan(basis.horizon)
         wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
         self.needed = system.ancestors(wanted)
-        rules = RULES | {Least: lower_choice, Pick: lower_choice, Transitions: self._move}
+        rules = {**RULES, Least: lower_choice, Pick: lower_choice, Transitions: self._move}
         self.lowering = self.lowering_class(
             system, self.needed, rules, basis, request.resumable or basis.past is not None
         )
