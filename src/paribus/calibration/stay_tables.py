@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..engine.runtime.batch import Batch
+from ..engine.transitions.machines import recurring_levels
 from ..engine.transitions.stay_noise import STAY_NUMBER, Stay
 from ..language import System
 from ..language.nodes import Transitions
-from ..language.system import reachable
 
 __all__ = ["StayTables"]
 
@@ -17,7 +17,7 @@ class StayTables:
     def __init__(self, system: System) -> None:
         self.tables: dict[object, np.ndarray] = {}
         machines = [each.step for each in system.variables.values() if isinstance(each.step, Transitions)]
-        self._recurring = {stay for machine in machines for stay in _recurring(machine)}
+        self._recurring = {Stay(each.written, level) for each in machines for level in recurring_levels(each)}
 
     def keep(self, batch: Batch, is_last: bool) -> None:
         """Call it after each step. Only a state that people return to can have its noise overwritten."""
@@ -36,11 +36,3 @@ class StayTables:
             more = max(lacking, table.shape[1] // 2)
             table = self.tables[key] = np.pad(table, ((0, 0), (0, more)), constant_values=np.nan)
         table[rows, places] = values[rows]
-
-
-def _recurring(machine: Transitions) -> list[Stay]:
-    def following(level: str) -> list[str]:
-        return [end for exit in machine.exits if exit.route.origin == level for end in exit.route.destinations]
-
-    origins = {exit.route.origin for exit in machine.exits}
-    return [Stay(machine.written, level) for level in origins if level in reachable(following(level), following)]

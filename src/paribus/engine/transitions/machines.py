@@ -1,5 +1,6 @@
 """A variable with transitions: its origins, and the destinations of those who leave them."""
 
+from collections import defaultdict
 from functools import partial
 
 from ...kernels.tape import masks
@@ -18,7 +19,7 @@ from .exits import StateExits
 from .stay_noise import StayNoise
 from .stays import Stays
 
-__all__ = ["Machine"]
+__all__ = ["Machine", "recurring_levels"]
 
 
 class Machine:
@@ -41,7 +42,8 @@ class Machine:
         for exit in sorted(transitions.exits, key=lambda each: each.route):  # line order must not matter
             exits.setdefault(exit.route.origin, []).append(exit)
         levels = lowering.system.variables[self.name].type.levels
-        recurring = [each for each in levels if (keyed or each in exits) and (self.overruled or _recurs(each, exits))]
+        returned_to = set(levels) if self.overruled else recurring_levels(transitions)
+        recurring = [each for each in levels if (keyed or each in exits) and each in returned_to]
         self.episodes = lowering.episodes[self.name] = Episodes(lowering, self.name, recurring, keyed, noise)
         self._stays = Stays(lowering, variable, transitions, self.episodes, reported)
         self.clock = lowering.clocks[self.name] = self._stays.clock
@@ -114,10 +116,9 @@ class Machine:
             self._circling.append((origin.level, leavers))
 
 
-def _recurs(level: str, exits: dict[str, list[Exit]]) -> bool:
-    """Whether some chain of transitions leads from a level back to it."""
-
-    def following(origin: str) -> list[str]:
-        return [each for exit in exits.get(origin, []) for each in exit.route.destinations]
-
-    return level in reachable(following(level), following)
+def recurring_levels(transitions: Transitions) -> set[str]:
+    """The levels to which some chain of transitions leads back."""
+    following: defaultdict[str, list[str]] = defaultdict(list)
+    for exit in transitions.exits:
+        following[exit.route.origin] += exit.route.destinations
+    return {level for level in list(following) if level in reachable(following[level], following.__getitem__)}
