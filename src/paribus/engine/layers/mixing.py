@@ -152,9 +152,9 @@ def groups_and_matrix(labels: np.ndarray, table: Input, kind: Type, has_row: Che
     """Each person's row of the mixing matrix, or -1, and the matrix."""
     names, matrix = table.square(kind.kind == Kind.CATEGORY, _MOST_GROUPS)
     (codes,) = has_row.codes
-    known = pd.Index(
-        [codes.get(name, -1 - row) for row, name in enumerate(names)] if isinstance(codes, dict) else names
-    )
+    known = pd.Index(names)
+    if isinstance(codes, dict) and codes:  # numbers have none
+        known = pd.Index([codes.get(name, -1 - row) for row, name in enumerate(names)])
     group = known.astype(float).get_indexer(pd.Index(labels.ravel())).astype(np.int16).reshape(labels.shape)
     if (strays := (group < 0) & ~np.isnan(labels)).any():
         row = int(strays.argmax())
