@@ -68,7 +68,7 @@ def _median_move(browser, slider):
     times = []
     for move in range(_MOVES):
         until(browser, "$('drawing')?.firstChild && !document.querySelector('#people.stale, #effect.stale')")
-        times.append(browser.execute_async_script(_MOVE, slider, 0.3 + 0.05 * move) / 1000)
+        times.append(browser.execute_async_script(_MOVE, slider, 0.33 + 0.05 * move) / 1000)
     return statistics.median(times)
 
 

@@ -30,21 +30,18 @@ state: S -> I with probability 1 - (1 - risk*(1 - efficacy*vaccinated)) ** expos
 state: I -> R with probability recovery
 outcome infected = ever(state[t] == "I")
 """
-SHOW_STEP = "const [scrub, step] = arguments; scrub.value = step; scrub.dispatchEvent(new Event('input'))"
 
 if __name__ == "__main__":
     model, do = pb.Model(MODEL), "vaccinated ~ Bernoulli(0.4)"
-    browser = open_browser(1340, 760, scale=1.25)
-    with browser, pb.explore(model, do, title="epidemic", seed=1, browser=False) as explorer:
+    browser = open_browser(1400, 880, scale=1.2)
+    with browser, pb.explore(model, do, title="epidemic", seed=1, replicates=400, browser=False) as explorer:
         browser.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
-        browser.get(explorer.url)
+        browser.get(f"{explorer.url}#step=30")
         settled(browser)
-        browser.find_element("id", "mark").send_keys("another value")
-        browser.execute_script(SHOW_STEP, browser.find_element("id", "scrub"), 24)
-        browser.find_element("id", "next").click()
+        browser.find_element("id", "find-lower").click()
         settled(browser)
         browser.execute_script("document.activeElement.blur(); document.querySelector('footer').hidden = true")
         picture = Image.open(io.BytesIO(browser.get_screenshot_as_png())).convert("RGB")
-    picture.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(
+    picture.quantize(200, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(
         Path(__file__).with_suffix(".png"), optimize=True
     )

@@ -91,7 +91,7 @@ class Page:
         settled(self.browser)
 
     def counts(self, world):
-        words = self.text(f"key-{world}").split()
+        words = self.text(f"key-{world}").replace(":", "").split()
         return dict(zip(words[::2], (int(each.replace(",", "")) for each in words[1::2]), strict=True))
 
     def pixels(self, world):

@@ -220,7 +220,7 @@ def test_draws_give_bands_until_a_slider_holds_their_parameter(page):
     model = pb.Model("param k = 1\nx = 0\ny[t] = k * t * (1 + x)")
     page.explore(model, "x = 1", outcome="y", params=pd.DataFrame({"k": np.arange(401.0)}), steps=1, replicates=None)
     assert "200 (10 to 390)" in page.text("sliders")
-    assert "covers the uncertainty of the parameters" in page.text("estimate")
+    assert "the uncertainty of the parameters" in page.text("estimate")
     assert len(page["curves"].find_elements("class name", "band")) == 2
     page.slide("slider-k", 7)
     assert page.text("interval") == "95% interval 7 to 7"

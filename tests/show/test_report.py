@@ -67,7 +67,7 @@ def test_each_table_names_the_worlds_in_one_order_with_their_own_parameters(brow
     assert not page.effects[1].reliable
     assert "may be too narrow" in rows(browser, "effect-table")[2]
     assert "*" not in "".join(rows(browser, "effect-table")[1:])
-    assert "takes the model and its parameters as true" in words
+    assert "take the model and its parameters as true" in words
 
 
 def test_draws_of_the_parameters_show_their_uncertainty(browser, tmp_path):
@@ -76,6 +76,7 @@ def test_draws_of_the_parameters_show_their_uncertainty(browser, tmp_path):
     words = opened(browser, tmp_path, page)
     assert "k 200 (10 to 390) 200 (10 to 390) drawn from the table" in words
     assert "parameters as true" not in words
+    assert "the uncertainty of the parameters" in words
     low, high = map(float, re.search(r"(\S+) to (\S+)", rows(browser, "effect-table")[1]).groups())
     assert (low, high) == pytest.approx((10, 390), abs=10)
 

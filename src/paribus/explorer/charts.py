@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..causal.worlds import unused_name
 from ..language import PERSON, Kind, Role, System, Variable
 from ..model import Model
-from ..plots.looks import Look, in_reading_order, looks
+from ..plots.looks import Look, in_key_order, looks
 from ..plots.style import PALETTE
 from ..reports.behaviour import TURNOVER_SERIES, counting_turnover
 
@@ -35,7 +35,7 @@ class Chart(NamedTuple):
             named = zip(self.variables, self.labels, cycle(PALETTE[:-2]))
             return [Curve(name, label, Look(colour, colour, "")) for name, label, colour in named]
         (name,) = self.variables
-        levels = in_reading_order(level for world in worlds for level in world.variables[name].type.levels)
+        levels = in_key_order(level for world in worlds for level in world.variables[name].type.levels)
         return [Curve(f"{name}_{level}", level, look) for level, look in zip(levels, looks(levels), strict=True)]
 
 

@@ -97,6 +97,7 @@ class Exploration:
             chart=first_chart(self.charts, self.picture.colour),
         )
         self._world = lru_cache(maxsize=32)(_world)  # a model remembers its plans
+        self._ensemble = lru_cache(maxsize=4)(self._make_ensemble)  # a slider may call for a refit
 
     @property
     def played(self) -> Options:
@@ -128,7 +129,7 @@ class Exploration:
 
     def worlds(self, scenario: Scenario, *, chart: Chart | None = None, outcome: str = "", draws: int = 0) -> Worlds:
         """With a chart's series, or an expression as `OUTCOME`: one replicate, or one at each of so many `draws`."""
-        ensemble = ensemble_of(self.source, self.options(scenario))
+        ensemble = self._ensemble(tuple(scenario.params.items()), scenario.seed)
         models = [self._world(ensemble.model, text, chart, outcome) for text in scenario.interventions]
         options = at_draws(ensemble, draws) if draws and ensemble.draws else _at_one_draw(ensemble)
         prepared, setting = prepare(models, options | self.setting.tables())
@@ -137,6 +138,9 @@ class Exploration:
     def dated(self, table: pd.DataFrame, setting: Setting) -> pd.DataFrame:
         """A table of steps, with their dates if the model has a calendar."""
         return with_dates(table, self.system, setting.params)
+
+    def _make_ensemble(self, params: tuple[tuple[str, float], ...], seed: str) -> Ensemble:
+        return ensemble_of(self.source, self.options(Scenario(params=dict(params), seed=seed)))
 
     def _beside_draws(self, params: dict[str, Any]) -> object:
         return (self._word, params) if self._word else params

@@ -4,7 +4,17 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, cycle
 from typing import NamedTuple
 
-__all__ = ["MARKED", "MISSING", "MOST_LOOKS", "MOST_SHADES", "Look", "in_reading_order", "looks", "shades"]
+__all__ = [
+    "MARKED",
+    "MISSING",
+    "MOST_LOOKS",
+    "MOST_SHADES",
+    "Look",
+    "in_key_order",
+    "in_reading_order",
+    "looks",
+    "shades",
+]
 
 MARKED = "#7CC6F2"  # around a person who differs between two worlds; no state has it
 MOST_LOOKS, MOST_SHADES = 24, 5
@@ -18,11 +28,12 @@ class Look(NamedTuple):
 
 MISSING = Look("#B5B5B5", "#B5B5B5", "_")
 _WHITE = Look("#FFFFFF", "#777777", "o")
+_TRUE = Look("#4B2E83", "#4B2E83", "v")
 _MEANINGS = {
     _WHITE: ("s", "susceptible", "well", "healthy"),
+    Look("#F5C04A", "#D18F00", "D"): ("e", "exposed"),
     Look("#C4281B", "#C4281B", "^"): ("i", "infected", "infectious", "ill", "sick"),
     Look("#66CDA5", "#009E73", "s"): ("r", "recovered", "removed", "immune"),
-    Look("#F5C04A", "#D18F00", "D"): ("e", "exposed"),
     Look("#222222", "#222222", "X"): ("d", "dead", "death", "died"),
 }
 _SPARE = (
@@ -49,12 +60,26 @@ def in_reading_order(levels: Iterable[str]) -> list[str]:
     return sorted(dict.fromkeys(levels), key=lambda level: level.casefold() not in _MEANINGS[_WHITE])
 
 
+def in_key_order(levels: Iterable[str]) -> list[str]:
+    """The same, with the stages of an infection in the order in which they come.
+
+    >>> in_key_order(["I", "S", "R", "hospital", "E"])
+    ['S', 'E', 'I', 'hospital', 'R']
+    """
+    listed = in_reading_order(levels)
+    stages = [level for names in _MEANINGS.values() for level in listed if level.casefold() in names]
+    in_turn = iter(stages)
+    return [next(in_turn) if level in stages else level for level in listed]
+
+
 def looks(levels: Sequence[str]) -> list[Look]:
     """Susceptible is white, infected red and recovered green. Failing a susceptible level, the first is white.
 
     >>> [look.marker for look in looks(["R", "Susceptible", "hospital", "I"])]
     ['s', 'o', 'v', '^']
     """
+    if list(levels) in (["false", "true"], ["0", "1"]):
+        return [_WHITE, _TRUE]
     chosen: dict[int, Look] = {}
     for look, names in _MEANINGS.items():
         chosen |= dict.fromkeys([i for i, level in enumerate(levels) if level.casefold() in names][:1], look)

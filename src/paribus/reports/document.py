@@ -147,7 +147,7 @@ def report_of(
         dates="" if START_DATE in ensemble.draws else dates_of(system, setting),
         worlds=names,
         interventions=texts,
-        effects=[in_words(each, ensemble.origin) for each in effects],
+        effects=[in_words(each) for each in effects],
         effect_figures=figures.of_effects(effects),
         diagrams=diagrams_of(worlds[0], next(iter(outcomes), None)),
         dag=dag_of(worlds[0]),

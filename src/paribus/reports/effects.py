@@ -7,6 +7,9 @@ from ..causal.results import shown
 
 __all__ = ["EffectWords", "in_words"]
 
+_AS_TRUE = "Intervals cover Monte Carlo error only: they take the model and its parameters as true."
+_PASSING = "Other people's treatment changed too, so the effect includes what passes between people."
+
 
 class EffectWords(NamedTuple):
     outcome: str
@@ -16,21 +19,17 @@ class EffectWords(NamedTuple):
     interval: str
     means: tuple[str, ...]
     runs: str
-    covers: str  # which uncertainty the interval holds
     doubt: str  # why it may be too narrow
     notes: tuple[str, ...]
 
 
-def in_words(effect: Effect, origin: str) -> EffectWords:
-    """`origin` is that of any draws of the parameters."""
+def in_words(effect: Effect) -> EffectWords:
     estimate, low, high, *means = (shown(x, effect.error) for x in (effect.estimate, *effect.interval(), *effect.means))
-    covers = "Monte Carlo error only, and takes the model and its parameters as true"
-    if effect.over_draws:
-        covers = f"the uncertainty of the parameters, as drawn from {origin}, and Monte Carlo error"
+    notes = [] if effect.over_draws else [_AS_TRUE]  # over draws, its own remarks say what it covers
+    notes += [*(each.replace("`", "") for each in effect.remarks), *[_PASSING] * effect.interference]
     doubt = "It rests on few or skewed results, so run more replicates."
     if not effect.error:
         doubt = f"Every {effect.unit} gave the same result, and a rare event may be unseen."
-    passing = "Other people's treatment changed too, so the effect includes what passes between people."
     return EffectWords(
         effect.outcome,
         effect.when.strip(),
@@ -39,7 +38,6 @@ def in_words(effect: Effect, origin: str) -> EffectWords:
         f"{low} to {high}",
         tuple(means),
         f"{effect.replicates:,}",
-        covers,
         "" if effect.reliable else doubt,
-        (*[passing] * effect.interference, *(each.replace("`", "") for each in effect.remarks)),
+        tuple(notes),
     )

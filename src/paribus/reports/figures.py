@@ -11,7 +11,7 @@ from ..causal import Effect
 from ..errors import ParibusError
 from ..language import PERSON, Kind, Role, System
 from ..plots.images import Image, image
-from ..plots.looks import in_reading_order, looks
+from ..plots.looks import in_key_order, looks
 from ..plots.style import PALETTE
 from ..plots.worlds import effect_panels, people_panels, series_panels
 from ..run import Run
@@ -62,7 +62,7 @@ def of_curves(runs: Sequence[Run], worlds: Sequence[str], system: System, origin
     for each in varying:
         if each.type.domain == PERSON and each.type.kind == Kind.CATEGORY:
             levels = [run.model.system.variables[each.name].type.levels for run in runs]
-            named = in_reading_order(level for some in (each.type.levels, *levels) for level in some)
+            named = in_key_order(level for some in (each.type.levels, *levels) for level in some)
             panels = [(f"{each.name}_{x}", x, look.line) for x, look in zip(named, looks(named), strict=True)]
             groups[f"People at each level of {each.name}"] = panels
     totals = [each.name for each in varying if each.type.domain != PERSON and each.type.kind <= Kind.REAL]

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from ..language import Kind
-from ..plots.looks import in_reading_order
+from ..plots.looks import in_key_order
 from ..rounding import MOST_LEEWAY, ROUNDING
 from .taking import Values
 
@@ -31,7 +31,7 @@ def in_common(worlds: Sequence[Values]) -> tuple[list[np.ndarray], list[str] | N
         return [each.array for each in worlds], ["false", "true"] if is_truth else ["0", "1"]
     if not any(kind.kind == Kind.CATEGORY for kind in kinds):
         return [each.array for each in worlds], None
-    levels = in_reading_order(level for kind in kinds for level in kind.levels)
+    levels = in_key_order(level for kind in kinds for level in kind.levels)
     position = {level: i for i, level in enumerate(levels)}
 
     def recoded(values: Values) -> np.ndarray:

@@ -8,6 +8,7 @@ from ...language.declarations import SETTINGS
 from ...language.overview import transitions
 from ...plots.images import image
 from ...progress import Progress
+from ...reports.parameters import calendar_for
 from ...snapshots.pictures import drawable
 from ..exploration import Exploration
 from ..scenario import Scenario
@@ -44,4 +45,5 @@ def _example(exploration: Exploration) -> str:
         if each.role == Role.BASELINE and each.type.two_valued:
             return f"{each.name} = {True if each.type.kind == Kind.TRUTH else 1}"
     found = [(name, value) for name, value in exploration.values.items() if name not in SETTINGS]
+    found = [(name, value) for name, value in found if not calendar_for(name, exploration.system)]
     return f"{found[0][0]} = {found[0][1] / 2:g}" if found else "name = value"

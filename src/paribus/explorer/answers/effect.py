@@ -37,6 +37,6 @@ def _effect(exploration: Exploration, scenario: Scenario, options: Options, prog
     return {
         "numbers": dict(zip(numbers, as_numbers(np.array([*numbers.values()], float)), strict=True)),
         "noEffect": int(result.scale == "ratio"),
-        "words": in_words(result, exploration.ensemble.origin)._asdict(),
+        "words": in_words(result)._asdict(),
         "csv": as_csv(table),
     }

@@ -53,7 +53,7 @@ function chart(width, height) {
   const values = curves.flatMap((curve) => [...curve.worlds.flatMap((each) => each.values), ...curve.ends.flat(2)]);
   const extent = range(answer.countsPeople ? [0, ...values] : values);
   const levels = ticks(extent, height / 34, answer.countsPeople ? 1 : 0);
-  const words = answer.countsPeople ? levels.map(count) : distinctly(levels);
+  const words = inWords(levels);
   const [left, right] = [Math.max(LEFT, ...words.map((each) => 7 * each.length + 8)), width - RIGHT];
   const [x, y] = [scale([0, last], [left, right]), scale(extent, [height - BOTTOM, TOP])];
   const svg = shape("svg", { width, height },
@@ -68,9 +68,16 @@ function chart(width, height) {
   return { svg, x, left, right };
 }
 
+// Four digits may be a year, which takes no comma.
+function inWords(values) {
+  const areAmounts = answer.countsPeople || values.some((value) => Math.abs(value) >= 1e4);
+  return distinctly(values).map((words) => (areAmounts && /^-?\d+$/.test(words) ? count(Number(words)) : words));
+}
+
 function band([lows, highs], x, y, colour, world) {
   const edge = (values) => values.flatMap((value, i) => (Number.isFinite(value) ? [`${x(bands.steps[i]).toFixed(1)},${y(value).toFixed(1)}`] : []));
-  return shape("polygon", { class: "band", points: [...edge(lows), ...edge(highs).reverse()].join(" "), fill: colour, opacity: world ? 0.1 : 0.2 });
+  const style = world ? { "fill-opacity": 0.07, stroke: colour, "stroke-opacity": 0.5, "stroke-dasharray": "2 3" } : { "fill-opacity": 0.2 };
+  return shape("polygon", { class: "band", points: [...edge(lows), ...edge(highs).reverse()].join(" "), fill: colour, ...style });
 }
 
 function symbols(look, { steps, values }, x, y) {
@@ -97,7 +104,7 @@ function drawKey() {
   answer.curves.forEach((curve, i) => {
     const button = buttons[i] ?? byId("curve-key").appendChild(element("button", { className: "plain", title: "Hide or show" }));
     const values = curve.worlds.map(({ steps, values }) => values[latest(steps)]);
-    const words = answer.countsPeople ? values.map(count) : distinctly(values);
+    const words = inWords(values);
     const readings = words.flatMap((word, world) => [element("small", {}, ` ${LETTERS[world]} `), element("b", {}, word)]);
     button.replaceChildren(keyEntry(lookOf(curve), curve.name, ...readings));
     button.ariaPressed = String(!hidden.has(curve.name));

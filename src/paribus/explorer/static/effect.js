@@ -43,8 +43,8 @@ const subject = () => `Mean of ${answer.words.outcome} ${answer.words.when}`.tri
 const contrast = () => `${answer.words.scale}, ${CONTRASTS[answer.words.scale]}`;
 
 function notes() {
-  const { runs, covers, notes } = answer.words;
-  return isRough ? [`A first look, from ${runs} paired runs. More are under way.`] : [`Paired runs: ${runs}.`, `The interval covers ${covers}.`, ...notes];
+  const { runs, notes } = answer.words;
+  return isRough ? [`A first look, from ${runs} paired runs. More are under way.`] : [`Paired runs: ${runs}.`, ...notes];
 }
 
 function bar(width) {

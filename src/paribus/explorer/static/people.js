@@ -42,7 +42,7 @@ export function drawPeople() {
     const canvas = byId(`world-${world}`);
     paint(canvas, viewOf(world), canvas.clientWidth, canvas.clientHeight, devicePixelRatio);
     canvas.classList.toggle("zoomed", viewport.zoom !== 1);
-    byId(`key-${world}`).replaceChildren(...keyOf(world).map(({ look, words }) => keyEntry(look, `${look.name} `, element("b", {}, words))));
+    byId(`key-${world}`).replaceChildren(...keyOf(world).map(({ look, words }) => keyEntry(look, `${look.name}: `, element("b", {}, words))));
   }
   const { heading, entries } = marked();
   byId("marked").replaceChildren(element("span", {}, heading), ...entries.map(({ look, words }) => keyEntry(look, element("b", {}, words), ` ${look.name}`)));
