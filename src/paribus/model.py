@@ -226,13 +226,8 @@ class Model:
         from .plots.dag import plot_dag
 
         model = self.do(do)
-        changed = list(dict.fromkeys(line.name for line in model._statements if line.round))
-        graph = overview(model._system, changed)
-        roles: dict[str, Sequence[str | None]] = {"intervention": changed, "outcome": [outcome]}
-        roles |= {"latent": model._system.latent, "selected": model._system.selected}
-        drawn = {role: [name for name in graph.nodes if name in names] for role, names in roles.items()}
-        marks = {"from an earlier step": graph.lagged, "between people": graph.across}
-        return plot_dag(graph.nodes, graph.edges, marks=marks, roles=drawn, ax=ax)
+        graph = overview(model._system, model._statements, outcome)
+        return plot_dag(graph.nodes, graph.edges, marks=graph.marks(graph.edges), roles=graph.roles, ax=ax)
 
     def plot_states(self, ax: Axes | None = None, variable: str | None = None) -> Axes:
         """Draw the states of a variable, and the transitions between them: by default, of the first that has any."""

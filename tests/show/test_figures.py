@@ -44,6 +44,8 @@ def test_the_overview_tells_lags_and_other_people_apart():
     mine = pb.Model("a ~ Normal(0, 1)\nb = a\ncontacts g = Groups(size=2)\nc = sum(b * self.a, over=g)")
     assert overview(mine.system).across == {("b", "c")}
     static = pb.example("knockouts")
+    living = pb.Model("a ~ Normal(0, 1)\nbirth 2 when a > 1\nleave when a < 0\nleave at rate exp(a)")
+    assert overview(living.system)[:2] == (["a", "(births)", "(exits)"], [("a", "(births)"), ("a", "(exits)")])
     assert set(overview(static.system).edges) == set(static.dag.edges)
 
 

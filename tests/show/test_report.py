@@ -122,12 +122,12 @@ def test_a_level_named_script_is_text(browser, tmp_path, markup):
     assert not browser.find_elements("css selector", "script, img[onerror], i, u")
 
 
-@pytest.mark.parametrize("params", [{"k": -2}, "draws.csv"], ids=["values", "table"])
+@pytest.mark.parametrize("params", [{"k": -2}, ("draws.csv", {"m": 2})], ids=["values", "table"])
 def test_its_own_recipes_make_the_same_page_from_a_fresh_seed(tmp_path, monkeypatch, params):
     monkeypatch.chdir(tmp_path)
     Path("draws.csv").write_text("k\n1\n2\n3\n")
     Path("people.csv").write_text("group\n" + "it's\nb\n" * 10)
-    model = pb.Model("given group\nparam k = 1\ndose = 0\noutcome y = k * dose\nnoise ~ Normal(0, 1)")
+    model = pb.Model("given group\nparam k = 1\nparam m = 1\ndose = 0\noutcome y = k * m * dose\nnoise ~ Normal(0, 1)")
     keywords = {
         "population": tmp_path / "people.csv",
         "params": params,

@@ -170,6 +170,13 @@ class RunOptions(TableOptions):
         }
         return cast("Options", {name: value for name, value in given.items() if value is not None})
 
+    def as_written(self) -> "Options":
+        """The same, with a table of parameters still by its file's name, for a page that repeats the command."""
+        has_both = self.params and self.param
+        return (
+            self.keywords() | {"params": (self.params, numbers(self.param, "--param"))} if has_both else self.keywords()
+        )
+
     def _params(self) -> Any:
         fixed = numbers(self.param, "--param")
         if self.params is None:

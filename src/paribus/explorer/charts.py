@@ -9,7 +9,7 @@ from ..language import PERSON, Kind, Role, System, Variable
 from ..model import Model
 from ..plots.looks import Look, in_key_order, looks
 from ..plots.style import PALETTE
-from ..reports.behaviour import TURNOVER_SERIES, counting_turnover
+from ..reports.runs import TURNOVER_SERIES, counting_turnover
 
 __all__ = ["Chart", "Curve", "charts_of", "first_chart"]
 

@@ -17,8 +17,8 @@ from ..language import Role
 from ..language.overview import outcome_choices
 from ..model import Model, prepare
 from ..progress import Progress
-from ..reports.behaviour import at_draws
 from ..reports.recipe import Recipe
+from ..reports.runs import at_draws
 from ..snapshots.pictures import picture_of
 from ..tables.dialect import current_dialect
 from ..threads import run_together

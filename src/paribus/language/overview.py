@@ -10,12 +10,16 @@ from .nodes import AcrossPeople, Function, Level, Own, Read, Route, Transitions
 from .structures import Layer, Nearby
 from .system import Role, System
 from .tree import Expr, find
+from .turnover import ARRIVALS, BIRTHS, LEAVING, LITTER
 from .types import Kind
 from .written import Statement, TransitionLine
 
 __all__ = ["Overview", "Transition", "main_state", "outcome_choices", "overview", "positions", "transitions"]
 
 _Pair = tuple[str, str]
+_TURNOVER_NODES = {BIRTHS: "(births)", LITTER: "(births)", ARRIVALS: "(arrivals)"} | dict.fromkeys(
+    LEAVING.values(), "(exits)"
+)
 _TRIGGERS = {"when": "when", "probability": "p =", "rate": "rate", "after": "after"}
 
 
@@ -26,6 +30,11 @@ class Overview(NamedTuple):
     edges: list[_Pair]
     lagged: set[_Pair]  # read only at earlier steps
     across: set[_Pair]  # read from other people
+    roles: dict[str, list[str]]  # the nodes of each, as `plot_dag` names them
+
+    def marks(self, edges: Collection[_Pair]) -> dict[str, set[_Pair]]:
+        """Those of these edges that are of each kind, as `plot_dag` names them."""
+        return {"from an earlier step": self.lagged & {*edges}, "between people": self.across & {*edges}}
 
 
 class Transition(NamedTuple):
@@ -34,13 +43,15 @@ class Transition(NamedTuple):
     words: str
 
 
-def overview(system: System, params: Collection[str] = ()) -> Overview:
-    """Of the parameters, only those in `params` get a node."""
+def overview(system: System, statements: Sequence[Statement] = (), outcome: str | None = None) -> Overview:
+    """A parameter gets a node only if one of the statements intervenes on it. Births, arrivals and exits get one each."""
+    changed = list(dict.fromkeys(line.name for line in statements if line.round))
     variables = system.variables
     steps = set(system.step_order)
     order = [*(name for name in system.start_order if name not in steps), *system.step_order, *system.outcome_order]
     nodes = [name for name in order if not variables[name].hidden and variables[name].role != Role.PARAM]
-    nodes = [*(name for name in params if name in variables and name not in nodes), *nodes]
+    nodes += system.turnover
+    nodes = [*(name for name in changed if name in variables and name not in nodes), *nodes]
     named, now, across = set(nodes), set(), set()
     edges: dict[_Pair, None] = {}
     for name in nodes:
@@ -52,11 +63,14 @@ def overview(system: System, params: Collection[str] = ()) -> Overview:
                 if cause not in named and read not in seen:
                     seen.add(read)
                     pending.append(read)
-                elif cause in named and (cause != name or others):
-                    edges[cause, name] = None
-                    now |= set() if lagged else {(cause, name)}
-                    across |= {(cause, name)} if others and variables[name].type.domain == PERSON else set()
-    return Overview(nodes, [*edges], edges.keys() - now, across)
+                elif cause in named and (_node(cause) != _node(name) or others):
+                    edges[edge := (_node(cause), _node(name))] = None
+                    now |= set() if lagged else {edge}
+                    across |= {edge} if others and variables[name].type.domain == PERSON else set()
+    roles: dict[str, Collection[str | None]] = {"intervention": changed, "outcome": [outcome]}
+    roles |= {"latent": system.latent, "selected": system.selected}
+    drawn = {role: [_node(name) for name in nodes if name in names] for role, names in roles.items()}
+    return Overview([*dict.fromkeys(map(_node, nodes))], [*edges], edges.keys() - now, across, drawn)
 
 
 def transitions(statements: Sequence[Statement], system: System) -> dict[str, list[Transition]]:
@@ -117,6 +131,10 @@ def positions(system: System) -> tuple[str, str, bool] | None:
             if x and y:
                 return (y, x, True) if structure.km else (x, y, False)  # on the Earth, latitude is written first
     return None
+
+
+def _node(name: str) -> str:
+    return _TURNOVER_NODES.get(name, name)
 
 
 def _position(expr: Expr, system: System) -> str | None:

@@ -1,54 +1,70 @@
-"""The runs that show what happens in each world, and their outcomes."""
+"""A report's account of what happens in each world."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..causal.results import shown
 from ..engine.data.setting import Options, Setting
-from ..language.turnover import LEAVING
+from ..language import System
+from ..limits import MAX_REPLICATES
 from ..model import Model
+from ..progress import Progress, part_of
 from ..run import Run
 from ..uncertainty.ensemble import Ensemble
+from ..validation import whole_number
+from .figures import Figure, of_curves, of_people
 from .parameters import central_range
+from .runs import affordable_runs, at_draws, counting_turnover
 
-__all__ = ["TURNOVER_SERIES", "affordable_runs", "at_draws", "counting_turnover", "outcome_rows", "world_names"]
+__all__ = ["Behaviour", "behaviour_of"]
 
-_PERSON_STEPS, _FEWEST_RUNS, _FEWEST_DRAWS, _MOST_RUNS = 2e8, 10, 40, 100
-_PRESENT, _ENTERED, _LEFT = TURNOVER_SERIES = "people_present", "people_who_entered", "people_who_left"
-
-
-def counting_turnover(world: Model) -> Model:
-    """With `TURNOVER_SERIES`: how many are present at each step, and how many have entered and left so far."""
-    leaving = "count(took(leave))" if set(world.system.turnover) & set(LEAVING.values()) else "0"
-    lines = {
-        _PRESENT: "count(True)",
-        _LEFT: f"total({leaving})",
-        _ENTERED: f"{_PRESENT}[t] + {_LEFT}[t] - {leaving} - n",  # a leaver is still present at the step of leaving
-    }
-    taken = {line.name for line in world.statements}
-    return world + "\n".join(f"{name}[t] = {body}" for name, body in lines.items() if name not in taken)
+_POOLED_DRAWS = 20  # whose people show how a variable is spread
 
 
-def world_names(interventions: Sequence[str]) -> list[str]:
-    lines = ([line.strip() for line in text.splitlines() if line.strip()] for text in interventions)
-    return ["; ".join(each) or "The model as it is" for each in lines]
+class Behaviour(NamedTuple):
+    replicates: int
+    has_turnover: bool
+    figures: list[Figure]
+    outcomes: dict[str, list[str]]  # in each world
+    notes: list[str]
 
 
-def affordable_runs(setting: Setting, has_draws: bool) -> int:
-    """Enough for a band, and fewer for a larger model."""
-    fewest = _FEWEST_DRAWS if has_draws else _FEWEST_RUNS
-    return int(np.clip(_PERSON_STEPS / setting.people / (setting.steps + 1), fewest, _MOST_RUNS))
+def behaviour_of(
+    worlds: Sequence[Model],
+    names: Sequence[str],
+    ensemble: Ensemble,
+    system: System,
+    setting: Setting,
+    progress: Progress | None,
+) -> Behaviour:
+    """Curves; or without time, how each variable is spread among people."""
+    has_turnover, tables = any(world.system.turnover for world in worlds), setting.tables()
+    options, parts = _repeated(ensemble, setting) | tables, pairwise(np.linspace(0, 1, len(worlds) + 1))
+    counted = map(counting_turnover, worlds) if has_turnover else worlds
+    runs = [each.simulate(people=False, progress=part_of(progress, *next(parts)), **options) for each in counted]
+    if setting.steps:
+        figures = of_curves(runs, names, system, ensemble.origin)
+    else:
+        few = at_draws(ensemble, _POOLED_DRAWS if ensemble.draws else 1) | tables
+        figures = of_people([each.simulate(people=True, **few).people for each in worlds], names, system)
+    notes = list(dict.fromkeys(note.replace("`", "") for run in runs for note in run.notes))
+    return Behaviour(runs[0].replicates, has_turnover, figures, _outcome_rows(runs, bool(ensemble.draws)), notes)
 
 
-def at_draws(ensemble: Ensemble, count: int) -> Options:
-    """The keywords of so many replicates, at draws that are spread evenly over any that there are."""
-    drawn = ensemble.at(np.arange(count) * ensemble.size // count)
-    return ensemble.options | {"params": {**ensemble.options["params"], **drawn}, "replicates": count}
+def _repeated(ensemble: Ensemble, setting: Setting) -> Options:
+    asked = ensemble.options.get("replicates")
+    if asked is None:
+        return at_draws(ensemble, affordable_runs(setting, bool(ensemble.draws)))
+    if ensemble.draws and isinstance(asked, int):
+        return at_draws(ensemble, whole_number("replicates", asked, 1, MAX_REPLICATES))
+    return ensemble.as_asked()
 
 
-def outcome_rows(runs: Sequence[Run], has_draws: bool) -> dict[str, list[str]]:
+def _outcome_rows(runs: Sequence[Run], has_draws: bool) -> dict[str, list[str]]:
     """Each outcome in each world: its mean and Monte Carlo error; or over draws, its median and central range."""
     tables = [run.outcomes.drop(columns="replicate").select_dtypes(["number", "bool", "boolean"]) for run in runs]
 

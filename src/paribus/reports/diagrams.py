@@ -1,7 +1,7 @@
 """A report's diagrams. One whose labels would be too small to read on paper is drawn in parts too."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -65,23 +65,16 @@ def dag_of(model: Model) -> Diagram | None:
 
 def _causes(model: Model, outcome: str | None, whole: Figure) -> Diagram:
     """A part has the arrows into some variables, in causal order. A variable with no arrow counts as one to itself."""
-    changed = list(dict.fromkeys(line.name for line in model.statements if line.round))
-    graph = overview(model.system, changed)
+    graph = overview(model.system, model.statements, outcome)
     joined = {name for edge in graph.edges for name in edge}
     arrows = [*graph.edges, *((name, name) for name in graph.nodes if name not in joined)]
 
     def draw(some: Sequence[_Arrow]) -> "Axes":
         named = {name for arrow in some for name in arrow}
         nodes, edges = [x for x in graph.nodes if x in named], [arrow for arrow in some if arrow[0] in joined]
-        elsewhere = {effect for _, effect in set(graph.edges) - set(edges)}
-        roles: dict[str, Collection[str]] = {
-            "intervention": changed,
-            "outcome": [outcome or ""],
-            "has causes in another part": elsewhere,
-        }
-        roles |= {"latent": model.system.latent, "selected": model.system.selected}
-        marks = {"from an earlier step": graph.lagged & {*edges}, "between people": graph.across & {*edges}}
-        return plot_dag(nodes, edges, marks=marks, roles={role: named & {*names} for role, names in roles.items()})
+        roles = graph.roles | {"has causes in another part": [effect for _, effect in set(graph.edges) - set(edges)]}
+        drawn = {role: named.intersection(names) for role, names in roles.items()}
+        return plot_dag(nodes, edges, marks=graph.marks(edges), roles=drawn)
 
     return _in_parts(whole, arrows, draw)
 

@@ -5,10 +5,9 @@ import html
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import Any, NamedTuple, Unpack
 
-import numpy as np
 import pandas as pd
 
 from .. import __version__
@@ -23,20 +22,18 @@ from ..language.dates import START_DATE
 from ..language.overview import outcome_choices
 from ..model import Model, prepare
 from ..progress import Progress, part_of
-from ..run import Run
 from ..tables.dialect import current_dialect
-from ..uncertainty.ensemble import Ensemble, Source, ensemble_of
+from ..uncertainty.ensemble import Source, ensemble_of
 from ..validation import seed_or_fresh
 from . import figures
-from .behaviour import affordable_runs, at_draws, counting_turnover, outcome_rows, world_names
+from .behaviour import behaviour_of
 from .diagrams import dag_of, diagrams_of
 from .effects import in_words
 from .parameters import dates_of, parameters_of
 from .recipe import Recipe, file_for
+from .runs import at_draws, world_names
 
 __all__ = ["Report", "Subject", "report", "report_of"]
-
-_POOLED_DRAWS = 20  # whose people show how a variable is spread
 
 
 class Subject(NamedTuple):
@@ -121,7 +118,7 @@ def report_of(
         raise ModelError("An effect needs an intervention.", hint='Give one, such as "vaccinated = 1".')
     ensemble = ensemble_of(source, options)
     model, texts = ensemble.model, [treated, control or ""] if compares else [""]
-    worlds, names, has_draws = [model.do(text) for text in texts], world_names(texts), bool(ensemble.draws)
+    worlds, names = [model.do(text) for text in texts], world_names(texts)
     (*_, prepared), setting = prepare(worlds, at_draws(ensemble, 1))
     system, tables = prepared.typed(setting), setting.tables()  # which are read once
     outcomes = outcomes or _default_outcomes(system, among) * compares
@@ -130,20 +127,14 @@ def report_of(
         given: Any = options | {name: table for name, table in tables.items() if options.get(name) is not None}
         part = part_of(progress, 0, done)
         effects = effects_on(source, outcomes, treated, control, scale=scale, among=among, progress=part, **given)
-    repeated = _repeated(ensemble, affordable_runs(setting, has_draws)) | tables
-    has_turnover = any(world.system.turnover for world in worlds)
-    runs = _runs([*map(counting_turnover, worlds)] if has_turnover else worlds, repeated, part_of(progress, done, 1))
+    happens = behaviour_of(worlds, names, ensemble, system, setting, part_of(progress, done, 1))
     drawn = {name: values for name, values in ensemble.draws.items() if name in system.variables}
-    few = at_draws(ensemble, _POOLED_DRAWS if has_draws else 1) | tables
-    people = [] if setting.steps else [each.simulate(people=True, **few).people for each in worlds]
     page = _template().render(
         subject=subject,
         about=_about(model),
         version=__version__,
-        run=runs[0],
+        setting=setting,
         origin=ensemble.origin,
-        notes=list(dict.fromkeys(note.replace("`", "") for run in runs for note in run.notes)),
-        has_turnover=has_turnover,
         dates="" if START_DATE in ensemble.draws else dates_of(system, setting),
         worlds=names,
         interventions=texts,
@@ -154,10 +145,8 @@ def report_of(
         equations=model.equations(),
         parameters=parameters_of(worlds, ensemble, setting),
         draws=figures.of_draws(drawn, ensemble.origin),
-        behaviour=figures.of_people(people, names, system)
-        if people
-        else figures.of_curves(runs, names, system, ensemble.origin),
-        outcomes={name: row for name, row in outcome_rows(runs, has_draws).items() if among or name not in outcomes},
+        behaviour=happens,
+        outcomes={name: row for name, row in happens.outcomes.items() if among or name not in outcomes},
         results=[{"text": str(each), "figure": figures.of_result(each)} for each in results],
         text=str(source) if isinstance(source, Model) else "",
         recipe=recipe,
@@ -165,15 +154,6 @@ def report_of(
         python=f'import paribus as pb\n\n{recipe.python("report", **subject._asdict())}.save("report.html")',
     )
     return Report(page, setting.seed, tuple(effects))
-
-
-def _repeated(ensemble: Ensemble, by_default: int) -> Options:
-    return at_draws(ensemble, by_default) if ensemble.options.get("replicates") is None else ensemble.as_asked()
-
-
-def _runs(worlds: Sequence[Model], options: Options, progress: Progress | None) -> list[Run]:
-    parts = pairwise(np.linspace(0, 1, len(worlds) + 1))
-    return [each.simulate(people=False, progress=part_of(progress, *next(parts)), **options) for each in worlds]
 
 
 def _template() -> Any:

@@ -15,7 +15,7 @@ from ..plots.looks import in_key_order, looks
 from ..plots.style import PALETTE
 from ..plots.worlds import effect_panels, people_panels, series_panels
 from ..run import Run
-from .behaviour import TURNOVER_SERIES
+from .runs import TURNOVER_SERIES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

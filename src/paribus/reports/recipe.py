@@ -47,11 +47,8 @@ class Recipe:
         self._paths: list[Path] = []
         self._dialect = {name: value for name, value in vars(dialect).items() if value != getattr(Dialect(), name)}
         given: dict[str, Any] = {name: x for name, x in options.items() if x is not None and name != "threads"}
-        params = given.pop("params", {})
-        self._draws, values = (
-            params if isinstance(params, tuple) else (None, params) if isinstance(params, Mapping) else (params, {})
-        )
-        self._draws = self._draws if self._draws is None else self._written("params", self._draws)
+        draws, values = _parts_of(given.pop("params", {}))
+        self._draws = None if draws is None else self._written("params", draws)
         self._values = self._written("params", {**values, **(held or {})})
         self._options = {name: self._written(name, value) for name, value in sorted(given.items())}
 
@@ -97,25 +94,28 @@ class Recipe:
     def _params(self) -> Any:
         if self._draws is None or not self._values:
             return self._draws or self._values
-        if isinstance(self._draws, _Table | _Code):
-            table = self._reading(self._draws) if isinstance(self._draws, _Table) else self._draws
-            return _Code(f"{{**{table}, {self._in_python(self._values)[1:]}")
         return self._draws, self._values
 
     def _in_python(self, value: Any) -> str:
+        if isinstance(value, tuple):
+            return f"({', '.join(map(self._in_python, value))})"
         if isinstance(value, dict):
             return "{" + ", ".join(f"{key!r}: {self._in_python(each)}" for key, each in value.items()) + "}"
-        return self._reading(value) if isinstance(value, _Table) and self._dialect else repr(value)
-
-    def _reading(self, table: str) -> str:
-        settings = "".join(f", {name}={value!r}" for name, value in self._dialect.items())
-        return f"pb.read_table({table!r}{settings})"
+        settings = "".join(f", {name}={each!r}" for name, each in self._dialect.items())
+        return f"pb.read_table({value!r}{settings})" if isinstance(value, _Table) and settings else repr(value)
 
 
 def file_for(source: Source, title: str) -> str:
     """A name for the file of a model, a fit or a posterior."""
     stem = re.sub(r"\W+", "_", title).strip("_")[:40].lower() or "the"
     return f"{stem}.{'model' if isinstance(source, Model) else source.KIND}"
+
+
+def _parts_of(params: Any) -> tuple[Any, Mapping[str, Any]]:
+    """Any word or table of draws, and the values beside it."""
+    if isinstance(params, tuple):
+        return params
+    return (None, params) if isinstance(params, Mapping) else (params, {})
 
 
 def _stated(arguments: Mapping[str, Any]) -> dict[str, Any]:

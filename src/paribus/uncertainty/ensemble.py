@@ -178,12 +178,14 @@ def thinned(columns: Mapping[str, np.ndarray], most: int | None) -> dict[str, np
 
 
 def read_params(params: Any) -> tuple[str, dict[str, Any]]:
-    """Any word in `params`, and the values that it gives. The two may come as a pair."""
+    """Any word in `params`, and the values that it gives. A word or a table may come in a pair with more values."""
     word, values = "", params
     if isinstance(params, str) and params in _WORDS:
         word, values = params, None
     elif isinstance(params, tuple) and len(params) == 2 and isinstance(params[0], str) and params[0] in (*_WORDS, ""):
         word, values = params
+    elif isinstance(params, tuple) and len(params) == 2 and isinstance(params[1], Mapping):
+        values = read_params(params[0])[1] | dict(params[1])
     if values is not None and not hasattr(values, "items"):
         values = read_table(values, "table of parameters", ())
     return word, {} if values is None else dict(values.items())

@@ -28,7 +28,7 @@ def command(
         port: The port to listen on; 0 takes the model's usual one, or any that is free.
         no_browser: Only print the page's address.
     """
-    loaded, options = load_model(model), run.keywords()
+    loaded, options = load_model(model), run.as_written()
     from ...explorer import explore
 
     with working():

@@ -46,7 +46,7 @@ def command(
         title: By default, the model's name.
         out: The .html file to write; by default, a new one here that is named after the model.
     """
-    loaded, options, name = load_model(model), run.keywords(), Path(model).stem
+    loaded, options, name = load_model(model), run.as_written(), Path(model).stem
     out = out or next(path for path in (f"{name}{f'-{i}' * (i > 1)}.html" for i in count(1)) if not Path(path).exists())
     if not out.lower().endswith((".html", ".htm")):
         raise DataError(f"A report is a web page, so it cannot be `{out}`.", hint="End its name with `.html`.")

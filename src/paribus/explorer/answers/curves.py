@@ -14,7 +14,7 @@ from ...model import Model
 from ...plots.looks import MOST_LOOKS
 from ...plots.marks import quantiles
 from ...progress import Progress
-from ...reports.behaviour import affordable_runs, world_names
+from ...reports.runs import affordable_runs, world_names
 from ..charts import Curve
 from ..exploration import Exploration
 from ..scenario import Scenario

@@ -14,7 +14,7 @@ from ...language import PERSON, Kind, Role, System, Type
 from ...model import Model
 from ...plots.looks import looks
 from ...progress import Progress
-from ...reports.behaviour import world_names
+from ...reports.runs import world_names
 from ...snapshots.comparing import differences, in_common
 from ...snapshots.taking import Snapshots, Values, take
 from ..exploration import Exploration

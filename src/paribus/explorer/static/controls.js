@@ -53,7 +53,11 @@ export class Controls {
   write(stated) {
     const scenario = { ...this.opening, ...stated };
     for (const id of [...BOXES, ...LINES]) byId(id).value = scenario[id];
-    for (const id of LISTS) choose(byId(id), scenario[id]);
+    choose(byId("outcome"), scenario.outcome); // which may be any expression
+    for (const id of LISTS) {
+      byId(id).value = scenario[id];
+      byId(id).value ||= this.opening[id];
+    }
     const given = new Map(Object.entries(stated.params));
     for (const { name, value, drawn, write } of this.#params.values()) write(String(given.get(name) ?? (drawn ? "" : value)));
     return [...given.keys()].filter((name) => !this.#params.has(name));
