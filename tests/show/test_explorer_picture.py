@@ -180,6 +180,7 @@ LIVING = """
 def test_people_are_born_and_leave_and_may_be_in_one_world_only(page):
     page.explore(pb.Model(LIVING), "pill = 1")
     assert page.text("marked") == "2 differ in years: 1 lower in A 1 in one world only"
+    assert "A pill = 1 21 B The model as it is 18.3" in page.text("means")  # over all who ever lived
     for step, (treated, untreated) in {1: ((0, 4), (0, 4)), 2: ((0, 4), (2, 4)), 5: ((1, 3), (2, 3))}.items():
         page.slide("scrub", step)
         assert [tuple(page.counts(world).values()) for world in (0, 1)] == [treated, untreated]

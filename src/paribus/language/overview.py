@@ -44,7 +44,7 @@ class Transition(NamedTuple):
 
 
 def overview(system: System, statements: Sequence[Statement] = (), outcome: str | None = None) -> Overview:
-    """A parameter gets a node only if one of the statements intervenes on it. Births, arrivals and exits get one each."""
+    """Births, arrivals and exits get a node each. A parameter gets one only if a statement intervenes on it."""
     changed = list(dict.fromkeys(line.name for line in statements if line.round))
     variables = system.variables
     steps = set(system.step_order)
