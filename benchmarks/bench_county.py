@@ -63,18 +63,19 @@ def flu_by_hand(people):
     home, school, work = (pd.factorize(people[name])[0] + 1 for name in ("household", "school", "workplace"))
     sizes = [np.bincount(each) for each in (school, work)]
     shares = [np.r_[0, rate / np.maximum(size[1:] - 1, 1)] for rate, size in zip((0.55, 0.3), sizes, strict=True)]
-    state, due, history = 2 * (rng.random(n) < 0.001).astype(np.int8), np.zeros(n, np.int16), []
-    due[state == 2] = np.maximum(rng.gamma(4, 1, np.count_nonzero(state)).round(), 1)
+    state, due, history = 2 * (rng.random(n) < 0.001).astype(np.int8), np.full(n, np.inf, np.float32), []
+    due[state == 2] = rng.gamma(4, 1, np.count_nonzero(state))
     for t in range(1, 181):
         ill, well = np.flatnonzero(state == 2), np.flatnonzero(state == 0)
         force = 0.1 * len(ill) / n + 0.07 * np.bincount(home[ill], minlength=n + 1)[home[well]]
         for group, share in zip((school, work), shares, strict=True) if t % 7 < 5 else ():
             force += (share * np.bincount(group[ill], minlength=len(share)))[group[well]]
-        moving, infected = np.flatnonzero(due == t), well[rng.standard_exponential(len(well)) < force]
+        moving, infected = np.flatnonzero(due <= t), well[rng.standard_exponential(len(well)) < force]
         state[moving] += 1
         state[infected], onsets = 1, moving[state[moving] == 2]
-        for who, scale in ((infected, 0.5), (onsets, 1)):
-            due[who] = t + np.maximum(rng.gamma(4, scale, len(who)).round(), 1)
+        due[infected] = t - rng.random(len(infected)) + rng.gamma(4, 0.5, len(infected))
+        due[onsets] += rng.gamma(4, 1, len(onsets))
+        due[moving[state[moving] == 3]] = np.inf
         history.append([np.count_nonzero(state == k) for k in range(4)])
     return history
 
