@@ -199,6 +199,18 @@ def test_people_are_born_and_leave_and_may_be_in_one_world_only(page):
     assert "state never there not yet there" in page.text("variables")
 
 
+def test_a_reference_is_shown_as_an_id_from_both_ends(page):
+    model = pb.Model("given age, mother -> person\nsign = 1\ncarer = argmax(sign * age)")
+    people = {"id": ["ann", "bo", "cy"], "age": [40, 9, 5], "mother": [None, "ann", "ann"]}
+    page.explore(model, "sign = -1", population=people)
+    page.set("person", "bo")
+    assert "carer cy ann" in page.text("variables")
+    assert "mother ann ann" in page.text("variables")
+    page.set("person", "ann")
+    assert "mother of bo cy bo cy carer of nobody bo cy" in page.text("variables")
+    assert pb.report(model, population=people).html
+
+
 def test_steps_and_parameters_have_their_dates(page):
     model = pb.Model("""
         param start = 2020-02-25
