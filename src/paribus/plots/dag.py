@@ -50,6 +50,7 @@ def plot_dag(
     marks: Mapping[str, Collection[Pair]] | None = None,
     positions: Mapping[str, Point] | None = None,
     bends: Mapping[Pair, Point] | None = None,
+    aspect: float = 1.5,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw a graph. A new figure is as large as its labels need; in the caller's axes they shrink to fit.
@@ -62,6 +63,7 @@ def plot_dag(
         marks: The edges of other kinds, such as "between people" or "missing". Edges may form cycles and loops.
         positions: Saved positions, with y growing downward. Without them the nodes go in layers.
         bends: With `positions`, the control point of a curved edge.
+        aspect: The width over the height of the page that layers should suit.
     """
     if not nodes:
         raise ModelError("The graph has no nodes to draw.", hint="Add some.")
@@ -70,7 +72,7 @@ def plot_dag(
     sizes = {name: box_size(label) for name, label in labels.items()}
     drawn = saved(sizes, positions or {}, bends or {})
     one_way = set(edges)
-    router = Router(drawn or layered(sizes, [(a, b) for a, b in edges if a != b], undirected), sizes)
+    router = Router(drawn or layered(sizes, [(a, b) for a, b in edges if a != b], undirected, aspect=aspect), sizes)
     returning = {(a, b) for a, b in edges if (b, a) in one_way and nodes.index(a) > nodes.index(b)}
     lines = {
         edge: router.route(edge, not drawn or edge not in drawn.detours, edge in returning)

@@ -54,10 +54,13 @@ def saved(sizes: Mapping[str, Point], positions: Mapping[str, Point], bends: Map
     return Layout(centres, {edge: [[moved(bend)]] for edge, bend in near.items()})
 
 
-def layered(sizes: Mapping[str, Point], edges: Sequence[Pair], loose: Sequence[Pair] = (), gap: float = 1.0) -> Layout:
+def layered(
+    sizes: Mapping[str, Point], edges: Sequence[Pair], loose: Sequence[Pair] = (), gap: float = 1.0, aspect: float = 1.5
+) -> Layout:
     """Causes before effects: from left to right, or downward where that is much nearer the shape of a page.
 
     The ends of a `loose` edge go in different layers too, in either order. `gap` scales the room between layers.
+    `aspect` is the page's width over its height.
     """
     rank = _ranks(list(sizes), edges)
     forward = {(a, b): (a, b) if rank[a] < rank[b] else (b, a) for a, b in (*edges, *loose)}
@@ -96,7 +99,7 @@ def layered(sizes: Mapping[str, Point], edges: Sequence[Pair], loose: Sequence[P
             ways = [[point(i) for i in lanes], wide[1:-1], wide]
             detours[edge] = [way if edge == key else way[::-1] for way in ways if way]
         extent = along[-1] + halves[0] + halves[-1], max(across) - min(across) + _LAYER_GAP
-        page = max(extent[axis] / 1.5, extent[1 - axis], 400)
+        page = max(extent[axis] / aspect, extent[1 - axis], 400)
         return page * (1 + axis / 4), Layout({name: point(i) for name, i in number.items()}, detours)
 
     return min(arranged(0), arranged(1), key=lambda each: each[0])[1]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = ["Diagram", "dag_of", "diagrams_of"]
 
 _MOST_UNROLLED, _MOST_PARTS = 60, 24
+_UPRIGHT = 0.6  # a page's width over its height, and a little less since layouts lean to wide
 _Item = TypeVar("_Item", bound=Sequence[object])  # an origin, a destination, and anything more
 _Arrow = tuple[str, str]
 
@@ -58,7 +59,7 @@ def dag_of(model: Model) -> Diagram | None:
     def draw(some: Sequence[tuple[str, str, bool]]) -> "Axes":
         one_way, two_way = ([(a, b) for a, b, is_one_way in some if is_one_way == kind] for kind in (True, False))
         named = {name for arrow in some for name in arrow[:2]}
-        return plot_dag([name for name in dag.nodes if name in named], one_way, bidirected=two_way)
+        return plot_dag([name for name in dag.nodes if name in named], one_way, bidirected=two_way, aspect=_UPRIGHT)
 
     return _in_parts(figure_of(caption, dag.plot), arrows, draw)
 
@@ -74,7 +75,7 @@ def _causes(model: Model, outcome: str | None, whole: Figure) -> Diagram:
         nodes, edges = [x for x in graph.nodes if x in named], [arrow for arrow in some if arrow[0] in joined]
         roles = graph.roles | {"has causes in another part": [effect for _, effect in set(graph.edges) - set(edges)]}
         drawn = {role: named.intersection(names) for role, names in roles.items()}
-        return plot_dag(nodes, edges, marks=graph.marks(edges), roles=drawn)
+        return plot_dag(nodes, edges, marks=graph.marks(edges), roles=drawn, aspect=_UPRIGHT)
 
     return _in_parts(whole, arrows, draw)
 
