@@ -155,6 +155,7 @@ def test_the_chance_that_each_arm_is_best():
     assert (result.condition, result.decided, result.candidates) == ("one and a half", False, tuple(arms)[:2])
     assert ends(result.to_frame()) == pytest.approx((10.04, 13.96), abs=0.5)
     assert pb.best(NOISY, "y", arms, params={"b": SLOPES}, tolerance=2, seed=1).decided
+    assert not pb.best(NOISY, "y", arms, params={"b": [3, 4, 5]}, seed=1).decided
 
 
 def test_the_cheapest_must_meet_its_target_at_nearly_every_draw():
@@ -188,3 +189,9 @@ def test_a_function_takes_a_table_of_draws_within_its_budget():
 def test_a_bad_draw_is_named(ask, params, message):
     with pytest.raises(pb.ParibusError, match=message):
         ask(NOISY, "y", params=params)
+
+
+def test_draws_with_no_effect_at_all_keep_zero_in_the_interval():
+    model = pb.Model("param n = 1\nparam b = 0\na = 0\nshock ~ Gamma(mean=1, sd=0.5, per=population)\ny = a*b*shock")
+    result = pb.effect(model, "y", "a = 1", params={"b": np.arange(200) % 3 > 0}, replicates=400, seed=1)
+    assert -0.1 < result.interval()[0] <= 0

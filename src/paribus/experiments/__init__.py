@@ -4,10 +4,11 @@ from .command import Command
 from .comparing import compare
 from .comparison import Comparison
 from .optimizing import Optimum, optimize
+from .race import Selection
 from .runner import Runner
 from .runs import Runs, describe_failures
 from .scenarios import Scenarios, scenarios
-from .selection import Selection, best, cheapest
+from .selection import best, cheapest
 from .setup import QuestionOptions, RunnerOptions
 from .simulators import Simulator
 from .store import read_store

@@ -80,6 +80,7 @@ class OverDraws(NamedTuple):
     runs: int
     effective: float  # draws, or infinity for an estimate that is not their mean
     runs_of_estimate: int
+    nil: np.ndarray | bool = False  # as `(draw, estimate)`: where no run showed any difference, as if it had died out
 
     @classmethod
     def of_mean(cls, means: np.ndarray, residuals: np.ndarray, runs: int, effective: float | None) -> "OverDraws":
@@ -96,11 +97,12 @@ class OverDraws(NamedTuple):
         clear = without_noise(self.means.swapaxes(0, 1), noise)
         variance = self.variances()
         with np.errstate(all="ignore"):  # of estimates that nobody counts toward
+            clarity = np.nan_to_num(variance.between / (variance.between + variance.noise), nan=1)
+            clear[..., 0][np.transpose(self.nil & (clarity > 0.5))] = 0  # those draws had no noise to take out
             ratios = clear[..., 0] / clear[..., 1] - (self.centre[:, 0] / self.centre[:, 1])[:, None]
             usable = np.isfinite(ratios) & (clear[..., 1] * self.centre[:, 1:] > 0)
             scale = self.unit[:, 0] / self.unit[:, 1]
             ratios = np.where(variance.between + variance.noise > variance.rounding, ratios.T, 0).T * scale[:, None]
-            clarity = np.nan_to_num(variance.between / (variance.between + variance.noise), nan=1)
             doubt = np.nan_to_num(variance.error / np.sqrt(variance.total + variance.error)) * scale
             sampling = np.sqrt(variance.between * max(1 / self.effective - 1 / self.runs_of_estimate, 0)) * scale
         others = zip(
@@ -172,7 +174,7 @@ def draws_words(origin: str, draws: int, settled: bool) -> str:
 def first_runs(rule: Rule) -> int:
     """The fewest runs of each arm that `over_draws` makes."""
     draws = len(rule.draws)
-    twice = min(draws, max(draws // _RUN_TWICE, _LEAST_RUN_TWICE))
+    twice = _run_twice(draws)
     return math.ceil((draws + twice) * (1 + 1 / min(_SHARING_NOISE, draws))) if rule.at_estimates else twice
 
 
@@ -194,10 +196,11 @@ def over_draws(
     """
     draws = len(rule.draws)
     unit = np.ldexp(1.0, np.frexp(np.abs(done).max(axis=0))[1] - 1)
-    values, owners = done[: 0 if rule.at_estimates else None] / unit, np.arange(0 if rule.at_estimates else len(done))
-    order, owners = np.argsort(np.arange(draws) % _RUN_TWICE, kind="stable"), owners % draws
+    values = (done[:0] if rule.at_estimates else done) / unit
+    owners = np.arange(len(values)) % draws  # each run's place among the draws
+    order = np.argsort(np.arange(draws) % _RUN_TWICE, kind="stable")  # so that a part of a round is spread over them
     most = int(min(rule.most_for_draws, _MOST_NUMBERS / centre.size)) // draws * draws
-    goal = draws + min(draws, max(draws // _RUN_TWICE, _LEAST_RUN_TWICE))
+    goal = draws + _run_twice(draws)
     if rule.at_estimates and not rule.size.averaged:  # so that the draws meet outbreaks too
         goal = max(goal, min(most, int(_SHARING_NOISE * rule.cochran * np.max(seen.skew[decisive] ** 2, initial=0))))
     worth = math.inf if rule.at_estimates else min(draws, effective or draws)
@@ -206,13 +209,18 @@ def over_draws(
             fresh = _measured(rule, measure, rule.draws[order[runs % draws]], runs)
             values, owners = np.concatenate([values, fresh / unit]), np.append(owners, order[runs % draws])
         means, residuals = _by_draw(values, owners, draws)
+        nil = (means[..., 0] == 0) & (not rule.at_estimates)
         means += centre / unit - (0 if rule.at_estimates else means.mean(axis=0))
-        found = OverDraws(means, residuals, centre / unit, unit, seen.error, len(values), worth, len(done))
+        found = OverDraws(means, residuals, centre / unit, unit, seen.error, len(values), worth, len(done), nil)
         variance = found.variances()
         growth = np.nanmax(np.fmax(variance.lacking, variance.blur)[decisive], initial=0)
         goal = min(most, draws * math.ceil(len(values) / draws * min(1.1 * growth, 4)))
         if growth <= 1 or goal <= len(values):
             return found
+
+
+def _run_twice(draws: int) -> int:
+    return min(draws, max(draws // _RUN_TWICE, _LEAST_RUN_TWICE))
 
 
 def _measured(rule: Rule, measure: Measure, draws: np.ndarray, runs: np.ndarray) -> np.ndarray:
