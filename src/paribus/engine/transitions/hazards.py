@@ -29,7 +29,7 @@ def single_hazard(m: Nodes, p: Node) -> tuple[Node, Node, Node]:
     if p.op == "subtract" and p.args[0].equals(1) and p.args[1].op == "exp":
         hazard = -p.args[1].args[0]
         return hazard, WAITING.holds(m, hazard), p
-    return m.cumulative_hazard(p, m.maximum(1 - p, 0)), PROBABILITY.holds(m, p), p
+    return m.cumulative_hazard(p, 1 - p), PROBABILITY.holds(m, p), p
 
 
 def competing_hazards(m: Nodes, probabilities: Sequence[Node]) -> list[Node]:

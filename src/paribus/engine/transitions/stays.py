@@ -73,8 +73,8 @@ class Stays:
         builder, due = self.lowering.builder, self.due(cause)
         leaving = builder.intersection(residents, builder.scan(masks.mark_due.of(due.dtype), due))
         chosen = self.lowering.m.load(self.column(f"{cause.value} exit", self.natural.dtype))
-        builder.loop([Store(self.natural, chosen if len(exits) > 1 else self.code(exits[0]))], leaving)
-        builder.loop(self.clock.leaving_at(time), leaving)
+        store = Store(self.natural, chosen if len(exits) > 1 else self.code(exits[0]))
+        builder.loop([*self.clock.leaving_at(time), store], leaving)
 
 
 def _needs_second_look(exit: Exit) -> bool:

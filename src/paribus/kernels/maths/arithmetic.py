@@ -286,7 +286,7 @@ def expit(x: float) -> float:
 def cumulative_hazard(part: Ints, out: Floats, p: Floats, q: Floats) -> None:
     """`-log(1 - p)`, where `q` is `1 - p` as nearly as a float can hold it. Accurate in both tails.
 
-    A step's risks are mostly small, and then a short series spares the logarithm.
+    A step's risks are mostly small, and then a short series spares the logarithm. One over 1 by rounding is certain.
     """
     count, small, of_q = part[COUNT], 0, tile_of_floats()
     for i in range(count):
@@ -296,7 +296,7 @@ def cumulative_hazard(part: Ints, out: Floats, p: Floats, q: Floats) -> None:
         logs(count, of_q, q)
         for i in range(count):
             lost = (p[i] - (1.0 - q[i])) / q[i] if p[i] < 0.5 else 0.0
-            out[i] = out[i] if abs(p[i]) < _SMALL_RISK else lost - of_q[i]
+            out[i] = out[i] if abs(p[i]) < _SMALL_RISK else math.inf if q[i] < 0 else lost - of_q[i]
     interleave_by_four()
 
 
