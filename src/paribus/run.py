@@ -38,6 +38,8 @@ from .model import prepare
 from .plots.display import Displayed
 from .progress import Progress
 from .tables.streaming import write_pieces
+from .tracing import MOST_KEPT, Traced, traced_in, tracing, tree_of
+from .trees import Tree
 from .uncertainty.ensemble import Source, ensemble_of
 from .validation import replicate_numbers, whole_number
 
@@ -72,6 +74,7 @@ class Run(Displayed):
     _tables: Tables = field(default_factory=dict)
     _recorded: Sequence[str] = ()
     _replay: Replay | None = None
+    _traced: Sequence[Traced] = ()
 
     @property
     def series(self) -> pd.DataFrame:
@@ -110,7 +113,9 @@ class Run(Displayed):
         if not self._recorded:
             raise ModelError("This run recorded no panel.", hint='Simulate with `record=["state"]`, say.')
         if "panel" not in self._tables:
-            again = _simulated(self.model, self._again, Request(panel=tuple(self._recorded), by_id=True), False, None)
+            again, _ = _simulated(
+                self.model, self._again, Request(panel=tuple(self._recorded), by_id=True), False, None
+            )
             self._tables.update({name: again[name] for name in ("panel", "wide")})
 
     def _table(self, name: str) -> pd.DataFrame:
@@ -146,6 +151,13 @@ class Run(Displayed):
         0   0    0.0   2.5      1
         """
         return pd.concat(self._again.spells(event, covariates, at_risk), ignore_index=True)
+
+    def tree(self, transition: str | None = None) -> Tree:
+        """Who caused each transition such as "S -> E": a table with `id`, `t`, `time`, `source` and `layer`.
+
+        It needs no line in the model. By default, it is the transition whose hazard reads other people.
+        """
+        return tree_of(self._again, transition, self._traced)
 
     def write(
         self, path: str | os.PathLike[str], table: str = "panel", *, progress: Progress | None = None, **keywords: Any
@@ -224,17 +236,24 @@ def simulate(
     row_size = sum(1 if system.variables[name].type.kind in _STORED_IN_A_BYTE else 8 for name in names)
     deferred = rows * row_size > _MOST_BYTES_RECORDED and rows < _MOST_PANEL_ROWS
     request = request_for(system, people, () if deferred else names)
-    return as_run(model, setting, _simulated(model, replay, request, people, progress), names, replay)
+    if people and (trees := tracing(system)):
+        request = replace(request, trees=trees, most_logged=MOST_KEPT)
+    tables, traced = _simulated(model, replay, request, people, progress)
+    return replace(as_run(model, setting, tables, names, replay), _traced=traced)
 
 
-def _simulated(model: Model, replay: Replay, request: Request, people: bool, progress: Progress | None) -> Tables:
+def _simulated(
+    model: Model, replay: Replay, request: Request, people: bool, progress: Progress | None
+) -> tuple[Tables, list[Traced]]:
     setting, world = replay.setting, replay.model.world(replay.setting, request)
     require_room(*world)
 
-    def collect(batches: list[Batch]) -> Harvest:
-        return harvest(batches[0], copy=batches[0].shape.replicates < len(setting.replicates))
+    def collect(batches: list[Batch]) -> tuple[Harvest, list[Traced] | None]:
+        traced = traced_in(batches[0], replay.system) if request.trees else None
+        return harvest(batches[0], copy=batches[0].shape.replicates < len(setting.replicates)), traced
 
-    return as_tables(model, world, join(run_worlds([world], collect, progress)), people)
+    harvests, logs = zip(*run_worlds([world], collect, progress), strict=True)
+    return as_tables(model, world, join(harvests), people), [] if None in logs else [x for log in logs for x in log]
 
 
 class Simulation:

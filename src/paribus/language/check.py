@@ -14,11 +14,12 @@ from .equations import build_variables, with_starts
 from .inference import infer_types
 from .interventions import intervene, replacements_in_turn
 from .newcomers import check_turnover
-from .nodes import START, Chain, Draw, Function, Negative, Number, Power, Summary, Truth, reads
+from .nodes import START, Chain, Draw, Function, Negative, Number, Power, Summary, Tracing, Truth, reads
 from .order import orders
 from .over_time import without_circular_lags
 from .pitfalls import check_expressions, check_variables
 from .resolve import Context, Resolver
+from .sources import with_sources_traced
 from .system import Role, System, Variable
 from .tree import Expr, walk
 from .types import Kind, Type
@@ -98,6 +99,8 @@ def _system(
         variables = without_needless_lags(variables)
     if resolver.over_time.has_computed_lag:
         variables = without_circular_lags(variables)
+    if resolver.over_time.has_source:
+        variables = with_sources_traced(variables, resolver)
     start_order, step_order, outcome_order = orders(variables)
     for variable in variables.values():
         _check_defined(variable, variables)
@@ -134,7 +137,7 @@ def _check_defined(variable: Variable, variables: Mapping[str, Variable]) -> Non
     """Refuse a read of step 0 of a variable that has no value there."""
     at_start = variable.role not in (Role.VARYING, Role.OUTCOME)
     for equation in variable.equations:
-        for read in reads(equation):
+        for read in () if isinstance(equation, Tracing) else reads(equation):  # which only repeats a hazard
             if isinstance(equation, Summary) and read.lag != START:  # it skips the steps that it cannot read
                 continue
             if (read.lag or at_start) and not (source := variables[read.name]).start:

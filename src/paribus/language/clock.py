@@ -50,7 +50,7 @@ def with_contact_marks(variables: Mapping[str, Variable], natural: Mapping[str, 
         for exit in find(Exit, *machines.values())
         for arm in exit.arms
         if arm.trigger in (Trigger.PROBABILITY, Trigger.RATE)
-        if _crosses_rows(arm.argument) or any(read.name in shared for read in find(Read, arm.argument))
+        if crosses_rows(arm.argument) or any(read.name in shared for read in find(Read, arm.argument))
     }
 
     def with_marks(variable: Variable) -> Variable:
@@ -96,10 +96,10 @@ def _reading_others(variables: Mapping[str, Variable]) -> set[str]:
     for name in variables:
         for read in find(Read, *equations[name]):
             readers.setdefault(read.name, []).append(name)
-    direct = [name for name, own in equations.items() if _crosses_rows(*own)]
+    direct = [name for name, own in equations.items() if crosses_rows(*own)]
     return reachable(direct, lambda name: readers.get(name, ()))
 
 
-def _crosses_rows(*trees: Expr) -> bool:
+def crosses_rows(*trees: Expr) -> bool:
     """A user's function is taken to work row by row."""
     return any(isinstance(node, AcrossPeople) and not isinstance(node, External) for node in walk(*trees))

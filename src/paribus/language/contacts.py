@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from ..errors import ModelError, Span, suggest
 from .context import Context, lag_of, require_time
-from .nodes import START, Aggregate, And, Builtin, BuiltinName, GroupOf, Missing, Rank, Read, Reduction, reads
+from .nodes import START, Aggregate, And, Builtin, BuiltinName, Choice, GroupOf, Missing, Rank, Read, Reduction, reads
 from .signatures import ABOUT_GROUPS, AGGREGATES, match_arguments
 from .structures import Closed, Grouping, Layer, Membership, Naming
 from .system import Role, Variable
-from .tree import Expr, rewrite, walk
+from .tree import Expr, contains, rewrite, walk
 from .written import Call, Index, Name
 
 if TYPE_CHECKING:
@@ -78,6 +78,23 @@ class ContactResolver:
         self.reads_past = True
         arms = [replace(arm, guard=_not_at_start(arm.guard)) for arm in layer.arms]
         return layer.with_parts([rewrite(arm, partial(self._earlier, lag)) for arm in arms]), lag
+
+    def earlier(self, expr: Expr, lag: int, variables: Mapping[str, Variable]) -> Expr:
+        """What an expression was some steps ago, once it is known which variables vary."""
+
+        def guarded(node: Expr) -> Expr:
+            return replace(node, guard=_not_at_start(node.guard)) if isinstance(node, Membership) else node
+
+        def moved(node: Expr) -> Expr:
+            if isinstance(node, Aggregate | Choice):
+                layers = [part for part in node.parts if isinstance(part, Layer) and not contains(Naming, part)]
+                return replace(node, lag=node.lag + lag) if any(x.lag > 0 for x in reads(*layers)) else node
+            is_constant = (
+                isinstance(node, Read) and node.name in variables and variables[node.name].role != Role.VARYING
+            )
+            return node if is_constant else self._earlier(lag, node)
+
+        return rewrite(rewrite(expr, guarded), moved)
 
     def _earlier(self, lag: int, node: Expr) -> Expr:
         match node:

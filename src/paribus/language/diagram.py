@@ -23,7 +23,9 @@ from .nodes import (
     Builtin,
     BuiltinName,
     ByEntry,
+    Cause,
     Choice,
+    Contact,
     Draw,
     Episode,
     Given,
@@ -35,9 +37,11 @@ from .nodes import (
     Pick,
     Rank,
     Read,
+    Shares,
     Summary,
     SummaryKind,
     Through,
+    Tracing,
     Transitions,
     Trigger,
     Window,
@@ -173,6 +177,13 @@ class _Unrolled:
                     yield from self._read(part, step, theirs, whose)
                 yield from self._read(expr.layer, step, _BOTH, whose) if expr.layer else ()
                 return
+            case Tracing(name, causes):  # each transition has noise of its own, as if drawn afresh at each step
+                yield from self._values(name, step - 1, whose)
+                yield from (_Node(each.stream, step, others, noise=True) for each in causes for others in whose)
+            case Cause():
+                parts = tuple(each for each in parts if each is not expr.number)
+            case Shares(terms, options):
+                parts = *terms, *options
             case Choice():
                 yield from self._choice(expr, step, whose)
                 return
@@ -189,7 +200,7 @@ class _Unrolled:
 
     def _choice(self, choice: Choice, step: int, whose: _Whose) -> Iterator[_Node]:
         is_fresh = choice.each_step and (isinstance(choice, Pick) or choice.capacity)
-        for others in whose if choice.per == PERSON else _OWN:
+        for others in () if isinstance(choice, Contact) else whose if choice.per == PERSON else _OWN:
             yield _Node(choice.stream, step if is_fresh else None, others, noise=True)
             yield from [_Node(choice.stream, None, others, noise=True)] if isinstance(choice, Least) else ()
         for part in choice.parts:

@@ -50,6 +50,7 @@ _SYNTAX = [
     (_TRANSITION + r"\S+ @[-=]", "The arrow is `->`, as in `state: S -> I at rate 0.1`."),
     (_TRANSITION + r"@\*", "List the origins, as in `state: S, I -> D at rate 0.1`."),
     (_TRANSITION + r"(\S+ @<|.* -> \S+ @(->|,))", "Write a line for each origin and destination."),
+    (r"\bsource \( \w+ @->", "Name the variable first: `source(state: S -> I)`."),
     (r"\btook \( \w+ @->", "Name the variable first: `took(state: S -> I)`."),
     (r"\btook \( \w+ \[ \w+ \] @:", "A transition names no step: `took(state: S -> I)`."),
     (_TRANSITION + r"\S+ -> \S+ (with|at) @", "Write `with probability p` or `at rate r`."),

@@ -41,10 +41,12 @@ from .nodes import (
     Reduction,
     Regression,
     Sample,
+    Shares,
     Summary,
     SummaryKind,
     Through,
     TimePresent,
+    Tracing,
     Transitions,
     Truth,
     TwoValued,
@@ -200,8 +202,10 @@ class _Inference:
                 return _derived(choice.kind, node.parts)._replace(levels=choice.levels)
             case Newcomer():
                 return Type(Kind.TRUTH, PERSON)
-            case Parent():
+            case Parent() | Tracing():
                 return _SOMEONE
+            case Shares():
+                return Type(Kind.REAL, PERSON, missing=True)
             case Myself():
                 return Type(Kind.REFERENCE, PERSON)
             case Choice():

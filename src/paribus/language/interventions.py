@@ -31,7 +31,7 @@ from .nodes import (
 )
 from .order import in_order
 from .resolve import Context, Resolver
-from .structures import Layer
+from .structures import Layer, Membership
 from .system import Role, Variable
 from .tree import Expr, contains, find, rewrite
 from .turnover import TURNOVER
@@ -48,7 +48,7 @@ from .written import (
     TurnoverLine,
 )
 
-__all__ = ["intervene", "replacements_in_turn"]
+__all__ = ["at_start", "intervene", "replacements_in_turn"]
 
 MAX_TARGETED = 100  # each wraps the equation before it in a choice
 
@@ -292,8 +292,11 @@ def _as_on_entry(name: str, node: Expr) -> Expr:
 
 def _layer_at_start(variables: Mapping[str, Variable], layer: Expr) -> Expr:
     """A layer as it was at the start, which is when a baseline variable met its contacts. Other nodes stay."""
-    if not isinstance(layer, Layer):
-        return layer
+    return at_start(layer, variables) if isinstance(layer, Layer) else layer
+
+
+def at_start(expr: Expr, variables: Mapping[str, Variable]) -> Expr:
+    """What an expression was at step 0, as a later step can read it."""
 
     def pinned(node: Expr) -> Expr:
         match node:
@@ -305,9 +308,11 @@ def _layer_at_start(variables: Mapping[str, Variable], layer: Expr) -> Expr:
                 return replace(node, name=BuiltinName.REPLICATE)
         return node
 
-    never = Truth(False, span=layer.span)
-    arms = [arm if can_start(arm.guard, variables) else replace(arm, guard=never) for arm in layer.arms]
-    return rewrite(layer.with_parts(arms), pinned)
+    def readable(arm: Expr) -> Expr:
+        is_false = isinstance(arm, Membership) and not can_start(arm.guard, variables)
+        return arm.with_parts([Truth(False, span=arm.span), *arm.parts[1:]]) if is_false else arm
+
+    return rewrite(rewrite(expr, readable), pinned)
 
 
 def _keep_founders(variables: dict[str, Variable], natural: Mapping[str, Variable]) -> None:

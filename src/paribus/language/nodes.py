@@ -282,6 +282,44 @@ class Least(Choice):
     """`argmin`; and `argmax`, whose `operand` has the other sign."""
 
 
+class Contact(Choice):
+    """One of those whom an aggregate in a hazard covers. `operand` is what they add, and `per` shares no noise."""
+
+
+class Shares(Expr):
+    """One of `options`, drawn in proportion to the terms of a sum. `key` stands for the step in its noise."""
+
+    terms: tuple[Expr, ...]
+    options: tuple[Expr, ...]
+    key: Expr
+    stream: str
+
+
+class Cause(Expr):
+    """A transition, whose source is the one of `people` that `term` numbers. `sources` works those out."""
+
+    state: Read
+    origin: str
+    destination: str
+    arrow: str  # as a text names it, in every world
+    took: Expr
+    number: Expr  # how often a person has taken it, which keys the noise
+    term: Expr | None = None
+    people: tuple[Expr, ...] = ()
+    layers: tuple[str, ...] = ()  # where each of them is met
+
+    @property
+    def stream(self) -> str:
+        return f"source of {self.arrow}"
+
+
+class Tracing(AcrossPeople, Drawn):
+    """Who caused a person's latest such transition. It is the step equation of a hidden variable, `name`."""
+
+    name: str
+    causes: tuple[Cause, ...]
+
+
 class Through(AcrossPeople):
     """`mother.age`: the value of the person whom a reference names."""
 

@@ -1,4 +1,4 @@
-"""The calls that look at earlier steps: running summaries and their windows, `lag` and `took`."""
+"""The calls that look at earlier steps: running summaries and their windows, `lag`, `took` and `source`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,17 +12,20 @@ from .nodes import (
     And,
     Builtin,
     BuiltinName,
+    Cause,
     Chain,
     Comparison,
     Episode,
     Integral,
     Lag,
     Level,
+    Missing,
     Number,
     Or,
     Read,
     Summary,
     SummaryKind,
+    Tracing,
     Truth,
     Window,
     reads,
@@ -44,7 +47,7 @@ class TimeResolver:
 
     def __init__(self, resolver: "Resolver") -> None:
         self._resolver = resolver
-        self.has_computed_lag = False
+        self.has_computed_lag = self.has_source = False
 
     def call(self, call: Call, context: Context) -> Expr:
         require_time(call.span, context)
@@ -52,6 +55,8 @@ class TimeResolver:
         context = replace(context, role=Role.VARYING, among_pairs=False)
         if call.name == "took":
             return self._took(found["transition"], span, context)
+        if "transition" in found:
+            return self._source(found["transition"], span, context)
         operand = self._resolver.expression(found["x"], context)
         if call.name == "lag":
             return self._lag(operand, found, span, context)
@@ -126,6 +131,20 @@ class TimeResolver:
                 test.append(Comparison(stay, "!=", replace(stay, lag=1), span=span))
             tests.append(And(tuple(test), span=span))
         return self._after_start(tests, span)
+
+    def _source(self, move: Expr, span: Span, context: Context) -> Read:
+        if not isinstance(move, Move):
+            raise ModelError("`source` needs a transition.", move.span, hint="Write `source(state: S -> I)`.")
+        causes, end = [], move.destination.name
+        for origin in sorted(move.origins, key=lambda each: each.name):
+            took = self._took(replace(move, origins=(origin,)), span, context)
+            number, arrow = self._accumulated(SummaryKind.TOTAL, took, span), f"{move.name}: {origin.name} -> {end}"
+            causes.append(Cause(Read(move.name, span=span), origin.name, end, arrow, took, number, span=span))
+        name = self._resolver.hidden_name(tuple(causes), span.text)
+        step = Tracing(name, tuple(causes), span=span)
+        self._resolver.hidden[name] = Variable(name, Role.VARYING, span, Missing(span=span), step, hidden=True)
+        self.has_source = True
+        return Read(name, span=span)
 
     def _took_turn(self, word: Name) -> Read:
         span, declared = word.span, self._resolver.declarations.variables

@@ -18,6 +18,7 @@ __all__ = [
     "LAYERS",
     "OVER_TIME",
     "SUMMARIES",
+    "TRACE",
     "Signature",
     "is_builtin",
     "items_of",
@@ -42,13 +43,14 @@ FUNCTIONS: dict[str, tuple[int, int]] = {  # the least and the most arguments
     "minimum": (2, 1000),
     "maximum": (2, 1000),
 }
+TRACE = "the source"  # `source` for a method's own lines, which no function of the user's can hide
 SUMMARIES = ("ever", "total", "peak", "first", "duration")
 OVER_TIME = {
     **dict.fromkeys(["ever", "total", "peak"], Signature(("x",), ("last",))),
     "integral": Signature(("x",), ("discount",)),
     **dict.fromkeys(["first", "duration"], Signature(("x",))),
     "lag": Signature(("x", "steps"), ("before",)),
-    "took": Signature(("transition",)),
+    **dict.fromkeys(["took", "source", TRACE], Signature(("transition",))),
 }
 AGGREGATES = {
     **dict.fromkeys(["count", "sum", "any"], Signature(("x",), ("over", "per", "whose", "among"))),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from .nodes import Read, Summary, Transitions
+from .nodes import Read, Summary, Tracing, Transitions
 from .rewriting import differing
 from .system import System, Variable
 from .tree import Expr
@@ -43,4 +43,4 @@ def in_one_system(systems: Sequence[System]) -> tuple[dict[str, Variable], list[
 
 def renamed(names: Mapping[str, str], node: Expr) -> Expr:
     """The node, with another name for any variable that it names itself."""
-    return replace(node, name=names[node.name]) if isinstance(node, Read | Summary | Transitions) else node
+    return replace(node, name=names[node.name]) if isinstance(node, Read | Tracing | Summary | Transitions) else node

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...kernels.contacts.choices import UNKNOWN
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import Choice, EdgeWeight, Own, Pick
+from ...language.nodes import Choice, EdgeWeight, Least, Own, Pick
 from ...language.structures import Layer
 from ...language.tree import contains
 from ..constructs.aggregates import insist_of_members, refuse_past_layer
@@ -27,7 +27,7 @@ from ..lowering.open_lowering import OpenLowering
 from ..lowering.places import first_row, of_first_row
 from .serving import Offer, plant_trees, room_for_pairs, serve, serve_in_turn
 
-__all__ = ["choose", "lower_choice", "new_choices"]
+__all__ = ["choose", "lower_choice", "named_by_row"]
 
 
 class _Candidates(NamedTuple):
@@ -59,14 +59,15 @@ def lower_choice(lowering: Lowering, expr: Choice) -> Node:
     word = on_noise_of(lowering, expr.per, noise)(lambda own: own.uniform(expr.stream))
     if expr.capacity:
         return m.load(builder.once((id(expr), asked), True, partial(_join_queue, lowering, expr, asked, word)))
-    out = new_choices("choice")
+    out = _new_choices()
     out.volatile = isinstance(expr, Pick) and asked is lowering.present
     choose(lowering, expr, out, builder.mask(asked), word)
     return of_first_row(lowering, m.load(out)) if expr.per == POPULATION else m.load(out)
 
 
-def new_choices(name: str) -> Column:
-    return Column(name, np.float64, PERSON, varying=True, missing=True, names_people=True)
+def named_by_row(lowering: Lowering) -> Column | None:
+    """The reference to each row's own person, unless that is the row."""
+    return lowering.roster.who if isinstance(lowering, OpenLowering) else None
 
 
 def choose(lowering: Lowering, expr: Choice, out: Column, choosers: Scratch, word: Node) -> None:
@@ -90,7 +91,7 @@ def _join_queue(lowering: Lowering, expr: Choice, asked: Node, word: Node) -> Co
     if not lowering.queue:
         newcomers_first = [lowering.roster.continuing] if isinstance(lowering, OpenLowering) else []
         priorities = [_for_choosers("turn"), _for_choosers("order"), *newcomers_first]
-        lowering.queue = _Queue(new_choices("choice"), _for_choosers("word"), priorities)
+        lowering.queue = _Queue(_new_choices(), _for_choosers("word"), priorities)
         lowering.before_storing.append(serve_queue)
     queue: _Queue = lowering.queue
     order, checks = lowering.collecting(lambda: lowering.lower(expr.order) if expr.order else m.false, lowering.guard)
@@ -117,7 +118,7 @@ def _candidates(lowering: Lowering, expr: Choice) -> _Candidates:
         value = lowering.lower(expr.operand)
     room = m.floor(m.nearly_whole(lowering.lower(expr.capacity))) if expr.capacity else None
     among = m.both(among, m.negation(m.holds(m.less(room, 1)))) if room else among
-    if isinstance(expr, Pick):
+    if not isinstance(expr, Least):
         return _Candidates(_kept(lowering, among, value), None, room)
     score = m.minimum(m.maximum(value, -sys.float_info.max), sys.float_info.max)  # the infinities have meanings
     return _Candidates(among, m.select(m.is_missing(value), UNKNOWN, score), room)
@@ -186,11 +187,15 @@ def _kept(lowering: Lowering, condition: Node, weight: Node) -> Node:
 
 
 def _people(lowering: Lowering, words: Column) -> tuple[Column | None, Column, Column]:
-    return lowering.roster.who if isinstance(lowering, OpenLowering) else None, words, _places(lowering)
+    return named_by_row(lowering), words, _places(lowering)
 
 
 def _places(lowering: Lowering) -> Column:
     return lowering.builder.column(lasting_noise(lowering, "the places of candidates"))
+
+
+def _new_choices() -> Column:
+    return Column("choice", np.float64, PERSON, varying=True, missing=True, names_people=True)
 
 
 def _for_choosers(name: str) -> Column:

@@ -10,9 +10,10 @@ class Arg(Enum):
     PART = auto()  # this thread's current step and tile
     LOW = auto()  # this thread's rows
     HIGH = auto()
-    STEP = auto()  # these four are for stages in Python
+    STEP = auto()  # these five are for stages in Python
     THREADS_OFFERED = auto()
     PAST = auto()
+    LOG = auto()  # the batch's log of transitions and their sources
     PEOPLE_BY_KEY = auto()  # one replicate's rows, in an order that the population table's does not affect
 
 

@@ -29,6 +29,8 @@ class Request:
     panel: tuple[str, ...] = ()  # each person's value at each step
     live: tuple[str, ...] = ()  # current values, for a run that is paused
     times: tuple[str, ...] = ()  # for some of those, the exact time of a change at the current step
+    trees: tuple[str, ...] = ()  # the hidden variables of `source` whose transitions go in the batch's log
+    most_logged: int | None = None  # with more transitions than this, the log is given up
     resumable: bool = False  # whether a copy may diverge
     everyone: bool = False  # whether a table of people is wanted, even if `final` has nothing of theirs
     exits: bool = False  # whether to give the exact times at which people leave

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...kernels.tape.reductions import SUM, count_levels
-from ...language import Kind, System, Type, Variable
+from ...language import Expr, Kind, System, Type, Variable
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import Episode, Integral, Least, Pick, Transitions, Trigger
+from ...language.nodes import Episode, Integral, Least, Pick, Shares, Tracing, Transitions, Trigger
 from ...language.tree import find
 from ...language.turnover import LEAVING
 from ..choices.offers import lower_choice
+from ..choices.sources import lower_shares, lower_source
 from ..constructs.aggregates import over_population, population_mean
 from ..constructs.rules import RULES
 from ..constructs.within_step import time_of_change
@@ -20,7 +21,7 @@ from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES
 from ..ir.stages import Phase, Reach
-from ..lowering.lowering import Lowering
+from ..lowering.lowering import Lowering, Rule
 from ..transitions.episodes import Episodes
 from ..transitions.machines import Machine
 from ..transitions.stay_noise import KeptNoise, RecalledNoise, StayNoise
@@ -39,9 +40,10 @@ class Planner:
 
     def __init__(self, system: System, request: Request, basis: Basis) -> None:
         self.system, self.request, self.result = system, request, Plan(basis.horizon)
-        wanted = *request.final, *request.means, *request.series, *request.panel, *request.live
+        wanted = *request.final, *request.means, *request.series, *request.panel, *request.live, *request.trees
         self.needed = system.ancestors(wanted)
-        rules = {**RULES, Least: lower_choice, Pick: lower_choice, Transitions: self._move}
+        rules: dict[type[Expr], Rule] = {**RULES, Least: lower_choice, Pick: lower_choice, Shares: lower_shares}
+        rules |= {Tracing: self._source, Transitions: self._move}
         self.lowering = self.lowering_class(
             system, self.needed, rules, basis, request.resumable or basis.past is not None
         )
@@ -83,7 +85,9 @@ class Planner:
     def _find_machines(self) -> None:
         variables = [each for each in self.system.variables.values() if each.name in self.needed]
         keyed = dict.fromkeys(episode.state.name for episode in find(Episode, *(each.step for each in variables)))
-        reported = bool(self.request.times) or any(isinstance(each.step, Integral) for each in variables)
+        reported = bool(self.request.times or self.request.trees) or any(
+            isinstance(each.step, Integral) for each in variables
+        )
         reported |= LEAVING[Trigger.RATE] in self.system.variables  # which cancels what would come after it
         for variable in variables:
             if isinstance(moves := variable.step, Transitions):
@@ -97,6 +101,9 @@ class Planner:
 
     def _move(self, _: Lowering, expr: Transitions) -> Node:
         return self.machines[expr.name].move()
+
+    def _source(self, lowering: Lowering, expr: Tracing) -> Node:
+        return lower_source(lowering, expr, expr.name in self.request.trees, self.request.most_logged)
 
     def _run_equations(self, order: tuple[str, ...]) -> None:
         lowering = self.lowering

@@ -10,6 +10,7 @@ from ...kernels.tape import control
 from ...language.domains import PERSON, POPULATION, Domain
 from ...limits import MAX_PEOPLE
 from ...threads import run_together
+from ..choices.log import Log
 from ..data.setting import Setting
 from ..data.supplied import Supplied
 from ..ir.memory import Column
@@ -36,6 +37,7 @@ class Batch:
     ) -> None:
         assert setting.steps <= plan.horizon
         self.plan, self.setting, self.threads = plan, setting, threads
+        self.log = Log()  # since its start; a copy has none
         self.replicates = np.zeros(replicates, np.int64)  # their numbers
         self._lineages = np.empty(
             (replicates, 0), np.int64
@@ -81,6 +83,7 @@ class Batch:
             if given.column.domain == POPULATION:
                 self.values(given)[:, 0] = self.setting.value(name, chosen)
         self._crew.tell(control.STEP, 0)
+        self.log.clear()
         self._play(Phase.START)
 
     def advance(self, steps: int, progress: Callable[[int], None] | None = None) -> None:
@@ -173,7 +176,7 @@ class Batch:
             raise ModelError(message, hint="Run fewer replicates at a time.")
         sharing = max(1, min(self.threads, members[PERSON] * replicates // _LEAST_ROWS_PER_THREAD))
         shape = Shape(members, replicates, self.setting.steps, sharing, self._longest_lag)
-        self._storage = Storage(self.plan, self.setting, shape, self.threads)
+        self._storage = Storage(self.plan, self.setting, shape, self.threads, self.log)
         self._crew = Crew(shape, self.plan.registers, cancelled)
         self._tapes: dict[tuple[Phase, ...], list[Tape]] = {}
 

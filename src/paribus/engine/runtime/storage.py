@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...limits import require_memory
+from ..choices.log import Log
 from ..data.keys import stream_key
 from ..data.setting import Setting
 from ..ir.arguments import Arg, GivenFunction, GivenNetwork, GivenTable, Stream
@@ -26,8 +27,8 @@ def memory_needed(plan: Plan, shape: Shape) -> int:
 class Storage:
     """Room for everything that a plan reads and writes, in a batch of one shape."""
 
-    def __init__(self, plan: Plan, setting: Setting, shape: Shape, threads: int) -> None:
-        self.setting, self.shape, self._threads = setting, shape, threads
+    def __init__(self, plan: Plan, setting: Setting, shape: Shape, threads: int, log: Log) -> None:
+        self.setting, self.shape, self._threads, self._log = setting, shape, threads, log
         self.arrays = _allocate(plan, shape)
         self.addresses = {each: array.ctypes.data for each, array in self.arrays.items()}
         self._views: dict[Column, np.ndarray] = {}
@@ -72,6 +73,8 @@ class Storage:
                 return self.setting.functions[name]
             case Arg() if argument is Arg.PEOPLE_BY_KEY:
                 return self.setting.population.by_key
+            case Arg() if argument is Arg.LOG:
+                return self._log
             case Arg():
                 return {Arg.STEP: step, Arg.THREADS_OFFERED: self._threads, Arg.PAST: self.setting.past}[argument]
             case list():
