@@ -211,6 +211,18 @@ def test_a_reference_is_shown_as_an_id_from_both_ends(page):
     assert pb.report(model, population=people).html
 
 
+def test_a_persons_source_and_whom_they_infected_are_the_trees(page):
+    model = pb.example("sir")
+    page.explore(model, VACCINATE, params={"beta": 0.08}, **RUN)
+    trees = [each.simulate(params={"beta": 0.08}, **RUN).tree() for each in (model.do(VACCINATE), model)]
+    person = trees[1]["source"][trees[1]["source"].isin(trees[1]["id"])].mode()[0]
+    page.set("person", int(person))
+    for label, own, other in [("infected by", "id", "source"), ("went on to infect", "source", "id")]:
+        cases = [tree[tree[own] == person] for tree in trees]
+        told = [" ".join(f"{x} at {t}, friends" for x, t in zip(e[other], e["t"], strict=True)) for e in cases]
+        assert f"{label} {told[0] or 'nobody'} {told[1]}" in page.text("variables")
+
+
 def test_steps_and_parameters_have_their_dates(page):
     model = pb.Model("""
         param start = 2020-02-25

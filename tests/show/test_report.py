@@ -27,6 +27,8 @@ def test_the_page_opens_alone_and_shows_everything(browser, tmp_path):
     effect = pb.effect(model, "infected", "vaccinated = 1", **options)
     assert re.search(r"interval (.+?);", str(effect))[1] in words
     assert "beta 0.07 0.07 Uniform(0, 0.1) in place of 0.03" in words
+    cases = len(model.simulate(**options).tree()) / RUN["replicates"]
+    assert float(rows(browser, "layer-table")[1].split()[-3]) == pytest.approx(cases, abs=0.5)
     assert f"Seed 4. Paribus {pb.__version__}." in words
     assert " ".join(model.equations().split()) in " ".join(words.split())
     widths = browser.execute_script("return [...document.images].map((each) => each.naturalWidth)")

@@ -9,11 +9,14 @@ import pandas as pd
 
 from ..causal.results import shown
 from ..engine.data.setting import Options, Setting
+from ..errors import ModelError
+from ..histories import Replay
 from ..language import System
 from ..limits import MAX_REPLICATES
-from ..model import Model
+from ..model import Model, prepare
 from ..progress import Progress, part_of
-from ..run import Run
+from ..tracing import tree_of
+from ..trees import NOBODY
 from ..uncertainty.ensemble import Ensemble
 from ..validation import whole_number
 from .figures import Figure, of_curves, of_people
@@ -23,6 +26,7 @@ from .runs import affordable_runs, at_draws, counting_turnover
 __all__ = ["Behaviour", "behaviour_of"]
 
 _POOLED_DRAWS = 20  # whose people show how a variable is spread
+_TRACED_RUNS, _TRACED_DRAWS = 10, 40  # a tree takes longer than a run
 
 
 class Behaviour(NamedTuple):
@@ -30,6 +34,8 @@ class Behaviour(NamedTuple):
     has_turnover: bool
     figures: list[Figure]
     outcomes: dict[str, list[str]]  # in each world
+    layers: dict[str, list[str]]  # the cases through each, in each world
+    traced: int  # the runs that those are of
     notes: list[str]
 
 
@@ -52,7 +58,26 @@ def behaviour_of(
         few = at_draws(ensemble, _POOLED_DRAWS if ensemble.draws else 1) | tables
         figures = of_people([each.simulate(people=True, **few).people for each in worlds], names, system)
     notes = list(dict.fromkeys(note.replace("`", "") for run in runs for note in run.notes))
-    return Behaviour(runs[0].replicates, has_turnover, figures, _outcome_rows(runs, bool(ensemble.draws)), notes)
+    has_draws, traced = bool(ensemble.draws), min(runs[0].replicates, _TRACED_DRAWS if ensemble.draws else _TRACED_RUNS)
+    outcomes = _rows([run.outcomes.drop(columns="replicate") for run in runs], has_draws)
+    layers = _rows(_cases_by_layer(worlds, at_draws(ensemble, traced) | tables), has_draws)
+    return Behaviour(runs[0].replicates, has_turnover, figures, outcomes, layers, traced, notes)
+
+
+def _cases_by_layer(worlds: Sequence[Model], options: Options) -> list[pd.DataFrame]:
+    """A row for each replicate, and a column for each layer; none if the model has no one transition to trace."""
+    counts = []
+    for world in worlds:
+        try:
+            (prepared,), setting = prepare([world], options)
+            tree = tree_of(Replay(prepared, setting), None, ())
+        except ModelError:
+            return [pd.DataFrame()]
+        layer = tree["layer"].cat.add_categories(NOBODY).fillna(NOBODY)
+        replicate = tree["replicate"] if "replicate" in tree else np.zeros(len(tree), int)
+        counts.append(pd.crosstab(replicate, layer).reindex(setting.replicates, fill_value=0))
+    layers = list(dict.fromkeys(name for each in counts for name in each))
+    return [each.reindex(columns=layers, fill_value=0) for each in counts]
 
 
 def _repeated(ensemble: Ensemble, setting: Setting) -> Options:
@@ -64,9 +89,9 @@ def _repeated(ensemble: Ensemble, setting: Setting) -> Options:
     return ensemble.as_asked()
 
 
-def _outcome_rows(runs: Sequence[Run], has_draws: bool) -> dict[str, list[str]]:
-    """Each outcome in each world: its mean and Monte Carlo error; or over draws, its median and central range."""
-    tables = [run.outcomes.drop(columns="replicate").select_dtypes(["number", "bool", "boolean"]) for run in runs]
+def _rows(worlds: Sequence[pd.DataFrame], has_draws: bool) -> dict[str, list[str]]:
+    """Each column in each world: its mean and Monte Carlo error; or over draws, its median and central range."""
+    tables = [each.select_dtypes(["number", "bool", "boolean"]) for each in worlds]
 
     def cell(values: "pd.Series[float]") -> str:
         if has_draws and values.notna().all():

@@ -20,11 +20,11 @@ from ...snapshots.taking import Snapshots, Values, take
 from ..exploration import Exploration
 from ..scenario import Scenario
 from .encoding import as_csv, as_ids, as_key, as_numbers, frame_steps, telling_steps
+from .relations import naming, transmission
 
 __all__ = ["person", "person_csv"]
 
 _MOST_CHANGES = 5_000  # past which a strip cannot show each
-_MOST_LISTED = 50  # of those who name one person
 _PARENT = "parent"
 
 
@@ -42,12 +42,12 @@ def person(exploration: Exploration, scenario: Scenario, progress: Progress) -> 
         "last": histories.setting.steps,
         "stays": [np.flatnonzero(each)[[0, -1]].tolist() if each.any() else None for each in histories.present],
         "variables": [_variable(name, histories) for name in histories.variables],
-        "namedBy": [
-            {
-                "name": "children" if name == _PARENT else f"{name} of",
-                "worlds": [{"count": len(each), "ids": as_ids(each[:_MOST_LISTED], population)} for each in worlds],
-            }
-            for name, worlds in histories.named_by.items()
+        "relations": [
+            *transmission(exploration.worlds(scenario), _reference(scenario.person, population), progress),
+            *(
+                naming("children" if name == _PARENT else f"{name} of", worlds, population)
+                for name, worlds in histories.named_by.items()
+            ),
         ],
     }
 

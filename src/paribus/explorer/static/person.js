@@ -39,7 +39,7 @@ export function drawPerson() {
   const head = element("thead", {}, element("tr", {}, element("th", { id: "person-step" }), ...heads));
   const width = byId("variables").clientWidth - 8;
   const rows = variables.map((each) => rowsOf(each, width));
-  byId("variables").replaceChildren(...names, element("table", {}, head, ...rows.slice(0, 1), ...answer.namedBy.map(namedBy), ...rows.slice(1)));
+  byId("variables").replaceChildren(...names, element("table", {}, head, ...rows.slice(0, 1), ...answer.relations.map(relation), ...rows.slice(1)));
   showReadings();
 }
 
@@ -54,13 +54,17 @@ function rowsOf(variable, width) {
   return element("tbody", {}, ...rows);
 }
 
-// Those whose reference names this person at the end, such as their children.
-function namedBy({ name, worlds }) {
-  const cells = worlds.map(({ ids, count: all }) => {
-    const more = all > ids.length ? `and ${count(all - ids.length)} more` : all ? "" : "nobody";
-    return element("td", {}, ...ids.flatMap((id) => [link(id), " "]), more);
+// Other people: their source, their children and so on. An infection has a step and a layer, and may have no person.
+function relation({ name, worlds }) {
+  const entry = ({ id, step, layer }) => {
+    const how = step === undefined ? [] : [" ", element("span", { className: "quiet" }, [when(step), layer].filter(Boolean).join(", "))];
+    return element("div", {}, id === null ? "no person" : link(id), ...how);
+  };
+  const cells = worlds.map(({ people, count: all }) => {
+    const more = all > people.length ? `and ${count(all - people.length)} more` : all ? "" : "nobody";
+    return element("td", {}, ...people.map(entry), more);
   });
-  const className = String(worlds[0].ids) === String(worlds[1].ids) && worlds[0].count === worlds[1].count ? "" : "differs";
+  const className = JSON.stringify(worlds[0]) === JSON.stringify(worlds[1]) ? "" : "differs";
   return element("tbody", {}, element("tr", { className }, element("th", { scope: "row" }, name), ...cells));
 }
 
