@@ -6,6 +6,7 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import paribus as pb
@@ -39,6 +40,20 @@ def test_an_unchanged_simulator_makes_few_runs_again(run, doses, each, calls):
     run(Simulator(), doses, each)
     assert run(again := Simulator(), doses, each).reused == len(doses) * each
     assert again.calls == calls
+
+
+def test_draws_of_the_parameters_are_no_conditions(run):
+    draws = pd.DataFrame({"risk": np.linspace(0, 1, 100)})
+    run(Simulator(), each=200, params=draws)
+    assert run(again := Simulator(), each=200, params=draws).reused == 400
+    assert again.calls == 8
+
+
+def test_of_many_dear_conditions_with_two_runs_each_a_tenth_is_made_again(run, monkeypatch):
+    monkeypatch.setattr(rechecking, "_CHEAP_SECONDS", 0)
+    run(Simulator(), range(200), 2)
+    run(again := Simulator(), range(200), 2)
+    assert again.calls == 40
 
 
 @pytest.mark.parametrize(

@@ -27,16 +27,22 @@ _DIGEST = re.compile(r"[0-9a-f]{32}")
 class Recheck:
     """Refuses a store whose runs the simulator no longer gives.
 
-    One run of each condition that has several is always made again. A few more follow, or all if the user's code is
-    known to have been `edited`, for as long as that takes under five seconds or a tenth of the stored runs.
+    One run of each condition that has several is made again, and a few more; or all, if the user's code is known to
+    have been `edited`. That goes on for as long as it takes under five seconds or a tenth of the stored runs.
 
     Args:
         make: Makes the runs of a design, without the store.
         wanted: The outputs that the job will use, or None for all.
+        drawn: The uncertain parameters, whose draws are no conditions.
     """
 
     def __init__(
-        self, store: Store, make: Callable[[Design], Outputs], wanted: Collection[str] | None, edited: bool
+        self,
+        store: Store,
+        make: Callable[[Design], Outputs],
+        wanted: Collection[str] | None,
+        edited: bool,
+        drawn: Collection[str] = (),
     ) -> None:
         self._store, self._make, self._wanted = store, make, wanted
         for name in sorted(filter(self._is_wanted, store.unconfirmed)):
@@ -48,7 +54,7 @@ class Recheck:
         if wanted is not None and "t" in self._stored.series:  # the steps that the series are at
             self._wanted = [*wanted, "t"]
         outcomes = {name: values for name, values in self._stored.values.items() if self._is_wanted(name)}
-        self._waiting, self._needed = _in_order_of_use(self._keys, outcomes, edited)
+        self._waiting, self._needed = _in_order_of_use(self._keys, outcomes, edited, drawn)
         self._made, self._seconds = 0, 0.0
 
     def before(self, design: Design, keys: list[Key]) -> None:
@@ -117,12 +123,14 @@ class Recheck:
         )
 
 
-def _in_order_of_use(keys: list[Key], values: Mapping[str, np.ndarray], edited: bool) -> tuple[list[int], set[int]]:
+def _in_order_of_use(
+    keys: list[Key], values: Mapping[str, np.ndarray], edited: bool, drawn: Collection[str]
+) -> tuple[list[int], set[int]]:
     """The runs to make again, the most telling first; and those of them that cannot be spared."""
     if not keys:
         return [], set()
     outcomes = pd.DataFrame(values, index=range(len(keys)))
-    conditions = pd.DataFrame([key[1:] for key in keys])
+    conditions = pd.DataFrame([(do, _without(params, drawn)) for _, do, params in keys])
     conditions["failed"] = outcomes.isna().any(axis=1)  # a NaN is stored, and may be all that an edit mends
     groups = conditions.groupby(list(conditions)).ngroup()
     alone = ~groups.duplicated(keep=False)
@@ -134,7 +142,11 @@ def _in_order_of_use(keys: list[Key], values: Mapping[str, np.ndarray], edited: 
         extremes += [column.idxmax(), column.idxmin()] if column.notna().any() else []
     order = list(dict.fromkeys([*needed, *extremes, *points.index, *range(len(keys))]))
     few = max(_FEWEST, len(needed) + 2) + min(int(_SHARE_OF_POINTS * len(points)), _MOST_POINTS)
-    return order if edited else order[:few], set(needed)
+    return order if edited else order[:few], set(needed[: max(_FEWEST, int(_SHARE_IF_DEAR * len(keys)))])
+
+
+def _without(params: str, names: Collection[str]) -> str:
+    return str([each for each in json.loads(params).items() if each[0] not in names]) if names else params
 
 
 def _is_plain(value: Any) -> bool:

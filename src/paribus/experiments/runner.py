@@ -76,7 +76,8 @@ class Runner(AbstractContextManager["Runner"]):
                 self._identity = job.identity()
                 edited = self._store.claim(self.seed, self._identity)
                 wanted = None if self._outcomes is None else [*self._outcomes, *self._series]
-                self._recheck = None if setup.trust_store else Recheck(self._store, self._made_afresh, wanted, edited)
+                if not setup.trust_store:
+                    self._recheck = Recheck(self._store, self._made_afresh, wanted, edited, setup.ensemble.draws)
                 isolate = isolate or self._store.has_error(CRASHED)  # those runs will be tried again
             crashed = None if job.parallelism == "own" else job.crashed
             workers = Workers(job, job.parallelism, setup.threads, setup.executor, crashed, isolate)
