@@ -253,3 +253,23 @@ def test_what_cannot_be_exact_is_refused_by_name():
         posterior.do("p = 0 where t >= 4").simulate()
     with pytest.raises(pb.ModelError, match="changes `state`, on which the calibration rests"):
         (posterior + "state: S -> R with probability 0.1").simulate()
+
+
+@pytest.mark.parametrize("conditions", [{"dt": [1, 0.5]}, {"n": [1, 2]}])
+def test_no_condition_changes_the_step_or_the_people_of_a_past(walked, conditions):
+    with pytest.raises(pb.DataError, match="is not the one that was calibrated"):
+        pb.compare(walked, "y", conditions, seed=1)
+
+
+def test_a_past_keeps_its_dates_and_halve_dt_starts_afresh():
+    model = pb.Model("""
+        param n = 1
+        param start = 2022-01-01
+        param level = 0 ~ Uniform(-0.01, 0.01)
+        y[t] ~ Normal(10 + level, 1, per=population)
+    """)
+    posterior = pb.calibrate(model, {"date": ["2022-01-03"], "y": [12]}, draws=50, seed=1)
+    assert posterior.simulate(params={"start": "2022-01-01"}).series.query("t == 2")["y"].eq(12).all()
+    with pytest.raises(pb.ModelError, match="laid on the steps from the model's `start`"):
+        posterior.simulate(params={"start": "2021-12-01"})
+    assert pb.halve_dt(posterior, "y", seed=1).docked

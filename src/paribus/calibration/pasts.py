@@ -20,6 +20,7 @@ from ..errors import ModelError
 from ..experiments import Runner
 from ..experiments.outputs import series_sources
 from ..language import System
+from ..language.dates import START_DATE
 from ..language.nodes import Builtin, BuiltinName, Episode, Transitions
 from ..language.tree import contains, find
 from ..language.written import Statement
@@ -67,8 +68,8 @@ class Pasts(Past):
 
     @cached_property
     def rests_on(self) -> frozenset[str]:
-        """The parameters that reach the data."""
-        return frozenset(self._behind_data & self.model.params.keys())
+        """The parameters that reach the data, and `start` if it dates them."""
+        return frozenset((self._behind_data & self.model.params.keys()) | self._dating)
 
     @cached_property
     def reads_steps(self) -> bool:
@@ -91,7 +92,9 @@ class Pasts(Past):
     def holds_at(self, params: Mapping[str, float]) -> bool:
         own = dict(self.options.get("params") or {})
         changed = {name: x for name, x in params.items() if x != own.get(name, self.model.params[name])}
-        return params.keys().isdisjoint(self.draws) and (not changed or self.hold_under(Options(params=own | changed)))
+        if params.keys() & self.draws.keys() or changed.keys() & self._dating:
+            return False
+        return not changed or self.hold_under(Options(params=own | changed))
 
     def hold_under(self, changes: Options) -> bool:
         """Whether every past would bear on the data just as it does, under other options."""
@@ -132,6 +135,10 @@ class Pasts(Past):
     def _behind_data(self) -> set[str]:
         sources, observed = series_sources(self.model.system), map(self.observed.source, self.observed.columns)
         return self.model.system.ancestors(sources.get(name, name) for name in observed)
+
+    @property
+    def _dating(self) -> set[str]:
+        return {START_DATE} if self.observed.timeline else set()
 
     @cached_property
     def _all_counterparts(self) -> np.ndarray:

@@ -153,7 +153,6 @@ class Posterior(Calibration, Uncertain):
         return () if self.pasts else (_AFRESH,)
 
     def afresh(self) -> Posterior:
-        """The same draws without their pasts, so that each run starts anew, in any population."""
         return replace(self, pasts=None)
 
     def state(self) -> Mapping[str, Any]:

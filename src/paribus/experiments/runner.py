@@ -174,6 +174,10 @@ class Runner(AbstractContextManager["Runner"]):
         if draws is None:
             draws = ensemble.draw_of(design.replicates) if ensemble.draws else design.replicates
         columns = ensemble.at(draws)
+        if ensemble.source and ensemble.options.get("past"):  # it refuses any other population or step
+            for name in design.params.keys() & {"n", "dt"}:
+                for value in np.unique(design.params[name]).tolist():
+                    ensemble.source.adapted({"params": {name: value}})
         if held := sorted(design.params.keys() & (ensemble.source.held if ensemble.source else ())):
             levels = pd.DataFrame({name: design.params[name] for name in held})
             if past := ensemble.options.get("past"):

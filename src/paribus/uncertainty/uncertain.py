@@ -76,6 +76,10 @@ class Uncertain(ABC):
         """For a method's own use: what it is once its parameters are held at their estimates, as pasts must follow."""
         return self
 
+    def afresh(self) -> Uncertain:
+        """The same draws without any pasts, so that each run starts anew, in any population."""
+        return self
+
     def cautions(self, worlds: Sequence[Model], setting: Setting) -> Sequence[str]:
         """For a method's own use: sentences to print with an answer that compares these worlds of `parametric`."""
         return ()
@@ -152,6 +156,9 @@ class Changed(Uncertain):
 
     def at_estimates(self) -> Uncertain:
         return Changed(self.original.at_estimates(), self.how, self.text)
+
+    def afresh(self) -> Uncertain:
+        return Changed(self.original.afresh(), self.how, self.text)
 
     def cautions(self, worlds: Sequence[Model], setting: Setting) -> Sequence[str]:
         return self.original.cautions(worlds, setting)

@@ -21,6 +21,7 @@ from ..model import Model, prepare
 from ..tables import find_column, read_table, require_numbers, row_name
 from ..uncertainty.ensemble import Source, ensemble_of, model_of, read_params
 from ..uncertainty.priors import fixed_params
+from ..uncertainty.uncertain import Uncertain
 from ..uncertainty.whole_numbers import whole_parameters
 from .equivalence import Docking, Side, judge
 from .odes import ODE
@@ -98,8 +99,10 @@ def halve_dt(
     """Dock a simulator against itself with half the `dt` and twice the `steps`, at the times that both reach.
 
     It takes `dock`'s keywords. A function gets `dt` and `steps` among its parameters, from `params`.
+    A posterior's runs start afresh, since its pasts hold for one `dt`.
     """
     asked = options.pop("replicates", None)
+    simulator = simulator.afresh() if isinstance(simulator, Uncertain) else simulator
     params = _parameters(simulator, None, options)
     if not params.get("steps"):
         hint = "Give a model `steps`; give a function `dt` and `steps` in `params`."
