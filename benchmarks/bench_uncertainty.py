@@ -1,4 +1,4 @@
-"""How often each question's interval covers the truth, from a fit and with rare outbreaks; and what draws cost."""
+"""How often each question's interval covers the truth, from a fit, a posterior and with rare outbreaks; what draws cost."""
 
 import random
 from collections.abc import Iterator
@@ -20,6 +20,16 @@ y ~ Bernoulli(expit({} + {}*a + {}*m + {}*l))
 z ~ Normal({} + {}*a + {}*sum(a, over=home), {})
 """
 TRUE = 0.4, -0.5, 1, -0.5, 1.2, -1, -0.6, 0.9, 0.7, 0, 1, 0.5, 1
+DRIFTING = pb.Model("""
+param n = 1
+param steps = 6
+param drift = 0 ~ Normal(0, 0.5)
+param push = 0 ~ Normal(0, 0.5)
+a[t] = t % 2
+x[0] ~ Normal(0, 1, per=population)
+x[t] ~ Normal(0.7*x[t-1] + drift + push*a[t], 0.5, per=population)
+y[t] ~ Normal(x[t], 0.7, per=population)
+""")
 OUTBREAK = pb.Model("""
 param n = 200
 param chance = 0.005
@@ -31,6 +41,7 @@ y ~ Bernoulli((0.6 if outbreak else 0.02)*(1 - 0.5*a))
 
 def rows() -> Iterator[Row]:
     yield from from_fits()
+    yield from from_posteriors()
     yield from with_outbreaks()
     yield from cost_of_draws()
 
@@ -67,6 +78,33 @@ def from_fits(data_sets: int = 1000) -> Iterator[Row]:
             hits.setdefault(name, []).append(low <= value <= high)
     for name, each in hits.items():
         yield Row(f"Coverage from a fit to 600 people: `{name}`", 100 * np.mean(each), None, "93 to 97", "%")
+
+
+def from_posteriors(data_sets: int = 1000) -> Iterator[Row]:
+    """The truth comes from the priors, so an exact posterior covers 95%, and its chances are frequencies."""
+    on, off, reset = "a[t] = 1 where t > 6", "a[t] = 0 where t > 6", "x[t] = 0 where t > 6"
+    hits: dict[str, list[bool]] = {}
+    chances, wins = [], []
+    for seed in range(data_sets):
+        drift, push = np.random.default_rng(seed).normal(0, 0.5, 2)
+        seen = DRIFTING.simulate(params={"drift": drift, "push": push}, seed=seed).series
+        posterior = pb.calibrate(DRIFTING, seen[["t", "y"]], draws=200, seed=seed, threads=1)
+        run = {"steps": 8, "seed": seed, "threads": 1}
+        means = [*(0.49 * seen["x"].iloc[-1] + 1.7 * (drift + push * np.array([1, 0]))), 0]
+        compared = pb.compare(posterior, "y", [on], **run).to_frame()
+        found = {
+            "effect": (pb.effect(posterior, "y", on, off, **run).interval(), 1.7 * push),
+            "compare": ((compared["low"][0], compared["high"][0]), means[0]),
+        }
+        for name, ((low, high), value) in found.items():
+            hits.setdefault(name, []).append(low <= value <= high)
+        chance = pb.best(posterior, "y", [on, off, reset], budget=12_000, **run).to_frame()["chance"]
+        chances.append(chance.max())
+        wins.append(chance.argmax() == np.argmin(means))
+    for name, each in hits.items():
+        yield Row(f"Coverage from a posterior: `{name}`", 100 * np.mean(each), None, "93 to 97", "%")
+    work = "The same: how often `best`'s likeliest condition is the best"
+    yield Row(work, 100 * np.mean(wins), None, f"its mean `chance`, {100 * np.mean(chances):.1f}", "%")
 
 
 def with_outbreaks(trials: int = 1000) -> Iterator[Row]:
