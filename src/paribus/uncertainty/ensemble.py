@@ -1,6 +1,7 @@
 """A model and the draws of its parameters, however the caller gave them: the form that every question works from."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -186,6 +187,9 @@ def read_params(params: Any) -> tuple[str, dict[str, Any]]:
         word, values = params
     elif isinstance(params, tuple) and len(params) == 2 and isinstance(params[1], Mapping):
         values = read_params(params[0])[1] | dict(params[1])
+    if isinstance(values, str) and values.isalpha() and not os.path.exists(values):
+        hint = 'It is "priors", "estimates", some values by name, or a table of draws.'
+        raise ModelError(f"`params` cannot be `{values}`.", hint=hint)
     if values is not None and not hasattr(values, "items"):
         values = read_table(values, "table of parameters", ())
     return word, {} if values is None else dict(values.items())
