@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .engine.data.dates import people_with_dates
 from .engine.data.setting import Options, Setting
 from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
@@ -90,7 +91,8 @@ class Replay:
         ]
         if not (names := recordable(self.model, variables, self.recorded or personal)):
             raise ModelError("The panel has no variables.", hint="Name some with `variables`.")
-        return panel_pieces(self.model.world(self.setting, Request(live=tuple(names), by_id=True)), progress)
+        pieces = panel_pieces(self.model.world(self.setting, Request(live=tuple(names), by_id=True)), progress)
+        return (people_with_dates(each, self.system, self.setting.params, self.setting.replicates) for each in pieces)
 
     def events(self, variables: Names = None, progress: Progress | None = None) -> Iterator[pd.DataFrame]:
         names = recordable(

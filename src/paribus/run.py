@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .engine.data.dates import with_dates
+from .engine.data.dates import people_with_dates, with_dates
 from .engine.data.setting import Options, Setting
 from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
@@ -293,6 +293,9 @@ class Simulation:
     @property
     def people(self) -> pd.DataFrame:
         """Each person's values at step `t`."""
+        return _dated_people(self._people, self.model, self._sound.setting)
+
+    def _people(self) -> pd.DataFrame:
         batch = self._sound
         outputs = batch.plan.live.get(Phase.STEP if self.t else Phase.START, batch.plan.live[Phase.START])
         if batch.plan.lives:
@@ -366,6 +369,10 @@ def _dated(make: Callable[[], pd.DataFrame], model: Model, params: Mapping[str, 
     return with_dates(make(), model.system, params)
 
 
+def _dated_people(make: Any, model: Model, setting: Setting) -> pd.DataFrame:
+    return people_with_dates(make(), model.typed(setting), setting.params, setting.replicates)
+
+
 def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tables:
     plan, setting = world
     ids, several = setting.population.ids, results.replicates if len(results.replicates) > 1 else None
@@ -395,4 +402,6 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
         tables["panel"] = partial(laid_out, results.panel, plan.panel, several, setting.steps, ids, setting.threads)
         varying = [name for name in results.panel if roles[name] == Role.VARYING]
         tables["wide"] = partial(wide_frame, results.panel, plan.panel, varying, several, setting.population)
+    for name in tables.keys() & {"people", "panel", "wide"} if model.system.calendar else ():
+        tables[name] = partial(_dated_people, tables[name], model, setting)
     return tables

@@ -129,6 +129,49 @@ def test_a_column_of_dates():
     assert run.people["covered"].tolist() == [20, 8, 0]
 
 
+@pytest.mark.parametrize("start", ["2020-03-01", "2020-02-23"])
+def test_columns_and_draws_of_dates_are_dates_at_any_dt(start, tmp_path):
+    people = pd.DataFrame({"dosed": ["08/03/2020", "22/03/2020"]})
+    lines = """
+        given dosed
+        due = dosed + 7
+        seen ~ DiscreteUniform(2020-03-15, 2020-03-15)
+        since[t] = t - dosed
+        last[t] = minimum(date, due)
+        outcome weeks = total(t >= due) + 10*total(t >= seen)
+        outcome is_late = ever(t >= closed)
+        closed = max(dosed)
+    """
+    params = {"dt": 7, "start": start}
+    steps = (pd.Timestamp("2020-03-29") - pd.Timestamp(start)).days // 7
+    run = pb.Model(START + lines).simulate(population=people, steps=steps, params=params, record="last")
+    assert run.people["weeks"].tolist() == [33, 31]
+    assert run.people["since"].tolist() == [21, 7]
+    assert run.outcomes["is_late"].all()
+    assert run.people["dosed"].tolist() == pd.to_datetime(["2020-03-08", "2020-03-22"]).tolist()
+    due = pd.to_datetime(["2020-03-15", "2020-03-29"]).tolist()
+    assert run.people["due"].tolist() == run.wide()[f"last_{steps}"].tolist() == due
+    run.write(tmp_path / "panel.parquet")
+    for panel in run.panel, pd.read_parquet(tmp_path / "panel.parquet"):
+        assert panel.groupby("id")["last"].max().tolist() == due
+    run.plot(variables="due")
+
+
+def test_each_replicates_dates_stay_put_when_its_start_moves():
+    model = pb.Model(START + "due = 2020-04-01 + 0*id\nx ~ Normal(0, 1)")
+    people = model.simulate(n=1, people=True, params={"start": ["2020-02-01", "2020-03-05"]}).people
+    assert people["due"].eq(pd.Timestamp("2020-04-01")).all()
+
+
+def test_a_refit_at_another_start_moves_no_column_of_dates():
+    people = pd.DataFrame({"dosed": DAYS[5:25], "y": np.arange(20) + np.tile([-0.5, 0.5, 0.5, -0.5], 5)})
+    model = pb.Model(START + "given dosed\ny ~ Normal(? + ?*(dosed - start), ?)")
+    found = pb.fit(model, people).simulate(
+        params=("estimates", {"start": DAYS[2]}), replicates=400, people=True, seed=1
+    )
+    assert found.people["y"].mean() == pytest.approx(9.5, abs=0.03)  # over 5 standard errors
+
+
 def test_fit_matches_a_panel_by_date():
     start = "param start = 2020-03-03\n"
     lines = "given heat[date], dosed\ny[t] ~ Normal({}*(date >= dosed) + {}*heat[date] + {}*(weekday == 6), 1)"

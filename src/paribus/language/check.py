@@ -34,19 +34,26 @@ _MOST_TABLES_KEPT = 4
 class Natural:
     """A model's own lines, which are checked once for all the interventions on it."""
 
-    def __init__(self, statements: Sequence[Statement], functions: Collection[str]) -> None:
+    def __init__(
+        self, statements: Sequence[Statement], functions: Collection[str], dated_columns: frozenset[str] = frozenset()
+    ) -> None:
         self.lines, self.functions = [line for line in statements if not line.round], functions
-        self.calendar = calendar_of(self.lines)
+        self.calendar, self._dated_columns = calendar_of(self.lines, dated_columns), dated_columns
         self.declarations = declare(self._in_days(self.lines))
         self._checked: dict[object, tuple[System, dict[object, str]]] = {}
+        self._with_dates: Natural | None = None  # as the lines read once some columns are known to hold dates
 
     def is_of(self, statements: Sequence[Statement]) -> bool:
         return [id(line) for line in statements if not line.round] == [id(line) for line in self.lines]
 
     def system(self, statements: Sequence[Statement], columns: Mapping[str, Type] | None = None) -> System:
         """The system of these lines, with the replacements among `statements`."""
-        replacements = replacements_in_turn(self._in_days([x for x in statements if x.round]), self.declarations)
         columns = columns or {}
+        if (dated := frozenset(name for name, column in columns.items() if column.dated)) != self._dated_columns:
+            if not self._with_dates or self._with_dates._dated_columns != dated:
+                self._with_dates = Natural(self.lines, self.functions, dated)
+            return self._with_dates.system(statements, columns)
+        replacements = replacements_in_turn(self._in_days([x for x in statements if x.round]), self.declarations)
         system, hidden_names = self._without_replacements(columns)
         if not replacements:
             return system

@@ -13,7 +13,19 @@ from ..errors import ModelError, Span, suggest
 from .constants import literal
 from .nodes import Chain, Comparison, If, Level, Number, Operator
 from .tree import Expr, find, rewrite
-from .written import Assignment, Call, Date, Definition, GivenLine, Index, Name, ParamLine, Statement, TransitionLine
+from .written import (
+    Assignment,
+    Call,
+    Date,
+    Definition,
+    GivenLine,
+    Index,
+    Keyword,
+    Name,
+    ParamLine,
+    Statement,
+    TransitionLine,
+)
 
 __all__ = ["CALENDAR_NAMES", "NEEDS_START", "START_DATE", "Calendar", "calendar_of", "date_from"]
 
@@ -23,6 +35,11 @@ NEEDS_START = "Give step 0 its date, with a line such as `param start = 2020-03-
 
 _Line = TypeVar("_Line", bound=Statement)
 _MOST_DATES_IN_A_CHAIN = 20  # of variables that follow from each other
+_KEEP_DATES = {
+    *("minimum", "maximum", "clip", "floor", "ceil", "round"),
+    *("min", "max", "mean", "lag", "peak"),
+    *("Normal", "Uniform", "DiscreteUniform"),
+}
 _WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 _DATE = re.compile(r"([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})")
 
@@ -38,12 +55,12 @@ def date_from(text: str, *spans: Span) -> datetime.date | None:
         raise ModelError(f"There is no date {text}.", *spans, hint=hint) from None
 
 
-def calendar_of(lines: Sequence[Statement]) -> "Calendar | None":
+def calendar_of(lines: Sequence[Statement], dated_columns: Collection[str] = ()) -> "Calendar | None":
     """The calendar of a model's own lines, if they have a `param start` that is a date."""
     params = {line.name: line for line in lines if isinstance(line, ParamLine) and not line.round}
     if START_DATE not in params or not isinstance(origin := params[START_DATE].body, Date):
         return None
-    own, names = frozenset(line.name for line in lines).intersection(CALENDAR_NAMES), set[str]()
+    own, names = frozenset(line.name for line in lines).intersection(CALENDAR_NAMES), set(dated_columns)
     calendar = Calendar(origin.day, names=names, own_names=own)
     equations = [line for line in lines if isinstance(line, Assignment) and not line.round]
     for _ in range(_MOST_DATES_IN_A_CHAIN):
@@ -63,7 +80,7 @@ def calendar_of(lines: Sequence[Statement]) -> "Calendar | None":
 class Calendar:
     origin: datetime.date  # the `start` in the text
     params: Collection[str] = ()  # those that are dates
-    names: Collection[str] = ()  # those, and the variables whose equations give dates
+    names: Collection[str] = ()  # those, and the variables whose columns or equations give dates
     keys: Mapping[str, Sequence[bool]] = field(default_factory=dict)  # whether each key of a look-up table is a date
     own_names: Collection[str] = ()  # of `CALENDAR_NAMES`, those that the model defines for itself
 
@@ -138,7 +155,9 @@ class Calendar:
             case Chain((first, *rest), ("+" | "-", *_) as signs):
                 others = (self._net_dates(x) * (1 if sign == "+" else -1) for sign, x in zip(signs, rest, strict=True))
                 return self._net_dates(first) + sum(others)
-            case If() | Call("minimum" | "maximum" | "clip" | "floor" | "ceil" | "round"):
+            case If() | Keyword():
+                return max(map(self._net_dates, written.parts), default=0)
+            case Call(name) if name in _KEEP_DATES:
                 return max(map(self._net_dates, written.parts), default=0)
         return 0
 

@@ -61,7 +61,10 @@ def plot_series(
 def plot_distribution(values: "pd.Series[Any]", unit: str, ax: "Axes | None" = None) -> "Axes":
     """A histogram of numbers, or a bar for each of a few values."""
     ax = styled_axes(ax)
-    if values.dtype.kind == "f" or (values.dtype.kind == "i" and values.nunique() > _MOST_BARS):
+    if values.dtype.kind == "M":
+        ax.hist(values.dropna(), min(_BINS, max(values.nunique(), 1)), color=PALETTE[0])
+        ax.tick_params("x", labelrotation=30)
+    elif values.dtype.kind == "f" or (values.dtype.kind == "i" and values.nunique() > _MOST_BARS):
         edges = histogram(values)
         ax.hist(edges[:-1], edges, weights=counted(values, edges), color=PALETTE[0])
     else:

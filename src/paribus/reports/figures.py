@@ -79,7 +79,9 @@ def of_curves(runs: Sequence[Run], worlds: Sequence[str], system: System, origin
 def of_people(tables: Sequence[pd.DataFrame], worlds: Sequence[str], system: System) -> list[Figure]:
     """Without time, there are no curves: how each variable is spread. A caller's own columns are left out."""
     own = [each for each in system.visible if each.type.domain == PERSON and each.type.kind != Kind.REFERENCE]
-    names = [each.name for each in own if each.role != Role.GIVEN]
+    names = [
+        each.name for each in own if each.role != Role.GIVEN and each.name not in tables[0].select_dtypes("datetime")
+    ]
     caption = f"Each variable among {len(tables[0]):,} simulated people."
     return _some(caption, partial(people_panels, tables, worlds), names)
 

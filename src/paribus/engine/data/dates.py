@@ -14,7 +14,7 @@ from ...limits import MAX_STEPS
 from ...tables import find_column, holds_dates, require_column, require_numbers, row_name
 from ...tables.dates import as_dates
 
-__all__ = ["Timeline", "dated_column", "days_of", "params_in_days", "with_dates", "with_steps"]
+__all__ = ["Timeline", "dated_column", "days_of", "params_in_days", "people_with_dates", "with_dates", "with_steps"]
 
 _DAY = pd.Timedelta(days=1)
 _MOST_DAYS = 700_000  # from `start`, either way; a larger number is a date written as 20200323
@@ -77,8 +77,7 @@ class Timeline(NamedTuple):
     def dates(self, steps: Any) -> np.ndarray:
         """If `start` varies, the steps are of each replicate in turn."""
         starts = np.repeat(self.start, len(steps) // np.size(self.start))
-        seconds = np.rint((starts + np.asarray(steps) * self.dt) * 86_400).astype("timedelta64[s]")
-        return np.datetime64(self.origin, "us") + seconds
+        return _moments(self.origin, starts + np.asarray(steps) * self.dt)
 
     def added_to(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table of steps, with `date` after `t`."""
@@ -132,3 +131,24 @@ def with_dates(table: pd.DataFrame, system: System, params: Mapping[str, Any] | 
     """A table of steps, with their dates if the model has a calendar and no `date` of its own."""
     timeline = Timeline.of(system, params)
     return timeline.added_to(table) if timeline and "date" not in system.variables else table
+
+
+def people_with_dates(
+    table: pd.DataFrame, system: System, params: Mapping[str, Any], replicates: np.ndarray
+) -> pd.DataFrame:
+    """A table of people, or a panel in either form, with dates in place of days in each variable that holds one."""
+    if not (calendar := system.calendar) or not (timeline := Timeline.of(system, params)):
+        return table
+    start = timeline.start
+    if np.ndim(start) and "replicate" in table:
+        start = table["replicate"].map(dict(zip(replicates, np.ravel(start), strict=True))).to_numpy()
+    for column in map(str, table.select_dtypes("number")):
+        name = column if column in system.variables else column.rpartition("_")[0]  # `x_3` in a wide panel
+        if name in calendar.names:
+            days = table[column].to_numpy(np.float64, na_value=np.nan) + start
+            table[column] = _moments(calendar.origin, np.where(np.abs(days) <= _MOST_DAYS, days, np.nan))
+    return table
+
+
+def _moments(origin: datetime.date, days: np.ndarray) -> np.ndarray:
+    return np.datetime64(origin, "us") + np.rint(days * 86_400).astype("timedelta64[s]")

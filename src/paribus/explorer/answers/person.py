@@ -112,11 +112,11 @@ def _labelled(name: str, values: Values, system: System, setting: Setting) -> Va
     """A reference with ids as its levels, and a date with dates."""
     array, kind = values
     calendar, timeline = system.calendar, Timeline.of(system, setting.params)
-    if kind.kind != Kind.REFERENCE and not (calendar and (kind.dated or name in calendar.names)):
+    if kind.kind != Kind.REFERENCE and not (calendar and name in calendar.names):
         return values
     codes, distinct = pd.factorize(array.ravel() if kind.kind == Kind.REFERENCE else np.floor(array.ravel()))
     if calendar and timeline and kind.kind != Kind.REFERENCE:
-        levels = [calendar.shown(each + (0 if kind.dated else timeline.start)) for each in distinct]
+        levels = [calendar.shown(each + timeline.start) for each in distinct]
     else:
         levels = as_ids(distinct, setting.population)
     return Values(np.where(codes < 0, np.nan, codes).reshape(array.shape), Type(Kind.CATEGORY, levels=tuple(levels)))

@@ -12,6 +12,7 @@ from ...engine.data.dates import dated_column, params_in_days, with_steps
 from ...engine.data.population import Population
 from ...errors import DataError, ModelError, Span, listing, suggest
 from ...language import PERSON, Expr, Kind, Role, System, Type, Variable, check
+from ...language.dates import START_DATE
 from ...language.nodes import Draw, Summary, Transitions, Unknown, reads
 from ...language.tree import contains
 from ...model import Model
@@ -200,7 +201,7 @@ class Observed:
             row = int(wrong.argmax())
             message = f"{row_name(self.table, row)} of the data has {values[row]:g} for `{name}`, which is 1 or 0."
             raise DataError(message, variable.span, hint="Recode the column, or change the distribution.")
-        values = self.layout.arranged(values)
+        values = self.layout.arranged(values - self.params[START_DATE] if kind.dated else values)
         if self.layout.is_added is not None and variable.role == Role.VARYING:
             values = np.where(self.layout.is_added, np.nan, values)
         if self.layout.panel and variable.role != Role.VARYING:
