@@ -1,4 +1,4 @@
-"""How often each question's interval covers the truth, from a fit, a posterior and with rare outbreaks; what draws cost."""
+"""How often intervals cover the truth, from a fit, from a posterior and with rare outbreaks; and what draws cost."""
 
 import random
 from collections.abc import Iterator
