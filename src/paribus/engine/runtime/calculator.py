@@ -46,5 +46,6 @@ class Calculator:
             if column in self._used:
                 batch.view(column)[:, :rows] = values
         batch.start()
-        yield [batch.view(each)[:, :rows] for each in self._outputs]
+        views = {each: batch.view(each)[:, :rows] for each in self._outputs}
+        yield [views[each] for each in self._outputs]
         idle.append(batch)

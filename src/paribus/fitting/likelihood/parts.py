@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 
 from ...engine.ir.memory import Column
-from ...engine.runtime.calculator import Calculator
 from ...numerics.newton import Point
-from .derivatives import Derivatives, differentiate
-from .predictors import Predictor, RowFunction
+from .calculators import Calculators
+from .derivatives import Derivatives
+from .predictors import Predictor
 from .terms import Term
 
 __all__ = ["Part", "RowPart", "spread_over"]
@@ -87,22 +87,9 @@ class Part(ABC):
 
 
 def spread_over(size: int, count: int) -> np.ndarray:
-    """About `count` rising positions below `size`, in step with no period."""
-    return np.unique((np.arange(count) * _GOLDEN % 1 * size).astype(np.int64))
-
-
-class _Calculators:
-    """A row function's derivatives, each order planned when it is first needed."""
-
-    def __init__(self, function: RowFunction) -> None:
-        self._root, self._inputs = function.root, list(function.predictors)
-        self._made: dict[tuple[int, bool], tuple[Derivatives, Calculator]] = {}
-
-    def of(self, order: int, careful: bool = False) -> tuple[Derivatives, Calculator]:
-        if (order, careful) not in self._made:
-            value, first, second = found = differentiate(self._root, self._inputs, order, careful)
-            self._made[order, careful] = found, Calculator([value, *first.values(), *second.values()])
-        return self._made[order, careful]
+    """A position in each of `count` equal stretches below `size`, in step with no period."""
+    edges = np.arange(count + 1) * size // count
+    return edges[:-1] + (np.arange(count) * _GOLDEN % 1 * np.diff(edges)).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +102,7 @@ class RowPart(Part):
     predictors: Mapping[Column, Predictor]
     data: Mapping[Column, np.ndarray]
     weights: np.ndarray | None
-    _calculators: _Calculators
+    _calculators: Calculators
 
     @classmethod
     def of(cls, term: Term, keys: Sequence[int]) -> "RowPart":
@@ -125,7 +112,7 @@ class RowPart(Part):
             column: each._replace(places=np.searchsorted(keys, each.places))
             for column, each in function.predictors.items()
         }
-        return cls(term, term.rows, term.outcome, predictors, function.data, None, _Calculators(function))
+        return cls(term, term.rows, term.outcome, predictors, function.data, None, Calculators.of(function))
 
     @property
     def row_parts(self) -> "Sequence[RowPart]":
@@ -151,7 +138,9 @@ class RowPart(Part):
         """With the least and the greatest outcome too, which may be rare."""
         if self.size <= 2 * most:
             return self
-        return self.subset(np.union1d(spread_over(self.size, most), self._extremes))
+        spread = spread_over(self.size, most)
+        extremes = np.setdiff1d(self._extremes, spread[np.minimum(np.searchsorted(spread, self._extremes), most - 1)])
+        return self.subset(np.insert(spread, np.searchsorted(spread, extremes), extremes))
 
     @cached_property
     def _extremes(self) -> list[np.intp]:
@@ -169,7 +158,7 @@ class RowPart(Part):
         return replace(self, predictors=predictors)
 
     def log_densities(self, coefficients: np.ndarray) -> np.ndarray:
-        with self._derivatives(coefficients, 0, weighted=False) as found:
+        with self._derivatives(coefficients, 0) as found:
             return found.value.copy()
 
     def point(self, coefficients: np.ndarray) -> Point:
@@ -220,19 +209,18 @@ class RowPart(Part):
         return np.nan_to_num(total, posinf=0, neginf=0)
 
     @contextmanager
-    def _derivatives(
-        self, coefficients: np.ndarray, order: int, careful: bool = False, weighted: bool = True
-    ) -> Iterator[Derivatives]:
-        """By predictor, each as an array by set of coefficients and by row, which lasts until the block ends."""
-        nodes, calculator = self._calculators.of(order, careful)
+    def _derivatives(self, coefficients: np.ndarray, order: int, careful: bool = False) -> Iterator[Derivatives]:
+        """By predictor, and weighted unless the order is 0."""
         with np.errstate(all="ignore"):
-            inputs = {column: each.at(coefficients) for column, each in self.predictors.items()}
-            with calculator.results({**self.data, **inputs}, len(coefficients), self.size) as results:
-                if weighted and self.weights is not None:  # a row with no weight may be impossible
-                    results = [np.where(self.weights > 0, each * self.weights, 0.0) for each in results]
-                value, *slopes = results
-                first = dict(zip(nodes.first, slopes, strict=False))
-                yield Derivatives(value, first, dict(zip(nodes.second, slopes[len(first) :], strict=True)))
+            inputs = [*(each.at(coefficients) for each in self.predictors.values()), *self.data.values()]
+            with self._calculators.derivatives(inputs, len(coefficients), self.size, order, careful) as found:
+                if order and self.weights is not None:
+                    weightless = np.flatnonzero(self.weights == 0)  # such a row may be impossible
+                    arrays = [*found.first.values(), *found.second.values(), *[found.value] * (order > 1)]
+                    for each in {id(each): each for each in arrays}.values():  # equal results are one array
+                        each *= self.weights
+                        each[:, weightless] = 0
+                yield found
 
 
 def _summed(design: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -40,7 +40,9 @@ class Predictor(NamedTuple):
         return result + self.offset if np.ndim(self.offset) or self.offset else result
 
     def in_rows(self, rows: slice | np.ndarray) -> "Predictor":
-        design = self.design[:, rows] if self.design.shape[1] > 1 else self.design
+        design = self.design
+        if design.shape[1] > 1:
+            design = design[:, rows] if isinstance(rows, slice) else design.take(rows, axis=1)
         return Predictor(self.places, design, self.offset[rows] if np.ndim(self.offset) else self.offset)
 
 

@@ -157,9 +157,13 @@ class _Search:
         if sample is whole:
             return self._continued(found) if found.ending == Ending.STUCK else found
         if found.ending == Ending.MAXIMUM:
-            # With so many rows the likelihood is a parabola, and the step that is taken last leaves no error.
-            tolerance = 1e-7 * whole.size if _is_sharp(found, self._region) and not self.is_curve else None
-            if (result := ascend(whole, found.at, space, tolerance=tolerance)).ending == Ending.MAXIMUM:
+            near, tolerance = found.at, None
+            if _is_sharp(found, self._region) and not self.is_curve:
+                # With so many rows the likelihood is a parabola, and the step that is taken last leaves no error.
+                tolerance = 1e-7 * whole.size
+                if whole.size > 30 * sample.size:
+                    near = ascend(whole.sample(whole.size // len(whole.parts) // 8), near, space, tolerance=np.inf).at
+            if (result := ascend(whole, near, space, tolerance=tolerance)).ending == Ending.MAXIMUM:
                 return result
         return ascend(whole, found.at if self.is_curve else start, space)
 
