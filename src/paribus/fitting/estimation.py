@@ -1,6 +1,6 @@
 """Maximum likelihood for every `?` of a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +13,13 @@ from .data.observed import Observed
 from .likelihood.equations import Equation, Equations
 from .likelihood.objective import Objective
 from .likelihood.parts import RowPart
-from .likelihood.terms import Term, make_term
+from .likelihood.terms import Tally, Term, make_term
 from .missing import Blanks
 from .search.closed_forms import is_uniform
 from .search.maximum import Maximum, maximise
 from .unknowns import Unknown, find_unknowns, parameter_names, starting_values
 from .variance.bootstrap import bootstrap
-from .variance.sandwich import joint_root, model_scatter, sandwich
+from .variance.sandwich import Scatter, joint_root, model_scatter, sandwich, units_to_link
 
 __all__ = ["Estimation", "estimate"]
 
@@ -35,8 +35,8 @@ class Estimation(NamedTuple):
     precision: np.ndarray
     log_likelihood: float
     free: int  # coefficients, less constraints
-    terms: list[Term]
-    notes: Sequence[str] = ()
+    tallies: list[Tally]
+    notes: list[str]
 
 
 class _Set(NamedTuple):
@@ -46,39 +46,73 @@ class _Set(NamedTuple):
     groups: list[list[Equation]]
 
 
+_Fitted = tuple[list[Term], Maximum]
+
+
 def estimate(cohort: Cohort, threads: int = 1, progress: Progress | None = None, is_near: bool = False) -> Estimation:
     """If the problem's start `is_near` the maximum, no other is tried unless it fails."""
-    problem, observed = cohort.problem, cohort.observed
+    problem, equations = cohort.problem, Equations(cohort.observed)
     unknowns = find_unknowns(problem.model)
+    names = parameter_names(problem.model, list(unknowns.values()))
+    start = dict(zip(unknowns, starting_values(problem.start, list(unknowns.values()), names), strict=True))
+    sets, share = _sets(equations, unknowns), 0.05 if problem.bootstrap else 1.0
+    fitted: Iterable[_Fitted] = _each_set(cohort, sets, unknowns, start, threads, is_near, part_of(progress, 0, share))
+    notes = []
+    if problem.missing == "model":
+        blanks = Blanks(cohort, equations)
+        fitted, notes = _with_blanks(blanks, list(fitted), unknowns, threads), blanks.notes
+    linked, maxima, scatters, tallies = units_to_link(cohort.units, len(unknowns), len(sets)), [], [], []
+    for terms, maximum in fitted:
+        scatters.append(
+            sandwich(maximum, cohort.units, linked) if problem.errors == "sandwich" else model_scatter(maximum)
+        )
+        tallies += [each.tally() for each in terms]
+        maxima.append(maximum if problem.bootstrap else maximum.without_data())
+    estimates = _estimates(cohort, names, maxima, scatters, part_of(progress, share, 1))
+    return Estimation(
+        list(unknowns.values()),
+        estimates,
+        _in_order(maxima, [each.freedom for each in scatters]),
+        _in_order(maxima, [each.precision for each in maxima]),
+        sum(each.log_likelihood for each in maxima),
+        sum(each.root.shape[1] for each in maxima),
+        tallies,
+        notes,
+    )
+
+
+def _sets(equations: Equations, unknowns: Mapping[int, Unknown]) -> list[_Set]:
     if not unknowns:
         hint = "Write `?` for a number, as in `Normal(? + ?*age, ?)`."
         raise ModelError("The model has no `?` to estimate.", hint=hint)
-    names = parameter_names(problem.model, list(unknowns.values()))
-    start = dict(zip(unknowns, starting_values(problem.start, list(unknowns.values()), names), strict=True))
-    sets = _sharing_unknowns(equations := Equations(observed))
+    sets = _sharing_unknowns(equations)
     reached = set[int]().union(*(each.keys for each in sets))
     if stray := [each.span for key, each in unknowns.items() if key not in reached]:
         hint = "Only a `?` that a distribution or transition reads can be estimated. Give its variable one, with `~`."
         raise ModelError("Nothing in the data can bear on this `?`.", *stray, hint=hint)
-    _require_unselected(observed, [equation for each in sets for group in each.groups for equation in group])
-    fitted, share = list[tuple[list[Term], Maximum]](), 0.05 if problem.bootstrap else 1.0
-    for done, each in enumerate(sets, 1):
-        terms = [make_term(observed, group, cohort.censored, problem.missing != "error") for group in each.groups]
-        own = {key: unknowns[key] for key in sorted(each.keys)}
-        given = np.array([start[key] for key in own])
-        fitted.append(
-            (
-                terms,
-                maximise(observed, _objective(cohort, terms, own, threads), list(own.values()), given, is_near=is_near),
-            )
-        )
+    _require_unselected(equations.observed, [equation for each in sets for group in each.groups for equation in group])
+    return sets
+
+
+def _each_set(
+    cohort: Cohort,
+    sets: Sequence[_Set],
+    unknowns: Mapping[int, Unknown],
+    start: Mapping[int, float],
+    threads: int,
+    is_near: bool,
+    progress: Progress | None,
+) -> Iterator[_Fitted]:
+    """One at a time, so that only one set's columns need be in memory."""
+    observed, drop_missing, plans = cohort.observed, cohort.problem.missing != "error", set()
+    for done, (keys, groups) in enumerate(sets, 1):
+        terms = [make_term(observed, group, cohort.censored, drop_missing) for group in groups]
+        own = {key: unknowns[key] for key in sorted(keys)}
+        objective, given = _objective(cohort, terms, own, threads), np.array([start[key] for key in own])
+        plans |= {each.calculators for each in objective.row_parts}  # kept for later equations of the same shape
+        yield terms, maximise(observed, objective, list(own.values()), given, is_near=is_near)
         if progress:
-            progress(share * done / len(sets))
-    terms, maxima, notes = [term for each, _ in fitted for term in each], [each for _, each in fitted], list[str]()
-    if problem.missing == "model":
-        blanks = Blanks(cohort, equations)
-        maxima, notes = _with_blanks(blanks, fitted, unknowns, threads), blanks.notes
-    return _with_variance(cohort, unknowns, names, maxima, terms, part_of(progress, share, 1.0))._replace(notes=notes)
+            progress(done / len(sets))
 
 
 def _objective(cohort: Cohort, terms: Sequence[Term], unknowns: Mapping[int, Unknown], threads: int) -> Objective:
@@ -90,11 +124,11 @@ def _objective(cohort: Cohort, terms: Sequence[Term], unknowns: Mapping[int, Unk
 
 
 def _with_blanks(
-    blanks: Blanks, fitted: Sequence[tuple[list[Term], Maximum]], unknowns: Mapping[int, Unknown], threads: int
-) -> list[Maximum]:
-    """The maxima, with one in place of all that blanks bear on. The ends of a uniform distribution stay as seen."""
+    blanks: Blanks, fitted: Sequence[_Fitted], unknowns: Mapping[int, Unknown], threads: int
+) -> list[_Fitted]:
+    """With one maximum in place of all that blanks bear on. The ends of a uniform distribution stay as seen."""
     tied = {id(equation) for group in blanks.groups for equation in group}
-    apart, joined, keys = list[Maximum](), list[Term](), list[int]()
+    apart, joined, keys = list[_Fitted](), list[Term](), list[int]()
     for terms, maximum in fitted:
         is_summed = any(id(each.equations[0]) in tied for each in terms)
         for term in terms:
@@ -103,49 +137,45 @@ def _with_blanks(
             joined += terms
             keys += maximum.keys
         else:
-            apart.append(maximum)
+            apart.append((terms, maximum))
     estimates = {key: float(x) for _, each in fitted for key, x in zip(each.keys, each.estimates, strict=True)}
     together = {key: unknowns[key] for key in sorted(keys)}
-    return [*apart, blanks.maximum(joined, together, estimates, threads)] if joined else apart
+    return [(joined, blanks.maximum(joined, together, estimates, threads)), *apart] if joined else apart
 
 
-def _with_variance(
+def _estimates(
     cohort: Cohort,
-    unknowns: Mapping[int, Unknown],
     names: Sequence[str],
     maxima: Sequence[Maximum],
-    terms: list[Term],
+    scatters: Sequence[Scatter],
     progress: Progress | None,
-) -> Estimation:
-    problem, order = cohort.problem, np.argsort([key for each in maxima for key in each.keys])
-
-    def gathered(parts: Sequence[np.ndarray]) -> np.ndarray:
-        return np.concatenate(parts)[order]
-
-    scatters = [
-        sandwich(each, cohort.units) if problem.errors == "sandwich" else model_scatter(each) for each in maxima
-    ]
-    values, freedom = gathered([each.estimates for each in maxima]), gathered([each.freedom for each in scatters])
-    in_logs = gathered([np.broadcast_to(each.space.keep_sign, each.at.shape) for each in maxima])
-    in_logits = gathered([np.broadcast_to(each.space.shares, each.at.shape) for each in maxima])
+) -> Estimates:
+    problem, resampled = cohort.problem, None
     if problem.bootstrap:
-        resampled = bootstrap(maxima, scatters, cohort.units, problem.bootstrap, problem.seed, progress)[order]
-        slopes = gathered([each.space.slopes(each.at) for each in maxima])
+        resampled = _in_order(
+            maxima, [bootstrap(maxima, scatters, cohort.units, problem.bootstrap, problem.seed, progress)]
+        )
+        slopes = _in_order(maxima, [each.space.slopes(each.at) for each in maxima])
         departures = (resampled - resampled.mean(axis=1, keepdims=True)) * slopes[:, None]
         root = triangular(departures) / np.sqrt(problem.bootstrap - 1)
     else:
-        resampled, root = None, joint_root(maxima, scatters)[order]
-    typical = float(np.median(freedom[np.isfinite(freedom)])) if np.isfinite(freedom).any() else np.inf
-    limits = gathered([each.limits for each in maxima])
-    return Estimation(
-        list(unknowns.values()),
-        Estimates(tuple(names), values, root, limits, in_logs, in_logits, max(typical, _LEAST_FREEDOM), resampled),
-        freedom,
-        gathered([each.precision for each in maxima]),
-        sum(each.log_likelihood for each in maxima),
-        sum(each.root.shape[1] for each in maxima),
-        terms,
+        root = _in_order(maxima, [joint_root(maxima, scatters)])
+    finite = [freedom for each in scatters for freedom in each.freedom if freedom < np.inf]
+    return Estimates(
+        tuple(names),
+        _in_order(maxima, [each.estimates for each in maxima]),
+        root,
+        _in_order(maxima, [each.limits for each in maxima]),
+        in_logs=_in_order(maxima, [np.broadcast_to(each.space.keep_sign, each.at.shape) for each in maxima]),
+        in_logits=_in_order(maxima, [np.broadcast_to(each.space.shares, each.at.shape) for each in maxima]),
+        freedom=max(float(np.median(finite)), _LEAST_FREEDOM) if finite else np.inf,
+        resampled=resampled,
     )
+
+
+def _in_order(maxima: Sequence[Maximum], parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Rows for the maxima's coefficients, in the order of the text."""
+    return np.concatenate(parts)[np.argsort([key for each in maxima for key in each.keys])]
 
 
 def _sharing_unknowns(equations: Equations) -> list[_Set]:

@@ -19,7 +19,6 @@ from ..uncertainty.uncertain import Draws, Functions, Uncertain
 from ..validation import whole_number
 from .cohort import Cohort
 from .estimation import estimate
-from .likelihood.terms import Term
 from .problem import Problem
 from .unknowns import filled_in, find_unknowns, rounded
 
@@ -79,7 +78,7 @@ class Fit(Uncertain, Displayed):
         labels = {name: [getattr(each, name) for each in found.unknowns] for name in ("variable", "argument", "term")}
         estimates, (low, high) = found.estimates, found.estimates.intervals(found.freedom)
         numbers = {"estimate": estimates.values, "se": estimates.errors, "low": low, "high": high}
-        counts = [_counts(term) for term in found.terms]
+        counts = [each.counts for each in found.tallies]
         left_out = [
             f"`{row['equation']}` leaves out {count:,} row{'s' * (count > 1)} {why}."
             for name, why in _LEFT_OUT.items()
@@ -98,7 +97,7 @@ class Fit(Uncertain, Displayed):
             estimates,
             found.precision,
             {name: observed.params[name] for name in sorted(observed.params_read)},
-            layout.firsts[np.unique(layout.person[np.concatenate([term.dropped for term in found.terms])])],
+            layout.firsts[np.unique(layout.person[np.concatenate([each.dropped for each in found.tallies])])],
         )
 
     @cached_property
@@ -224,17 +223,6 @@ class Fit(Uncertain, Displayed):
         model = self._problem.model
         spans = [each.span for each in find_unknowns(model).values()]
         return filled_in(str(model), dict(zip(spans, words, strict=True))).rstrip()
-
-
-def _counts(term: Term) -> dict[str, Any]:
-    return {
-        "equation": term.label,
-        "rows": len(term.rows) + len(term.completed),
-        "censored": term.counts["censored"],
-        "intervened": term.counts["intervened"],
-        "missing": len(term.dropped) - len(term.completed),
-        "without_past": term.counts["without_past"],
-    }
 
 
 def _method_of(cohort: Cohort) -> str:

@@ -102,7 +102,7 @@ class RowPart(Part):
     predictors: Mapping[Column, Predictor]
     data: Mapping[Column, np.ndarray]
     weights: np.ndarray | None
-    _calculators: Calculators
+    calculators: Calculators
 
     @classmethod
     def of(cls, term: Term, keys: Sequence[int]) -> "RowPart":
@@ -131,7 +131,7 @@ class RowPart(Part):
             {column: each.in_rows(chosen) for column, each in self.predictors.items()},
             {column: each[chosen] for column, each in self.data.items()},
             None if self.weights is None else self.weights[chosen],
-            self._calculators,
+            self.calculators,
         )
 
     def sample(self, most: int) -> "RowPart":
@@ -213,7 +213,7 @@ class RowPart(Part):
         """By predictor, and weighted unless the order is 0."""
         with np.errstate(all="ignore"):
             inputs = [*(each.at(coefficients) for each in self.predictors.values()), *self.data.values()]
-            with self._calculators.derivatives(inputs, len(coefficients), self.size, order, careful) as found:
+            with self.calculators.derivatives(inputs, len(coefficients), self.size, order, careful) as found:
                 if order and self.weights is not None:
                     weightless = np.flatnonzero(self.weights == 0)  # such a row may be impossible
                     arrays = [*found.first.values(), *found.second.values(), *[found.value] * (order > 1)]

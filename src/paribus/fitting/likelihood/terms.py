@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,16 @@ from .equations import Equation, Moment, few_values, rows_explained
 from .predictors import Predictor, RowFunction, as_row_function
 from .transitions import transition_log_probability
 
-__all__ = ["NoRowsError", "Term", "make_term", "term_of_defined_rows"]
+__all__ = ["NoRowsError", "Tally", "Term", "make_term", "term_of_defined_rows"]
 
 _MOST_COMBINATIONS = 256
+
+
+class Tally(NamedTuple):
+    """A term's row in `Fit.equations`, and the data's rows that it dropped."""
+
+    counts: dict[str, Any]
+    dropped: np.ndarray
 
 
 @dataclass(eq=False)
@@ -68,6 +76,18 @@ class Term:
         """Its right side, if that is one draw."""
         first, *others = self.equations
         return first.expr if isinstance(first.expr, Draw) and not others else None
+
+    def tally(self) -> Tally:
+        dropped = np.setdiff1d(self.dropped, self.completed) if len(self.completed) else self.dropped
+        counts = {
+            "equation": self.label,
+            "rows": len(self.rows) + len(self.completed),
+            "censored": self.counts["censored"],
+            "intervened": self.counts["intervened"],
+            "missing": len(dropped),
+            "without_past": self.counts["without_past"],
+        }
+        return Tally(counts, dropped)
 
 
 class NoRowsError(DataError):

@@ -44,6 +44,9 @@ class Maximum(NamedTuple):
     def estimates(self) -> np.ndarray:
         return self.basis @ self.at
 
+    def without_data(self) -> "Maximum":
+        return self._replace(objective=Objective([], self.objective.width))
+
 
 def maximise(
     observed: Observed, objective: Objective, unknowns: Sequence[Unknown], given: np.ndarray, *, is_near: bool = False

@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.units import Units
-from ..likelihood.parts import Part, RowPart, spread_over
+from ..likelihood.parts import RowPart, spread_over
 from ..search.closed_forms import is_uniform
 from ..search.maximum import Maximum
 
-__all__ = ["Scatter", "joint_root", "model_scatter", "sandwich", "square_root"]
+__all__ = ["Scatter", "joint_root", "model_scatter", "sandwich", "square_root", "units_to_link"]
 
-_UNITS_TO_LINK = 10_000  # on which the correlation between separately fitted equations is measured
-_MOST_LINKED = 200  # coefficients; with more, such equations count as independent
+_UNITS_TO_LINK = 10_000
+_MOST_LINKED = 200  # coefficients; with more, separately fitted equations count as independent
 _PLENTY = 500  # units for each coefficient, past which leverage matters only if a few units dominate
 _HEAVY, _MOST_HEAVY = 0.1, 300  # a unit with more leverage is stretched in each direction by its own amount
 _MOST_LEVERAGE, _ALONE = 0.9, 0.999
@@ -34,7 +34,7 @@ class Scatter(NamedTuple):
         variance: Of the estimates.
         uncorrected: The same, with no allowance for leverage.
         freedom: Of each coefficient's standard error.
-        scores: Those of some units, the same for all maxima; or None if it is not linked to the others.
+        scores: Those of the `units_to_link`; or None if the units do not bear on its variance.
     """
 
     variance: np.ndarray
@@ -49,18 +49,25 @@ def model_scatter(maximum: Maximum) -> Scatter:
     return Scatter(identity, identity, np.full(len(maximum.keys), np.inf))
 
 
-def sandwich(maximum: Maximum, units: Units) -> Scatter:
+def units_to_link(units: Units, coefficients: int, sets: int) -> np.ndarray:
+    """Those whose scores will show how the estimates of separately fitted equations go together."""
+    if sets == 1 or coefficients > _MOST_LINKED:
+        return np.zeros(0, np.int64)
+    return spread_over(units.size, _UNITS_TO_LINK) if units.size > 2 * _UNITS_TO_LINK else np.arange(units.size)
+
+
+def sandwich(maximum: Maximum, units: Units, linked: np.ndarray) -> Scatter:
     objective = maximum.objective
     if is_uniform(objective):  # its ends are not where a score is zero
         return model_scatter(maximum)
-    if units.of_row is None and len(objective.parts) == 1 and (found := _of_many_rows(maximum, units)):
+    if units.of_row is None and len(objective.parts) == 1 and (found := _of_many_rows(maximum, linked)):
         return found
-    rows_in = sum(np.bincount(units.of(_rows_that_count(part)), minlength=units.size) for part in objective.parts)
+    rows_in = sum(np.bincount(units.of(part.rows), minlength=units.size) for part in objective.parts)
     present = np.count_nonzero(rows_in)
     if present < 2 and units.of_row is not None:  # such as one series for the whole population
-        return sandwich(maximum, Units(None, len(units.of_row), "row"))._replace(scores=None)
+        return sandwich(maximum, Units(None, len(units.of_row), "row"), linked[:0])._replace(scores=None)
     scores = _summed_scores(maximum, units)
-    uncorrected, linked = scores @ scores.T, _linked(units)
+    uncorrected = scores @ scores.T
     if present > _PLENTY * len(scores) and _is_even(np.square(scores).max(axis=1), 0.01, uncorrected):
         return Scatter(uncorrected, uncorrected, np.full(len(maximum.keys), present - 1.0), scores[:, linked])
     unseen, freedom = _stretch(maximum, units, scores, np.asarray(rows_in))
@@ -75,8 +82,8 @@ def joint_root(maxima: Sequence[Maximum], scatters: Sequence[Scatter]) -> np.nda
     for at, (maximum, scatter) in enumerate(zip(maxima, scatters, strict=True)):
         own = maximum.basis @ maximum.root @ square_root(scatter.variance)
         root[heights[at] : heights[at + 1], edges[at] : edges[at + 1]] = own
-    linked = {at: each.scores for at, each in enumerate(scatters) if each.scores is not None}
-    if len(linked) < 2 or edges[-1] > _MOST_LINKED:
+    linked = {at: each.scores for at, each in enumerate(scatters) if each.scores is not None and each.scores.size}
+    if len(linked) < 2:
         return root
     standard = np.zeros((edges[-1], max(each.shape[1] for each in linked.values())))
     for at, scores in linked.items():
@@ -94,7 +101,7 @@ def square_root(matrix: np.ndarray, inverse: bool = False) -> np.ndarray:
     return vectors[:, kept] * values[kept] ** (-0.5 if inverse else 0.5) @ vectors[:, kept].T
 
 
-def _of_many_rows(maximum: Maximum, units: Units) -> Scatter | None:
+def _of_many_rows(maximum: Maximum, linked: np.ndarray) -> Scatter | None:
     """Without keeping each row's scores. None if there are few rows, or signs that a few of them dominate."""
     objective, root, (part,) = maximum.objective, maximum.root, maximum.objective.parts
     if not isinstance(part, RowPart) or len(part.chunks) < 4 or part.size < _PLENTY * objective.width:
@@ -105,7 +112,6 @@ def _of_many_rows(maximum: Maximum, units: Units) -> Scatter | None:
     variance, most = by_chunk.sum(axis=0), np.diagonal(by_chunk, axis1=1, axis2=2).max(axis=0)
     if not _is_even(most, 1.5 / len(by_chunk), variance):
         return None
-    linked = _linked(units)
     places = np.minimum(np.searchsorted(part.rows, linked), part.size - 1)
     is_ours, scores = part.rows[places] == linked, np.zeros((len(variance), len(linked)))
     if is_ours.any():
@@ -120,14 +126,6 @@ def _products(scores: np.ndarray) -> np.ndarray:
 def _is_even(greatest: np.ndarray, share: float, variance: np.ndarray) -> bool:
     """Whether no piece holds more than a share of the variance, and none has vanished, as a lone row's would."""
     return bool((greatest < share * np.diag(variance)).all() and np.linalg.eigvalsh(variance)[0] > 0.01)
-
-
-def _linked(units: Units) -> np.ndarray:
-    return spread_over(units.size, _UNITS_TO_LINK) if units.size > 2 * _UNITS_TO_LINK else np.arange(units.size)
-
-
-def _rows_that_count(part: Part) -> np.ndarray:
-    return part.rows if part.weights is None else part.rows[part.weights > 0]
 
 
 def _summed_scores(maximum: Maximum, units: Units) -> np.ndarray:
