@@ -119,3 +119,39 @@ bill ~ Normal(cost, 1)
     assert slopes.term.to_dict() == {"stay": "log(cost)", "ill": "log(cost)", "bill": "cost"}
     assert (abs(slopes.estimate[["stay", "ill", "bill"]] - [0.8, 2, 1]) < 5 * slopes.se[["stay", "ill", "bill"]]).all()
     assert fitted.equations.set_index("equation").loc["ill", "missing"] == 10
+
+
+def effect_of_a(dag, data):
+    found = pb.effect(pb.fit(pb.Dag(dag), data), "y", "a = 1", "a = 0", n=5000, seed=1)
+    return found.estimate, np.hypot(found.parameter_se, found.mcse)
+
+
+def test_a_lognormal_is_passed_over_if_its_spread_differs_by_parent():
+    rng = np.random.default_rng(1)
+    a = rng.integers(0, 2, 5000)
+    spread = np.where(a, 0.5, 1)
+    data = pd.DataFrame({"a": a, "y": rng.lognormal(7 - spread**2 / 2, spread)})
+    estimate, _ = effect_of_a("a -> y", data)
+    assert estimate == pytest.approx(np.diff(data.groupby("a").y.mean())[0], abs=5)
+    assert "LogNormal would miss its means" in repr(pb.fit(pb.Dag("a -> y"), data))
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_uniform_is_passed_over_if_its_values_lean(whole):
+    y = 100 * np.random.default_rng(1).random(5000) ** 0.85 - 50 * (not whole)
+    data = {"y": y.round() if whole else y}
+    simulated = pb.fit(pb.Dag("dag { y }"), data).model.simulate(n=100_000, seed=1).people.y
+    assert simulated.mean() == pytest.approx(data["y"].mean(), abs=SIGMAS * simulated.sem())
+
+
+@pytest.mark.parametrize("kind", ["category", "codes", "step"])
+def test_a_confounder_whose_effect_is_no_line_is_adjusted_for(kind):
+    rng = np.random.default_rng(1)
+    site = rng.integers(1, 13, 6000) if kind != "step" else rng.normal(size=6000)
+    level = np.tanh(2 * site) if kind == "step" else np.array([1, -1, 1, -1, -1, 1, 1, -1, 1, -1, -1, 1])[site - 1]
+    data = {"site": pd.Categorical(site) if kind == "category" else site, "a": rng.binomial(1, 0.5 + 0.3 * level)}
+    data["y"] = rng.normal(2 * level)
+    estimate, error = effect_of_a("site -> {a y}; a -> y", data)
+    assert abs(estimate) < SIGMAS * error < 0.2
+    if kind == "category":
+        assert "(site == 12)" in str(pb.fit(pb.Dag("site -> y"), data).model)

@@ -480,3 +480,13 @@ def test_an_intercept_for_a_wanted_prevalence():
         solve_intercept(model, "ill", 10, seed=1, replicates=2)
     with pytest.raises(pb.ModelError, match="jumps"):
         solve_intercept(pb.Model("ill = ? > 0.2"), "ill", 0.5, seed=1, replicates=2)
+
+
+def test_duration_counts_a_missing_value_as_the_engine_does_unless_it_is_only_unseen():
+    text = "on[t] ~ Bernoulli(0.5)\ndose[t] = 1 if on[t] else missing\n"
+    text += "long[t] = duration(dose[t])\nsince[t] = duration(on[t])"
+    panel = pb.Model(text).simulate(n=30, steps=8, seed=1, record=["on", "long"]).panel
+    data = panel.drop(columns="long")
+    np.testing.assert_array_equal(Observed(pb.Model(text), data).values("long"), panel.long)
+    since = Observed(pb.Model(text), data.assign(on=data.on.where(data.t != 4))).values("since")
+    assert np.isnan(since[data.t.isin([4, 5])]).all()

@@ -7,12 +7,11 @@ repeated once for each way to complete them, so lags, running summaries and tran
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import DataError, ModelError
+from ..errors import DataError, ModelError, listing
 from ..language import PERSON, Expr, Role
 from ..language.nodes import AcrossPeople, Draw, Read, reads
 from ..language.system import reachable
@@ -26,15 +25,16 @@ from .likelihood.marginal import MarginalPart, ranges
 from .likelihood.objective import Objective
 from .likelihood.parts import RowPart
 from .likelihood.quadrature import MOST_DIMENSIONS, Quadrature
-from .likelihood.terms import NoRowsError, Term, make_term, term_of_defined_rows
+from .likelihood.terms import Term, make_term, term_of_defined_rows
 from .search.maximum import Maximum, maximise
 from .unknowns import Unknown
 
 __all__ = ["Blanks"]
 
 _MOST_COMPLETIONS = 2**14  # of one person
-_MOST_MOVES, _SETTLED = 12, 0.2  # of the nodes at one set of coefficients, in their standard deviations
-_MOST_ROUNDS, _UNCHANGED = 6, 0.05  # of fitting and moving the nodes, in standard errors
+_MOST_MOVES, _SETTLED = 12, 0.25  # of the nodes at one set of coefficients, in their standard deviations
+_NEGLIGIBLE = 7.0  # in the log of the share of a person's likelihood
+_MOST_ROUNDS, _UNCHANGED = 10, 0.05  # of fitting and moving the nodes, in standard errors
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Blanks:
 
     def require_harmless(self, term: Term, is_summed: bool) -> None:
         """A term may drop only rows whose own value is blank, or that are completed elsewhere."""
-        rows = term.dropped[_is_seen(self._observed, term, term.dropped)]
+        rows = term.dropped[_is_seen(self._observed, term.equations, term.dropped)]
         if len(rows := rows[self._is_complete[self._observed.layout.person[rows]]] if is_summed else rows):
             self._refuse(term.equations, rows)
 
@@ -106,7 +106,7 @@ class Blanks:
         for _ in range(_MOST_ROUNDS):
             for _ in range(_MOST_MOVES):
                 part, used = self._completed(patterns, groups, keys, fixed)
-                if _moved(patterns, part, at) < _SETTLED:
+                if (distance := _moved(patterns, part, at)) < _SETTLED:
                     break
             objective = Objective([*complete, self._cohort.weighted(part)], len(keys), threads)
             found = maximise(observed, objective, list(unknowns.values()), at, is_near=True)
@@ -114,6 +114,13 @@ class Blanks:
             errors = np.linalg.norm(found.basis @ found.root, axis=1)
             if not any(each.scales for each in patterns) or (change <= _UNCHANGED * errors).all():
                 break
+        if distance > 4 * _SETTLED or (
+            any(each.scales for each in patterns) and (change > 4 * _UNCHANGED * errors).any()
+        ):
+            raise DataError(
+                f"The integral over the blanks of {listing(self.rows)} did not settle.",
+                hint="They may have several likely values far apart. Simplify the equations that read them.",
+            )
         for term, rows in zip(terms, used, strict=False):
             term.completed = np.intersect1d(term.dropped, rows)
         return found
@@ -188,14 +195,12 @@ class Blanks:
         inner.fixed = fixed
         parts, used = [], []
         for group in groups:
-            used.append(rows[:0])
-            with suppress(NoRowsError):
-                term = term_of_defined_rows(inner, group, self._cohort.censored)
-                log_weights[inner.layout.person[term.dropped[_is_seen(inner, term, term.dropped)]]] = -np.inf
-                if (lost := np.maximum.reduceat(log_weights, edges[:-1]) == -np.inf).any():
-                    self._refuse(group, np.flatnonzero(np.isin(layout.person, people[lost])))
-                parts.append(RowPart.of(term, keys))
-                used[-1] = rows[term.rows]
+            term, dropped = term_of_defined_rows(inner, group, self._cohort.censored)
+            log_weights[inner.layout.person[dropped[_is_seen(inner, group, dropped)]]] = -np.inf
+            if (lost := np.maximum.reduceat(log_weights, edges[:-1]) == -np.inf).any():
+                self._refuse(group, np.flatnonzero(np.isin(layout.person, people[lost])))
+            parts += [RowPart.of(term, keys)] if term else []
+            used.append(rows[term.rows] if term else rows[:0])
         completions = [inner.layout.person[each.rows] for each in parts]
         return MarginalPart(layout.firsts[people], edges, log_weights, parts, completions), used
 
@@ -224,9 +229,9 @@ class Blanks:
         make_term(self._observed, group, self._cohort.censored, drop_missing=False, among=rows)
 
 
-def _is_seen(observed: Observed, term: Term, rows: np.ndarray) -> np.ndarray:
-    """Whether each row has a value that the term explains."""
-    names = [each.variable.name for each in term.equations if each.variable.name not in observed.system.latent]
+def _is_seen(observed: Observed, group: Sequence[Equation], rows: np.ndarray) -> np.ndarray:
+    """Whether each row has a value that the equations explain."""
+    names = [each.variable.name for each in group if each.variable.name not in observed.system.latent]
     seen = [np.ones(len(rows)) if name in observed.absent else observed.values(name)[rows] for name in names]
     return ~np.isnan(np.fmax.reduce(seen or [np.ones(len(rows))]))
 
@@ -235,10 +240,12 @@ def _moved(patterns: Sequence[_Pattern], part: MarginalPart, coefficients: np.nd
     """Move each pattern's nodes to the posterior, and return how far the farthest few went."""
     if not any(each.scales for each in patterns):
         return 0.0
-    shares, done, moves = np.concatenate([each.posterior(coefficients)[1] for each in part.chunks]), 0, []
-    for pattern in patterns:
-        own = shares[done : done + len(pattern.people) * pattern.completions]
-        own, done = own.reshape(len(pattern.people) * len(pattern.choices), -1), done + len(own)
-        pattern.quadrature, distances = pattern.quadrature.moved(own)
-        moves.append((distances * own.sum(axis=1)).reshape(len(pattern.people), -1).sum(axis=1))
+    logs = np.concatenate([each.log_terms(coefficients) for each in part.chunks])
+    moves, edges = [], np.cumsum([len(each.people) * each.completions for each in patterns])
+    for pattern, own in zip(patterns, np.split(logs, edges[:-1]), strict=True):
+        own = own.reshape(len(pattern.people), len(pattern.choices), -1)
+        pattern.quadrature, distances = pattern.quadrature.moved(own.reshape(-1, own.shape[2]))
+        tops = own.max(axis=2)
+        matters = tops > tops.max(axis=1, keepdims=True) - _NEGLIGIBLE
+        moves.append((distances.reshape(tops.shape) * matters).max(axis=1))
     return float(np.quantile(np.concatenate(moves), 0.99))

@@ -18,7 +18,7 @@ from ..language.nodes import AcrossPeople, Read
 from ..language.tree import find
 from ..model import Model
 from .cohort import Cohort
-from .data.observed import Observed, is_random
+from .data.observed import Observed
 from .likelihood.equations import Equation, Equations, rows_explained
 from .likelihood.parts import spread_over
 from .unknowns import find_unknowns
@@ -84,6 +84,8 @@ class Support:
                     own = own[spread_over(len(own), _ROWS_OF_DATA)] if len(own) > 2 * _ROWS_OF_DATA else own
                     self._ranges[number] = _Ranges(_features(self._observed, self._observed, own, parents)[0])
                 outside, chance = self._ranges[number].outside(after[0], differs)
+                is_number = ~self._ranges[number].has_two_values[:, None]  # whose own equation may stray as far
+                chance += self._ranges[number].outside(before[0], differs & is_number)[0].any(axis=0).mean()
                 if (share := float(outside.any(axis=0).mean())) > _LEAST_SHARE + chance:
                     labels = dict.fromkeys(np.array(after[1])[outside.mean(axis=1) > share / len(outside) / 2].tolist())
                     found[equation.label] = share, list(labels)
@@ -98,14 +100,14 @@ class _Ranges:
         self._centre, self._scale = data.mean(axis=1, keepdims=True), data.std(axis=1, keepdims=True) + 1e-300
         standard = (data - self._centre) / self._scale
         self._precision = np.linalg.inv(standard @ standard.T / data.shape[1] + 1e-6 * np.eye(len(data)))
-        self._has_two_values = ((data == 0) | (data == 1)).all(axis=1)
+        self.has_two_values = ((data == 0) | (data == 1)).all(axis=1)
 
     def outside(self, features: np.ndarray, changed: np.ndarray) -> tuple[np.ndarray, float]:
         """Which changed values are outside the data, and the share of rows in which some would be by chance."""
         outside, chance, data = np.zeros(features.shape, bool), 0.0, self._data
         for at in np.flatnonzero(changed.any(axis=1)).tolist():
-            has_levels = self._has_two_values[at] and np.isin(features[at][changed[at]], (0, 1)).all()
-            shown = ~self._has_two_values if has_levels else np.arange(len(data)) == at
+            has_levels = self.has_two_values[at] and np.isin(features[at][changed[at]], (0, 1)).all()
+            shown = ~self.has_two_values if has_levels else np.arange(len(data)) == at
             ours, theirs = (np.vstack([each[shown], self._residual(each, at)]) for each in (features, data))
             for level in (0, 1) if has_levels else (None,):
                 rows = changed[at] & (level is None or features[at] == level)
@@ -148,7 +150,7 @@ def _options(setting: Setting) -> Options | None:
 
 
 def _simulated(model: Model, options: Options) -> Observed:
-    recorded = [each.name for each in model.system.visible if each.role == Role.VARYING and is_random(each)]
+    recorded = [each.name for each in model.system.visible if each.role == Role.VARYING]
     options = options | Options(params={x: each for x, each in options["params"].items() if x in model.params})
     run = model.simulate(record=recorded, people=True, **options)
     return Observed(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..distributions import DISTRIBUTIONS
 from ..errors import ModelError, Span, suggest
 from ..language import Expr, nodes
+from ..language.typography import plain
 from ..language.written import Assignment, Call, Definition, Items, Keyword, TransitionLine
 from ..model import Model
 
@@ -29,9 +30,10 @@ class Unknown(NamedTuple):
 
 
 def as_one_text(model: Model) -> Model:
-    """The model with all its lines in one source, so that a position names a `?`."""
+    """The model whose text is the one source of all its lines, so that a position names a `?`."""
     sources = {line.span.source for line in model.statements}
-    return model if len(sources) == 1 else Model(str(model), model.functions)
+    is_one = len(sources) == 1 and sources.pop().text == str(model)
+    return model if is_one else Model(plain(str(model)), model.functions)
 
 
 def find_unknowns(model: Model) -> dict[int, Unknown]:

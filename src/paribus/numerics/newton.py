@@ -69,13 +69,17 @@ class Space(NamedTuple):
         """Of each coordinate, against the one that steps are taken in."""
         return np.where(self.shares, at * (1 - at), np.where(self.keep_sign, at, 1.0))
 
+    def bends(self, at: np.ndarray) -> np.ndarray:
+        """The second derivatives that go with `slopes`, over those slopes."""
+        return np.where(self.shares, 1 - 2 * at, self.keep_sign)
+
     def local(self, at: np.ndarray, point: Point) -> Point:
         """The derivatives in the coordinates that steps are taken in."""
         if callable(point.information) or not np.any(self.bounded):
             return point
         slopes = self.slopes(at)
         gradient = point.gradient * slopes
-        bends = gradient * np.where(self.shares, 1 - 2 * at, self.keep_sign)
+        bends = gradient * self.bends(at)
         return Point(point.value, gradient, point.information * slopes * slopes[:, None] - np.diag(bends))
 
     def step_between(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:

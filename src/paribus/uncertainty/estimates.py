@@ -49,7 +49,8 @@ class Estimates:
         if self.resampled is None:
             steps = np.outer([-1, 1], margin(self.errors / self.space.slopes(self.values), freedom))
         else:
-            steps = np.quantile(self.resampled, [0.025, 0.975], axis=1) * margin(1, freedom) / margin(1, np.inf)
+            steps = np.quantile(self.resampled, [0.025, 0.975], axis=1, method="weibull")
+            steps *= margin(1, freedom) / margin(1, np.inf)
         return np.clip(self.space.moved(self.values, steps), *self.limits.T)
 
     def draws(self, count: int, rng: np.random.Generator, balanced: bool = False) -> np.ndarray:

@@ -20,6 +20,7 @@ from ..errors import ModelError, Source, Span, listing
 from ..language import Expr
 from ..language.nodes import Number, Unknown
 from ..language.tree import walk
+from ..language.typography import plain
 from ..language.written import Definition, TransitionLine
 from ..model import Model
 from .estimates import Estimates, triangular
@@ -81,7 +82,7 @@ class FittedText(Uncertain):
 
     @classmethod
     def _read(cls, model: Model) -> FittedText | None:
-        text = str(model)
+        text = plain(str(model))
         if not (blocks := [_read_block(text, each) for each in _BLOCK.finditer(text)]):
             return None
         spans = {place: node.span for place, node in _numbers_of(Model(text, model.functions))}
@@ -163,10 +164,10 @@ def _read_block(text: str, block: re.Match[str]) -> tuple[Estimates, list[_Place
     size, places = len(lines), list[_Place]()
     values, root, limits = np.zeros(size), np.zeros((size, size)), np.tile([-np.inf, np.inf], (size, 1))
     scales, at = [""] * size, -1
+    if len(header) > 1 and header[1].isdecimal() and int(header[1]) > FORMAT_VERSION:
+        message = f"The uncertainty has format {header[1]}, and this Paribus reads up to {FORMAT_VERSION}."
+        raise ModelError(message, hint="Upgrade Paribus.")
     try:
-        if int(header[1]) > FORMAT_VERSION:
-            message = f"The uncertainty has format {header[1]}, and this Paribus reads up to {FORMAT_VERSION}."
-            raise ModelError(message, hint="Upgrade Paribus.")
         freedom, *held = ((name, float(value)) for name, value in (each.split("=") for each in header[2:]))
         for at, words in enumerate(lines):
             (name, where, number, *scale), cells = words[: words.index(":")], words[words.index(":") + 1 :]

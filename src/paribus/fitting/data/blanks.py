@@ -10,7 +10,7 @@ from ...distributions.lifetimes import Lifetime
 from ...errors import DataError, ModelError
 from ...language import PERSON, Kind, Role, Variable
 from ...language.constants import literal
-from ...language.nodes import Draw, Missing, branches
+from ...language.nodes import Draw, Missing, Transitions, branches
 from ...language.system import reachable
 from ...language.tree import contains, find
 from .observed import Observed, is_random
@@ -62,7 +62,7 @@ def blank_rows(observed: Observed, but: Collection[str]) -> dict[str, np.ndarray
     drawn = [x for x in observed.variables.values() if is_random(x) and x.name not in observed.absent]
     children: dict[str, list[str]] = {name: [] for name in observed.variables}
     for variable in observed.variables.values():
-        for parent in variable.parents:
+        for parent in [*variable.parents, *[variable.name] * isinstance(variable.step, Transitions)]:
             children[parent].append(variable.name)
     last_seen = {each.name: _last_seen(observed, each) for each in drawn}
     for variable in drawn:

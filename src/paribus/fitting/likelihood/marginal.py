@@ -42,13 +42,18 @@ class MarginalPart(Part):
     def rows_at_once(self) -> int:
         return max(_ROWS_AT_ONCE * self.size // max(len(self.log_weights), *(each.size for each in self.parts)), 1)
 
-    def posterior(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each case's log likelihood, and each completion's share of its case's."""
-        joint = self.log_weights.copy()
+    def log_terms(self, coefficients: np.ndarray) -> np.ndarray:
+        """The log of each completion's term in its case's likelihood."""
+        total = self.log_weights.copy()
         with np.errstate(all="ignore"):
             for part, completions in zip(self.parts, self.completions, strict=True):
-                joint += np.bincount(completions, part.log_densities(coefficients[None])[0], len(joint))
-            joint[np.isnan(joint)] = -np.inf
+                total += np.bincount(completions, part.log_densities(coefficients[None])[0], len(total))
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def posterior(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's log likelihood, and each completion's share of its case's."""
+        joint = self.log_terms(coefficients)
+        with np.errstate(all="ignore"):
             top = np.nan_to_num(np.maximum.reduceat(joint, self.edges[:-1]))
             shares = np.exp(joint - top[self._cases])
             totals = np.add.reduceat(shares, self.edges[:-1])

@@ -23,7 +23,7 @@ from .equations import Equation, Moment, few_values, rows_explained
 from .predictors import Predictor, RowFunction, as_row_function
 from .transitions import transition_log_probability
 
-__all__ = ["NoRowsError", "Tally", "Term", "make_term", "term_of_defined_rows"]
+__all__ = ["Tally", "Term", "make_term", "term_of_defined_rows"]
 
 _MOST_COMBINATIONS = 256
 
@@ -90,10 +90,6 @@ class Term:
         return Tally(counts, dropped)
 
 
-class NoRowsError(DataError):
-    """No row of the data is left for an equation to explain."""
-
-
 def make_term(
     observed: Observed,
     group: Sequence[Equation],
@@ -106,23 +102,25 @@ def make_term(
     tracing = _Tracing(observed, group, rows if among is None else np.intersect1d(rows, among), censored)
     term = tracing.term()
     if term.function.undefined is not False:
-        _require_droppable(term, tracing.scope, drop_missing)
-        term = _without_undefined(observed, term, censored)
+        wrong, rows = np.broadcast_to(term.function.undefined, term.rows.shape), term.rows
+        _require_droppable(term, tracing.scope, wrong, drop_missing)
+        term = _Tracing(observed, group, rows[~wrong], censored).term()
+        term.dropped = rows[wrong]
     term.counts += left_out
     return term
 
 
-def term_of_defined_rows(observed: Observed, group: Sequence[Equation], censored: Mapping[str, Expr]) -> Term:
-    """The same, but with no error for a row that is dropped, whatever the reason."""
-    term = _Tracing(observed, group, rows_explained(observed, group)[0], censored).term()
-    return term if term.function.undefined is False else _without_undefined(observed, term, censored)
-
-
-def _without_undefined(observed: Observed, term: Term, censored: Mapping[str, Expr]) -> Term:
-    wrong = np.broadcast_to(term.function.undefined, term.rows.shape)
-    rest = _Tracing(observed, term.equations, term.rows[~wrong], censored).term()
-    rest.dropped = term.rows[wrong]
-    return rest
+def term_of_defined_rows(
+    observed: Observed, group: Sequence[Equation], censored: Mapping[str, Expr]
+) -> tuple[Term | None, np.ndarray]:
+    """With no error for any row: the term, if it has rows; and those that it drops."""
+    if not len(rows := rows_explained(observed, group)[0]):
+        return None, rows
+    term = _Tracing(observed, group, rows, censored).term()
+    wrong = np.broadcast_to(term.function.undefined, rows.shape)
+    if wrong.all():
+        return None, rows
+    return _Tracing(observed, group, rows[~wrong], censored).term() if wrong.any() else term, rows[wrong]
 
 
 class _Tracing:
@@ -133,7 +131,7 @@ class _Tracing:
     ) -> None:
         if not len(rows):
             hint = "Write numbers in place of its `?`, or add rows to which it applies."
-            raise NoRowsError(f"No row of the data is left to fit `{_label(group)}` on.", *_spans(group), hint=hint)
+            raise DataError(f"No row of the data is left to fit `{_label(group)}` on.", *_spans(group), hint=hint)
         self.observed, self.group, self._conditions = observed, group, censored
         self.scope = Scope(observed, rows, at_end=group[0].moment == Moment.END)
         self._arguments = Arguments()
@@ -190,8 +188,7 @@ class _Tracing:
         return None if np.ndim(values) else float(values)
 
 
-def _require_droppable(term: Term, scope: Scope, drop_missing: bool) -> None:
-    wrong = np.broadcast_to(term.function.undefined, term.rows.shape)
+def _require_droppable(term: Term, scope: Scope, wrong: np.ndarray, drop_missing: bool) -> None:
     describe, gaps = scope.observed.layout.describe, scope.gaps()
     if (unexplained := wrong & ~np.any([rows for _, rows in gaps], axis=0)).any():
         raise DataError(

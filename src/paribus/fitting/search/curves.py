@@ -18,7 +18,7 @@ from ..likelihood.objective import Objective
 from ..likelihood.predictors import Predictor, RowFunction
 from .region import Region
 
-__all__ = ["curve_starts", "inner_predictors", "logs_suit", "with_outer_fitted"]
+__all__ = ["curve_starts", "inner_predictors", "logs_suit", "with_outer_fitted", "with_sizes_in_logs"]
 
 _LINKS = frozenset({"exp", "expm1", "expit", "ndtr", "log", "log1p", "sqrt"})
 _ARITHMETIC = frozenset({"add", "subtract", "multiply"})
@@ -70,6 +70,13 @@ def with_outer_fitted(objective: Objective, region: Region, start: np.ndarray) -
     return _outer_fitted(objective, _outer_places(objective, region), start[None])[0][0]
 
 
+def with_sizes_in_logs(objective: Objective, region: Region) -> Space:
+    """The space in which each lone outer coefficient keeps its sign."""
+    is_size = np.zeros(objective.width, bool)
+    is_size[np.intersect1d(_outer_places(objective, region), _lone_places(objective))] = True
+    return region.space._replace(keep_sign=region.space.keep_sign | (is_size & ~np.asarray(region.space.shares)))
+
+
 def logs_suit(objective: Objective, result: Climb, root: np.ndarray, space: Space) -> Space:
     """The space in which a lone coefficient moves by its log if the likelihood is then nearer to a parabola.
 
@@ -83,12 +90,15 @@ def logs_suit(objective: Objective, result: Climb, root: np.ndarray, space: Spac
         values = [objective.at(trial.moved(result.at, side * step)).value for side in (-1, 1)]
         return float(np.abs(result.point.value - 2 - np.array(values)).sum())
 
-    lone = {int(each.places[0]) for each in objective.predictors if len(each.places) == 1}
-    for place in sorted(lone.difference(np.flatnonzero(space.bounded))):
+    for place in np.setdiff1d(_lone_places(objective), np.flatnonzero(space.bounded)):
         if result.at[place] and covariance[place, place] > (0.01 * result.at[place]) ** 2:
             trial = space._replace(keep_sign=keep_sign | (np.arange(objective.width) == place))
             keep_sign[place] = miss(trial, place) < miss(space._replace(keep_sign=keep_sign), place) / 2 - 0.05
     return space._replace(keep_sign=keep_sign)
+
+
+def _lone_places(objective: Objective) -> np.ndarray:
+    return np.array([each.places[0] for each in objective.predictors if len(each.places) == 1], np.int64)
 
 
 def _without_link(node: Node) -> Node:

@@ -12,7 +12,7 @@ from ..likelihood.objective import Objective
 from ..likelihood.parts import RowPart
 from ..unknowns import Unknown
 from .closed_forms import closed_form
-from .curves import curve_starts, inner_predictors, logs_suit, with_outer_fitted
+from .curves import curve_starts, inner_predictors, logs_suit, with_outer_fitted, with_sizes_in_logs
 from .region import Region, region_of, straightened
 from .starts import grid_start
 from .trouble import Trouble
@@ -158,7 +158,7 @@ class _Search:
     def _on_all_rows(self, sample: Objective, found: Climb, start: np.ndarray) -> Climb:
         whole, space = self._whole, self._region.space
         if sample is whole:
-            return self._continued(found) if found.ending == Ending.STUCK else found
+            return found if found.ending == Ending.MAXIMUM else self._continued(found)
         if found.ending == Ending.MAXIMUM:
             near, tolerance = found.at, None
             if _is_sharp(found, self._region) and not self.is_curve:
@@ -168,10 +168,19 @@ class _Search:
                     near = ascend(whole.sample(whole.size // len(whole.parts) // 8), near, space, tolerance=np.inf).at
             if (result := ascend(whole, near, space, tolerance=tolerance)).ending == Ending.MAXIMUM:
                 return result
-        return ascend(whole, found.at if self.is_curve else start, space)
+        return self._continued(found) if self.is_curve else ascend(whole, start, space)
 
     def _continued(self, found: Climb) -> Climb:
-        return ascend(self._whole, found.at, self._region.space)
+        """A curve may lie in a valley that is straight only in the log of its size, as `?*exp(?*year)` does."""
+        spaces = [self._region.space]
+        if self.is_curve and not self._region.is_constrained:
+            spaces.insert(0, with_sizes_in_logs(self._whole, self._region))
+        elif found.ending != Ending.STUCK:
+            return found
+        for space in spaces:
+            if (result := ascend(self._whole, found.at, space)).ending == Ending.MAXIMUM:
+                break
+        return result
 
     def _merit(self, result: Climb) -> float:
         """A mixture's likelihood has no top where a class shrinks to one row, so only its maxima count."""

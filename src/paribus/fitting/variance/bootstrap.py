@@ -26,30 +26,33 @@ def bootstrap(
 ) -> np.ndarray:
     """How each coefficient departs from its estimate, on the scale of its `space`, with a column for each resample.
 
-    Resampling few units shows too little variance, as their uncorrected scores do. Noise makes up the difference.
+    Resampling shows too little variance where units are few or uneven. Noise then makes it up to the sandwich's.
     """
-    rng, columns, failures = np.random.default_rng(seed), list[np.ndarray](), 0
-    lacking = [
-        each.variance - each.uncorrected * units.size / (units.size + 1) * (each.scores is not None)
-        for each in scatters
-    ]
-    roots = [each.root @ square_root(variance) for each, variance in zip(maxima, lacking, strict=True)]
-    while len(columns) < count:
-        weights, column = rng.standard_exponential(units.size), []
-        for maximum, scatter, root in zip(maxima, scatters, roots, strict=True):
-            step = root @ rng.standard_normal(root.shape[1]) / maximum.space.slopes(maximum.at)
+    rng, failures, resamples = np.random.default_rng(seed), 0, list[list[np.ndarray]]()
+    while len(resamples) < count:
+        weights, steps = rng.standard_exponential(units.size), []
+        for maximum, scatter in zip(maxima, scatters, strict=True):
             moved = maximum.at if scatter.scores is None else _refitted(maximum, units, weights)
             if moved is None:
                 failures += 1
                 if failures > _MOST_FAILURES * count:
                     raise _unstable(maximum)
                 break
-            column.append(maximum.basis @ (step + maximum.space.step_between(maximum.at, moved)))
+            steps.append(maximum.space.step_between(maximum.at, moved))
         else:
-            columns.append(np.concatenate(column))
+            resamples.append(steps)
         if progress:
-            progress(len(columns) / count)
-    return np.array(columns).T
+            progress(len(resamples) / count)
+    by_maximum = (np.array(each).T for each in zip(*resamples, strict=True))
+    return np.vstack([_topped_up(*each, rng) for each in zip(maxima, scatters, by_maximum, strict=True)])
+
+
+def _topped_up(maximum: Maximum, scatter: Scatter, steps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    root = maximum.root / maximum.space.slopes(maximum.at)[:, None]
+    sizes = np.linalg.norm(root, axis=1, keepdims=True) + 1e-300
+    whitened = np.linalg.lstsq(root / sizes, steps / sizes)[0]
+    lacking = square_root(scatter.variance - np.atleast_2d(np.cov(whitened)))
+    return maximum.basis @ (steps + root @ lacking @ rng.standard_normal(whitened.shape))
 
 
 def _refitted(maximum: Maximum, units: Units, weights: np.ndarray) -> np.ndarray | None:

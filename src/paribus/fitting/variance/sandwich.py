@@ -32,13 +32,11 @@ class Scatter(NamedTuple):
 
     Attributes:
         variance: Of the estimates.
-        uncorrected: The same, with no allowance for leverage.
         freedom: Of each coefficient's standard error.
         scores: Those of the `units_to_link`; or None if the units do not bear on its variance.
     """
 
     variance: np.ndarray
-    uncorrected: np.ndarray
     freedom: np.ndarray
     scores: np.ndarray | None = None
 
@@ -46,7 +44,7 @@ class Scatter(NamedTuple):
 def model_scatter(maximum: Maximum) -> Scatter:
     """What the model itself implies: the inverse of the observed information."""
     identity = np.eye(maximum.root.shape[1])
-    return Scatter(identity, identity, np.full(len(maximum.keys), np.inf))
+    return Scatter(identity, np.full(len(maximum.keys), np.inf))
 
 
 def units_to_link(units: Units, coefficients: int, sets: int) -> np.ndarray:
@@ -66,12 +64,15 @@ def sandwich(maximum: Maximum, units: Units, linked: np.ndarray) -> Scatter:
     present = np.count_nonzero(rows_in)
     if present < 2 and units.of_row is not None:  # such as one series for the whole population
         return sandwich(maximum, Units(None, len(units.of_row), "row"), linked[:0])._replace(scores=None)
-    scores = _summed_scores(maximum, units)
+    raw = _summed_scores(maximum, units)
+    scores = maximum.root.T @ raw
     uncorrected = scores @ scores.T
     if present > _PLENTY * len(scores) and _is_even(np.square(scores).max(axis=1), 0.01, uncorrected):
-        return Scatter(uncorrected, uncorrected, np.full(len(maximum.keys), present - 1.0), scores[:, linked])
-    unseen, freedom = _stretch(maximum, units, scores, np.asarray(rows_in))
-    return Scatter(scores @ scores.T + unseen, uncorrected, freedom, scores[:, linked])
+        return Scatter(uncorrected, np.full(len(maximum.keys), present - 1.0), scores[:, linked])
+    # Curvature is measured on the scale on which the likelihood is nearest to a parabola.
+    raw *= (maximum.space.bends(maximum.at) / maximum.space.slopes(maximum.at))[:, None]
+    unseen, freedom = _stretch(maximum, units, scores, raw, np.asarray(rows_in))
+    return Scatter(scores @ scores.T + unseen, freedom, scores[:, linked])
 
 
 def joint_root(maxima: Sequence[Maximum], scatters: Sequence[Scatter]) -> np.ndarray:
@@ -116,7 +117,7 @@ def _of_many_rows(maximum: Maximum, linked: np.ndarray) -> Scatter | None:
     is_ours, scores = part.rows[places] == linked, np.zeros((len(variance), len(linked)))
     if is_ours.any():
         scores[:, is_ours] = root.T @ np.hstack([x.scores(maximum.at) for x in part.subset(places[is_ours]).chunks])
-    return Scatter(variance, variance, np.full(len(maximum.keys), part.size - 1.0), scores)
+    return Scatter(variance, np.full(len(maximum.keys), part.size - 1.0), scores)
 
 
 def _products(scores: np.ndarray) -> np.ndarray:
@@ -132,7 +133,7 @@ def _summed_scores(maximum: Maximum, units: Units) -> np.ndarray:
     total = np.zeros((maximum.objective.width, units.size))
     for rows, scores in maximum.objective.by_chunk(lambda chunk: (chunk.rows, chunk.scores(maximum.at))):
         _add_by_unit(total, units.of(rows), scores)
-    return maximum.root.T @ total
+    return total
 
 
 def _add_by_unit(total: np.ndarray, units: np.ndarray, values: np.ndarray) -> None:
@@ -141,11 +142,13 @@ def _add_by_unit(total: np.ndarray, units: np.ndarray, values: np.ndarray) -> No
         sums += np.bincount(units - first, each)
 
 
-def _stretch(maximum: Maximum, units: Units, scores: np.ndarray, rows_in: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _stretch(
+    maximum: Maximum, units: Units, scores: np.ndarray, bends: np.ndarray, rows_in: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Correct `scores` in place. Return the variance that no score shows, and each coefficient's degrees of freedom.
 
     A direction that rests on one unit alone, as the coefficient of a level with one row does, has a score of zero,
-    and takes the model's own variance.
+    and takes the model's own variance. `bends` are what to take from the diagonal of each unit's information.
     """
     objective, root, present, size = (
         maximum.objective,
@@ -153,7 +156,7 @@ def _stretch(maximum: Maximum, units: Units, scores: np.ndarray, rows_in: np.nda
         np.count_nonzero(rows_in),
         len(scores),
     )
-    leverages = np.zeros((1, units.size))
+    leverages = -np.square(root).sum(axis=1)[None] @ bends
     for rows, each in objective.by_chunk(lambda chunk: (chunk.rows, chunk.leverages(maximum.at, root))):
         _add_by_unit(leverages, units.of(rows), each[None])
     (leverages,), least = leverages, min(1 / present, _MOST_LEVERAGE)
@@ -166,7 +169,7 @@ def _stretch(maximum: Maximum, units: Units, scores: np.ndarray, rows_in: np.nda
     contrasts /= np.linalg.norm(contrasts, axis=1, keepdims=True) + 1e-300
     unseen, shares = np.eye(size) * (present == 1), np.zeros((len(heavy), len(contrasts)))
     for at, (unit, information) in enumerate(zip(heavy, _informations(maximum, units, heavy), strict=True)):
-        values, vectors = np.linalg.eigh(root.T @ information @ root)
+        values, vectors = np.linalg.eigh(root.T @ (information - np.diag(bends[:, unit])) @ root)
         alone = np.abs(values - 1) < 1 - _ALONE
         scores[:, unit] = vectors @ (vectors.T @ scores[:, unit] / np.sqrt(1 - np.clip(values, least, _MOST_LEVERAGE)))
         unseen += vectors[:, alone] @ vectors[:, alone].T
