@@ -16,7 +16,7 @@ _BLOCKED, _MOST_BLOCKED = 3, 40  # steps in a row that an edge cut short
 _LONGEST_STEP = 3.0  # in a log or a logit
 _STEADY = 6  # steps that each gain a steady share of what is left: near a maximum, the share tends to all
 _SMALL_GAIN = 1e-2
-_KINK = 0.25  # the most that a step may promise, where none goes uphill, at a maximum that is a corner
+_CORNER = 1e-7, 0.25  # what a step may promise and yet not go uphill, at a maximum that is a corner
 
 
 class Point(NamedTuple):
@@ -162,7 +162,7 @@ def climb(
         else:
             blocked += _BLOCKED * hit_edge
             break
-        if halving > 20 and concave and gain < _KINK and not hit_edge and drift is None:
+        if halving > 10 and concave and _CORNER[0] < gain < _CORNER[1] and not hit_edge:
             return Climb(Ending.MAXIMUM, further, trial, step)
         at, point, blocked = further, trial, (blocked + 1) * hit_edge
         first_halving = max(halving - 2, 0) * hit_edge  # near an edge, the next step will not reach much further

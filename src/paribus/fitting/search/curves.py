@@ -5,7 +5,7 @@ in the *outer* ones, and Newton's method finds them at once. So many values are 
 the scales of the data, and each is judged with its outer ones fitted (after Golub and Pereyra 1973).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from ...engine.ir.memory import Column
 from ...engine.ir.nodes import Node, in_postorder
 from ...language import POPULATION
-from ...numerics.newton import Climb, Space
+from ...numerics.newton import Climb, Ending, Space, climb
 from ..likelihood.objective import Objective
 from ..likelihood.predictors import Predictor, RowFunction
 from .region import Region
@@ -49,8 +49,10 @@ def curve_starts(whole: Objective, region: Region, start: np.ndarray, everywhere
     flat[outer] = 0
     must_be_positive = len(outer) and few.at(flat).value == -np.inf  # as a mean count or a probability must
     kept, values = start[None], np.array([-np.inf])
-    for generation in range(min(2 * len(inner), _MOST_GENERATIONS)):
-        is_fresh = generation < len(inner) / 2 + 1
+    for generation in range(1 + min(2 * len(inner), _MOST_GENERATIONS)):
+        if generation == 1 and not everywhere:  # only with a fair spread, say, can the likelihood rank the curves
+            kept, values = _with_rest_fitted(few, region, kept[0], inner.values())[None], np.array([-np.inf])
+        is_fresh = generation < len(inner) / 2 + 2
         candidates = kept[rng.integers(min(len(kept), _PARENTS), size=_CANDIDATES)]
         candidates[:: 1 if is_fresh else 2, outer] = 1 if must_be_positive else 0
         for predictor in inner.values():
@@ -136,6 +138,19 @@ def _outer_places(objective: Objective, region: Region) -> np.ndarray:
             for column in columns if columns & inner else ():
                 (is_inner if column in inner else is_outer)[part.predictors[column].places] = True
     return np.flatnonzero(is_outer & ~is_inner & (not region.is_constrained))
+
+
+def _with_rest_fitted(
+    objective: Objective, region: Region, start: np.ndarray, inner: Iterable[Predictor]
+) -> np.ndarray:
+    """With all but the inner coefficients at their best."""
+    rest = np.setdiff1d(np.arange(objective.width), np.concatenate([each.places for each in inner]))
+    if region.is_constrained or not len(rest):
+        return start
+    space = region.space._replace(free=np.eye(objective.width)[:, rest])
+    with np.errstate(all="ignore"):
+        found = climb(objective.at, start, space, tolerance=0.1, most_steps=30, blocks=objective.same_argument)
+    return found.at if found.ending == Ending.MAXIMUM else start
 
 
 def _outer_fitted(objective: Objective, outer: np.ndarray, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
