@@ -59,6 +59,8 @@ nav:
       - Adjustment sets: dags.md
       - A model's graph: model-graph.md
       - Fitting: fitting.md
+      - real-data.md
+      - NHEFS: nhefs.md
       - Calibration: calibration.md
       - Forecasts and hindsight: forecasts.md
       - learning.md

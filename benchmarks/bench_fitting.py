@@ -84,6 +84,39 @@ def mixture(rows):
     return lambda: pb.fit(model, data), lambda: peer.set_params(random_state=0).fit(data[["y"]].to_numpy())
 
 
+def emax(rows):
+    data = pb.Model("x ~ Uniform(0, 100)\ny ~ Normal(2 + 10*x/(20 + x), 1)").simulate(n=rows, seed=1).people
+    model = pb.Model("given x\ny ~ Normal(? + ?*x/(? + x), ?)")
+    return lambda: pb.fit(model, data), lambda: optimize.curve_fit(
+        lambda x, a, b, c: a + b * x / (c + x), data.x.to_numpy(), data.y.to_numpy(), [2, 10, 20]
+    )
+
+
+def clustered(rows):
+    data = (
+        pb.example("bmi").simulate(n=rows, seed=1).people.assign(site=np.arange(rows) % 40, w=1 + np.arange(rows) % 3)
+    )
+    model = pb.Model("given age, bmi\ndeath ~ Bernoulli(expit(? + ?*age + ?*bmi))")
+
+    def peer():
+        family, sites = sm.families.Binomial(), {"groups": data.site.to_numpy()}
+        glm = sm.GLM(data.death.to_numpy(), design(data, "age", "bmi"), family, freq_weights=data.w.to_numpy())
+        return glm.fit(cov_type="cluster", cov_kwds=sites).bse
+
+    return lambda: pb.fit(model, data, weights="w", cluster="site"), peer
+
+
+def resampled(rows):
+    data = pb.example("bmi").simulate(n=rows, seed=1).people
+    return (lambda: pb.fit(BMI, data, bootstrap=200, seed=1),)
+
+
+def blanks(rows):
+    data = pb.example("bmi").simulate(n=rows, seed=1).people
+    data = data.assign(bmi=data.bmi.where(data.id % 5 > 0), sex=data.sex.where(data.id % 7 > 0))
+    return (lambda: pb.fit(BMI, data, missing="model"),)
+
+
 def chain(nodes):
     lines = (f"x{i} ~ Normal(0.5*x{i - 1} - 0.3*x{i // 2 - 1}, 1)" for i in range(2, nodes))
     model = pb.Model("\n".join(["x0 ~ Normal(0, 1)\nx1 ~ Normal(0, 1)", *lines]))
@@ -145,6 +178,10 @@ def rows():
     yield from at_two_sizes("fit censored Weibull times, {} rows", 20_000, survival, against="SciPy", budget=1)
     yield from at_two_sizes("fit transitions, {} people for 20 steps", 5_000, panel, **peer)
     yield from at_two_sizes("fit a normal mixture, {} rows", 5_000, mixture, against="scikit-learn", budget=1)
+    yield from at_two_sizes("fit an Emax curve, {} rows", 20_000, emax, against="SciPy, from the truth", budget=1)
+    yield from at_two_sizes("fit with weights and 40 clusters, {} rows", 20_000, clustered, **peer)
+    yield from at_two_sizes("fit bmi.model with 200 resamples, {} rows", 2_000, resampled, budget=5)
+    yield from at_two_sizes("fit bmi.model with blanks in a third of {} rows", 5_000, blanks, budget=5)
     yield from at_two_sizes("choose and fit a DAG of {} nodes, 2,000 rows", 50, bare_dag, **peer)
     yield from at_two_sizes("its `model`, `covariance` and summary, {} nodes", 50, results, budget=0.5)
     yield from at_two_sizes("`draws`, {} of 10 coefficients", 10_000, draws, budget=0.5)
