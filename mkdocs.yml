@@ -55,6 +55,7 @@ nav:
       - Saved and harmed: individuals.md
       - Counterfactuals: counterfactuals.md
       - Simulation studies: simulation-studies.md
+      - Power and sample size: power.md
   - Graphs and data:
       - Adjustment sets: dags.md
       - A model's graph: model-graph.md

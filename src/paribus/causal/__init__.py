@@ -7,6 +7,7 @@ from .estimators import Estimator
 from .individuals import Individuals, individuals
 from .mediation import Mediation, mediation
 from .performance import Study
+from .power_curves import Power
 from .results import Effect, Effects
 from .spillover import Spillover, spillover, spillover_curve
 from .study import study
@@ -17,6 +18,7 @@ __all__ = [
     "Estimator",
     "Individuals",
     "Mediation",
+    "Power",
     "Spillover",
     "Study",
     "counterfactual",

@@ -16,13 +16,15 @@ from ..errors import DataError, ModelError, listing, suggest
 from ..numerics.intervals import margin
 from ..tables import read_table, require_column, require_levels, require_numbers
 from .cohorts import Cohort, as_array
-from .regressions import Regression
+from .mixed import mixed_coefficient
+from .regressions import Regression, independent_terms
 from .results import require_level
 
 __all__ = ["METHODS", "Estimator"]
 
 METHODS = "crude", "regression", "weighting", "standardisation", "doubly_robust"
 
+_KNOWN = *METHODS, "mixed"
 _WHAT = "data"
 _SPELLINGS = {"ipw": "weighting", "standardization": "standardisation", "aipw": "doubly_robust"}
 
@@ -39,6 +41,8 @@ class Estimator:
             for a ratio, Poisson regression. "weighting" uses inverse probabilities from a logistic regression.
             "standardisation" averages the predictions of a regression in each arm, logistic for an outcome
             that is 0 or 1. "doubly_robust" uses both. The last three need an exposure with two values, one apart.
+            "mixed" takes the coefficient of a linear model with a random intercept for each `cluster`. There `t`
+            enters by its levels, as the periods of a stepped wedge should.
         adjust: Columns to adjust for, each as a straight line or, for a category, by its levels.
         cluster: A column whose rows are not independent where they share a value.
 
@@ -59,13 +63,15 @@ class Estimator:
     def __post_init__(self) -> None:
         method = self.method.strip().lower().replace(" ", "_").replace("-", "_")
         method = _SPELLINGS.get(method, method)
-        if method not in METHODS:
-            raise ModelError(f"There is no estimator `{self.method}`.", hint=suggest(method, METHODS, "estimators"))
+        if method not in _KNOWN:
+            raise ModelError(f"There is no estimator `{self.method}`.", hint=suggest(method, _KNOWN, "estimators"))
         if self.scale not in ("difference", "ratio"):
             raise ModelError(f"An estimator has no scale `{self.scale}`.", hint="It is `difference` or `ratio`.")
         adjust = (self.adjust,) if isinstance(self.adjust, str) else tuple(dict.fromkeys(self.adjust))
         if clash := sorted({self.exposure, self.outcome}.intersection(adjust)):
             raise ModelError(f"{listing(clash)} cannot be adjusted for.", hint="It is the exposure or the outcome.")
+        if method == "mixed" and (not self.cluster or self.scale == "ratio"):
+            raise ModelError("`mixed` estimates a difference, in clusters.", hint="Name the `cluster`, and no `scale`.")
         require_level(self.level)
         object.__setattr__(self, "method", method)
         object.__setattr__(self, "adjust", () if method == "crude" else adjust)
@@ -91,12 +97,31 @@ class Estimator:
         """Its `columns`, as a `Cohort` takes them."""
         arrays = [as_array(require_numbers(table, name, _WHAT)) for name in (self.exposure, self.outcome)]
         arrays += [as_array(require_column(table, name, _WHAT)) for name in self.adjust]
+        if self.method == "mixed" and "t" in self.adjust:
+            arrays[self.variables.index("t")] = pd.factorize(require_column(table, "t", _WHAT))[0]
         if self.cluster:
             arrays.append(pd.factorize(require_levels(table, self.cluster, _WHAT))[0])
         return arrays
 
     def estimate(self, cohort: Cohort) -> dict[str, float]:
         """The same as calling it, from a cohort of its `columns`. Estimators with the same ones can share it."""
+        estimate, se, freedom = (self._mixed if self.method == "mixed" else self._by_influence)(cohort)
+        half = float(margin(se, freedom, self.level))
+        low, high = estimate - half, estimate + half
+        if self.scale == "ratio":
+            estimate, low, high = (math.exp(min(each, 700)) for each in (estimate, low, high))
+            se *= estimate
+        overlap = 0.0 if self.method == "mixed" else cohort.poor_overlap  # a stepped wedge has none by design
+        return {"estimate": estimate, "se": se, "low": low, "high": high, "poor_overlap": overlap}
+
+    def _mixed(self, cohort: Cohort) -> tuple[float, float, float]:
+        assert cohort.clusters is not None
+        kept = independent_terms(cohort.terms @ cohort.terms.T)
+        self._require_exposure(cohort, kept)
+        return mixed_coefficient(cohort.outcome, cohort.terms[kept], cohort.clusters)
+
+    def _by_influence(self, cohort: Cohort) -> tuple[float, float, float]:
+        """The estimate, or the log of a ratio; its error; and the degrees of freedom."""
         a, y, clusters = cohort.exposure, cohort.outcome, cohort.clusters
         if self.scale == "ratio" and (y.min() < 0 or not y[a == a.min()].any() or not y[a > a.min()].any()):
             hint = "It needs an outcome that is never negative, and above zero for someone in each arm."
@@ -108,17 +133,15 @@ class Estimator:
             raise DataError("There are too few rows or clusters for a standard error.", hint="Use more data.")
         sums = sums / (size := float(max(sums.max(), -sums.min())) or 1.0)  # or its squares might overflow
         se = size * math.sqrt(float(sums @ sums) * len(sums) / (len(sums) - 1) * (len(y) - 1) / (len(y) - terms))
-        half = float(margin(se, freedom, self.level))
-        low, high = estimate - half, estimate + half
-        if self.scale == "ratio":
-            estimate, low, high = (math.exp(min(each, 700)) for each in (estimate, low, high))
-            se *= estimate
-        return {"estimate": estimate, "se": se, "low": low, "high": high, "poor_overlap": cohort.poor_overlap}
+        return estimate, se, freedom
+
+    def _require_exposure(self, cohort: Cohort, kept: Sequence[int]) -> None:
+        if len(cohort.terms) - 1 not in kept:
+            raise DataError(f"`{self.exposure}` follows exactly from {listing(self.adjust)}.", hint="Adjust for less.")
 
     def _coefficient(self, cohort: Cohort) -> tuple[float, np.ndarray, int]:
         model = Regression(cohort.outcome, cohort.terms, "poisson" if self.scale == "ratio" else "linear")
-        if len(cohort.terms) - 1 not in model.kept:
-            raise DataError(f"`{self.exposure}` follows exactly from {listing(self.adjust)}.", hint="Adjust for less.")
+        self._require_exposure(cohort, model.kept)
         return float(model.coefficients[-1]), model.influence(np.eye(len(model.kept))[-1]), len(model.kept)
 
     def _contrast(self, cohort: Cohort) -> tuple[float, np.ndarray, int]:

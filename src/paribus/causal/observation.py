@@ -46,6 +46,7 @@ class Observation(Job):
 
     def __init__(self, model: Model, record: Sequence[str], groups: Sequence[str], options: Options) -> None:
         self.estimators: Mapping[str, Analysis] = {}
+        self._groups = groups
         self._renamed = {unused_name(model, f"{layer}_group"): layer for layer in groups}
         for name, layer in self._renamed.items():
             draw = unused_name(model, f"{name}_label")
@@ -57,6 +58,12 @@ class Observation(Job):
                 hint = "It is latent." if name in model.system.latent else suggest(name, known, "observed series")
                 raise ModelError(f"A study cannot record `{name}`.", hint=hint)
         self._options = options | {"seed": self.world.setting.seed}
+
+    def of(self, model: Model, options: Options) -> "Observation":
+        """The same estimators, on the data of another model with the same columns."""
+        other = Observation(model, self._record, self._groups, options)
+        other.estimators = self.estimators
+        return other
 
     @cached_property
     def world(self) -> World:
@@ -111,7 +118,7 @@ class Observation(Job):
         def applied(estimator: Analysis, rows: slice) -> Any:
             if type(estimator) is not Estimator:
                 return estimator(table[rows].reset_index(drop=True).copy())
-            if (key := (estimator.variables, estimator.cluster)) not in cohorts:
+            if (key := (estimator.variables, estimator.cluster, estimator.method == "mixed")) not in cohorts:
                 cohorts[key] = Cohort([each[rows] for each in arrays(estimator)], estimator.variables)
             return estimator.estimate(cohorts[key])
 

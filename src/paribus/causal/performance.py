@@ -19,17 +19,17 @@ from .results import shown
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Study"]
+__all__ = ["Study", "power_of"]
 
-_MEASURES = "bias", "empirical_se", "model_se", "rmse", "coverage", "failures"
+_MEASURES = "bias", "empirical_se", "model_se", "rmse", "coverage", "power", "failures"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study(Displayed):
     """The result of `study`. `study["crude"]` is one estimator's row of `to_frame()`.
 
-    `estimates` has a row for each data set and estimator: `estimate`, `se`, `low`, `high`, and any `error`. If
-    parameters are uncertain, it has the `truth` at that data set's draw too.
+    `estimates` has a row for each data set and estimator: `estimate`, `se`, `low`, `high`, whether it is
+    `significant`, and any `error`. If parameters are uncertain, it has the `truth` at that data set's draw too.
     """
 
     sentence: str
@@ -44,7 +44,7 @@ class Study(Displayed):
     def to_frame(self) -> pd.DataFrame:
         """A row for each estimator, with each measure and its `_mcse`. `failures` is a count of data sets.
 
-        The other measures are over the data sets on which it did not fail.
+        A failure counts against `power`. The other measures are over the data sets on which it did not fail.
         """
         return self._table.reset_index()
 
@@ -64,7 +64,8 @@ class Study(Displayed):
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("estimator")
 
     def __repr__(self) -> str:
-        table, notes = [["estimator", "bias", "empirical SE", "model SE", "RMSE", "coverage", "failures"]], []
+        table = [["estimator", "bias", "empirical SE", "model SE", "RMSE", "coverage", "power", "failures"]]
+        notes = []
         for name, rows in self.estimates.groupby("estimator", sort=False):
             row = self[str(name)]
             cells = [(row[each], row[f"{each}_mcse"]) for each in _MEASURES[:-1]]
@@ -75,8 +76,16 @@ class Study(Displayed):
             if (poor := rows["poor_overlap"].mean()) > POOR_OVERLAP:
                 notes.append(f"For `{name}`, {poor:.0%} of people have a chance of exposure under 1% or over 99%.")
         footer = f"{self.replicates:,} data sets from {self.n:,} people each, seed {self.seed}"
-        key = f"Monte Carlo errors are in brackets. Coverage is that of {100 * self.level:g}% intervals."
+        key = f"Monte Carlo errors are in brackets. Coverage and power are those of {100 * self.level:g}% intervals."
         return "\n".join([self.sentence, *aligned(table, 1), key, *self.notes, *notes, footer])
+
+
+def power_of(rows: pd.DataFrame) -> tuple[float, float]:
+    """The share of data sets whose interval rules out no effect, and its error; or NaN if some give no interval."""
+    if (rows["low"].isna() & rows["error"].isna()).any():
+        return math.nan, math.nan
+    share = float(rows["significant"].mean())
+    return share, math.sqrt(share * (1 - share) / len(rows))
 
 
 def _measures(rows: pd.DataFrame, truth: float, truth_mcse: float) -> dict[str, float]:
@@ -85,6 +94,7 @@ def _measures(rows: pd.DataFrame, truth: float, truth_mcse: float) -> dict[str, 
     result = {"truth": truth, "mean": done["estimate"].mean()}
     result |= {f"{name}{ending}": math.nan for name in _MEASURES for ending in ("", "_mcse")}
     result |= {"failures": failures, "failures_mcse": math.sqrt(failures * count / len(rows))}
+    result["power"], result["power_mcse"] = power_of(rows)
     if count < 2:
         return result
     truths = done.get("truth", truth)

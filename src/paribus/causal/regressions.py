@@ -10,7 +10,7 @@ from ..kernels.statistics import regression
 from ..kernels.tape.control import PART_SIZE, PEOPLE
 from ..numerics.newton import IMPOSSIBLE, Point, climb
 
-__all__ = ["Family", "Regression"]
+__all__ = ["Family", "Regression", "independent_terms"]
 
 Family = Literal["linear", "logistic", "poisson"]
 
@@ -25,7 +25,7 @@ class Regression:
     def __init__(self, y: np.ndarray, x: np.ndarray, family: Family, rows: np.ndarray | None = None) -> None:
         own, seen = (x, y) if rows is None else (x.take(rows, axis=1), y[rows])
         products = own @ own.T
-        if len(kept := _independent(products)) < len(x):
+        if len(kept := independent_terms(products)) < len(x):
             x, own, products = x[kept], own[kept], products[np.ix_(kept, kept)]
         family = "linear" if family == "logistic" and seen.min() == seen.max() else family
         self.kept, self._x, self._own, self._rows, self._family, self._products = kept, x, own, rows, family, products
@@ -74,7 +74,7 @@ class Regression:
             return np.linalg.pinv(information, hermitian=True)
 
 
-def _independent(products: np.ndarray) -> list[int]:
+def independent_terms(products: np.ndarray) -> list[int]:
     """The terms that do not follow from those before them, given the sums of their products."""
     products, sizes, kept = products.copy(), products.diagonal().tolist(), []
     for term, size in enumerate(sizes):
