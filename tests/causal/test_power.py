@@ -45,7 +45,8 @@ def test_a_cluster_trial_has_the_power_of_its_design_effect():
             assert is_near(row.type_1_error, 0.05, 500)
         else:
             assert is_near(row.type_1_error, 2 * stats.norm.sf(1.96 / np.sqrt(design_effect)), 500)
-    assert "`naive` finds an effect in up to" in str(found) and "`mixed` finds" not in str(found)
+    assert "`naive` finds an effect in up to" in str(found)
+    assert "`mixed` finds" not in str(found)
     assert len(found.plot().lines) == 9
 
 
@@ -57,8 +58,10 @@ def test_a_stepped_wedge_has_the_variance_of_hussey_and_hughes():
     asked = ASKED | {"outcome": "score", "adjust": ["t"], "record": ["treated", "score"], "cluster": "ward"}
     found = pb.study(pb.example("stepped_wedge"), "mixed", conditions={"n": [120]}, replicates=600, **asked)
     (row,) = found.to_frame().itertuples()
-    assert row.model_se == pytest.approx(se, rel=0.03) and abs(row.mean - 0.3) < Z * se / 600**0.5
-    assert is_near(row.power, stats.norm.cdf(0.3 / se - 1.96), 600) and is_near(row.type_1_error, 0.05, 600)
+    assert row.model_se == pytest.approx(se, rel=0.03)
+    assert abs(row.mean - 0.3) < Z * se / 600**0.5
+    assert is_near(row.power, stats.norm.cdf(0.3 / se - 1.96), 600)
+    assert is_near(row.type_1_error, 0.05, 600)
 
 
 def test_the_mixed_model_is_a_t_test_of_equal_clusters_and_agrees_with_statsmodels():
@@ -87,7 +90,9 @@ def test_the_size_is_that_of_a_t_test(size, multiple, n, truth):
 def test_more_people_in_a_few_clusters_never_reach_it():
     model = pb.Model(str(CLUSTERS).replace("id // m", "id % 6"))
     found = pb.study(model, "mixed", cluster="clinic", power=0.8, multiple=6, n=600, replicates=60, **ASKED)
-    assert found.size is None and "not reached" in str(found) and found.to_frame().n[0] < 200_000
+    assert found.size is None
+    assert "not reached" in str(found)
+    assert found.to_frame().n[0] < 200_000
 
 
 def test_the_null_keeps_confounding_and_cuts_every_path():
@@ -138,4 +143,5 @@ def test_the_command(capsys):
     words = "--record treated,score --adjust t --cluster ward --estimator mixed --replicates 20 --seed 1 --json"
     assert not run(["assess", "stepped_wedge", "treated", "score", "--grid", "effect=0,2", *words.split()])
     none, large = json.loads(capsys.readouterr().out)["rows"]
-    assert none["power"] == none["type_1_error"] == large["type_1_error"] and large["power"] == 1
+    assert none["power"] == none["type_1_error"] == large["type_1_error"]
+    assert large["power"] == 1

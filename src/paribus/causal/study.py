@@ -13,7 +13,6 @@ from ..errors import ModelError
 from ..experiments import QuestionOptions, Runner
 from ..experiments.runs import Design
 from ..experiments.setup import Setup
-from ..model import Model
 from ..uncertainty.ensemble import Ensemble, Source, model_of
 from ..validation import replicate_numbers
 from .analyses import Analyses, at_draws, named_estimators
@@ -73,6 +72,7 @@ def study(
         power: Find the least `size` that has this power, under each condition.
         size, multiple: The parameter to find, and what it must be a multiple of, such as two clusters' people.
 
+    >>> from paribus import Model
     >>> model = Model("z ~ Normal(0, 1)\\na ~ Bernoulli(expit(z))\\ny ~ Normal(a + z, 1)")
     >>> result = study(model, ["crude", "regression"], exposure="a", outcome="y", replicates=50, seed=1)
     >>> print(round(result["crude"].bias, 1), round(abs(result["regression"].bias), 1))
