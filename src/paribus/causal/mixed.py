@@ -28,11 +28,11 @@ def mixed_coefficient(y: np.ndarray, terms: np.ndarray, clusters: np.ndarray) ->
     within, spare = columns @ columns.T, len(y) - len(terms)
 
     def products(ratios: np.ndarray) -> np.ndarray:
-        return within + (means * (sizes / (1 + np.outer(ratios, sizes)))[:, None]) @ means.T  # type: ignore[no-any-return]
+        return within + (means * (sizes / (1 + np.outer(ratios, sizes)))[:, None]) @ means.T
 
     def deviances(ratios: np.ndarray) -> np.ndarray:
         logs = 2 * np.log(np.linalg.cholesky(products(ratios)).diagonal(axis1=1, axis2=2))
-        return np.log1p(np.outer(ratios, sizes)).sum(axis=1) + logs[:, :-1].sum(axis=1) + spare * logs[:, -1]  # type: ignore[no-any-return]
+        return np.log1p(np.outer(ratios, sizes)).sum(axis=1) + logs[:, :-1].sum(axis=1) + spare * logs[:, -1]
 
     tried = _LOG_RATIOS
     try:
@@ -55,7 +55,7 @@ def _freedom(within: np.ndarray, means: np.ndarray, sizes: np.ndarray, ratio: fl
     shares = [(1.0, weights / sizes), (0.0, weights * ratio)]  # each one's, of the variance within and between
 
     def weighted(inside: float, between: np.ndarray) -> np.ndarray:
-        return inverse @ (inside * within + (means * weights * between) @ means.T)  # type: ignore[no-any-return]
+        return inverse @ (inside * within + (means * weights * between) @ means.T)
 
     def information(first: tuple[float, np.ndarray], second: tuple[float, np.ndarray]) -> float:
         both = first[0] * second[0], first[1] * second[1]

@@ -81,9 +81,9 @@ class Power(Displayed):
         limit = alpha + _SURELY * math.sqrt(alpha * (1 - alpha) / self.replicates)
         for name, worst in self._table.groupby("estimator", sort=False)["type_1_error"].max().items():
             if worst > limit:
-                warnings.append(f"`{name}` finds an effect in up to {worst:.0%} of studies that have none.")
-        for name, errors in self.estimates.dropna(subset="error").groupby("estimator", sort=False)["error"]:
-            warnings.append(f"`{name}` failed, which counts as finding nothing, first with: {errors.iloc[0]}")
+                warnings.append(f"`{name!s}` finds an effect in up to {worst:.0%} of studies that have none.")
+        for row in self.estimates.dropna(subset="error").drop_duplicates("estimator").to_dict("records"):
+            warnings.append(f"`{row['estimator']}` failed, which counts as finding nothing, first with: {row['error']}")
         if self.wanted and self.size is None:
             warnings.append("Where the power is not reached, the row is of the largest size that was tried.")
         return warnings

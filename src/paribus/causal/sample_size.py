@@ -49,7 +49,8 @@ def find_size(trial: Trial, wanted: float, start: int, most: int, replicates: in
         for size in max(math.floor(guess / 1.2), 1), min(math.floor(guess * 1.2) + 1, most):
             search.run(size, -(-replicates // 2))
         guess, *ends = search.crossing(guess)
-    return Size(max(math.ceil(guess), 1), *(max(math.ceil(x), 1) if x < math.inf else x for x in ends))
+    least, greatest = np.maximum(np.ceil(ends), 1).tolist()
+    return Size(max(math.ceil(guess), 1), least, greatest)
 
 
 class _Search:
@@ -74,7 +75,8 @@ class _Search:
             return False
         widths = [(each["high"] - each["low"]).median() for each in (before, after)]
         shift = abs(after["estimate"].mean() - before["estimate"].mean())
-        if widths[1] < _LEVELLED * widths[0] or shift > 3 * math.hypot(*(x["estimate"].sem() for x in (before, after))):
+        noise = math.hypot(*(np.std(each["estimate"]) / math.sqrt(len(each)) for each in (before, after)))
+        if widths[1] < _LEVELLED * widths[0] or shift > 3 * noise:
             return False
         if len(self._found[larger]) >= self._replicates:
             return True

@@ -128,5 +128,5 @@ def _with_inert(model: Model, exposure: str, outcome: str, setting: Setting) -> 
     step = "[t]" * (variable.role == Role.VARYING)
     own, how = exposure + step, "mean" if variable.type.kind == Kind.REAL else "min"
     value = f"{own} and False" if variable.type.two_valued else f"0*{own} + {how}({own}, among=not is_missing({own}))"
-    line = f"{'outcome ' * (variable.role == Role.OUTCOME)}{inert}{step} = {value}"
-    return Model(f"{text}\n{line}\nlatent {inert}", model.functions)
+    added = f"{'outcome ' * (variable.role == Role.OUTCOME)}{inert}{step} = {value}"
+    return Model(f"{text}\n{added}\nlatent {inert}", model.functions)

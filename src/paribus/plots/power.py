@@ -1,7 +1,7 @@
 """Power curves, and the sizes that reach a wanted power."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,8 @@ def plot_power(table: pd.DataFrame, keys: Sequence[str], alpha: float, ax: "Axes
         legend(ax)
         return ax
     ax, table, entries = styled_axes(ax), table.sort_values(keys[0], kind="stable"), {}
-    for label, rows in table.groupby(np.array(_labels(table, keys[1:])), sort=False):
-        entries[str(label)] = line = band(ax, rows[keys[0]], *_with_ends(rows, "power"), marker="o", markersize=4)
+    for curve, rows in table.groupby(np.array(_labels(table, keys[1:])), sort=False):
+        entries[str(curve)] = line = band(ax, rows[keys[0]], *_with_ends(rows, "power"), marker="o", markersize=4)
         ax.plot(rows[keys[0]], rows["type_1_error"], color=line.get_color(), linestyle=":", linewidth=1.4)
     ax.axhline(alpha, color=GREY, linewidth=0.8)
     dotted = "; dotted, type I error" * bool(table["type_1_error"].notna().any())
@@ -52,5 +52,6 @@ def _labels(table: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     ]
 
 
-def _with_ends(table: pd.DataFrame, name: str) -> tuple["pd.Series[float]", ...]:
-    return table[name], *((table[name] + sign * 1.96 * table[f"{name}_mcse"]).clip(0, 1) for sign in (-1, 1))
+def _with_ends(table: pd.DataFrame, name: str) -> tuple[Any, Any, Any]:
+    share, half = table[name], 1.96 * table[f"{name}_mcse"]
+    return share, (share - half).clip(0, 1), (share + half).clip(0, 1)
