@@ -18,6 +18,7 @@ from ..constructs.draws import on_noise_of, person_noise
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch, Slot
 from ..ir.nodes import Node
+from ..ir.sizes import ROWS
 from ..ir.stages import Check, Store
 from ..layers.connections import Connections, lasting_noise
 from ..layers.groups import Groups
@@ -133,7 +134,7 @@ def _in_each_structure(lowering: Lowering, expr: Choice, candidates: _Candidates
         offer = offer._replace(rooms=rooms, valid_room=Check(m.true, expr.capacity.span, "`capacity` is {}."))
     layer = expr.per if isinstance(expr.per, Layer) else expr.over
     if not layer:
-        yield _from_trees(lowering, offer, candidates, None)
+        yield _from_trees(lowering, offer, candidates, Groups(lowering, m.false, m.true))
         return
     reads_pairs = contains((Own, EdgeWeight), expr.operand, expr.among)
     for applies, takes_part, connections in meetings(lowering, layer):
@@ -147,23 +148,26 @@ def _in_each_structure(lowering: Lowering, expr: Choice, candidates: _Candidates
             yield _from_lists(lowering, own, theirs, connections)
 
 
-def _from_trees(lowering: Lowering, offer: Offer, candidates: _Candidates, groups: Groups | None) -> Offer:
-    """Trees that never change are planted once."""
+def _from_trees(lowering: Lowering, offer: Offer, candidates: _Candidates, groups: Groups) -> Offer:
+    """Trees that never change are planted once, and the others for those who choose at each step."""
     m, builder, (weight, score, _) = lowering.m, lowering.builder, candidates
-    varying = weight.varying or bool(score and score.varying) or bool(groups and groups.varying)
-    choosers, group = offer.choosers if varying else None, groups.numbers() if groups else None
+    varying, group = weight.varying or bool(score and score.varying) or groups.varying, groups.numbers()
 
-    def plant() -> list[Slot]:
-        slots = [Slot(name) for name in ("links", "sums", "roots")]
+    def plant() -> list[Slot | Scratch]:
+        slots, roots = [Slot("links"), Slot("sums")], Scratch("roots", np.int32, ROWS)
         weights = builder.column(weight, PERSON, np.int8 if weight.truth and not weight.missing else np.float64)
-        scores = score and builder.column(score, PERSON, np.float64)
-        places, marked = _places(lowering), builder.column(m.negation(m.holds(m.equal(weight, 0))), PERSON, np.int8)
+        columns = _places(lowering), score and builder.column(score, PERSON, np.float64), weights
+        everyone = builder.column(m.true, PERSON, np.int8)
         with builder.repeated_in_copies(varying):
-            arguments = builder.fresh_mask(marked), choosers, group, places, scores, weights, offer.valid_weight
-            builder.host(plant_trees, *arguments, fills=slots)
-        return slots
+            if varying:
+                masks = offer.choosers, builder.where_equal(weights, 0)
+            else:
+                masks = builder.fresh_mask(everyone), builder.fresh_mask(weights, 0)
+            builder.host(plant_trees, roots, *masks, group, *columns, offer.valid_weight, writes=[roots], fills=slots)
+        return [*slots, roots]
 
-    return offer._replace(trees=builder.once(("trees", weight, score, group, choosers), varying, plant), group=group)
+    key = "trees", weight, score, group, offer.choosers if varying else None
+    return offer._replace(trees=builder.once(key, varying, plant), group=group)
 
 
 def _from_lists(lowering: Lowering, offer: Offer, candidates: _Candidates, connections: Connections) -> Offer:

@@ -23,7 +23,7 @@ class Offer(NamedTuple):
     """Some choosers and their candidates: as resources in a plan, and as arrays in a run.
 
     The candidates are in `lists`, with scores and weights for each row or, if `by_pair`, for each pair. Or else they
-    are in `trees`, one for each `group` or for each replicate.
+    are in `trees`, one for each `group`.
     """
 
     choosers: Any
@@ -47,32 +47,30 @@ def marked_rows(mask: np.ndarray) -> np.ndarray:
 
 
 def plant_trees(
-    candidates: np.ndarray,
-    choosers: np.ndarray | None,
-    group: np.ndarray | None,
+    roots: np.ndarray,
+    choosers: np.ndarray,
+    weightless: np.ndarray,
+    group: np.ndarray,
     places: np.ndarray,
     scores: np.ndarray | None,
     weights: np.ndarray,
     valid_weight: Check,
 ) -> list[np.ndarray]:
-    """`links`, `sums`, and each group's root or -1. Given the `choosers`, only their groups get trees."""
-    roots = np.full((len(places) if group is None else group[places.size]) + 1, -1, np.int32)  # the last is no group's
-    asked = np.full(len(roots), choosers is None)
-    if choosers is not None:
-        asked[_groups_of(marked_rows(choosers), group, places)] = True
-    asked[-1] = False
-    rows = marked_rows(candidates if asked.any() else candidates[:0])
-    rows = rows[asked[_groups_of(rows, group, places)]]
-    rows = rows[stable_order(places.ravel()[rows])]
-    groups = _groups_of(rows, group, places)
-    if len(roots) > 2:
-        order = np.sort(groups.astype(np.int64) << 32 | np.arange(len(rows))) & 0xFFFFFFFF
-        rows, groups = rows[order], groups[order]
-    values = np.stack([_taken(scores, rows), _taken(weights, rows)])
-    _require_weights(values[1], rows, valid_weight)
+    """The `links` and `sums` of the trees of the choosers' groups, whose `roots` it writes."""
+    rows = np.empty(places.size + 1, np.int32)
+    rows = rows[
+        : kernels.list_candidates(rows, roots, np.empty_like(choosers), choosers, weightless, group, places.size)
+    ]
+    rows = rows.take(stable_order(places.take(rows)))
+    order = group.take(rows).astype(np.int64) << 32 | np.arange(len(rows))
+    order.sort()
+    rows = rows.take(order & 0xFFFFFFFF)
+    if not (own := _taken(weights, rows)).all():  # -0.0 has other bits than 0
+        rows, own = rows[own != 0], own[own != 0]
+    _require_weights(own, rows, valid_weight)
     links, sums = np.empty((2 * len(rows) + 1, LINKS), np.int32), np.empty((2 * len(rows) + 1, 2))
-    kernels.plant(links, sums, roots, rows, len(rows), groups, places.ravel()[rows], values)
-    return [links, sums, roots]
+    kernels.plant(links, sums, roots, rows, len(rows), group, places, _taken(scores, rows), own)
+    return [links, sums]
 
 
 def room_for_pairs(choosers: np.ndarray, lists: list[Any], cursors: list[np.ndarray]) -> list[np.ndarray]:
@@ -92,7 +90,8 @@ def serve(
     if not len(rows := marked_rows(offer.choosers)):
         return
     turns, menus = _turns(offer, rows, words)
-    shares = np.array_split(turns, max(1, min(threads, len(rows) // _LEAST_TURNS_PER_THREAD)))
+    size = max(-(-len(rows) // threads), _LEAST_TURNS_PER_THREAD)
+    shares = [turns[first : first + size] for first in range(0, len(rows), size)]
     kernel, arguments = (kernels.walk_all, offer.trees[:2]) if offer.trees else (kernels.race_all, (*menus, places))
     run_together([partial(kernel, each, len(each), *arguments) for each in shares])
     if offer.trees:
@@ -147,7 +146,8 @@ def _turns(offer: Offer, rows: np.ndarray, words: np.ndarray) -> tuple[np.ndarra
     turns = np.empty((len(rows), TURN), np.int64)
     turns[:, WORD], turns[:, BARRED] = words.ravel()[rows] * 2.0**52, NOBODY if offer.with_self else rows
     if offer.trees:
-        turns[:, FIRST], turns[:, END] = offer.trees[2][_groups_of(rows, offer.group, words)], -1
+        groups = offer.group.take(rows)
+        turns[:, FIRST], turns[:, END] = np.where(groups < 0, -1, offer.trees[2].take(groups)), -1
         return turns, (np.empty(0, np.int32), np.empty(0), np.empty(0))
     ends = _ends(rows, offer.lists)
     turns[:, FIRST], turns[:, END], listed = ends[:-1], ends[1:], np.empty(ends[-1], np.int32)
@@ -168,12 +168,8 @@ def _ends(rows: np.ndarray, lists: list[Any]) -> np.ndarray:
     return ends
 
 
-def _groups_of(rows: np.ndarray, group: np.ndarray | None, column: np.ndarray) -> np.ndarray:
-    return (rows // column.shape[1]).astype(np.int32) if group is None else group[rows]
-
-
 def _taken(column: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
-    return np.zeros(len(rows)) if column is None else column.ravel().take(rows).astype(np.float64, copy=False)
+    return np.zeros(len(rows)) if column is None else column.take(rows).astype(np.float64, copy=False)
 
 
 def _joined(parts: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:

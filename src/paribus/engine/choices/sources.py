@@ -22,8 +22,8 @@ __all__ = ["lower_shares", "lower_source"]
 def lower_source(lowering: Lowering, expr: Tracing, is_logged: bool, most_logged: int | None) -> Node:
     """The variable's column is updated in place."""
     m, builder, out = lowering.m, lowering.builder, lowering.column(expr.name)
-    for cause in expr.causes:
-        took = m.both(m.holds(lowering.lower(cause.took)), lowering.continuing)
+    conditions = [m.both(m.holds(lowering.lower(cause.took)), lowering.continuing) for cause in expr.causes]
+    for cause, took in zip(expr.causes, conditions, strict=True):
         movers, terms = builder.mask(took), Column("term", np.int8, PERSON, varying=True, missing=True)
         _trace(lowering, cause, took, movers, terms, out)
         if is_logged:
@@ -31,6 +31,8 @@ def lower_source(lowering: Lowering, expr: Tracing, is_logged: bool, most_logged
             builder.loop([Store(times, clock.entered if clock else lowering.now)], movers)
             columns = named_by_row(lowering), times, out, terms
             builder.host(note_transitions, Arg.LOG, (expr.name, cause.arrow), most_logged, Arg.STEP, movers, *columns)
+    if all(map(builder.seldom_changes, conditions)):  # so that its readers need not look through it for changes
+        out.sources = frozenset().union(*(each.sources for each in conditions))
     return m.load(out)
 
 

@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from ...distributions import Range
-from ...errors import listing
+from ...errors import ModelError, listing
 from ...kernels.contacts import mixing as kernels
+from ...kernels.contacts.adjacency import SPARE
 from ...kernels.contacts.networks import MOST_OWN_TALLIES
-from ...kernels.tape.reductions import MAX, MIN, SUM, identity
+from ...kernels.tape import masks
+from ...kernels.tape.reductions import SUM, identity
 from ...language import Kind, Type
 from ...language.domains import PERSON, POPULATION
 from ...language.structures import RandomMixing
-from ...limits import require_memory
-from ..data.adjacency import Edges, adjacency
+from ...limits import MAX_EDGES, require_memory
 from ..data.inputs import Input
 from ..ir.arguments import Arg, GivenTable, Stream
 from ..ir.memory import Column, Scratch, Slot
@@ -28,7 +29,6 @@ __all__ = ["CONTACTS", "groups_and_matrix", "mixing_groups", "random_mixing"]
 
 CONTACTS = Range(0, 10_000, "between 0 and 10,000", "For contact with everybody, use `mean` over the population.")
 _MOST_GROUPS = 1000
-_UFUNCS = {SUM: np.add, MIN: np.minimum, MAX: np.maximum}
 
 
 def random_mixing(lowering: Lowering, expr: RandomMixing, arguments: dict[str, Node]) -> Connections:
@@ -51,19 +51,25 @@ class _Mixing(Connections):
         values = builder.column(value, PERSON, np.float64)
         out = Column("partner aggregate", np.float64, PERSON, varying=True, missing=True)
 
-        sources = builder.mask(m.negation(m.holds(m.equal(value, identity(how)))))
-        builder.host(_combine, out, values, self._meetings(sources), how, writes=[out])
+        if how == SUM:
+            sources = builder.scan(masks.leave_out, builder.mask(m.true), builder.where_equal(values, 0))
+        else:
+            sources = builder.mask(m.negation(m.holds(m.equal(value, identity(how)))))
+        sides = out, out.alike("the other side's", varying=True)
+        arguments = *sides, values, _places(), sources, *self._dealt()[:3], REPLICATES, how
+        builder.call(kernels.combine_partners, Arg.PART, *arguments, writes=sides, reach=Reach.SHARED)
+        builder.call(kernels.combine_sides, Arg.PART, *sides, how, writes=[out])
         return out
 
     def lists(self) -> ContactLists:
         return self.lists_of(self.lowering.builder.mask(self.lowering.m.true))
 
     def lists_of(self, people: Scratch) -> ContactLists:
-        builder, slots = self.lowering.builder, [Slot("starts"), Slot("partners")]
+        builder, starts, partners = self.lowering.builder, Scratch("starts", np.int32, ROWS + 1), Slot("partners")
 
         def make() -> ContactLists:
-            builder.host(_partner_lists, self._meetings(people), ROWS, fills=slots)
-            return ContactLists((*slots, ROWS), (*slots, ROWS))
+            builder.host(_partner_lists, starts, people, _places(), self._dealt(), writes=[starts], fills=[partners])
+            return ContactLists((starts, partners, ROWS), (starts, partners, ROWS))
 
         return builder.once(("lists", self.identity, people), True, make)
 
@@ -74,12 +80,6 @@ class _Mixing(Connections):
         builder.call(kernels.count_partners, *arguments, writes=[tallies], reach=Reach.SHARED)
         builder.call(kernels.add_tallies, Arg.PART, out, tallies, ROWS, writes=[out])
         return out
-
-    def _meetings(self, sources: Scratch) -> Slot:
-        """Add the stage that lists this step's meetings of the sources."""
-        places, meetings = Scratch("places", np.int32, PEOPLE + 1), Slot("meetings")
-        self.lowering.builder.host(_list_meetings, sources, places, self._dealt(), ROWS, fills=[meetings])
-        return meetings
 
     def _dealt(self) -> list[Slot]:
         """The index, with this moment's meetings in its `blocks`, for the next stage to read."""
@@ -107,27 +107,28 @@ class _Mixing(Connections):
         return builder.once(self._grouping, varying, make)
 
 
-def _list_meetings(sources: np.ndarray, places: np.ndarray, index: list[np.ndarray], rows: int) -> list[np.ndarray]:
-    """Each as `source << 32 | partner`."""
-    *lists, means = index
-    share = int(np.bitwise_count(sources.view(np.uint64)).sum()) / rows
+def _places() -> Scratch:
+    return Scratch("places", np.int32, 2 * (PEOPLE + 1))
+
+
+def _partner_lists(
+    starts: np.ndarray, people: np.ndarray, places: np.ndarray, index: list[np.ndarray]
+) -> list[np.ndarray]:
+    (*lists, means), rows = index, len(starts) - 1
+    share = int(np.bitwise_count(people.view(np.uint64)).sum()) / rows
     room, found = int(2.1 * share * means.sum()) + 1024, -1
     while found < 0:
         require_memory(20.0 * room, "One step's meetings", "Lower `contacts`, or `n`.")
         meetings = np.empty(room, np.int64)
-        found, room = kernels.list_partners(meetings, room, places, sources, *lists, len(means)), 2 * room
-    return [meetings[:found]]
-
-
-def _combine(out: np.ndarray, values: np.ndarray, meetings: np.ndarray, how: int) -> None:
-    out.fill(identity(how))
-    meetings.sort()  # so that a sum is taken in the same order whoever else is a source
-    with np.errstate(invalid="ignore"):
-        _UFUNCS[how].at(out.reshape(-1), meetings & 0xFFFFFFFF, values.reshape(-1)[meetings >> 32])
-
-
-def _partner_lists(meetings: np.ndarray, rows: int) -> list[np.ndarray]:
-    return list(adjacency(Edges.of_packed(meetings), rows, True, keep_repeats=True).outgoing)
+        found, room = kernels.list_partners(meetings, room, places, people, *lists, len(means)), 2 * room
+    if found > MAX_EDGES:
+        raise ModelError(
+            f"One step has {found:,} meetings; the limit is {MAX_EDGES:,}.", hint="Lower `contacts`, or `n`."
+        )
+    meetings[:found].sort()
+    partners = np.empty(found + SPARE, np.int32)
+    kernels.list_by_person(starts, partners, meetings, found, people, rows)
+    return [partners]
 
 
 def _index_as_one_group(scale: np.ndarray, by_key: np.ndarray) -> list[np.ndarray]:
@@ -175,5 +176,5 @@ def _indexed(group: np.ndarray, contacts: np.ndarray, by_key: np.ndarray) -> lis
     expected, own = (wanted + wanted.swapaxes(1, 2)) / 2, np.arange(groups)
     expected[:, own, own] *= (sizes / np.maximum(sizes - 1, 1) / 2)[:, :, 0]  # some meetings with oneself are lost
     blocks = np.zeros(2 * expected.size + 2, np.int64)
-    blocks[0] = groups
+    blocks[0], blocks[1] = groups, (np.diff(members) == 1).all()
     return [blocks, starts.astype(np.int32), members.astype(np.int32), expected]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..ir.stages import Check
 from ...limits import require_memory
 from ..choices.log import Log
 from ..data.keys import stream_key
@@ -56,11 +57,15 @@ class Storage:
                 cell[0] = self.addresses[slot]
 
     def _value(self, argument: Any, step: int) -> Any:
-        match argument:
+        match argument:  # the commonest first, since a stage may run at each of many short steps
             case Column():
                 return self.view(argument)
             case Scratch() | Slot():
                 return self.arrays[argument]
+            case None | bool() | Check():
+                return argument
+            case list():
+                return [self._value(each, step) for each in argument]
             case Size():
                 return argument.given(self.shape)
             case Stream(name):
@@ -77,8 +82,6 @@ class Storage:
                 return self._log
             case Arg():
                 return {Arg.STEP: step, Arg.THREADS_OFFERED: self._threads, Arg.PAST: self.setting.past}[argument]
-            case list():
-                return [self._value(each, step) for each in argument]
         return argument
 
 

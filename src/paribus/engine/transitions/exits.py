@@ -8,6 +8,7 @@ import numpy as np
 
 from ...distributions import PROBABILITY, WAITING, first_smallest
 from ...language import Expr
+from ...language.domains import PERSON
 from ...language.nodes import Arm, Draw, Exit, If, Number, Trigger
 from ..constructs.draws import Noise, draw, person_noise, require_range
 from ..ir.memory import Scratch
@@ -52,7 +53,10 @@ class StateExits:
                 winner = self.stays.code(conditions[0][0])
             holds = self.m.any_of(tests)
             stores = [*self.stays.clock.leaving_at(lowering.now, holds), Store(self.stays.natural, winner, holds)]
-            builder.loop([*checks, *stores], at_risk(builder, residents, tests))
+            if holds.varying and holds.domain == PERSON and not checks and builder.seldom_changes(holds):
+                builder.loop(stores, builder.intersection(residents, builder.mask(holds)))
+            else:
+                builder.loop([*checks, *stores], at_risk(builder, residents, tests))
 
     def enter(self, entrants: Callable[[], Scratch]) -> None:
         """Give thresholds and dwell times to those who have just arrived."""

@@ -13,7 +13,7 @@ import math
 
 from ..compile.jit import Floats, Ints, Kernel, Rows, scalar
 from ..simd.machine import from_bits, offset, prefetch, shift_right, to_bits, wrapping_product
-from ..tape.control import list_ones
+from ..tape.control import TILE, bits_between, is_set, list_ones, tile_of_ints
 from .pairs import extent
 
 LEFT, RIGHT, PARENT, BIT, LINKS = range(5)  # a leaf has its row on the `LEFT`, and no `RIGHT`
@@ -25,7 +25,7 @@ _GOLDEN, _FIRST_FACTOR, _SECOND_FACTOR = (
     each - 2**64 for each in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 )
 _BITS = 64  # more than a place has
-_AT_ONCE = 64
+_AT_ONCE, _AHEAD = 64, 16
 
 
 @Kernel
@@ -64,17 +64,54 @@ def list_contacts(
 
 
 @Kernel
+def list_candidates(
+    rows: Rows, roots: Rows, asked: Ints, choosers: Ints, weightless: Ints, group: Rows, size: int
+) -> int:
+    """List those with some weight in the choosers' groups, and return their number. Those groups get no root yet."""
+    listed, words, found = tile_of_ints(), (size + 63) >> 6, 0
+    for word in range(words):
+        asked[word] = 0
+    for word in range(words):
+        for i in range(list_ones(listed, choosers[word], word << 6) if choosers[word] else 0):
+            each = group[listed[i]]
+            if each >= 0:
+                asked[each >> 6] |= 1 << (each & 63)
+                roots[each], found = -1, 1
+    word, found = 0 if found else words, 0
+    while word < words:
+        count = 0
+        while word < words and count <= TILE - 64:
+            count += list_ones(offset(listed, count), ~weightless[word] & bits_between(word, 0, size), word << 6)
+            word += 1
+        for i in range(count):
+            each, rows[found] = group[listed[i]], listed[i]
+            found += (each >= 0) & is_set(asked, max(each, 0))
+    return found
+
+
+@Kernel
 def plant(
-    links: Rows, sums: Floats, roots: Rows, rows: Ints, count: int, groups: Rows, places: Floats, values: Floats
+    links: Rows,
+    sums: Floats,
+    roots: Rows,
+    rows: Rows,
+    count: int,
+    group: Rows,
+    places: Floats,
+    scores: Floats,
+    weights: Floats,
 ) -> None:
-    """Join candidates, in order of group and place, into a tree for each group. `values` has scores, then weights."""
+    """Join candidates, in order of group and place, into a tree for each group. `group` and `places` are by row."""
     top = -1  # the lowest node that has no right side yet; those above it are its parents
     for leaf in range(count):
         own = offset(links, LINKS * leaf)
         own[LEFT], own[RIGHT], own[BIT] = rows[leaf], -1, 0
-        sums[2 * leaf], sums[2 * leaf + 1] = values[leaf], values[count + leaf]
-        goes_on = leaf + 1 < count and groups[leaf + 1] == groups[leaf]
-        bit, last = _highest_bit(_whole(places[leaf]) ^ _whole(places[leaf + 1])) if goes_on else _BITS, leaf
+        sums[2 * leaf], sums[2 * leaf + 1] = scores[leaf], weights[leaf]
+        row, following = rows[leaf], rows[min(leaf + 1, count - 1)]
+        prefetch(places, rows[min(leaf + _AHEAD, count - 1)])
+        prefetch(group, rows[min(leaf + _AHEAD, count - 1)])
+        goes_on = leaf + 1 < count and group[following] == group[row]
+        bit, last = _highest_bit(_whole(places[row]) ^ _whole(places[following])) if goes_on else _BITS, leaf
         while top >= 0 and links[LINKS * top + BIT] < bit:
             links[LINKS * top + RIGHT], links[LINKS * last + PARENT] = last, top
             _add_up(links, sums, top)
@@ -84,7 +121,7 @@ def plant(
             node[LEFT], node[PARENT], node[BIT] = last, top, bit
             links[LINKS * last + PARENT] = top = count + leaf
         else:
-            links[LINKS * last + PARENT], roots[groups[leaf]] = -1, last
+            links[LINKS * last + PARENT], roots[group[row]] = -1, last
 
 
 @Kernel

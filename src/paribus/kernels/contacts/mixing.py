@@ -4,7 +4,7 @@ The meetings between two groups (or a group and itself) are numbered. Each side 
 and a keyed permutation matches the two sides. So meetings are mutual, and cost nothing until they matter.
 
 A group's members are `members[starts[g]:starts[g+1]]`, one replicate's groups after another's. `blocks` has the
-number of groups, a spare cell, and then the meetings and the key of each pair of groups.
+number of groups, whether all members are consecutive rows, and then the meetings and the key of each pair of groups.
 """
 
 import math
@@ -32,10 +32,14 @@ from ..tape.control import (
     tile_of_floats,
     tile_of_ints,
 )
+from ..tape.reductions import combine, identity
 from .networks import MOST_OWN_TALLIES
 
 _WORD = 2**32 - 1
 _AT_ONCE = 32
+_COUNT = _BOTH_SIDES = -1  # in place of `SUM`, `MIN` or `MAX`; and of a side
+_Uses = tuple[Ints, int, Rows, Floats, Floats, int]  # pairs and their room; counts; results, values and how
+_Share = tuple[int, int, int]  # which of how many shares of the members, and which side
 _tile_of_rows = on_stack("int32", TILE)
 
 
@@ -61,7 +65,9 @@ def list_partners(
 
     If they do not fit in `room`, return -1. `places` is scratch space for one group.
     """
-    return _list_or_count(pairs, room, places, places, sources, blocks, starts, members, replicates, 0, 1)
+    unused = tile_of_floats()
+    uses = pairs, room, places, unused, unused, _COUNT
+    return _meet(uses, places, sources, blocks, starts, members, replicates, (0, 1, _BOTH_SIDES))
 
 
 @Kernel
@@ -74,8 +80,16 @@ def count_partners(
         own = offset(tallies, 2 * rows * part[THREAD])
         for row in range(rows):
             own[row] = 0
-        _list_or_count(
-            blocks, 0, own, offset(own, rows), sources, blocks, starts, members, replicates, part[THREAD], shares
+        unused, which = tile_of_floats(), (part[THREAD], shares, _BOTH_SIDES)
+        _meet(
+            (blocks, 0, own, unused, unused, _COUNT),
+            offset(own, rows),
+            sources,
+            blocks,
+            starts,
+            members,
+            replicates,
+            which,
         )
 
 
@@ -88,64 +102,131 @@ def add_tallies(part: Ints, counts: Rows, tallies: Rows, rows: int) -> None:
             counts[row] += theirs[row]
 
 
-@scalar
-def _list_or_count(
-    pairs: Ints,
-    room: int,
-    counts: Rows,
+@Kernel
+def combine_partners(
+    part: Ints,
+    first: Floats,
+    second: Floats,
+    values: Floats,
     places: Rows,
     sources: Ints,
     blocks: Ints,
     starts: Rows,
     members: Rows,
     replicates: int,
-    share: int,
-    shares: int,
+    how: int,
+) -> None:
+    """The sum, least or greatest of the values of the marked people whom each person meets, from each of the sides.
+
+    Two threads can so share the work, and no bit depends on whether they do. `places` has two columns.
+    """
+    rows = replicates * part[PEOPLE]
+    for side in range(part[THREAD], 2, part[THREADS]):
+        out, own = second if side else first, offset(places, side * (part[PEOPLE] + 1))
+        for row in range(rows):
+            out[row] = identity(how)
+        _meet((blocks, 0, own, out, values, how), own, sources, blocks, starts, members, replicates, (0, 1, side))
+
+
+@Kernel
+def combine_sides(part: Ints, first: Floats, second: Floats, how: int) -> None:
+    for row in range(part[LOW], part[HIGH]):
+        first[row] = combine(how, first[row], second[row])
+
+
+@Kernel
+def list_by_person(starts: Rows, partners: Rows, pairs: Ints, count: int, people: Ints, rows: int) -> None:
+    """From their meetings in order, the lists of the marked people. The other `starts` are left as they are."""
+    listed, at = tile_of_ints(), 0
+    for word in range((rows + 63) >> 6):
+        for i in range(list_ones(listed, people[word], word << 6) if people[word] else 0):
+            starts[listed[i]] = at
+            while at < count and pairs[at] >> 32 == listed[i]:
+                partners[at] = pairs[at] & _WORD
+                at += 1
+            starts[listed[i] + 1] = at
+
+
+@scalar
+def _meet(
+    uses: _Uses, places: Rows, sources: Ints, blocks: Ints, starts: Rows, members: Rows, replicates: int, which: _Share
 ) -> int:
-    """List the meetings of a share of the marked or, given no room for that, add them to `counts`."""
-    groups, blocks, found = blocks[0], offset(blocks, 2), 0
-    meetings, givers, lucky = tile_of_floats(), tile_of_ints(), tile_of_ints()
+    """Use some meetings of the marked. They come in an order that does not depend on who else is marked."""
+    groups, in_order, blocks, found = blocks[0], blocks[1], offset(blocks, 2), 0
+    meetings, givers, (share, shares, only_side) = tile_of_floats(), tile_of_ints(), which
     for own in range(replicates * groups):
-        size, ours, marked = starts[own + 1] - starts[own], offset(members, starts[own]), 0
-        for place in range(size * share // shares, size * (share + 1) // shares):
-            places[marked] = place
-            marked += is_set(sources, ours[place])
-        for first in range(0, marked, TILE):
-            lanes, dealt = min(TILE, marked - first), offset(places, first)
-            for i in range(lanes):
-                givers[i] = ours[dealt[i]]
-            for way in range(2 * groups):
-                a, b, side = own % groups, way >> 1, way & 1
-                count, key = blocks[2 * (own * groups + b)], blocks[2 * (own * groups + b) + 1]
-                others, theirs = starts[own - a + b + 1] - starts[own - a + b], offset(members, starts[own - a + b])
-                if a != b and side != (a > b):  # only a group that meets itself is on both sides
-                    continue
-                for turn in range(0, count, size):  # a round deals each member one meeting
-                    is_partial = turn + size > count
-                    for i in range(lanes):
-                        meetings[i] = np.float64(dealt[i]) + (0.0 if is_partial else float(turn))
-                    kept, who = lanes, givers
-                    if is_partial:  # it goes to members at random
-                        _permute(meetings, lanes, size, key + 1 + side, 0)
-                        kept, who = _list_lanes(lucky, meetings, lanes, count - turn, 0), lucky
-                        for i in range(kept):
-                            meetings[i], lucky[i] = turn + meetings[lucky[i]], givers[lucky[i]]
-                    if room and found + kept > room:
-                        return -1
-                    _permute(meetings, kept, count, key, side)
-                    _to_places(meetings, kept, count, others, key + 2 - side)
-                    if room:
-                        found += _pair_up(offset(pairs, found), who, theirs, meetings, kept)
-                    else:
-                        _count_up(counts, who, theirs, meetings, kept)
+        size, ours = starts[own + 1] - starts[own], offset(members, starts[own])
+        marked = _marked_places(places, sources, ours, size * share // shares, size * (share + 1) // shares, in_order)
+        for way in range(2 * groups if marked else 0):
+            a, b, side = own % groups, way >> 1, way & 1
+            count, key = blocks[2 * (own * groups + b)], blocks[2 * (own * groups + b) + 1]
+            others, theirs = starts[own - a + b + 1] - starts[own - a + b], offset(members, starts[own - a + b])
+            if (a != b and side != (a > b)) or only_side == 1 - side:  # only a group that meets itself is on both
+                continue
+            for turn in range(0, count, size):  # a round deals each member one meeting
+                for first in range(0, marked, TILE):
+                    lanes = min(TILE, marked - first)
+                    lanes = _deal(
+                        meetings, givers, offset(places, first), lanes, ours, size, turn, count, key + 1 + side
+                    )
+                    _permute(meetings, lanes, count, key, side)
+                    _to_places(meetings, lanes, count, others, key + 2 - side)
+                    found = _use(uses, found, givers, theirs, meetings, lanes)
+                    if found < 0:
+                        return found
     return found
 
 
 @scalar
-def _count_up(counts: Rows, givers: Ints, members: Rows, places: Floats, lanes: int) -> None:
+def _marked_places(places: Rows, sources: Ints, members: Rows, low: int, high: int, in_order: int) -> int:
+    """List the places of a group's marked members. If its rows are `in_order`, the mask gives them at once."""
+    marked, listed = 0, tile_of_ints()
+    for place in range(low, low if in_order else high):
+        places[marked] = place
+        marked += is_set(sources, members[place])
+    if in_order and low < high:
+        first = members[0]
+        for word in range((first + low) >> 6, (first + high + 63) >> 6):
+            bits = sources[word] & bits_between(word, first + low, first + high)
+            for i in range(list_ones(listed, bits, (word << 6) - first) if bits else 0):
+                places[marked] = listed[i]
+                marked += 1
+    return marked
+
+
+@scalar
+def _deal(
+    meetings: Floats, givers: Ints, places: Rows, lanes: int, members: Rows, size: int, turn: int, count: int, key: int
+) -> int:
+    """Give the members at these places their meetings of one round, and return how many get one."""
+    is_partial = turn + size > count
     for i in range(lanes):
+        meetings[i] = np.float64(places[i]) + (0.0 if is_partial else float(turn))
+    for i in range(lanes):
+        givers[i] = members[places[i]]
+    if is_partial:  # it goes to members at random
+        lucky = tile_of_ints()
+        _permute(meetings, lanes, size, key, 0)
+        lanes = _list_lanes(lucky, meetings, lanes, count - turn, 0)
+        for i in range(lanes):
+            meetings[i], givers[i] = turn + meetings[lucky[i]], givers[lucky[i]]
+    return lanes
+
+
+@scalar
+def _use(uses: _Uses, found: int, givers: Ints, members: Rows, places: Floats, lanes: int) -> int:
+    """List, count or combine some meetings. Return how many have been listed, or -1 if there is no room."""
+    pairs, room, counts, out, values, how = uses
+    if room:
+        return found + _pair_up(offset(pairs, found), givers, members, places, lanes) if found + lanes <= room else -1
+    for i in range(lanes if how == _COUNT else 0):
         partner = members[np.int32(places[i])]
         counts[partner] += givers[i] != partner
+    for i in range(0 if how == _COUNT else lanes):
+        partner = members[np.int32(places[i])]
+        if givers[i] != partner:
+            out[partner] = combine(how, out[partner], values[givers[i]])
+    return 0
 
 
 @scalar
