@@ -15,6 +15,7 @@ class ChoosingGenerator(Generator):
         self.timed, self.groups, self.layers = True, [*self.groups, "sibs"], [*self.layers, "sibs"]
         for number in range(3):
             self.chooser(f"r{number}")
+        self.epidemic()
         self.lines += [
             f"top[t] = {self.pick('argmin', 'argmax')}(floor({self.number(0)} + 0.13), per=population)",
             f"chief[t] ~ Pick(per={self.pick(*self.groups)}, weight=age)",
@@ -26,6 +27,30 @@ class ChoosingGenerator(Generator):
             self.lines.append(f"pal ~ Pick({self.pick('', 'capacity=1', 'over=family', 'weight=age')})")
             self.named = ["mother", "pal", "pal.mother"]
         super().baseline(name)
+
+    def epidemic(self):
+        def exposure(step="t-1"):
+            ill, layer = f"flu[{step}] == 'I'", self.pick(*self.layers)
+            return self.pick(
+                f"count({ill}, over={layer})",
+                f"count({ill}, {self.pick('whose=mother', 'among=age > 20', f'per={self.pick(*self.groups)}')})",
+                f"sum(({ill})*(1 + age/50){self.pick('', '*edge.weight*self.age/40')}, over={layer})",
+                f"mean(({ill})*(0.5 + age/90){self.pick('', f', over={layer}')}, default=0)",
+            )
+
+        by_mother = "(0 if is_missing(mother.flu[t-1]) else 0.4*(mother.flu[t-1] == 'I'))"
+        earlier = "0.3" if self.turnover else "0.3*pressure[t-1]"  # a source has to be present
+        terms = self.rng.sample([f"0.3*{exposure()}", f"effect*{exposure()}", "0.05", earlier, by_mother], 3)
+        hazard = self.pick("at rate 0.1 + force[t]", f"with probability 1 - 0.7**{exposure()} * 0.95 * 0.8**force[t]")
+        self.lines += [
+            "flu[0] ~ Categorical(S=0.6, I=0.4)",
+            f"pressure[t] = {exposure('t')}",
+            f"force[t] = {' + '.join(terms)}",
+            f"flu: S -> I {hazard}",
+            "flu: I -> S at rate 0.7",
+            "infector[t] = source(flu: S -> I)",
+        ]
+        self.named.append("infector[t]")
 
     def chooser(self, name):
         def branch():

@@ -69,14 +69,51 @@ class Choosing:
             case Dotted(left, right):
                 other = self.evaluate(left, at)
                 is_lagged = isinstance(right, Index) and lag_of(right) != 0
-                if missing(other) or (is_lagged and at.t and self.first(other) == at.t):
+                if missing(other) or (is_lagged and at.t and self.first(other) == at.t and self.reads_people(right)):
                     return NAN
                 if isinstance(self, OpenReference) and self.last_step(other, at.t) < at.t:
                     return super().evaluate(e, at)
                 return self.evaluate(right, at._replace(i=int(other), me=None))
             case Call(name) if name in CHOICES:
                 return self.choice(e, at)
+            case Call("source", (move,)):
+                return self.source(move, at)
         return super().evaluate(e, at)
+
+    def source(self, move, at):
+        steps = [t for t in range(self.first(at.i) + 1, at.t + 1) if self.took(move, at._replace(t=t))]
+        if not steps:
+            return NAN
+        origin, end = move.origins[0].name, move.destination.name
+        stream = f"source of {move.name}: {origin} -> {end}"
+        word = int(self.noise(stream, self.ids[at.i], len(steps)) * 2**52)
+        (line,) = self.exits[move.name][origin, (end,)]
+        return self.blamed(line.body, Place(steps[-1], at.i, stream, len(steps)), word)
+
+    def blamed(self, e, at, word):
+        """Who is behind a part of a hazard; or of the chance of escape, whose factors are the terms."""
+        match e:
+            case Call("count" | "sum" | "mean"):
+                return self.choose(e, at, word, {})
+            case nodes.Chain((nodes.Number(1), nodes.Chain(factors)), ("-",)):
+                return self.blamed_among(factors, [-math.log(self.evaluate(x, at)) for x in factors], at, word)
+            case nodes.Chain(terms, ("+", *_)):
+                return self.blamed_among(terms, [self.evaluate(x, at) for x in terms], at, word)
+            case nodes.Chain((*_, carrier)) | nodes.Power(_, carrier) | nodes.If(otherwise=carrier):
+                return self.blamed(carrier, at, word)  # the generator writes it last
+            case nodes.Comparison(Dotted(left)):
+                return self.evaluate(left, at)
+            case Index(name):
+                return self.blamed(self.lines[name][0].body, at._replace(t=max(at.t - lag_of(e), 0)), word)
+        return NAN
+
+    def blamed_among(self, terms, hazards, at, word):
+        times = [
+            -math.log(self.noise(f"{at.stream} {k}", self.ids[at.i], at.when)) / x if x else math.inf
+            for k, x in enumerate(hazards)
+        ]
+        first = times.index(min(times))
+        return self.blamed(terms[first], at._replace(stream=f"{at.stream} {first}"), word)
 
     def aggregate(self, kind, e, named, at):
         return super().aggregate(kind, e, named | {"over": layer_of(named)}, at)
@@ -135,14 +172,16 @@ class Choosing:
             stream, who = f"{stream} per group", digest(label) if isinstance(label, str) else int(label)
         return int(self.noise(stream, who, when) * 2**52)
 
-    def choose(self, e, at, word, taken, operand=None):
+    def choose(self, e, at, word, taken):
         x, named = arguments(e)
-        x, per = operand or x or named.get("weight"), named.get("per")
+        x, per = x or named.get("weight"), named.get("per")
+        if e.name not in CHOICES and not per and not layer_of(named):  # an aggregate of everyone covers oneself too
+            per = Name("population", span=e.span)
         layer = layer_of(named)
         covered = self.covered(at, x, named.get("among"))
         if per and per.name != "population":
-            mine = self.membership(per.name, at, closures=False)
-            others = {j: 1.0 for j in covered if mine and self.membership(per.name, at._replace(i=j), False) == mine}
+            mine = self.membership(per.name, at, closures := e.name not in CHOICES)
+            others = {j: 1.0 for j in covered if mine and self.membership(per.name, at._replace(i=j), closures) == mine}
         else:
             others = self.contacts(layer, at, True) if layer else dict.fromkeys(covered, 1.0)
         candidates = {}  # each one's score and weight

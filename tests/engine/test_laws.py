@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from generated import Generator, networks, population
+from generated_choices import ChoosingGenerator
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -23,6 +24,11 @@ PEOPLE = population(150)
 CONTACTS = networks(PEOPLE)
 SEEDS = st.integers(0, 2**32 - 1)
 some_models = settings(max_examples=25)
+
+
+def either_kind(seed):
+    """In every other model, people also name and choose each other."""
+    return (ChoosingGenerator if seed % 2 else Generator)(seed, random_layers=True)
 
 
 def names_of(model):
@@ -52,7 +58,7 @@ def assert_same_run(first, second):
 @some_models
 @given(SEEDS)
 def test_setting_everything_to_what_it_was_changes_no_bit(seed):
-    generator = Generator(seed, random_layers=True)
+    generator = either_kind(seed)
     model = pb.Model(generator.text)
     names, rng = names_of(model), random.Random(seed)
     reads = [f"{name}[t]" if model.system.variables[name].role == Role.VARYING else name for name in names]
@@ -85,7 +91,7 @@ def test_a_populations_outcome_keeps_its_bits_when_an_idle_where_makes_it_person
 @some_models
 @given(SEEDS)
 def test_what_does_not_descend_from_an_intervention_is_unchanged(seed):
-    generator = Generator(seed, random_layers=True)
+    generator = either_kind(seed)
     model = pb.Model(generator.text)
     line = generator.intervention()
     target = line.removeprefix("contacts ").split()[0].split("[")[0].rstrip(":")
@@ -169,7 +175,7 @@ def test_vaccinating_one_component_of_a_network_leaves_the_others_alone():
 @some_models
 @given(SEEDS)
 def test_reordering_lines_and_adding_unrelated_ones_moves_no_draw(seed):
-    generator = Generator(seed, random_layers=True)
+    generator = either_kind(seed)
     model = pb.Model(generator.text)
     extra = ["contacts club = Groups(size=4)", "aside[t] ~ Categorical(Z=0.5, A=0.5, per=club)", "first ~ Normal(0, 1)"]
     lines = generator.lines + extra
@@ -190,7 +196,7 @@ def test_adding_and_reordering_people_moves_no_draw_if_nobody_interacts(seed):
 @some_models
 @given(SEEDS)
 def test_threads_batches_and_other_replicates_change_no_bit(seed):
-    model = pb.Model(Generator(seed, random_layers=True).text)
+    model = pb.Model(either_kind(seed).text)
     effects = [0.1, 0.4, 0.2, 0.4, 0.9]
     together = run(model, seed, names_of(model), params={"effect": effects}, threads=1)
     with pytest.MonkeyPatch.context() as patch:
@@ -213,7 +219,7 @@ def test_the_examples_do_not_depend_on_threads(name):
 @some_models
 @given(SEEDS)
 def test_a_copy_goes_on_exactly_as_an_unbroken_run(seed):
-    generator = Generator(seed, random_layers=True)
+    generator = either_kind(seed)
     model = pb.Model(generator.text).do(generator.intervention())
     options = {"population": PEOPLE, "contacts": CONTACTS, "steps": 6, "replicates": 2, "record": names_of(model)}
     paused = model.start(seed=seed, **options).advance(seed % 7)

@@ -35,6 +35,7 @@ from ...language.nodes import (
     Read,
     Summary,
     SummaryKind,
+    Tracing,
     Transitions,
     Truth,
     TwoValued,
@@ -373,7 +374,7 @@ class Lowering:
         return self.m.true
 
     def _must_store(self, variable: Variable) -> bool:
-        return variable.name in self._lag_readers
+        return variable.name in self._lag_readers or isinstance(variable.step, Tracing)  # which is updated in place
 
     def _updates_in_place(self, variable: Variable) -> bool:
         """Whether its past is read only by its own equation, row by row, and so needs no copy."""

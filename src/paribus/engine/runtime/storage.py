@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.stages import Check
 from ...limits import require_memory
 from ..choices.log import Log
 from ..data.keys import stream_key
@@ -13,7 +12,7 @@ from ..data.setting import Setting
 from ..ir.arguments import Arg, GivenFunction, GivenNetwork, GivenTable, Stream
 from ..ir.memory import Column, Resource, Scratch, Slot
 from ..ir.sizes import Shape, Size, members_of
-from ..ir.stages import Host
+from ..ir.stages import Check, Host
 from ..planner.plan import Plan
 
 __all__ = ["Storage", "memory_needed"]
