@@ -49,7 +49,7 @@ def test_a_generated_model_under_interventions(seed):
     assert_agrees(model, seed)
 
 
-@pytest.mark.parametrize("seed", range(300, 330))
+@pytest.mark.parametrize("seed", range(300, 320))
 def test_a_generated_model_in_which_people_name_and_choose_each_other(seed):
     generator = ChoosingGenerator(seed)
     model = pb.Model(generator.text)

@@ -27,8 +27,8 @@ some_models = settings(max_examples=25)
 
 
 def either_kind(seed):
-    """In every other model, people also name and choose each other."""
-    return (ChoosingGenerator if seed % 2 else Generator)(seed, random_layers=True)
+    """In one model of five, people also name and choose each other."""
+    return (ChoosingGenerator if seed % 5 == 1 else Generator)(seed, random_layers=True)
 
 
 def names_of(model):

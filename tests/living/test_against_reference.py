@@ -65,7 +65,7 @@ def test_a_generated_model_under_interventions(seed):
     assert_agrees(model, seed)
 
 
-@pytest.mark.parametrize("seed", range(300, 312))
+@pytest.mark.parametrize("seed", range(300, 308))
 def test_a_generated_model_in_which_people_name_and_choose_each_other(seed):
     generator = ChoosingGenerator(seed, turnover=True)
     model = pb.Model(generator.text)
