@@ -100,7 +100,7 @@ def clustered(rows):
 
     def peer():
         family, sites = sm.families.Binomial(), {"groups": data.site.to_numpy()}
-        glm = sm.GLM(data.death.to_numpy(), design(data, "age", "bmi"), family, freq_weights=data.w.to_numpy())
+        glm = sm.GLM(data.death.to_numpy(), design(data, "age", "bmi"), family)
         return glm.fit(cov_type="cluster", cov_kwds=sites).bse
 
     return lambda: pb.fit(model, data, weights="w", cluster="site"), peer
@@ -179,7 +179,9 @@ def rows():
     yield from at_two_sizes("fit transitions, {} people for 20 steps", 5_000, panel, **peer)
     yield from at_two_sizes("fit a normal mixture, {} rows", 5_000, mixture, against="scikit-learn", budget=1)
     yield from at_two_sizes("fit an Emax curve, {} rows", 20_000, emax, against="SciPy, from the truth", budget=1)
-    yield from at_two_sizes("fit with weights and 40 clusters, {} rows", 20_000, clustered, **peer)
+    yield from at_two_sizes(
+        "fit with weights and 40 clusters, {} rows", 20_000, clustered, against="statsmodels, unweighted", budget=1
+    )
     yield from at_two_sizes("fit bmi.model with 200 resamples, {} rows", 2_000, resampled, budget=5)
     yield from at_two_sizes("fit bmi.model with blanks in a third of {} rows", 5_000, blanks, budget=5)
     yield from at_two_sizes("choose and fit a DAG of {} nodes, 2,000 rows", 50, bare_dag, **peer)

@@ -9,6 +9,7 @@ from scipy import special
 
 import paribus as pb
 from paribus.cli import app
+from paribus.uncertainty.fitted_text import FittedText
 
 ARMS = "a = 1", "a = 0"
 rng = np.random.default_rng(1)
@@ -157,3 +158,12 @@ def test_a_regime_that_nobody_followed_leaves_the_data():
     fitted = pb.fit(pb.Model(text.format("?")), pb.Model(text.format(1)).simulate(seed=1, record="a"))
     assert "such a value of `total(a[t])`" in repr(pb.effect(fitted, "y", "a[t] = 1", "a[t] = 0", seed=1))
     assert "outside its data" not in repr(pb.effect(fitted, "y", "a[t] = 0", seed=1))
+
+
+@pytest.mark.parametrize("keywords", [{"errors": "model"}, {}, {"cluster": "few"}])
+def test_the_text_has_the_fits_covariance_however_its_equations_interleave(keywords):
+    model = pb.Model("m = ?\nx ~ Normal(?, ?)\ny ~ Normal(m + ?*x, ?)\nw ~ Normal(m, ?)\na ~ Bernoulli(?)")
+    fitted = pb.fit(model, DATA.assign(w=DATA.y + DATA.x, few=np.arange(400) % 3), **keywords)
+    (read,) = FittedText.of(fitted.model).estimates
+    scale = np.outer(fitted.coefficients.se, fitted.coefficients.se)
+    np.testing.assert_allclose(read.covariance / scale, fitted.covariance / scale, atol=0.005)

@@ -19,7 +19,7 @@ from .search.closed_forms import is_uniform
 from .search.maximum import Maximum, maximise
 from .unknowns import Unknown, find_unknowns, parameter_names, starting_values
 from .variance.bootstrap import bootstrap
-from .variance.sandwich import Scatter, joint_root, model_scatter, sandwich, units_to_link
+from .variance.sandwich import Scatter, covariance_roots, model_scatter, sandwich, units_to_link
 
 __all__ = ["Estimation", "estimate"]
 
@@ -157,14 +157,15 @@ def _estimates(
         )
         slopes = _in_order(maxima, [each.space.slopes(each.at) for each in maxima])
         departures = (resampled - resampled.mean(axis=1, keepdims=True)) * slopes[:, None]
-        root = triangular(departures) / np.sqrt(problem.bootstrap - 1)
+        blocks = [(np.arange(len(names)), triangular(departures) / np.sqrt(problem.bootstrap - 1))]
     else:
-        root = _in_order(maxima, [joint_root(maxima, scatters)])
+        roots, places = covariance_roots(maxima, scatters), np.argsort(_in_order(maxima, [np.arange(len(names))]))
+        blocks = list(zip(np.split(places, np.cumsum([len(each) for each in roots])[:-1]), roots, strict=True))
     finite = [freedom for each in scatters for freedom in each.freedom if freedom < np.inf]
     return Estimates(
         tuple(names),
         _in_order(maxima, [each.estimates for each in maxima]),
-        root,
+        blocks,
         _in_order(maxima, [each.limits for each in maxima]),
         in_logs=_in_order(maxima, [np.broadcast_to(each.space.keep_sign, each.at.shape) for each in maxima]),
         in_logits=_in_order(maxima, [np.broadcast_to(each.space.shares, each.at.shape) for each in maxima]),

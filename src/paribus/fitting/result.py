@@ -114,8 +114,8 @@ class Fit(Uncertain, Displayed):
 
     @property
     def covariance(self) -> pd.DataFrame:
-        names, root = pd.Index(self.coefficients["name"]), self._estimates.root
-        return pd.DataFrame(root @ root.T, names, names, copy=False)
+        names = pd.Index(self.coefficients["name"])
+        return pd.DataFrame(self._estimates.covariance, names, names, copy=False)
 
     def draws(self, count: int, *, seed: int | None = None) -> pd.DataFrame:
         """Coefficients as other samples might have given them, as `params=` for `parametric`."""

@@ -16,7 +16,7 @@ _BLOCKED, _MOST_BLOCKED = 3, 40  # steps in a row that an edge cut short
 _LONGEST_STEP = 3.0  # in a log or a logit
 _STEADY = 6  # steps that each gain a steady share of what is left: near a maximum, the share tends to all
 _SMALL_GAIN = 1e-2
-_CORNER = 1e-7, 0.25  # what a step may promise and yet not go uphill, at a maximum that is a corner
+_CORNER = 0.25  # the most that a step may promise and yet not go uphill, at a maximum that is a corner
 
 
 class Point(NamedTuple):
@@ -103,6 +103,7 @@ def climb(
     tolerance: float | None = None,
     most_steps: int = 200,
     blocks: np.ndarray | float = 1.0,
+    has_corners: bool = False,
 ) -> Climb:
     """Go uphill from `start`, by Newton's steps that are halved until they gain.
 
@@ -110,6 +111,7 @@ def climb(
         terms: How many the function sums, which says how much of its value is rounding.
         tolerance: Stop when a step promises less than half of this. By default, near the limit of rounding.
         blocks: Ones for the second derivatives to trust where the function is not concave.
+        has_corners: Whether its slope may jump, so that it need not be zero at a maximum.
 
     >>> found = climb(lambda x: Point(3 * x[0] - np.exp(x[0]), 3 - np.exp(x), np.exp([x])), np.zeros(1))
     >>> found.ending.name, float(np.exp(found.at[0]).round(9))
@@ -162,7 +164,7 @@ def climb(
         else:
             blocked += _BLOCKED * hit_edge
             break
-        if halving > 10 and concave and _CORNER[0] < gain < _CORNER[1] and not hit_edge:
+        if has_corners and halving > 10 and concave and gain < _CORNER and not hit_edge:
             return Climb(Ending.MAXIMUM, further, trial, step)
         at, point, blocked = further, trial, (blocked + 1) * hit_edge
         first_halving = max(halving - 2, 0) * hit_edge  # near an edge, the next step will not reach much further

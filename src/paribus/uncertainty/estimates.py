@@ -1,6 +1,6 @@
 """Estimates of some parameters, and how they would vary from one sample of data to another."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -21,7 +21,8 @@ class Estimates:
     """They vary as a multivariate Student's t, on the scale of a log or a logit for those that are marked so.
 
     Attributes:
-        root: Their covariance is `root @ root.T`. A root keeps digits that the covariance of alike columns loses.
+        blocks: The positions of some, which are independent of the rest, and a `root` of their covariance, which is
+            `root @ root.T`. A root keeps digits that the covariance of alike columns loses.
         limits: The least and the greatest value of each.
         freedom: Infinite for a normal distribution.
         resampled: A bootstrap's departures from the estimates, on their scales, with a column for each resample.
@@ -29,7 +30,7 @@ class Estimates:
 
     names: tuple[str, ...]
     values: np.ndarray
-    root: np.ndarray
+    blocks: Sequence[tuple[np.ndarray, np.ndarray]]
     limits: np.ndarray
     in_logs: np.ndarray
     in_logits: np.ndarray
@@ -38,7 +39,17 @@ class Estimates:
 
     @property
     def errors(self) -> np.ndarray:
-        return np.linalg.norm(self.root, axis=1)
+        errors = np.zeros(len(self.values))
+        for places, root in self.blocks:
+            errors[places] = np.linalg.norm(root, axis=1)
+        return errors
+
+    @property
+    def covariance(self) -> np.ndarray:
+        covariance = np.zeros((len(self.values), len(self.values)))
+        for places, root in self.blocks:
+            covariance[np.ix_(places, places)] = root @ root.T
+        return covariance
 
     @property
     def space(self) -> Space:
@@ -78,11 +89,14 @@ class Estimates:
         if self.resampled is not None:
             steps = self.resampled.T[np.resize(rng.permutation(self.resampled.shape[1]), count)]
         else:
-            noise = rng.standard_normal((count, self.root.shape[1]))
-            if balanced and count > 10 * self.root.shape[1]:  # and with just the covariance that they should have
+            widths = [root.shape[1] for _, root in self.blocks]
+            noise, steps = rng.standard_normal((count, sum(widths))), np.empty((count, len(self.values)))
+            if balanced and count > 10 * sum(widths):  # and with just the covariance that they should have
                 noise[1::2] = -noise[: count - count % 2 : 2]
                 noise = noise @ np.linalg.inv(np.linalg.cholesky(noise.T @ noise / count)).T
-            steps = noise @ (self.root.T / self.space.slopes(self.values))
+            for (places, root), own in zip(self.blocks, np.split(noise, np.cumsum(widths)[:-1], axis=1), strict=True):
+                steps[:, places] = own @ root.T
+            steps /= self.space.slopes(self.values)
         if np.isfinite(self.freedom):
             steps = steps * np.sqrt(self.freedom / rng.chisquare(self.freedom, (count, 1)))
         return steps

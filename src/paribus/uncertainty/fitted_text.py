@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -48,14 +49,19 @@ def uncertainty_comments(
 ) -> str:
     """For `model` once it has `numbers` in place of its `?`s. `held` are the parameters that the fit rests on."""
     places = [place for place, node in _numbers_of(model, numbers) if isinstance(node, Unknown)]
-    root = triangular(estimates.root)
+    rows: dict[int, np.ndarray] = {}  # of the lower triangular root, from the first of the block to the diagonal
+    for own, root in estimates.blocks:
+        lower, own = triangular(root[np.argsort(own)]), np.sort(own)
+        for number, (at, cells) in enumerate(zip(own.tolist(), lower, strict=True)):
+            rows[at] = np.zeros(at + 1 - own[0])
+            rows[at][own[: min(number + 1, len(cells))] - own[0]] = cells[: number + 1]
     header = [f"{_MARK}fit {FORMAT_VERSION} df={estimates.freedom:.4g}", *(f"{x}={held[x]!r}" for x in sorted(held))]
     lines = [_HEADING, " ".join(header)]
     for at, (name, place) in enumerate(zip(estimates.names, places, strict=True)):
         low, high = estimates.limits[at]
         scale = "logit" if estimates.in_logits[at] else "log" if estimates.in_logs[at] else f"{low:g}..{high:g}"
-        row = np.pad(root[at], (0, len(root)))[: at + 1]
-        first = min(np.flatnonzero(np.abs(row) > 1e-4 * precision[at]), default=at)
+        row = rows[at]
+        first = min(np.flatnonzero(np.abs(row) > 1e-4 * precision[at]), default=-1)
         cells = [f"{x:.{max(3, min(math.ceil(math.log10(abs(x) / precision[at] + 1)) + 3, 17))}g}" for x in row[first:]]
         where = place.line + f"#{place.ordinal}" * (place.ordinal > 1)
         words = [name, where, numbers[at], *[scale] * bool(low >= 0 or estimates.in_logs[at])]
@@ -162,7 +168,7 @@ def _numbers_of(model: Model, for_unknowns: Sequence[str] = ()) -> Iterator[tupl
 def _read_block(text: str, block: re.Match[str]) -> tuple[Estimates, list[_Place], dict[str, float]]:
     header, *lines = (line.split()[1:] for line in block[0].splitlines())
     size, places = len(lines), list[_Place]()
-    values, root, limits = np.zeros(size), np.zeros((size, size)), np.tile([-np.inf, np.inf], (size, 1))
+    values, rows, limits = np.zeros(size), list[np.ndarray](), np.tile([-np.inf, np.inf], (size, 1))
     scales, at = [""] * size, -1
     if len(header) > 1 and header[1].isdecimal() and int(header[1]) > FORMAT_VERSION:
         message = f"The uncertainty has format {header[1]}, and this Paribus reads up to {FORMAT_VERSION}."
@@ -173,12 +179,18 @@ def _read_block(text: str, block: re.Match[str]) -> tuple[Estimates, list[_Place
             (name, where, number, *scale), cells = words[: words.index(":")], words[words.index(":") + 1 :]
             line, _, count = where.partition("#")
             places.append(_Place(line, number.lstrip("-"), int(count or 1)))
-            values[at], root[at, at + 1 - len(cells) : at + 1] = float(number), [float(each) for each in cells]
+            values[at] = float(number)
+            rows.append(np.array([float(each) for each in cells]))
             if scale and scale[0] in ("log", "logit"):
                 scales[at] = scale[0]
             elif scale:
                 limits[at] = [float(each) for each in scale[0].split("..")]
-            if not (name.isidentifier() and np.isfinite([values[at], *root[at]]).all() and freedom[1] > 0):
+            if not (
+                name.isidentifier()
+                and np.isfinite([values[at], *rows[at]]).all()
+                and 0 < len(cells) <= at + 1
+                and freedom[1] > 0
+            ):
                 raise ValueError
     except (ValueError, IndexError):
         start = block.start() + sum(map(len, block[0].splitlines(keepends=True)[: at + 1]))
@@ -187,11 +199,27 @@ def _read_block(text: str, block: re.Match[str]) -> tuple[Estimates, list[_Place
         raise ModelError("This line of the fit's uncertainty is damaged.", span, hint=hint) from None
     in_logs, in_logits = (np.array([each == word for each in scales], bool) for word in ("log", "logit"))
     names = tuple(words[0] for words in lines)
-    return Estimates(names, values, root, limits, in_logs, in_logits, freedom[1]), places, dict(held)
+    return Estimates(names, values, _as_blocks(rows), limits, in_logs, in_logits, freedom[1]), places, dict(held)
+
+
+def _as_blocks(rows: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """From the rows of a lower triangular root, each of which ends at the diagonal."""
+    firsts = np.array([at + 1 - len(row) for at, row in enumerate(rows)], np.int64)
+    starts = np.flatnonzero(np.minimum.accumulate(firsts[::-1])[::-1] == np.arange(len(rows)))
+    blocks = []
+    for start, end in pairwise([*starts, len(rows)]):
+        root = np.zeros((end - start, end - start))
+        for at in range(start, end):
+            root[at - start, firsts[at] - start : at + 1 - start] = rows[at]
+        blocks.append((np.arange(start, end), root))
+    return blocks
 
 
 def _only(estimates: Estimates, kept: list[int]) -> Estimates:
-    arrays: Any = {
-        name: getattr(estimates, name)[kept] for name in ("values", "root", "limits", "in_logs", "in_logits")
-    }
-    return replace(estimates, names=tuple(estimates.names[at] for at in kept), **arrays)
+    arrays: Any = {name: getattr(estimates, name)[kept] for name in ("values", "limits", "in_logs", "in_logits")}
+    place = {at: number for number, at in enumerate(kept)}
+    blocks = [
+        (np.array([place[at] for at in own if at in place], np.int64), root[[at in place for at in own]])
+        for own, root in estimates.blocks
+    ]
+    return replace(estimates, names=tuple(estimates.names[at] for at in kept), blocks=blocks, **arrays)

@@ -20,6 +20,7 @@ from ..data.nodes import DataNodes
 __all__ = ["Predictor", "RowFunction", "as_row_function", "function_name"]
 
 _ROUNDING_GUARDS = "settled", "into_range"
+_CORNERS = "minimum", "maximum", "absolute"
 
 
 class Predictor(NamedTuple):
@@ -63,13 +64,12 @@ class RowFunction(NamedTuple):
     @property
     def predictors_by_argument(self) -> list[set[Column]]:
         """Those that each argument reads."""
-        found = []
-        for argument in self.arguments.values():
-            nodes: set[Node] = set()
-            for node in in_postorder(argument, nodes):
-                nodes.add(node)
-            found.append({each.extra for each in nodes if each.op == "load" and each.varying})
-        return found
+        return [{each.extra for each in _varying_in(x) if each.op == "load"} for x in self.arguments.values()]
+
+    @property
+    def has_corners(self) -> bool:
+        """Whether an argument's slope may jump, as that of `maximum(x - ?, 0)` does."""
+        return any(each.op in _CORNERS for argument in self.arguments.values() for each in _varying_in(argument))
 
     def predictor_of(self, argument: Node) -> Predictor | None:
         """If an argument is one."""
@@ -217,6 +217,13 @@ class _Gathering:
 
 def _is_known(form: _Form) -> TypeGuard[Node]:
     return isinstance(form, Node) and not form.varying
+
+
+def _varying_in(root: Node) -> set[Node]:
+    nodes: set[Node] = set()
+    for node in in_postorder(root, nodes, _is_known):
+        nodes.add(node)
+    return {each for each in nodes if each.varying}
 
 
 def _predictor(m: DataNodes, linear: _Linear) -> tuple[Predictor, Value]:

@@ -82,10 +82,16 @@ def ascend(
     objective: Objective, start: np.ndarray, space: Space, most_steps: int = 200, tolerance: float | None = None
 ) -> Climb:
     """From afar, the curvature is trusted only within each argument of a draw."""
-    blocks = objective.same_argument
     with np.errstate(all="ignore"):  # a trial step may overflow
         return climb(
-            objective.at, start, space, terms=objective.size, tolerance=tolerance, most_steps=most_steps, blocks=blocks
+            objective.at,
+            start,
+            space,
+            terms=objective.size,
+            tolerance=tolerance,
+            most_steps=most_steps,
+            blocks=objective.same_argument,
+            has_corners=any(each.function.has_corners for each in objective.terms),
         )
 
 

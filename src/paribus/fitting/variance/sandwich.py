@@ -18,7 +18,7 @@ from ..likelihood.parts import RowPart, spread_over
 from ..search.closed_forms import is_uniform
 from ..search.maximum import Maximum
 
-__all__ = ["Scatter", "joint_root", "model_scatter", "sandwich", "square_root", "units_to_link"]
+__all__ = ["Scatter", "covariance_roots", "model_scatter", "sandwich", "square_root", "units_to_link"]
 
 _UNITS_TO_LINK = 10_000
 _MOST_LINKED = 200  # coefficients; with more, separately fitted equations count as independent
@@ -75,24 +75,24 @@ def sandwich(maximum: Maximum, units: Units, linked: np.ndarray) -> Scatter:
     return Scatter(scores @ scores.T + unseen, freedom, scores[:, linked])
 
 
-def joint_root(maxima: Sequence[Maximum], scatters: Sequence[Scatter]) -> np.ndarray:
-    """A square root of the covariance of all the maxima's coefficients, in their order."""
-    edges = np.cumsum([0, *(len(each.variance) for each in scatters)])
-    heights = np.cumsum([0, *(len(each.keys) for each in maxima)])
-    root = np.zeros((heights[-1], edges[-1]))
-    for at, (maximum, scatter) in enumerate(zip(maxima, scatters, strict=True)):
-        own = maximum.basis @ maximum.root @ square_root(scatter.variance)
-        root[heights[at] : heights[at + 1], edges[at] : edges[at + 1]] = own
+def covariance_roots(maxima: Sequence[Maximum], scatters: Sequence[Scatter]) -> list[np.ndarray]:
+    """Square roots of the covariance of each maximum's coefficients; or if their scores are linked, one for all."""
+    roots = [x.basis @ x.root @ square_root(scatter.variance) for x, scatter in zip(maxima, scatters, strict=True)]
     linked = {at: each.scores for at, each in enumerate(scatters) if each.scores is not None and each.scores.size}
     if len(linked) < 2:
-        return root
+        return roots
+    edges = np.cumsum([0, *(len(each.variance) for each in scatters)])
     standard = np.zeros((edges[-1], max(each.shape[1] for each in linked.values())))
     for at, scores in linked.items():
         standard[edges[at] : edges[at + 1]] = square_root(scores @ scores.T, inverse=True) @ scores
     correlation = standard @ standard.T
     for low, high in pairwise(edges):
         correlation[low:high, low:high] = np.eye(high - low)
-    return root @ square_root(correlation)
+    return [
+        np.vstack(
+            [root @ rows for root, rows in zip(roots, np.split(square_root(correlation), edges[1:-1]), strict=True)]
+        )
+    ]
 
 
 def square_root(matrix: np.ndarray, inverse: bool = False) -> np.ndarray:
