@@ -358,9 +358,9 @@ def test_contacts_that_were_read_one_way_are_read_afresh_for_the_other():
         directed.simulate(n=2, **read({"ego": [0], "alter": [1]}))
 
 
-@pytest.mark.parametrize("times", [["onset", "terminus"], ["Onset"], ["start", "end"], ["start time", "Stop_Time"]])
+@pytest.mark.parametrize("times", [["start", "end"], ["start time", "Stop_Time"]])
 def test_edges_that_come_and_go_are_not_read_as_static(times):
     edges = pd.DataFrame({"source": 0, "target": [1, 2], **{name: [0, 10] for name in times}})
     model = pb.Model("contacts partners = Given()\nmet = count(True, over=partners)")
-    with pytest.raises(pb.DataError, match=f"`{times[0]}`.* cannot change in time"):
+    with pytest.raises(pb.DataError, match=f"`{times[0]}`.* may say when each edge holds"):
         model.simulate(n=3, contacts={"partners": edges})

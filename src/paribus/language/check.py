@@ -14,7 +14,7 @@ from .equations import build_variables, with_starts
 from .inference import infer_types
 from .interventions import intervene, replacements_in_turn
 from .newcomers import check_turnover
-from .nodes import START, Chain, Draw, Function, Negative, Number, Power, Summary, Tracing, Truth, reads
+from .nodes import START, Chain, Draw, Function, Matching, Negative, Number, Power, Summary, Tracing, Truth, reads
 from .order import orders
 from .over_time import without_circular_lags
 from .pitfalls import check_expressions, check_variables
@@ -142,7 +142,7 @@ def _system(
 
 def _check_defined(variable: Variable, variables: Mapping[str, Variable]) -> None:
     """Refuse a read of step 0 of a variable that has no value there."""
-    at_start = variable.role not in (Role.VARYING, Role.OUTCOME)
+    at_start = variable.role not in (Role.VARYING, Role.OUTCOME) or isinstance(variable.start, Matching)
     for equation in variable.equations:
         for read in () if isinstance(equation, Tracing) else reads(equation):  # which only repeats a hazard
             if isinstance(equation, Summary) and read.lag != START:  # it skips the steps that it cannot read

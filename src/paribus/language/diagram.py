@@ -31,6 +31,7 @@ from .nodes import (
     Given,
     Lag,
     Least,
+    Matching,
     Myself,
     Number,
     Own,
@@ -186,6 +187,11 @@ class _Unrolled:
                 parts = *terms, *options
             case Choice():
                 yield from self._choice(expr, step, whose)
+                return
+            case Matching(layer=layer):  # partnerships last, so they follow from all that it has read so far
+                yield _Node(f"contacts {layer}", noise=True)
+                for then in range(step + 1):
+                    yield from (node for part in parts for node in self._read(part, then, _BOTH, _BOTH))
                 return
             case Structure() if chance := _chance(expr, step):
                 yield chance

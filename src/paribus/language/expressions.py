@@ -193,8 +193,9 @@ class ExpressionParser:
     def _name(self) -> Expr:
         _, name, span = self.take()
         if name == "edge" and self.accept("."):
-            self.expect("weight", "An edge has only a `weight`.")
-            return EdgeWeight(span=self._since(span))
+            if self.peek().kind != "name":
+                raise self.unexpected("a column's name", "Write `edge.weight`, say.")
+            return EdgeWeight(self.take().text, span=self._since(span))
         if name == "self" and self.accept("."):
             if self.peek().kind != "name" or self.peek().text == "self" or self.peek(1).text == "(":
                 raise self.unexpected("a variable", "Write `self.age`, or `self.state[t]`.")

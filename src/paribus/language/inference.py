@@ -26,6 +26,7 @@ from .nodes import (
     Lag,
     Level,
     Lookup,
+    Matching,
     Missing,
     Myself,
     Newcomer,
@@ -44,6 +45,7 @@ from .nodes import (
     Shares,
     Summary,
     SummaryKind,
+    Terms,
     Through,
     TimePresent,
     Tracing,
@@ -227,6 +229,10 @@ class _Inference:
                 return Type(Kind.CATEGORY, PERSON, levels=tuple(dict.fromkeys([*named, *self._read(name).levels])))
             case Arm():
                 self._numbers([node.argument])
+            case Matching():
+                return _INTEGER
+            case Terms():
+                self._numbers([each for each in node.parts if each is not node.within])
             case Naming(reference):
                 self._require_reference(reference, "`whose=` takes a variable that names a person")
             case Structure():
@@ -235,7 +241,9 @@ class _Inference:
                 return self._two_valued(node)
             case Own(operand):
                 return operand.type
-            case EdgeWeight() | TimePresent():
+            case EdgeWeight(column):
+                return Type(Kind.REAL, PERSON, missing=column != "weight")
+            case TimePresent():
                 return Type(Kind.REAL, PERSON)
             case Rank(operand):
                 self._numbers([operand])

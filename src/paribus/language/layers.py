@@ -6,14 +6,15 @@ from typing import Any
 
 from ..errors import ModelError, suggest
 from .nodes import Builtin, BuiltinName, GroupOf, Read, Truth
+from .partners import PartnerLines, is_partners
 from .resolve import Context, Resolver
 from .signatures import LAYERS, items_of, match_arguments
-from .structures import Closed, Groups, Layer, Membership, RandomGroups, RandomMixing, Structure
+from .structures import Closed, GivenNetwork, Groups, Layer, Membership, RandomGroups, RandomMixing, Structure
 from .system import Role, Variable
 from .tree import Expr, find
 from .written import Call, ContactsLine, Keyword, Name, NoneWord
 
-__all__ = ["resolve_layers"]
+__all__ = ["resolve_argument", "resolve_layers"]
 
 MAX_NESTED_LAYERS = 20
 _CONTEXT = Context(Role.VARYING, in_layer=True)
@@ -44,9 +45,14 @@ def _within(lines: Sequence[ContactsLine]) -> Iterator[str]:
 def _layer(lines: Sequence[ContactsLine], resolver: Resolver) -> Layer:
     """The layer that a `contacts` line and then its replacements describe."""
     arms: list[Membership] = []
+    partners = PartnerLines(resolver)
     for line in lines:
+        if is_partners(line):
+            arms = partners.add(line, arms)
+            continue
         guard = resolver.condition(line.where, line.span, _CONTEXT)
         structure = _structure(line.name, line.body, resolver)
+        partners.replaced_by(line, structure)
         still_needed = line.where or isinstance(structure, Closed)  # a closure dissolves no group
         arms = [Membership(guard, structure, span=line.span), *(arms if still_needed else [])]
     return Layer(lines[0].name, tuple(arms), span=lines[-1].span)
@@ -65,20 +71,22 @@ def _structure(layer: str, call: Expr, resolver: Resolver) -> Structure:
     if structure is Groups and len(found.keys() - {"among", "within"}) != 1:
         hint = "Write `Groups(by=household)`, `Groups(size=10)` or `Groups(sizes=[0.3, 0.4, 0.3])`."
         raise ModelError("`Groups` needs exactly one of `by`, `size` and `sizes`.", span, hint=hint)
-    fields = {name: _argument(name, each, resolver) for name, each in found.items()}
+    fields = {name: resolve_argument(name, each, resolver) for name, each in found.items()}
     if structure is RandomMixing:
         if ("by" in found) != ("mixing" in found) or not found.keys() & {"contacts", "mixing"}:
             hint = "Write `RandomMixing(contacts=5)`, or `RandomMixing(by=age_group, mixing=matrix)`."
             raise ModelError("`RandomMixing` needs `contacts`, or both `by` and `mixing`.", span, hint=hint)
         step, noise = Builtin(BuiltinName.T, span=span), Builtin(BuiltinName.NOISE_REPLICATE, span=span)
         return RandomMixing(**fields, step=step, noise=noise, layer=layer, span=span)
+    if structure is GivenNetwork:
+        fields["step"] = Builtin(BuiltinName.T, span=span)
     if structure is Groups and "by" not in found:
         among, within = (_as_founded(fields.get(name), resolver) for name in ("among", "within"))
         return RandomGroups(**fields, founders=among, founders_within=within, layer=layer, span=span)
     return structure(**fields, layer=layer, span=span)
 
 
-def _argument(name: str, expr: Expr, resolver: Resolver) -> Any:
+def resolve_argument(name: str, expr: Expr, resolver: Resolver) -> Any:
     """What the structure's field of that name holds."""
     match name, expr:
         case "among", _:

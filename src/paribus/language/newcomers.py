@@ -16,6 +16,7 @@ from .nodes import (
     Entrance,
     Given,
     Integral,
+    Matching,
     Newcomer,
     Number,
     Rank,
@@ -183,7 +184,7 @@ def _needs_newcomers(variable: Variable, variables: Mapping[str, Variable]) -> b
     for node in walk(variable.step):
         if isinstance(node, Layer) or (isinstance(node, Aggregate) and covers_newcomers(node, variables)):
             return True
-        if isinstance(node, AcrossPeople) and not isinstance(node, Aggregate | Through):
+        if isinstance(node, AcrossPeople) and not isinstance(node, Aggregate | Matching | Through):
             return True
     return False
 

@@ -334,7 +334,32 @@ class Own(Expr):
 
 
 class EdgeWeight(Expr):
-    pass
+    """`edge.x`. With a `level`, it is 1 where a column of text has that level, and else 0."""
+
+    column: str = "weight"
+    level: str | None = None
+
+
+class Terms(Expr):
+    """One `Partners` line. In `accept`, bare names are the target's."""
+
+    guard: Expr
+    rate: Expr
+    lasts: Expr
+    accept: Expr | None = None
+    most: Expr | None = None
+    among: Expr | None = None
+    within: Expr | None = None
+
+
+class Matching(AcrossPeople):
+    """The whole equation of the hidden variable that forms and ends a layer's partnerships. Its value is the step.
+
+    A person follows the first of the `lines` whose guard holds.
+    """
+
+    lines: tuple[Terms, ...]
+    layer: str
 
 
 class Rank(AcrossPeople):

@@ -13,8 +13,10 @@ from .nodes import (
     Builtin,
     BuiltinName,
     Chain,
+    Choice,
     Comparison,
     Draw,
+    EdgeWeight,
     Function,
     Holds,
     If,
@@ -28,7 +30,7 @@ from .nodes import (
     branches,
     reads,
 )
-from .structures import Structure
+from .structures import Closed, GivenNetwork, Layer, Partners, Structure
 from .system import Role, Variable
 from .tree import Expr, contains, find, walk
 
@@ -82,6 +84,8 @@ def _check_node(node: Expr) -> None:
             raise _not_a_condition(number, "For a chance, draw it: `chosen ~ Bernoulli(0.3)`, and read `chosen` here.")
         case Arm(Trigger.WHEN, argument=Number() as number) if number.value not in (0, 1):
             raise _not_a_condition(number, "Write `with probability p`, `after 7` or `when t == 7`.")
+        case Aggregate(over=Layer() as layer) | Choice(over=Layer() as layer):
+            _check_edges(layer, node.operand, node.among)
         case Structure():
             for part in node.parts:
                 if isinstance(part, Level):
@@ -89,6 +93,20 @@ def _check_node(node: Expr) -> None:
         case Power(base, exponent) if base.type.two_valued and exponent.type.two_valued and not isinstance(base, Truth):
             hint = "`^` and `**` raise to a power. For one or the other but not both, write `a != b`."
             raise ModelError("Both sides of this power are true or false.", node.span, hint=hint)
+
+
+def _check_edges(layer: Layer, *exprs: Expr) -> None:
+    """Every edge has a weight, and a partnership a duration. Only a table has other columns."""
+    for expr in exprs:
+        if not isinstance(expr, EdgeWeight):
+            _check_edges(layer, *([] if isinstance(expr, Aggregate | Choice) else expr.parts))
+            continue
+        for structure in layer.structures:
+            known = ["weight", *["duration"] * isinstance(structure, Partners)]
+            if not isinstance(structure, Closed | GivenNetwork) and (expr.column not in known or expr.level):
+                names = listing([f"edge.{each}" for each in known])
+                hint = "For other columns, make the layer `Given()` and pass a table of its edges."
+                raise ModelError(f"An edge of `{layer.name}` has only {names}.", expr.span, structure.span, hint=hint)
 
 
 def _is_date(expr: Expr) -> bool:

@@ -142,6 +142,11 @@ class Resolver:
                     "It stands only inside a call with `over=` or `whose=`, and not inside a summary or function there."
                 )
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
+            case Comparison(EdgeWeight() as edge, "==" | "!=" as relation, Level(level)) | Comparison(
+                Level(level), "==" | "!=" as relation, EdgeWeight() as edge
+            ):
+                has_it = self.expression(replace(edge, level=level), context)
+                return Comparison(has_it, relation, Number(1.0, span=expr.span), span=expr.span)
             case Comparison(_, "==" | "!=", Name(name) as right) if not self._is_known(name) and name != "parent":
                 hint = self._name_hint(name)
                 if "quotes" not in hint:  # a table's levels are not known yet

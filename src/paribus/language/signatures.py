@@ -6,7 +6,17 @@ from typing import Any, NamedTuple
 from ..distributions import CATEGORICALS, DISTRIBUTIONS
 from ..errors import ModelError, listing, suggest
 from .hints import ARGUMENTS
-from .structures import GivenNetwork, Groups, Nearby, RandomGraph, RandomMixing, ScaleFree, SmallWorld, Structure
+from .structures import (
+    GivenNetwork,
+    Groups,
+    Nearby,
+    Partners,
+    RandomGraph,
+    RandomMixing,
+    ScaleFree,
+    SmallWorld,
+    Structure,
+)
 from .tree import Expr
 from .written import Call, Items, Keyword
 
@@ -69,6 +79,7 @@ LAYERS: dict[str, tuple[type[Structure], Signature]] = {
     "ScaleFree": (ScaleFree, Signature(("degree",), ("among",))),
     "RandomMixing": (RandomMixing, Signature((), ("contacts", "by", "mixing", "among"))),
     "Nearby": (Nearby, Signature(("x", "y"), ("radius", "wrap", "km", "among"))),
+    "Partners": (Partners, Signature(("rate", "lasts"), ("accept", "most", "among", "within"))),
     "Given": (GivenNetwork, Signature((), ("directed", "among"))),
 }
 

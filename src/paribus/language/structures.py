@@ -15,6 +15,7 @@ __all__ = [
     "Membership",
     "Naming",
     "Nearby",
+    "Partners",
     "RandomGraph",
     "RandomGroups",
     "RandomMixing",
@@ -127,8 +128,20 @@ class Nearby(Structure):
     settings = "radius", "wrap", "km"
 
 
+class Partners(Structure):
+    """The partnerships that hold at `step`, which reads the hidden variable that forms them."""
+
+    step: Expr
+
+    word = "Partners"
+    is_drawn = True
+
+
 class GivenNetwork(Structure):
+    """If its table has times, the edges are those that hold at `step`."""
+
     directed: bool = False
+    step: Expr | None = field(default=None, kw_only=True)
 
     word = "Given"
 

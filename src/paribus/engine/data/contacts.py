@@ -1,18 +1,18 @@
 """The caller's networks, from an edge table, a SciPy sparse matrix or a NetworkX graph."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from ...errors import DataError, Span, listing
 from ...kernels.contacts.adjacency import list_weights
-from ...tables import find_column, read_table, require_numbers, row_name
-from ...tables.columns import name_key
+from ...tables import find_column, read_table, row_name
 from .adjacency import Edges, adjacency
+from .edges import TIMES, EdgeColumn, EdgeTable, has_times
 from .population import Population
 
-__all__ = ["Contacts", "read_network"]
+__all__ = ["Contacts", "is_timed", "read_network"]
 
 _DIRECTED_ENDS = [
     ("source", "target"),
@@ -23,6 +23,7 @@ _DIRECTED_ENDS = [
     ("source", "destination"),
     ("fromnodeid", "tonodeid"),
     ("sender", "receiver"),
+    ("tail", "head"),
 ]
 _UNDIRECTED_ENDS = [  # these do not say which way an edge points
     ("ego", "alter"),
@@ -32,85 +33,63 @@ _UNDIRECTED_ENDS = [  # these do not say which way an edge points
     ("id", "contact_id"),
     *((f"{stem}{gap}1", f"{stem}{gap}2") for stem in ("id", "p", "person", "node", "v") for gap in ("", "_")),
 ]
-_TIMES = [  # the columns, all present, that say when an edge holds
-    ("onset",),
-    ("terminus",),
-    *(
-        (f"{first}{what}", f"{last}{what}")
-        for first in ("start", "begin")
-        for last in ("end", "stop")
-        for what in ("", "_time", "_date", "_day")
-    ),
-]
 
 
 class Contacts:
-    """A layer's contact lists and, when they are asked for, its weights."""
+    """A layer's contact lists and, when they are asked for, its edges' values. With `rows`, it has only those edges."""
 
     def __init__(
-        self,
-        source: Any,
-        what: str,
-        ends: list[np.ndarray],
-        weights: "pd.Series[Any] | None",
-        people: int,
-        directed: bool,
-        threads: int,
+        self, source: Any, table: EdgeTable, people: int, directed: bool, threads: int, rows: np.ndarray | None = None
     ) -> None:
-        self.source = source
-        self._what, self._ends, self._weights, self._directed = what, ends, weights, directed
-        if weights is not None and weights.dtype.kind in "if":  # words do no harm unless the model reads them
-            self._numbers()
-        self.outgoing, self.incoming = adjacency(Edges(*ends), people, directed, threads)
-        self._listed: np.ndarray | None = None
+        self.source, self.table, self._rows = source, table, rows
+        self._people, self._directed = people, directed
+        self._ends = table.ends if rows is None else [each[rows] for each in table.ends]
+        self.outgoing, self.incoming = adjacency(Edges(*self._ends), people, directed, threads)
+        self._listed: dict[EdgeColumn, np.ndarray] = {}
+        self._latest: Contacts | None = None
 
     def suits(self, people: int, directed: bool) -> bool:
-        return (people, directed) == (len(self.outgoing.starts) - 1, self._directed)
+        return (people, directed) == (self._people, self._directed)
 
-    def weights(self, asker: Span) -> np.ndarray:
-        """The weight of each edge in the incoming lists."""
-        if self._weights is None:
-            message = f"The model reads `edge.weight`, but the {self._what} has no weights."
-            raise DataError(message, asker, hint="Add a column `weight`.")
-        if self._listed is None:
-            self._listed = self._in_list_order(self._numbers())
-        return self._listed
+    def at(self, time: float) -> "Contacts":
+        """The edges of a timed table that hold at a time."""
+        assert self.table.spells
+        rows, latest = self.table.spells.holding(time), self._latest
+        if not latest or not np.array_equal(rows, cast("np.ndarray", latest._rows)):
+            latest = self._latest = Contacts(None, self.table, self._people, self._directed, 1, rows)
+        return latest
 
-    def _numbers(self) -> np.ndarray:
-        assert self._weights is not None
-        column = require_numbers(self._weights.to_frame("weight"), "weight", self._what)
-        numbers = column.to_numpy(np.float64, na_value=np.nan)
-        if (numbers < 0).any():
-            raise self._bad_weight(int(np.argmax(numbers < 0)), "a negative weight", "Weights are zero or more.")
-        return numbers
+    def values(self, column: EdgeColumn, asker: Span) -> np.ndarray:
+        """A column's value for each edge in the incoming lists."""
+        if column not in self._listed:
+            self._listed[column] = self.in_list_order(self.table.values(column, asker), column)
+        return self._listed[column]
 
-    def _in_list_order(self, weights: np.ndarray) -> np.ndarray:
-        if (unusable := ~np.isfinite(weights)).any():
-            raise self._bad_weight(int(unusable.argmax()), "no finite weight", "Give every edge one.")
+    def in_list_order(self, values: np.ndarray, column: EdgeColumn | None = None) -> np.ndarray:
+        """Of a repeated edge, the first value. If they are a `column`'s, they must agree."""
         sources, targets = self._ends
         edges = Edges(sources, targets).packed(self._directed)
         rows = np.flatnonzero(sources != targets)
         if (edges[1:] < edges[:-1]).any():
             order = np.argsort(edges, kind="stable")
             rows, edges = rows[order], edges[order]
-        weights, repeats = weights[rows], edges[1:] == edges[:-1]
-        if (clash := repeats & (weights[1:] != weights[:-1])).any():
-            hint = "Keep one row for each pair; or, if each way has its own weight, write `Given(directed=True)`."
-            problem = f"a pair that came before with the weight {weights[clash.argmax()]:g}"
-            raise self._bad_weight(int(rows[clash.argmax() + 1]), problem, hint)
+        rows = rows if self._rows is None else self._rows[rows]
+        values, repeats = values[rows], edges[1:] == edges[:-1]
         if repeats.any():
-            weights, edges = (each[np.r_[True, ~repeats]] for each in (weights, edges))
+            clash = repeats & (values[1:] != values[:-1]) & ~(np.isnan(values[1:]) & np.isnan(values[:-1]))
+            if column and clash.any():
+                raise self._clash(int(rows[clash.argmax() + 1]), column, values[clash.argmax()])
+            values, edges = (each[np.r_[True, ~repeats]] for each in (values, edges))
         starts, contacts = self.incoming
         listed = np.empty(len(contacts))
-        list_weights(starts.copy(), listed, weights, edges, len(edges), not self._directed)
+        list_weights(starts.copy(), listed, values, edges, len(edges), not self._directed)
         return listed
 
-    def _bad_weight(self, row: int, problem: str, hint: str) -> DataError:
-        assert self._weights is not None
-        place = row_name(self._weights, row)
-        if "matrix" in self._what.partition("`")[0]:
-            place = f"Row {self._ends[0][row]}, column {self._ends[1][row]},"
-        return DataError(f"{place} of the {self._what} has {problem}.", hint=hint)
+    def _clash(self, row: int, column: EdgeColumn, earlier: float) -> DataError:
+        name, when = column.name, "" if self._rows is None else " at a time"
+        hint = f"Keep one row for each pair{when}; or, if each way has its own {name}, write `Given(directed=True)`."
+        value = f"the {name} {earlier:g}" if column.level is None else f"another {name}"
+        return self.table.fault(row, f"a pair that came before with {value}", hint)
 
 
 def read_network(source: Any, layer: str, directed: bool, population: Population, threads: int = 1) -> Contacts:
@@ -122,28 +101,28 @@ def read_network(source: Any, layer: str, directed: bool, population: Population
     if hasattr(source, "tocoo"):
         what = f"contact matrix `{layer}`"
         *ends, values = _entries(source, what, population.size)
-        return Contacts(source, what, ends, pd.Series(values, copy=False), population.size, directed, threads)
-    if type(source).__module__.startswith("networkx") or hasattr(source, "is_directed"):
-        what, graph = f"graph `{layer}`", source.to_directed(as_view=True) if directed else source
-        table = pd.DataFrame(list(graph.edges(data="weight", default=1)), columns=["source", "target", "weight"])
-        _refuse_times(list({name for *_, attributes in source.edges(data=True) for name in attributes}), what)
+        table = pd.DataFrame({"weight": values}, copy=False)
     else:
-        what = f"contact table `{layer}`"
-        table = read_table(source, what, [*(name for pair in _DIRECTED_ENDS for name in pair), "weight"])
-    weights = find_column(table, "weight", what)
-    ends = _table_ends(table, what, population, directed)
-    _refuse_times(list(table.columns), what)
-    return Contacts(source, what, ends, weights, population.size, directed, threads)
+        what, table = _as_table(source, layer, directed)
+        ends = _table_ends(table, what, population, directed)
+    return Contacts(source, EdgeTable(what, ends, table), population.size, directed, threads)
 
 
-def _refuse_times(columns: list[Any], what: str) -> None:
-    """Edges that come and go must not be read as if all of them held at every step."""
-    written = {name_key(each): each for each in columns}
-    for names in _TIMES:
-        if all(name_key(name) in written for name in names):
-            found = " and ".join(f"`{written[name_key(name)]}`" for name in names)
-            hint = f"If every edge should hold at every step, remove {found}."
-            raise DataError(f"The {what} has {found}, but a `Given` network cannot change in time.", hint=hint)
+def is_timed(source: Any, layer: str) -> bool:
+    """Whether its edges come and go."""
+    if isinstance(source, Contacts):
+        return source.table.spells is not None
+    return not hasattr(source, "tocoo") and has_times(_as_table(source, layer, False)[1].columns)
+
+
+def _as_table(source: Any, layer: str, directed: bool) -> tuple[str, pd.DataFrame]:
+    """What messages call it, and a row for each edge."""
+    if not (type(source).__module__.startswith("networkx") or hasattr(source, "is_directed")):
+        what, ends = f"contact table `{layer}`", (name for pair in _DIRECTED_ENDS for name in pair)
+        return what, read_table(source, what, [*ends, "weight", *TIMES])
+    edges = (source.to_directed(as_view=True) if directed else source).edges(data=True)
+    rows = [{"weight": 1, **attributes, "source": first, "target": second} for first, second, attributes in edges]
+    return f"graph `{layer}`", pd.DataFrame(rows, columns=None if rows else ["source", "target", "weight"])
 
 
 def _entries(matrix: Any, what: str, people: int) -> list[np.ndarray]:

@@ -51,6 +51,7 @@ class Basis(NamedTuple):
     has_ids: bool
     columns: tuple[tuple[str, Type], ...]
     past: Past | None = None
+    timed: frozenset[str] = frozenset()  # the given layers whose edges come and go
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Setting:
     are_particles: bool = False  # whether the replicates are a filter's, whose numbers mean nothing to a user
     scenario: int = 0  # which of a joint plan's scenarios this is
     shared_steps: int = 0  # up to this step, it is the same as the others
+    given_layers: tuple[tuple[str, bool], ...] = ()  # with whether each is directed
     _networks: dict[tuple[str, bool], Contacts] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -86,7 +88,8 @@ class Setting:
     @property
     def basis(self) -> Basis:
         horizon = next(most for most in (0, 2**7 - 2, 2**15 - 2, 2**31 - 2) if self.steps <= most)
-        return Basis(self.dt, horizon, self.population.has_ids, tuple(self.population.types.items()), self.past)
+        timed = frozenset(layer for layer, directed in self.given_layers if self.network(layer, directed).table.spells)
+        return Basis(self.dt, horizon, self.population.has_ids, tuple(self.population.types.items()), self.past, timed)
 
     @property
     def noise_seed(self) -> int:
@@ -156,6 +159,7 @@ def make_setting(systems: Sequence[System], functions: Mapping[str, Callable[...
         functions,
         available_threads() if threads is None else whole_number("threads", threads, 1, 1024),
         options.get("past"),
+        given_layers=tuple((name, each.directed) for name, each in _given_layers(systems).items()),
     )
 
 
@@ -245,17 +249,20 @@ def _replicates(asked: Any, params: Mapping[str, Any]) -> np.ndarray:
     return chosen
 
 
-def _contacts(systems: Sequence[System], contacts: Any) -> Mapping[str, Any]:
-    wanted = {
+def _given_layers(systems: Sequence[System]) -> dict[str, GivenNetwork]:
+    return {
         name: structure
         for system in systems
         for name, layer in system.layers.items()
         for structure in layer.structures
         if isinstance(structure, GivenNetwork)
     }
+
+
+def _contacts(systems: Sequence[System], contacts: Any) -> Mapping[str, Any]:
     if contacts is not None and not isinstance(contacts, Mapping):
         raise ModelError("`contacts` must name each table's layer.", hint='Write `contacts={"friends": edges}`.')
-    for name, structure in wanted.items():
+    for name, structure in _given_layers(systems).items():
         if name not in (contacts or ()):
             hint = "Pass its edges as contacts: a table with the columns `source` and `target`."
             raise DataError(f"The layer `{name}` is `Given`, but no contacts were passed.", structure.span, hint=hint)

@@ -10,7 +10,7 @@ import numpy as np
 from ...language.domains import PERSON, Domain
 from .sizes import STEPS, Formula, Size, rows_of, words_of
 
-__all__ = ["Column", "Resource", "Scratch", "Slot", "new_mask"]
+__all__ = ["Column", "Ledger", "Resource", "Scratch", "Slot", "new_mask"]
 
 _serial_numbers = itertools.count()
 
@@ -72,6 +72,10 @@ class Slot:
     """An array that a stage in Python supplies, because its size depends on the data."""
 
     name: str
+
+
+class Ledger(Slot):
+    """A slot that is part of the state, as the columns are. Its array has a row for each replicate."""
 
 
 Resource = Column | Scratch | Slot

@@ -23,7 +23,7 @@ _NO_SOURCES: frozenset[Column] = frozenset()
 class Node:
     """A lane kernel applied to other nodes; or a leaf: `constant`, `load`, `person` or `step`.
 
-    Among pairs of a person and a contact, `load` reads the contact; `own` reads the person, and `weight` the edge.
+    Among pairs of a person and a contact, `load` reads the contact; `own` reads the person, and `edge` the edge.
 
     `extra` is a constant's value, a load's column, a kernel's table or noise stream, or for `apply` a
     function of arrays.
@@ -48,7 +48,7 @@ class Node:
     def __init__(self, pool: "Nodes", op: str, args: tuple["Node", ...], extra: Any) -> None:
         self.pool, self.op, self.args, self.extra = pool, op, args, extra
         self.varying = self.volatile = op == "step"
-        self.pairwise = op in ("own", "weight")
+        self.pairwise = op in ("own", "edge")
         self.domain = PERSON if op == "person" or self.pairwise else POPULATION
         self.truth, self.missing, self.cost, self.sources = op in _TESTS, False, 1, _NO_SOURCES
         for arg in args:
@@ -67,6 +67,8 @@ class Node:
             self.truth, self.missing = extra.truth, extra.missing
             if extra.varying:
                 self.sources = frozenset([extra]) if extra.sources is None else extra.sources
+        elif op == "edge":
+            self.missing = getattr(extra, "may_be_missing", False)
         elif op == "select":
             self.truth = args[1].truth and args[2].truth
         elif op not in _TESTS or op in _NEVER_MISSING:
@@ -131,8 +133,8 @@ class Nodes:
     def own(self, column: Column) -> Node:
         return self._intern(("own", column), "own", (), column)
 
-    def weight(self) -> Node:
-        return self._intern("weight", "weight", (), None)
+    def edge(self, column: object) -> Node:
+        return self._intern(("edge", column), "edge", (), column)
 
     def apply(self, function: Callable[..., Any], *args: Any) -> Node:
         return self.make("apply", *args, extra=function)

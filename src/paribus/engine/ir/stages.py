@@ -15,7 +15,21 @@ from ...language.domains import POPULATION, Domain
 from .memory import Column, Resource, Scratch, Slot
 from .nodes import Node
 
-__all__ = ["Call", "Check", "CheckError", "Host", "Loop", "Phase", "Reach", "Spelling", "Stage", "Store", "escaped"]
+__all__ = [
+    "Call",
+    "Check",
+    "CheckError",
+    "Emit",
+    "Host",
+    "Loop",
+    "Pairs",
+    "Phase",
+    "Reach",
+    "Spelling",
+    "Stage",
+    "Store",
+    "escaped",
+]
 
 
 Spelling = Mapping[str, int] | Calendar | None  # how a number is shown: as the level with that code, or as a date
@@ -48,6 +62,21 @@ class Store(NamedTuple):
     tally: bool = False  # add the value to the replicate's cell, in a column of whole numbers
 
 
+class Emit(NamedTuple):
+    """Among pairs: write each one's value at its own place."""
+
+    target: Scratch
+    value: Node
+
+
+class Pairs(NamedTuple):
+    """What a loop over pairs runs over."""
+
+    head: Kernel  # moves to the next tile of them
+    arguments: tuple[Any, ...]
+    columns: Mapping[Any, Scratch | Slot]  # what each `edge` node reads; any other is 1
+
+
 class Check(NamedTuple):
     """Stops the run unless `condition` is true. `message` has a `{}` for each of `shown`."""
 
@@ -78,10 +107,10 @@ class Loop:
 
     domain: Domain
     rows: Scratch | None
-    actions: list[Store | Check]
+    actions: list[Store | Check | Emit]
     reads: set[Resource]
     writes: set[Resource]
-    pairs: tuple[Any, ...] = ()  # to run over each of those people's contacts: the arguments of `next_pair_tile`
+    pairs: Pairs | None = None  # to run over each of those people's contacts
     program: list[Any] = field(default_factory=list)  # set by `loops.assemble`
 
     @property
@@ -116,6 +145,7 @@ class Host:
     reads: set[Resource]
     writes: set[Resource]
     reach: Reach = Reach.SERIAL
+    routines: tuple[Loop, ...] = ()  # loops that it runs as it likes; a function for each is in its first argument
 
 
 Stage = Loop | Call | Host

@@ -10,11 +10,12 @@ from ...kernels.contacts import pairs
 from ...kernels.tape.reductions import SUM
 from ...language import Expr
 from ...language.domains import PERSON
+from ..data.edges import EdgeColumn
 from ..ir.arguments import Stream
 from ..ir.memory import Column, Scratch, Slot
 from ..ir.nodes import Node, in_postorder
 from ..ir.sizes import ROWS
-from ..ir.stages import Check, Reach
+from ..ir.stages import Check, Pairs, Reach
 from ..lowering.lowering import Lowering
 
 __all__ = ["Connections", "ContactLists", "checked_column", "is_count", "lasting_noise", "layer_noise"]
@@ -57,8 +58,8 @@ class Connections(ABC):
         """The incoming lists of at least these people."""
         return self.lists()
 
-    def weights(self) -> Slot | None:
-        """The weight of each of the incoming lists' edges, unless all are 1."""
+    def edge_values(self, column: EdgeColumn) -> Slot | None:
+        """A value for each of the incoming lists' edges, unless all are 1."""
         return None
 
     def affected(self, changed: Scratch | None) -> Scratch:
@@ -77,14 +78,17 @@ class Connections(ABC):
         builder.fold(out, how, value, people, self.pairs(lists, value))
         return out
 
-    def pairs(self, lists: ContactLists, *values: Node) -> tuple[Any, ...]:
+    def pairs(self, lists: ContactLists, *values: Node) -> Pairs:
         """What a loop over pairs needs, to compute these values."""
         nodes: set[Node] = set()
         for value in values:
             for node in in_postorder(value, nodes):
                 nodes.add(node)
-        weights = self.weights() if self.lowering.m.weight() in nodes else None
-        return *lists.incoming, lists.group or 0, bool(lists.group), weights or 0, bool(weights)
+        wanted = sorted((node.extra for node in nodes if node.op == "edge"), key=str)
+        columns = {each: slot for each in wanted if (slot := self.edge_values(each))}
+        return Pairs(
+            pairs.next_pair_tile, (*lists.incoming, lists.group or 0, bool(lists.group), bool(columns)), columns
+        )
 
     def label(self) -> Node:
         """A number for each person's group, the same in every plan; missing for none."""

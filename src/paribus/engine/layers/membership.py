@@ -12,11 +12,12 @@ from ..ir.nodes import Node
 from ..lowering.lowering import Lowering
 from ..lowering.open_lowering import OpenLowering
 from .connections import Connections, is_count
+from .given import given_network
 from .graphs import random_graph, scale_free, small_world
 from .groups import groups, joined_labels
 from .mixing import random_mixing
 from .naming import naming
-from .networks import given_network
+from .partners import partners
 from .seated import SeatedNetwork
 from .space import nearby
 
@@ -31,6 +32,7 @@ STRUCTURES: dict[type[structures.Structure], Callable[[Lowering, Any, dict[str, 
     structures.RandomMixing: random_mixing,
     structures.Nearby: nearby,
     structures.GivenNetwork: given_network,
+    structures.Partners: partners,
     structures.Naming: naming,
 }
 
@@ -109,6 +111,6 @@ def _connections(lowering: Lowering, structure: structures.Structure) -> Connect
     if isinstance(lowering, OpenLowering):
         takes_part = lowering.present if can_start(structure, lowering.system.variables) else lowering.continuing
         arguments["among"] = lowering.m.both(arguments.get("among", lowering.m.true), takes_part)
-        if structure.is_drawn and not isinstance(structure, structures.RandomGroups):
+        if structure.is_drawn and not isinstance(structure, structures.RandomGroups | structures.Partners):
             return SeatedNetwork(lowering, structure, arguments)
     return STRUCTURES[type(structure)](lowering, structure, arguments)

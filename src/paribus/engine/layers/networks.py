@@ -1,31 +1,19 @@
-"""Contacts along edges: the caller's (`Given`), or drawn ones."""
+"""Contacts along edges: the caller's, drawn ones, or partnerships."""
 
 from abc import abstractmethod
 
 import numpy as np
 
-from ...errors import Span
 from ...kernels.contacts import networks as kernels
-from ...language import structures
 from ...language.domains import PERSON
-from ..data.contacts import Contacts
-from ..ir.arguments import Arg, GivenNetwork
+from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch, Slot, new_mask
 from ..ir.nodes import Node
-from ..ir.sizes import PEOPLE, THREADS, WORDS, Formula, Size
+from ..ir.sizes import THREADS, WORDS, Formula, Size
 from ..ir.stages import Reach
-from ..lowering.lowering import Lowering
 from .connections import Connections, ContactLists, is_count
 
-__all__ = ["Network", "given_network"]
-
-
-def given_network(lowering: Lowering, expr: structures.GivenNetwork, arguments: dict[str, Node]) -> Connections:
-    source = GivenNetwork(expr.layer, expr.directed)
-    m, among = lowering.m, arguments.get("among", lowering.m.true)
-    if lowering.present is not m.true:  # a newcomer has none of the edges of whoever had their row
-        among = m.both(m.equal(lowering.entered, 0), among)
-    return _Given(lowering, source, expr.span, among)
+__all__ = ["Network"]
 
 
 class Network(Connections):
@@ -64,37 +52,6 @@ class Network(Connections):
         slots = [Slot(f"{way} {part}") for way in ("outgoing", "incoming") for part in ("starts", "contacts")]
         self.list_edges(slots)
         return ContactLists((*slots[:2], self.extent), (*slots[2:], self.extent))
-
-
-class _Given(Network):
-    """The caller's edges. Only these have weights."""
-
-    extent = PEOPLE
-
-    def __init__(self, lowering: Lowering, source: GivenNetwork, span: Span, among: Node) -> None:
-        super().__init__(lowering, ("given", source), False, among)
-        self._source, self._span = source, span
-
-    def list_edges(self, slots: list[Slot]) -> None:
-        with self.lowering.builder.repeated_in_copies(varying=False):
-            self.lowering.builder.host(_given_lists, self._source, PEOPLE, fills=slots)
-
-    def weights(self) -> Slot:
-        builder = self.lowering.builder
-        return builder.tables(("weights", self.identity), ["weights"], _given_weights, self._source, self._span)[0]
-
-
-def _given_lists(contacts: Contacts, rows: int) -> list[np.ndarray]:
-    """Any rows beyond the population's have no contacts."""
-    arrays = []
-    for starts, listed in contacts.outgoing, contacts.incoming:
-        spare = rows + 1 - len(starts)
-        arrays += [np.pad(starts, (0, spare), "edge") if spare else starts, listed]
-    return arrays
-
-
-def _given_weights(contacts: Contacts, asker: Span) -> list[np.ndarray]:
-    return [contacts.weights(asker)]
 
 
 def _stride(words: int, threads: int) -> int:

@@ -19,7 +19,7 @@ from ..ir.arguments import Arg
 from ..ir.memory import Column, Resource, Scratch, Slot, new_mask
 from ..ir.nodes import Node, Nodes, in_postorder
 from ..ir.sizes import REPLICATES
-from ..ir.stages import Call, Check, Host, Loop, Phase, Reach, Stage, Store
+from ..ir.stages import Call, Check, Emit, Host, Loop, Pairs, Phase, Reach, Stage, Store
 
 __all__ = ["Builder", "loaded_by"]
 
@@ -76,10 +76,23 @@ class Builder:
         return self.add(Call(kernel, arguments, used, set(writes), reach))
 
     def host(
-        self, function: Callable[..., Any], *arguments: Any, writes: Iterable[Resource] = (), fills: Sequence[Slot] = ()
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        writes: Iterable[Resource] = (),
+        fills: Sequence[Slot] = (),
+        routines: tuple[Loop, ...] = (),
     ) -> Stage:
         """Add a call of a module's function, which returns an array for each of `fills`."""
-        return self.add(Host(function, arguments, tuple(fills), set(_resources(arguments)), {*writes, *fills}))
+        reads = set(_resources(arguments)).union(*(each.reads for each in routines))
+        return self.add(Host(function, arguments, tuple(fills), reads, {*writes, *fills}, routines=routines))
+
+    def routine(self, checks: Sequence[Check], target: Scratch, value: Node, pairs: Pairs) -> Loop:
+        """A loop for a stage in Python to run, which checks each of some pairs and writes its value."""
+        emit = Emit(target, self._localise(value, PERSON))
+        local = [each._replace(condition=self._localise(each.condition, PERSON)) for each in checks]
+        roots = [emit.value, *(node for each in local for node in (each.condition, *each.shown))]
+        return Loop(PERSON, None, [*local, emit], loaded_by(roots), {target}, pairs)
 
     def tables(self, key: object, names: Sequence[str], function: Callable[..., Any], *arguments: Any) -> list[Slot]:
         """Slots for the arrays that a function makes of a run's inputs, before its first step."""
@@ -114,18 +127,22 @@ class Builder:
             self.call(masks.fill_marked, Arg.PART, column, rows, number, writes=[column])
         elif local:
             writes: set[Resource] = {each for store in stores for each in (store.column, store.passed) if each}
-            self.add(Loop(domain, rows, local, loaded_by(roots) | ({rows} if rows else set()), writes))
+            self.add(Loop(domain, rows, [*local], loaded_by(roots) | ({rows} if rows else set()), writes))
 
-    def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: tuple[Any, ...]) -> None:
+    def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: Pairs) -> None:
         """For each of `people`, combine the values of their pairs with their contacts."""
         self.loop([Store(column, self.m.constant(identity(how)))], people)
         self.over_pairs([Store(column, value, fold=how)], people, pairs)
 
-    def over_pairs(self, stores: Sequence[Store], people: Scratch, pairs: tuple[Any, ...]) -> None:
+    def over_pairs(self, stores: Sequence[Store], people: Scratch, pairs: Pairs) -> None:
         """Run stores over the pairs of each of `people` with their contacts."""
         local = [each._replace(value=self._localise(each.value, PERSON)) for each in stores]
         writes: set[Resource] = {each for store in local for each in (store.column, store.listed) if each}
-        reads = loaded_by([each.value for each in local]) | {people, *writes, *_resources(pairs)}
+        reads = loaded_by([each.value for each in local]) | {
+            people,
+            *writes,
+            *_resources([*pairs.arguments, *pairs.columns.values()]),
+        }
         self.add(Loop(PERSON, people, [*local], reads, writes, pairs))
 
     def seldom_changes(self, value: Node) -> bool:

@@ -44,6 +44,7 @@ from ...language.nodes import (
 )
 from ...language.structures import Layer
 from ...language.tree import contains, find
+from ..data.edges import EdgeColumn
 from ..data.setting import Basis
 from ..data.supplied import Supplied
 from ..ir.arguments import Arg
@@ -88,7 +89,8 @@ class Lowering:
         self.episodes: dict[str, Any] = {}
         self.computed_lags: list[Expr] = []  # the lengths for which rings must have room
         self.clocks: dict[str, Any] = {}  # of the variables with transitions
-        self.has_ids = basis.has_ids
+        self.defining = ""  # the variable whose equation is being lowered
+        self.has_ids, self.timed_layers = basis.has_ids, basis.timed
         self._codes: dict[str, int] = {}
         self._columns: dict[str, Column] = {}
         self._at_start: dict[str, Node] = {}
@@ -194,6 +196,7 @@ class Lowering:
     def define(self, variable: Variable, equation: Expr, never_missing: bool = False) -> None:
         """Add the stages that compute a variable in the current phase."""
         name, column = variable.name, self.column(variable.name)
+        self.defining = name
         if self._updates_in_place(variable) and not self.at_first_step:
             column.volatile = True
 
@@ -296,8 +299,8 @@ class Lowering:
                 return own if own.domain == POPULATION else m.own(self.builder.column(own))
             case Myself():
                 return self.own_reference
-            case EdgeWeight():
-                return m.weight()
+            case EdgeWeight(column, level):
+                return m.edge(EdgeColumn(column, level))
             case TwoValued():
                 return self._two_valued(expr)
             case Unknown():

@@ -1,6 +1,6 @@
 """A loop's nodes as a list of kernel calls on registers."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from ...kernels.tape import columns, thresholds
 from ...language.domains import Domain
 from ..ir.memory import Column, Resource, Scratch
 from ..ir.nodes import Node, in_postorder
-from ..ir.stages import Check, Loop, Store
+from ..ir.stages import Check, Emit, Loop, Store
 
 __all__ = ["TESTS", "Apply", "Constant", "Fail", "Instruction", "Register", "allocate", "assemble"]
 
@@ -50,19 +50,23 @@ class Fail(NamedTuple):
 class Instruction(NamedTuple):
     action: Kernel | Apply | Fail
     operands: tuple[Any, ...]  # what is written comes first
-    stores: Column | None = None
+    stores: Column | Scratch | None = None
 
 
 def assemble(loop: Loop) -> set[Resource]:
     """Set the loop's program, and return the columns that it has to fetch from memory."""
-    assembler = _Assembler(loop.domain, loop.rows)
+    assembler = _Assembler(loop.domain, loop.rows, loop.pairs.columns if loop.pairs else {})
     for action in loop.actions:
         if isinstance(action, Store):
             assembler.store(action)
+        elif isinstance(action, Emit):
+            assembler.emit(action)
         else:
             assembler.check(action)
     loop.program = assembler.program
-    return assembler.fetched | {each for each in loop.pairs if isinstance(each, Column | Scratch)}
+    return assembler.fetched | {
+        each for each in (loop.pairs.arguments if loop.pairs else ()) if isinstance(each, Column | Scratch)
+    }
 
 
 def allocate(loop: Loop, needed: Container[Resource]) -> int:
@@ -80,8 +84,8 @@ def allocate(loop: Loop, needed: Container[Resource]) -> int:
 
 
 class _Assembler:
-    def __init__(self, domain: Domain, rows: Scratch | None) -> None:
-        self.domain, self.rows = domain, rows
+    def __init__(self, domain: Domain, rows: Scratch | None, edges: Mapping[Any, Resource]) -> None:
+        self.domain, self.rows, self._edges = domain, rows, edges
         self.program: list[Instruction] = []
         self.fetched: set[Resource] = set()
         self._values: dict[Node, Any] = {}
@@ -111,6 +115,9 @@ class _Assembler:
         else:
             self.program.append(Instruction(columns.store.of(column.dtype), (column, encoded), column))
             self._computed[column] = value
+
+    def emit(self, emit: Emit) -> None:
+        self.program.append(Instruction(pairs.store_edge, (emit.target, self._value(emit.value)), emit.target))
 
     def check(self, check: Check) -> None:
         """The likeliest way to pass is tested first, and branches past the rest."""
@@ -145,8 +152,9 @@ class _Assembler:
                 own = self._compute(pairs.load_own.of(node.extra.dtype), node.extra)
                 values[node] = self._compute(columns.decode, own) if _is_encoded(node.extra) else own
                 self.fetched.add(node.extra)
-            elif node.op == "weight":
-                values[node] = self._compute(pairs.weight)
+            elif node.op == "edge":
+                source = self._edges.get(node.extra)
+                values[node] = self._compute(pairs.load_edge, source) if source else Constant(1.0)
             elif node.op == "apply":
                 values[node] = self._compute(Apply(node.extra), *[values[arg] for arg in node.args])
             else:

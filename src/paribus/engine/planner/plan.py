@@ -8,7 +8,7 @@ from ...errors import Span
 from ...language import Domain, Type
 from ..data.supplied import Supplied
 from ..ir.memory import Column, Resource, Scratch
-from ..ir.stages import Loop, Phase, Stage
+from ..ir.stages import Host, Loop, Phase, Stage
 from ..lowering.builder import Builder
 from ..transitions.clock import StayTally
 from ..transitions.stay_noise import Stay
@@ -88,6 +88,7 @@ def finish(plan: Plan, builder: Builder, results: Iterable[Column]) -> set[Resou
     """Give a plan a builder's stages, scheduled and assembled. Return all that they need to give these results."""
     plan.stages = {phase: schedule(stages) for phase, stages in builder.stages.items()}
     stages = [stage for each in plan.stages.values() for stage in each]
+    stages += [loop for stage in stages if isinstance(stage, Host) for loop in stage.routines]
     needed = set[Resource](results)
     for stage in stages:
         if isinstance(stage, Loop):

@@ -7,7 +7,7 @@ import numpy as np
 from ...kernels.tape.reductions import SUM, count_levels
 from ...language import Expr, Kind, System, Type, Variable
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import Episode, Integral, Least, Pick, Shares, Tracing, Transitions, Trigger
+from ...language.nodes import Episode, Integral, Least, Matching, Pick, Shares, Tracing, Transitions, Trigger
 from ...language.tree import find
 from ...language.turnover import LEAVING
 from ..choices.offers import lower_choice
@@ -22,6 +22,7 @@ from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES
 from ..ir.stages import Phase, Reach
 from ..lowering.lowering import Lowering, Rule
+from ..partners.matching import lower_matching
 from ..transitions.episodes import Episodes
 from ..transitions.machines import Machine
 from ..transitions.stay_noise import KeptNoise, RecalledNoise, StayNoise
@@ -43,7 +44,7 @@ class Planner:
         wanted = *request.final, *request.means, *request.series, *request.panel, *request.live, *request.trees
         self.needed = system.ancestors(wanted)
         rules: dict[type[Expr], Rule] = {**RULES, Least: lower_choice, Pick: lower_choice, Shares: lower_shares}
-        rules |= {Tracing: self._source, Transitions: self._move}
+        rules |= {Matching: lower_matching, Tracing: self._source, Transitions: self._move}
         self.lowering = self.lowering_class(
             system, self.needed, rules, basis, request.resumable or basis.past is not None
         )

@@ -73,6 +73,9 @@ class Batch:
             return np.where(values == -1, np.nan, values)
         return values.astype(np.float64, copy=False)
 
+    def ledger(self, name: str) -> np.ndarray:
+        return next(array for ledger, array in self._storage.ledgers.items() if ledger.name == name)
+
     def start(self, first: int = 0) -> None:
         """Compute step 0 of the setting's replicates, from its `first` one on."""
         if self.plan.lags.longest(self.setting.params) > self._longest_lag:  # it has been given another setting
@@ -115,6 +118,7 @@ class Batch:
         for column in self._columns():
             so_far = slice(self.step + 1) if column.depth is None else slice(None)
             self.view(column)[so_far].take(chosen, axis=-2, out=copy.view(column)[so_far], mode="clip")
+        copy._storage.take_ledgers(self._storage, chosen)
         copy.replicates, copy._lineages = self.replicates[chosen], self._lineages[chosen]
         copy._crew.tell(control.STEP, self.step)
         copy._play(Phase.REBUILD)
@@ -127,6 +131,7 @@ class Batch:
         for column in self._columns():
             old, new = before.view(column), self.view(column)
             new[..., : old.shape[-1]], new[..., old.shape[-1] :] = old, 0
+        self._storage.take_ledgers(before, np.arange(self.shape.replicates))
         for mask in self.plan.resources:
             if mask.size is WORDS:  # in the middle of a step, the rest of it may read them
                 bits = np.unpackbits(before.arrays[mask].view(np.uint8), count=before.shape.rows, bitorder="little")

@@ -10,7 +10,7 @@ from ..choices.log import Log
 from ..data.keys import stream_key
 from ..data.setting import Setting
 from ..ir.arguments import Arg, GivenFunction, GivenNetwork, GivenTable, Stream
-from ..ir.memory import Column, Resource, Scratch, Slot
+from ..ir.memory import Column, Ledger, Resource, Scratch, Slot
 from ..ir.sizes import Shape, Size, members_of
 from ..ir.stages import Check, Host
 from ..planner.plan import Plan
@@ -48,9 +48,21 @@ class Storage:
         self._pointers.setdefault(slot, []).append(cell)
         cell[0] = self.addresses.get(slot, 0)
 
-    def call(self, stage: Host, step: int) -> None:
-        arrays = stage.function(*self._value([*stage.arguments], step))
+    def call(self, stage: Host, step: int, *leading: Any) -> None:
+        arrays = stage.function(*leading, *self._value([*stage.arguments], step))
         for slot, array in zip(stage.fills, arrays or (), strict=True):
+            self._fill(slot, array)
+
+    @property
+    def ledgers(self) -> dict[Ledger, np.ndarray]:
+        return {slot: array for slot, array in self.arrays.items() if isinstance(slot, Ledger)}
+
+    def take_ledgers(self, other: "Storage", replicates: np.ndarray) -> None:
+        for ledger, array in other.ledgers.items():
+            self._fill(ledger, array[replicates])
+
+    def _fill(self, slot: Slot, array: np.ndarray) -> None:
+        if array is not self.arrays.get(slot):
             self.arrays[slot], self.addresses[slot] = array, array.ctypes.data
             for cell in self._pointers.get(slot, ()):
                 cell[0] = self.addresses[slot]

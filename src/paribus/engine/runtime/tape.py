@@ -9,7 +9,6 @@ import numpy as np
 
 from ...distributions import Rare
 from ...kernels.compile.jit import Kernel
-from ...kernels.contacts import pairs
 from ...kernels.tape import control
 from ...language.domains import POPULATION, Domain
 from ...threads import Abandoned
@@ -105,7 +104,8 @@ class _Writer:
                 case Loop():
                     self._loop(stage)
                 case Host():
-                    self._host(partial(_call_python, self._storage, self._part, stage))
+                    tapes = [Tape(self._storage, self._crew, self._part, [each], False) for each in stage.routines]
+                    self._host(partial(_call_python, self._storage, self._part, stage, [each.play for each in tapes]))
 
     def _row(self, address: int, arguments: list[int]) -> _Row:
         following = len(self.rows) + 1
@@ -133,7 +133,7 @@ class _Writer:
                 argument = argument.ctypes.data if kind is np.ndarray else self._storage.addresses[argument]
             elif kind is Stream:
                 argument = stream_key(self._storage.setting.noise_seed, argument.name)
-            elif kind is Slot:
+            elif isinstance(argument, Slot):
                 self.slots.append((argument, len(self.rows), len(words)))
                 argument = 0
             elif isinstance(argument, Size):
@@ -152,7 +152,7 @@ class _Writer:
     def _loop(self, loop: Loop) -> None:
         top = len(self.rows)
         if loop.pairs:
-            head = self._call(pairs.next_pair_tile, Arg.PART, loop.rows, *loop.pairs)
+            head = self._call(loop.pairs.head, Arg.PART, *filter(None, [loop.rows]), *loop.pairs.arguments)
         elif loop.rows:
             head = self._call(control.next_marked_tile, Arg.PART, loop.rows)
         else:
@@ -176,8 +176,8 @@ class _Writer:
         head.if_true = len(self.rows)
 
 
-def _call_python(storage: Storage, part: Part, stage: Host) -> None:
-    storage.call(stage, int(part.cells[control.STEP]))
+def _call_python(storage: Storage, part: Part, stage: Host, routines: list[Callable[[], None]]) -> None:
+    storage.call(stage, int(part.cells[control.STEP]), *filter(None, [routines]))
 
 
 def _apply(part: Part, action: Apply, operands: tuple[Any, ...]) -> None:

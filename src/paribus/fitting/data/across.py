@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ...engine.data.contacts import is_timed
 from ...engine.data.inputs import Input
 from ...engine.data.population import Population
 from ...engine.data.setting import Setting
@@ -87,7 +88,7 @@ class _Engine:
         variables = {_RESULT: Variable(_RESULT, Role.BASELINE, body.span, body, type=body.type)}
         system = replace(observed.system, variables=variables, start_order=(_RESULT,), step_order=(), outcome_order=())
         people = _Seats(size, None if ids is None else pd.DataFrame({"id": ids}))
-        self._shared: dict[str, Any] = {}
+        self._shared: dict[str, Any] = dict(observed.params)
         setting = Setting(
             population=people,
             steps=0,
@@ -99,6 +100,7 @@ class _Engine:
             inputs={each.table.name: _table(observed, each) for each in find(Lookup, body)},
             functions=observed.model.functions,
             threads=1,
+            given_layers=tuple((each.layer, each.directed) for each in find(GivenNetwork, body)),
         )
         self._batch = Batch(make_plan(system, Request(final=(_RESULT,)), setting.basis), setting, 1)
         self._observed = observed
@@ -149,9 +151,12 @@ def _varies(observed: "Observed", leaf: Expr) -> bool:
 def _as_observed(observed: "Observed", structure: Structure) -> Structure:
     """A structure of contacts, as the data give it. Edges that are passed take the place of any other, as in a run."""
     layer = structure.layer
-    if layer in observed.contacts and not isinstance(structure, Closed | GivenNetwork):
-        return GivenNetwork(layer=layer, among=structure.among, span=structure.span)
-    if layer in observed.contacts or isinstance(structure, Closed | Nearby | Groups):
+    if layer in observed.contacts and not isinstance(structure, Closed):
+        span, directed = structure.span, isinstance(structure, GivenNetwork) and structure.directed
+        now = structure.step if isinstance(structure, GivenNetwork) else Builtin(BuiltinName.T, span=span)
+        step = now if is_timed(observed.contacts[layer], layer) else None
+        return GivenNetwork(directed, layer=layer, among=structure.among, step=step, span=span)
+    if isinstance(structure, Closed | Nearby | Groups):
         return structure
     hint = "Pass its edges in `contacts`, or define it from a column, as in `Groups(by=household)`."
     raise DataError(f"The data do not say who meets whom in `{layer}`.", structure.span, hint=hint)

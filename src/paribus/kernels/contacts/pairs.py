@@ -4,7 +4,7 @@ In such a tile the rows are the contacts, so ordinary loads read the contact's v
 """
 
 from ..compile.jit import Cells, Floats, Ints, Kernel, Rows, scalar
-from ..simd.machine import copy, from_bits, lowest_one, offset, prefetch, shift_right, to_bits
+from ..simd.machine import lowest_one, offset, prefetch, shift_right
 from ..simd.words import copy_shifted_16, fill_16
 from ..tape.control import (
     ABSENT,
@@ -38,8 +38,7 @@ def next_pair_tile(
     size: int,
     group: Rows,
     grouped: int,
-    weights: Floats,
-    weighted: int,
+    numbered: int,
 ) -> bool:
     """Move to the next pairs of the people in a mask, or branch if there are none."""
     row, done, count, high = part[LOW] + part[CURSOR], part[PAIR_CURSOR], 0, part[HIGH]
@@ -52,10 +51,8 @@ def next_pair_tile(
         taken = min(end - first - done, 16)
         copy_shifted_16(offset(part, ROWS + count), offset(contacts, first + done), base)
         fill_16(offset(part, SELVES + count), row)
-        if weighted:
-            copy(offset(part, WEIGHTS + count), offset(weights, first + done), 16)
-        else:
-            fill_16(offset(part, WEIGHTS + count), to_bits(1.0))
+        for lane in range(16 if numbered else 0):
+            part[WEIGHTS + count + lane] = first + done + lane
         kept = taken
         for at in range(count, count + taken if grouped else 0):  # a group's list has the person in it too
             kept -= part[ROWS + at] == row
@@ -69,15 +66,34 @@ def next_pair_tile(
 
 
 @Kernel
+def next_listed_tile(part: Ints, count: Ints, selves: Rows, others: Rows) -> bool:
+    """Move to the next of some pairs that are listed one by one, in order of replicate; or branch."""
+    first = part[CURSOR]
+    size = min(TILE, count[0] - first)
+    part[CURSOR], part[ABSENT] = first + size if size else 0, 0
+    for i in range(size):
+        part[ROWS + i], part[SELVES + i], part[WEIGHTS + i] = others[first + i], selves[first + i], first + i
+    if size:
+        describe_tile(part, -1, size, part[PEOPLE])
+    return size == 0
+
+
+@Kernel
 def load_own(part: Ints, out: Floats, column: Cells) -> None:
     for i in range(part[COUNT]):
         out[i] = column[part[SELVES + i]]
 
 
 @Kernel
-def weight(part: Ints, out: Floats) -> None:
+def load_edge(part: Ints, out: Floats, values: Floats) -> None:
     for i in range(part[COUNT]):
-        out[i] = from_bits(part[WEIGHTS + i])
+        out[i] = values[part[WEIGHTS + i]]
+
+
+@Kernel
+def store_edge(part: Ints, target: Floats, values: Floats) -> None:
+    for i in range(part[COUNT]):
+        target[part[WEIGHTS + i]] = values[i]
 
 
 @Kernel

@@ -1,0 +1,1 @@
+"""Partnerships that form and end: `Partners` in a plan, and its stages."""

@@ -1,0 +1,1 @@
+"""The kernels of `Partners`: seats, proposals and the table of partnerships."""
