@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ..engine.data.setting import Options, Setting
-from ..limits import MAX_REPLICATES, available_threads
+from ..errors import ParibusError
+from ..limits import MAX_PEOPLE, MAX_REPLICATES, available_threads
 from ..model import Model
 from ..plots.display import Displayed
 from ..progress import Progress
 from ..uncertainty.estimates import Estimates
 from ..uncertainty.fitted_text import FittedText, uncertainty_comments
 from ..uncertainty.uncertain import Draws, Functions, Uncertain
-from ..validation import whole_number
+from ..validation import seed_or_fresh, whole_number
 from .cohort import Cohort
 from .estimation import estimate
 from .problem import Problem
@@ -25,11 +26,13 @@ from .unknowns import filled_in, find_unknowns, rounded
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from .checks.result import Check
     from .support import Support
 
 __all__ = ["Fit"]
 
 _MOST_ROWS_PRINTED = 60
+_MOST_ROWS_CHECKED = 5_000_000  # that printing may simulate
 _LEFT_OUT = {
     "missing": "with missing values",
     "intervened": "in which it was set",
@@ -131,6 +134,25 @@ class Fit(Uncertain, Displayed):
 
         return plot_coefficients(self.coefficients, ax)
 
+    def check(self, *, people: int | None = None, replicates: int | None = None, seed: int = 0) -> "Check":
+        """The natural course beside the data, over time and by each variable's parents.
+
+        The data's own people are simulated at the estimates, and lost to follow-up as they were. A right model has a
+        variable named as `missed` at most 1 time in 100.
+
+        Args:
+            people: Compare at most this many. By default, about 20,000 rows' worth, or 2,000 people of a panel.
+            replicates: How often to simulate them; by default, 20 to 100 times.
+        """
+        from .checks.courses import extent_of
+        from .checks.result import Check
+
+        people = people if people is None else whole_number("people", people, 1, MAX_PEOPLE)
+        replicates = replicates if replicates is None else whole_number("replicates", replicates, 5, MAX_REPLICATES)
+        if (key := (people, replicates, seed_or_fresh(seed))) not in self._checks:
+            self._checks[key] = Check.of(self.cohort, self.parametric, extent_of(self.cohort, *key[:2]), key[2])
+        return self._checks[key]
+
     def sample(self, count: int, seed: int) -> Draws:
         own = self._estimates.sample(count, seed)
         if not self._earlier:
@@ -197,7 +219,23 @@ class Fit(Uncertain, Displayed):
         least, most = self.equations["rows"].min(), self.equations["rows"].max()
         rows = f"{most:,} rows" if least == most else f"{least:,} to {most:,} rows an equation"
         summary = f"Maximum likelihood on {rows}; log likelihood {self.log_likelihood:,.2f}. {self._method}"
-        return "\n".join([self._filled_in(self._numbers).strip(), "", table, "", summary, *self.notes])
+        return "\n".join([self._filled_in(self._numbers).strip(), "", table, "", summary, *self.notes, *self._misfit])
+
+    @cached_property
+    def _checks(self) -> dict[object, "Check"]:
+        return {}
+
+    @cached_property
+    def _misfit(self) -> list[str]:
+        from .checks.courses import extent_of
+
+        try:
+            if extent_of(self.cohort, None, None).rows > _MOST_ROWS_CHECKED:
+                return ["The data are too many to compare with the natural course here. `check()` does."]
+            findings = self.check().findings()
+        except ParibusError as error:
+            return [f"The natural course is not compared with the data. {error.message}"]
+        return findings + ["`check()`, or `--check`, shows the natural course beside the data."] * bool(findings)
 
     @cached_property
     def _numbers(self) -> list[str]:

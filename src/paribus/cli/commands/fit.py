@@ -35,6 +35,7 @@ def command(
     population: Annotated[str | None, Parameter(metavar="FILE")] = None,
     contacts: Annotated[Named, Parameter(metavar="NAME=FILE")] = (),
     inputs: Annotated[Named, Parameter(metavar="NAME=FILE")] = (),
+    check: bool = False,
     threads: int | None = None,
     save: OtherFile = None,
     tables: TableOptions = TableOptions(),
@@ -59,6 +60,7 @@ def command(
         population: A table with a row for each id, for baseline columns that the data lack.
         contacts: The edge table of a contact layer that an equation reads.
         inputs: A look-up table that an equation reads.
+        check: Show the natural course beside the data too. The table and the figure are then those of the check.
         threads: At most this many; by default, all cores. Results do not depend on it.
         save: Write the fitted model's text to this file; or to a .fit file, the whole fit with its data.
     """
@@ -91,7 +93,13 @@ def command(
         _save(result, output.out)
         output = replace(output, out=None)
     summary = {"model": str(result.model), "log_likelihood": result.log_likelihood, "notes": result.notes}
-    output.show(result, data={**summary, "equations": result.equations, "rows": result.coefficients})
+    summary |= {"equations": result.equations, "rows": result.coefficients}
+    if check:
+        found = result.check()
+        summary |= {"missed": found.missed, "check": found.to_frame()}
+        output.show(found, data=summary, text=f"{result}\n\n{found}")
+    else:
+        output.show(result, data=summary)
 
 
 def _number(name: str, text: str) -> float:

@@ -1,0 +1,1 @@
+"""A fit's natural course beside its data."""
