@@ -187,3 +187,15 @@ def test_intervals_from_a_posterior_cover_over_simulated_data_sets():
         low, high = pb.effect(posterior, "x", "boost = 1 where t == 3", seed=seed).interval()
         covered += ahead["low"] <= truth["y"].iloc[3] <= ahead["high"], low <= truth["x"].iloc[2] <= high
     assert all(stats.binomtest(int(each), trials, 0.95).pvalue > FALSE_ALARM for each in covered)
+
+
+def test_a_forecast_under_a_policy_keeps_the_data_and_then_follows_the_policy(towns):
+    options = {"steps": 5, "inputs": {"weather": [1] * 6}}
+    policy = towns.do("expected[t] = 40 where t >= 4")
+    table = policy.forecast(**options)
+    seen, later = table.dropna(subset="observed"), table.query("t >= 4")
+    assert len(seen) == len(CASES)
+    assert seen["low"].tolist() == seen["high"].tolist() == seen["observed"].tolist()
+    # A median of 400 Poisson(40) draws has a standard error of 0.4.
+    assert later["median"].tolist() == pytest.approx([40] * 4, abs=2.5)
+    assert policy.plot(**options).get_ylabel() == "cases_Leeds"

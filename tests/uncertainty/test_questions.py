@@ -183,6 +183,7 @@ def test_a_function_takes_a_table_of_draws_within_its_budget():
         ({"b": [1, np.nan]}, "`b` must be a finite number"),
         ({"b": [1, 2], "noise": [1, 2, 3]}, "`b` has 2 values, for 3"),
         (pd.DataFrame({"b": ["1", "two"]}), "two"),
+        ("prior", 'It is "priors", "estimates"'),
     ],
 )
 @pytest.mark.parametrize("ask", [partial(pb.effect, treated="a = 1"), partial(pb.compare, conditions=ARMS)])

@@ -11,6 +11,8 @@ import pandas as pd
 from ..engine.data.setting import Options
 from ..errors import ModelError, suggest
 from ..experiments.outputs import declared_series, names_in
+from ..uncertainty.uncertain import Uncertain
+from .outputs import group_outputs
 from .results import bands
 
 if TYPE_CHECKING:
@@ -20,9 +22,10 @@ __all__ = ["forecast"]
 
 
 def forecast(
-    posterior: Posterior, steps: int | None, variables: Sequence[str] | str | None, inputs: Any
+    posterior: Posterior, world: Uncertain, steps: int | None, variables: Sequence[str] | str | None, inputs: Any
 ) -> pd.DataFrame:
-    model, pasts = posterior.parametric, posterior.pasts
+    """`world` is the posterior itself, or the posterior under an intervention or with more lines."""
+    model, pasts = world.parametric, posterior.pasts
     if not pasts:
         hint = "Calibrate the model to data, without `loglik`. For fresh runs, use `simulate`."
         raise ModelError("This posterior has no past to go on from.", hint=hint)
@@ -35,12 +38,14 @@ def forecast(
         raise ModelError(f"The model has no series `{name}`.", hint=suggest(name, dict.fromkeys(known), "series"))
     if not names:
         raise ModelError("The data hold no series.", hint=f"Name those to forecast. {suggest('', known, 'series')}")
-    paths = pasts.replicas(np.arange(len(posterior.draws)), changes) if set(names) & set(timed) else {}
-    if hidden := [name for name in names if name not in timed]:
-        run = posterior.simulate(**changes | Options(seed=posterior.seed))
-        paths |= {
-            name: run.series[name].to_numpy(float, na_value=np.nan).reshape(run.replicates, -1) for name in hidden
-        }
+    is_replicated = world is posterior and set(names) & set(timed)
+    paths = pasts.replicas(np.arange(len(posterior.draws)), changes) if is_replicated else {}
+    if simulated := [name for name in names if name not in paths]:
+        lines, outputs = ("", {}) if world is posterior else group_outputs(model, pasts.observed)
+        run = (world + lines).simulate(**changes | Options(seed=posterior.seed))
+        for name in simulated:
+            values = run.series[outputs.get(name, name)].to_numpy(float, na_value=np.nan)
+            paths[name] = values.reshape(run.replicates, -1)
     paths = {name: paths[name].reshape(len(paths[name]), -1) for name in names}
     parts = [pd.DataFrame({"variable": name, "t": range(x.shape[1]), **bands(x)}) for name, x in paths.items()]
     table, data = pd.concat(parts).dropna(subset="median"), pasts.observed.to_frame()[["variable", "t", "observed"]]

@@ -17,7 +17,15 @@ from ..uncertainty.priors import fixed_params
 from .observed import Group, Observed
 from .reading import Expected, Names, read_observed
 
-__all__ = ["last_step_seen", "observed_of", "timeline_of", "unused_prefix", "varies_in_time", "with_group_outputs"]
+__all__ = [
+    "group_outputs",
+    "last_step_seen",
+    "observed_of",
+    "timeline_of",
+    "unused_prefix",
+    "varies_in_time",
+    "with_group_outputs",
+]
 
 
 def observed_of(
@@ -62,7 +70,12 @@ def varies_in_time(model: Model, output: str) -> bool:
 
 
 def with_group_outputs(model: Model, observed: Observed) -> tuple[Model, dict[str, str]]:
-    """The model with an output for each group, and the output for each of the data's columns.
+    text, names = group_outputs(model, observed)
+    return model + text, names
+
+
+def group_outputs(model: Model, observed: Observed) -> tuple[str, dict[str, str]]:
+    """Lines that give an output for each group, and the output for each of the data's columns.
 
     A group's output is its count of a level, or else the mean of its people's values.
     """
@@ -80,7 +93,7 @@ def with_group_outputs(model: Model, observed: Observed) -> tuple[Model, dict[st
             lines.append(f"{names[name]}[t] = mean({variable}[t], among={among})")
         else:
             lines.append(f"outcome {names[name]} = mean({variable}, among={among})")
-    return model + "\n".join(lines), names
+    return "\n".join(lines), names
 
 
 def unused_prefix(model: Model, prefix: str) -> str:

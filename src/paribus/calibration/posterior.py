@@ -89,9 +89,14 @@ class Posterior(Calibration, Uncertain):
             variables: Columns of `simulate().series`; by default, those of the data.
             inputs: Look-up tables that reach that far, if those of the calibration do not.
         """
+        return self.forecast_of(self, steps, variables, inputs)
+
+    def forecast_of(
+        self, world: Uncertain, steps: int | None, variables: Sequence[str] | str | None, inputs: Any
+    ) -> pd.DataFrame:
         from .forecasts import forecast
 
-        return forecast(self, steps, variables, inputs)
+        return forecast(self, world, steps, variables, inputs)
 
     def plot(
         self,

@@ -12,11 +12,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, Unpack
 import numpy as np
 
 from ..engine.data.setting import Options, Setting
+from ..errors import ModelError
 from ..model import Model
 from ..progress import Progress
 from .archive import write_archive
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
     from ..run import Run
 
 __all__ = ["Changed", "Draws", "Functions", "Uncertain"]
@@ -83,6 +87,12 @@ class Uncertain(ABC):
     def cautions(self, worlds: Sequence[Model], setting: Setting) -> Sequence[str]:
         """For a method's own use: sentences to print with an answer that compares these worlds of `parametric`."""
         return ()
+
+    def forecast_of(
+        self, world: Uncertain, steps: int | None, variables: Sequence[str] | str | None, inputs: Any
+    ) -> pd.DataFrame:
+        """For a method's own use: the forecast of a `world` that is itself, or is changed from it."""
+        raise ModelError("Only a posterior has a past to go on from.", hint="For fresh runs, use `simulate`.")
 
     @abstractmethod
     def state(self) -> Mapping[str, Any]:
@@ -162,6 +172,23 @@ class Changed(Uncertain):
 
     def cautions(self, worlds: Sequence[Model], setting: Setting) -> Sequence[str]:
         return self.original.cautions(worlds, setting)
+
+    def forecast(
+        self, steps: int | None = None, variables: Sequence[str] | str | None = None, *, inputs: Any = None
+    ) -> pd.DataFrame:
+        """A posterior's `forecast` under this change. Up to the data's end, it has what would have been observed."""
+        return self.forecast_of(self, steps, variables, inputs)
+
+    def plot(self, ax: Axes | None = None, **options: Any) -> Axes:
+        """The fan chart of `forecast`, which takes these options, beside the data."""
+        from ..plots.calibration import plot_predictive
+
+        return plot_predictive(self.forecast(**options), ax)
+
+    def forecast_of(
+        self, world: Uncertain, steps: int | None, variables: Sequence[str] | str | None, inputs: Any
+    ) -> pd.DataFrame:
+        return self.original.forecast_of(world, steps, variables, inputs)
 
     def state(self) -> Mapping[str, Any]:
         return {"kind": self.original.KIND, "original": self.original.state(), "how": self.how, "text": self.text}
