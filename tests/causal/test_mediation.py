@@ -103,6 +103,8 @@ def test_the_jobs_trial_agrees_with_the_mediation_package(shared):
     others = "? + ?*treat + ?*econ_hard + ?*sex + ?*age"
     text = f"given econ_hard, sex, age\ntreat ~ Bernoulli(?)\njob_seek ~ Normal({others}, ?)\n"
     fitted = pb.fit(pb.Model(text + f"depress2 ~ Normal({others} + ?*job_seek, ?)"), shared / "data/cohorts/jobs.csv")
-    result = pb.mediation(fitted, "depress2", "treat = 1", "treat = 0", through="job_seek", seed=1)["natural_indirect"]
+    found = pb.mediation(fitted, "depress2", "treat = 1", "treat = 0", through="job_seek", seed=1)
+    assert "outside its data" not in str(found)  # it was randomised
+    result = found["natural_indirect"]
     assert result.estimate == pytest.approx(-0.016, abs=0.0005)
     assert result.interval() == pytest.approx((-0.042, 0.010), abs=0.005)

@@ -157,6 +157,13 @@ def test_columns_and_draws_of_dates_are_dates_at_any_dt(start, tmp_path):
     run.plot(variables="due")
 
 
+@pytest.mark.parametrize(
+    "condition", ["t - 7 >= 2020-03-08", "2020-03-22 <= (t + 3) + 4", "maximum(t, 2020-03-02) >= 2020-03-15"]
+)
+def test_t_counts_days_in_any_sum_beside_a_date(condition):
+    assert series(START + f"x[t] = {condition}", steps=3, params={"dt": 7})["x"].tolist() == [False, False, True, True]
+
+
 def test_each_replicates_dates_stay_put_when_its_start_moves():
     model = pb.Model(START + "due = 2020-04-01 + 0*id\nx ~ Normal(0, 1)")
     people = model.simulate(n=1, people=True, params={"start": ["2020-02-01", "2020-03-05"]}).people
@@ -242,5 +249,5 @@ def test_a_mistake_is_named(text, words):
 
 @pytest.mark.parametrize("value", ["03/04/2020", "soon", 20200323, None])
 def test_a_parameter_that_is_no_clear_date_is_refused(value):
-    with pytest.raises(pb.ParibusError, match="lockdown"):
+    with pytest.raises(pb.ParibusError, match="ambiguous" if "/" in str(value) else "The parameter `lockdown`"):
         pb.Model(LOCKDOWN).simulate(n=1, params={"lockdown": value})

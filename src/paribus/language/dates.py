@@ -138,8 +138,8 @@ class Calendar:
                 return written.with_parts([_computed(x.span, x, "+", START_DATE) if dated else x for x, dated in keys])
             case Comparison(left, _, right):
                 written = written.with_parts([self._compared(left, right), self._compared(right, left)])
-            case Chain(operands, ("+" | "-", *_)) if any(map(self.is_date, operands)):
-                written = written.with_parts([_computed(x.span, x, "*", "dt") if _is(x, "t") else x for x in operands])
+            case Chain(_, ("+" | "-", *_)) | Call("minimum" | "maximum" | "clip"):
+                written = _with_t_in_days(written) if any(map(self.is_date, written.parts)) else written
         return written.with_parts([self.in_days(part) for part in written.parts])
 
     def _brings(self, name: str) -> bool:
@@ -178,7 +178,7 @@ class Calendar:
         if isinstance(side, Level) or (literal(side) is not None and self.is_today(other)):
             hint = "Write a date as year, month and day, such as `2020-03-23`; or count days, as in `start + 22`."
             raise ModelError(f"`{other.span.text[:60]}` is a date, but `{span.text[:60]}` is not.", span, hint=hint)
-        return side
+        return _with_t_in_days(side)
 
     def _reading(self, name: str, span: Span) -> Expr:
         if name == "date":
@@ -196,6 +196,16 @@ class Calendar:
 
 def _is(written: Expr, name: str) -> bool:
     return isinstance(written, Name) and written.name == name
+
+
+def _with_t_in_days(written: Expr) -> Expr:
+    """For what stands beside a date. A `t` that is multiplied or divided is left as it is."""
+    match written:
+        case Name("t"):
+            return _computed(written.span, written, "*", "dt")
+        case Chain(_, ("+" | "-", *_)) | Call("minimum" | "maximum" | "clip"):
+            return written.with_parts([_with_t_in_days(part) for part in written.parts])
+    return written
 
 
 def _today(span: Span) -> Expr:

@@ -48,7 +48,14 @@ def _in_days(name: str, value: Any, calendar: Calendar) -> Any:
     days = np.empty(len(cells))
     days[is_number] = cells[is_number]
     if not is_number.all():
-        dates = as_dates(cells[~is_number].astype(str), "parameters")
+        try:
+            dates = as_dates(cells[~is_number].astype(str), "parameters")
+        except DataError as error:
+            if np.ndim(value):
+                raise
+            problem = "has an ambiguous day and month" if "ambiguous" in error.message else "is no date"
+            message = f"The parameter `{name}` is a date, and `{value}` {problem}."
+            raise DataError(message, hint="Write the year first, as in 2020-03-23.") from None
         days[~is_number] = days_of(dates, calendar.origin)
     if not (np.abs(days) <= _MOST_DAYS).all():
         hint = f'Give a date such as "2020-03-23", or a number of days from {calendar.origin}.'
