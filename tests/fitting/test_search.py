@@ -11,6 +11,7 @@ from paribus.cli import app
 DOSES = [0.0, 1, 3, 10, 30, 100, 300]
 CURVES = {  # the curve, where x lies, and the truth
     "? + ?*x/(? + x)": (DOSES, lambda x: 2 + 10 * x / (20 + x)),
+    "?*(1 - ?*x/(? + x))": (DOSES, lambda x: 20 * (1 - 0.7 * x / (10 + x))),
     "?*x/(? + x)": (np.linspace(0, 10, 50), lambda x: 20 * x / (0.7 + x)),
     "? + ?*x**h/(?**h + x**h)": (DOSES, lambda x: 5 - 8 * x**2 / (20**2 + x**2)),
     "?/(1 + exp(-?*(x - ?)))": (np.arange(1990, 2021), lambda x: 25 * special.expit(0.3 * (x - 2005))),

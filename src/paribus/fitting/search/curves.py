@@ -218,10 +218,10 @@ def _drawn(rng: np.random.Generator, predictor: Predictor, columns: Sequence[np.
     factors = rng.choice([-1, 1], count) * np.exp(rng.normal(0, 1.2, count))
     is_level = np.ptp(design, axis=1) == 0
     coefficients, centres = np.zeros((count, len(design))), np.zeros(count)
-    for at in np.flatnonzero(~is_level):  # it changes by about 1 between two rows, and is 0 in some row
-        values = np.unique(design[at])
-        coefficients[:, at] = factors * rng.choice([-1, 1], count) / _gaps(rng, values, count)
-        centres -= coefficients[:, at] * rng.choice(values, count)
+    for at in np.flatnonzero(~is_level):  # it changes between two rows by about 1, or as the column does
+        values, has_units = np.unique(design[at]), rng.random(count) < 0.75
+        coefficients[:, at] = factors * rng.choice([-1, 1], count) / np.where(has_units, _gaps(rng, values, count), 1)
+        centres -= coefficients[:, at] * rng.choice(values, count)  # and is 0 in some row
     if np.size(offset) > 1 and len(values := np.unique(offset)) > 1:  # it is 0 in or near some row, or far from all
         beside = rng.choice([0, 1], count) * factors * _gaps(rng, values, count)
         centres += beside - rng.choice([0, 1], count, p=[0.3, 0.7]) * rng.choice(values, count)
