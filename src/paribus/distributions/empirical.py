@@ -6,7 +6,6 @@ from functools import reduce
 
 import numpy as np
 
-from ..errors import ModelError
 from .base import NON_NEGATIVE, POSITIVE, REAL, Distribution, increasing
 from .operations import Operations, Value
 
@@ -77,9 +76,6 @@ def _share(
 def _looked_up(m: Operations, tabulate: Tabulate, x: Value, values: Value, weights: _List) -> Value | None:
     """The answer from a table, if the values and weights are the same for everyone."""
     if not isinstance(values, tuple):
-        if not hasattr(values, "extra"):
-            hint = "List the values in the model's text, as in `Empirical([1, 2, 5])`."
-            raise ModelError("An `Empirical` that draws from an input has no likelihood here.", hint=hint)
         return m.make("stairs", x, extra=values.extra.table(tabulate))
     fixed, masses = (_numbers(m, each) for each in zip(*_pairs(values, weights), strict=True))
     if not fixed or not masses or min(masses) < 0 or not 0 < sum(masses) < math.inf:
