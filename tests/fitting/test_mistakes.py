@@ -75,7 +75,7 @@ def test_the_error_says_why_and_points_to_the_line(line, words):
         ('given group\ny ~ Normal(?*(group == "d"), 1)', 'no level "d"'),
         ("given x\ntwice ~ Normal(? + ?*x, ?)", "exact|converge"),
         ("given age\ny ~ Normal(?*age, 1)", "needs `age`"),
-        ("latent x\nx ~ Normal(0, 1)\ny ~ Normal(?*x, 1)", "latent"),
+        ("latent x\nx ~ Gamma(2, 1)\ny ~ Normal(?*x, 1)", "latent"),
         ("y ~ Normal(?, 1)\nin_study ~ Bernoulli(expit(y))\nselected in_study", "biased"),
         ("y ~ Normal(0, 1)", "no `\\?`"),
         ("y[0] = 0\ny[t] ~ Normal(?, 1)", "no column `t`"),

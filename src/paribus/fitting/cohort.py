@@ -1,5 +1,6 @@
 """`Cohort`: a problem's data, read and checked against its model."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +18,9 @@ from ..model import Model
 from ..tables import find_column
 from ..uncertainty.remembering import lasting
 from .data.observed import Observed, is_random
-from .data.units import Units, units_of
+from .data.units import Units, units_of, with_groups
+from .likelihood.censoring import Between
+from .likelihood.equations import Equations
 from .likelihood.parts import Part
 from .problem import Problem
 
@@ -27,7 +30,7 @@ _LEAST_REWEIGHTED, _MOST_COPIES = 100_000, 20
 
 
 class Cohort(NamedTuple):
-    """`censored` has the condition under which each variable is only a lower bound."""
+    """`censored` has the condition under which each variable is only a lower bound, or what it lies `Between`."""
 
     problem: Problem
     observed: Observed
@@ -46,11 +49,15 @@ class Cohort(NamedTuple):
             targets=problem.targets,
             also=[name for name in (problem.weights, problem.cluster) if name],
             fill_gaps=problem.missing == "model",
+            time=problem.time,
+            exact=problem.exact,
+            id=problem.id,
         )
-        censored = {name: observed.variables[_condition_of(name)].equations[0] for name in problem.censored}
+        censored = {name: _condition(observed, _conditions_of(name, each)) for name, each in problem.censored.items()}
         for condition in censored.values():
             _require_truths(observed, condition)
-        return cls(problem, observed, censored, units_of(observed, problem.cluster, problem.weights))
+        units = units_of(observed, problem.cluster, problem.weights)
+        return cls(problem, observed, censored, with_groups(observed, units, Equations(observed).effects_in_use))
 
     def weighted(self, part: Part) -> Part:
         """With the weights of its rows, less those that have none."""
@@ -74,7 +81,13 @@ class Cohort(NamedTuple):
             data = data.assign(**{str(name): False for name in table.columns if name not in used})
         tables: Any = lasting(problem.model, Options(contacts=problem.contacts, inputs=problem.inputs))
         return replace(
-            problem, data=data, population=None, start=None, contacts=tables["contacts"], inputs=tables["inputs"]
+            problem,
+            data=data,
+            id=None,
+            population=None,
+            start=None,
+            contacts=tables["contacts"],
+            inputs=tables["inputs"],
         )
 
     def people(self, left_out: np.ndarray) -> pd.DataFrame | None:
@@ -107,8 +120,15 @@ class Cohort(NamedTuple):
         return people if len(people.columns) else None
 
 
-def _condition_of(name: str) -> str:
-    return f"censoring of {name}"
+def _conditions_of(name: str, texts: str | Sequence[str]) -> dict[str, str]:
+    if isinstance(texts, str):
+        return {f"censoring of {name}": texts}
+    return {f"{end} bound of {name}": text for end, text in zip(("lower", "upper"), texts, strict=True)}
+
+
+def _condition(observed: Observed, names: Iterable[str]) -> Expr:
+    first, *second = (observed.variables[name].equations[0] for name in names)
+    return Between(first, second[0], span=first.span) if second else first
 
 
 def _with_conditions(problem: Problem) -> Model:
@@ -118,7 +138,7 @@ def _with_conditions(problem: Problem) -> Model:
         if name not in variables or not is_random(variables[name]) or variables[name].type.kind == Kind.CATEGORY:
             drawn = [each.name for each in model.system.visible if is_random(each) and each.type.kind != Kind.CATEGORY]
             raise ModelError(f"`{name}` is not a drawn number, so it cannot be censored.", hint=suggest(name, drawn))
-    conditions = {_condition_of(name): text for name, text in problem.censored.items()}
+    conditions = {key: text for each in problem.censored.items() for key, text in _conditions_of(*each).items()}
     names = find(Name, *(parse_expression(text, name) for name, text in conditions.items()))
     columns = sorted({each.name for each in names} - variables.keys() - RESERVED)
     model = model + f"given {', '.join(columns)}" if columns else model

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import DataError, ModelError, listing
+from ..language.nodes import Draw
 from ..progress import Progress, part_of
 from ..uncertainty.estimates import Estimates, triangular
 from .cohort import Cohort
@@ -15,11 +16,13 @@ from .likelihood.objective import Objective
 from .likelihood.parts import RowPart
 from .likelihood.terms import Tally, Term, make_term
 from .missing import Blanks
+from .random_effects import RandomEffects
 from .search.closed_forms import is_uniform
 from .search.maximum import Maximum, maximise
 from .unknowns import Unknown, find_unknowns, parameter_names, starting_values
 from .variance.bootstrap import bootstrap
 from .variance.sandwich import Scatter, covariance_roots, model_scatter, sandwich, units_to_link
+from .visits import Chain, maximum_of_chains
 
 __all__ = ["Estimation", "estimate"]
 
@@ -44,6 +47,7 @@ class _Set(NamedTuple):
 
     keys: set[int]
     groups: list[list[Equation]]
+    effects: dict[str, Draw]
 
 
 _Fitted = tuple[list[Term], Maximum]
@@ -57,16 +61,17 @@ def estimate(cohort: Cohort, threads: int = 1, progress: Progress | None = None,
     start = dict(zip(unknowns, starting_values(problem.start, list(unknowns.values()), names), strict=True))
     sets, share = _sets(equations, unknowns), 0.05 if problem.bootstrap else 1.0
     fitted: Iterable[_Fitted] = _each_set(cohort, sets, unknowns, start, threads, is_near, part_of(progress, 0, share))
-    notes = []
+    notes = ["Dates are counted in days."] * bool(cohort.observed.visits and cohort.observed.visits.in_days)
     if problem.missing == "model":
         blanks = Blanks(cohort, equations)
-        fitted, notes = _with_blanks(blanks, list(fitted), unknowns, threads), blanks.notes
+        fitted, notes = _with_blanks(blanks, list(fitted), unknowns, threads), notes + blanks.notes
     linked, maxima, scatters, tallies = units_to_link(cohort.units, len(unknowns), len(sets)), [], [], []
     for terms, maximum in fitted:
         scatters.append(
             sandwich(maximum, cohort.units, linked) if problem.errors == "sandwich" else model_scatter(maximum)
         )
         tallies += [each.tally() for each in terms]
+        notes += maximum.notes
         maxima.append(maximum if problem.bootstrap else maximum.without_data())
     estimates = _estimates(cohort, names, maxima, scatters, part_of(progress, share, 1))
     return Estimation(
@@ -104,23 +109,47 @@ def _each_set(
     progress: Progress | None,
 ) -> Iterator[_Fitted]:
     """One at a time, so that only one set's columns need be in memory."""
-    observed, drop_missing, plans = cohort.observed, cohort.problem.missing != "error", set()
-    for done, (keys, groups) in enumerate(sets, 1):
-        terms = [make_term(observed, group, cohort.censored, drop_missing) for group in groups]
-        own = {key: unknowns[key] for key in sorted(keys)}
-        objective, given = _objective(cohort, terms, own, threads), np.array([start[key] for key in own])
-        plans |= {each.calculators for each in objective.row_parts}  # kept for later equations of the same shape
-        yield terms, maximise(observed, objective, list(own.values()), given, is_near=is_near)
+    plans = set()
+    for done, each in enumerate(sets, 1):
+        own = {key: unknowns[key] for key in sorted(each.keys)}
+        terms, maximum = _fitted(cohort, each, own, np.array([start[key] for key in own]), threads, is_near)
+        plans |= {part.calculators for part in maximum.objective.row_parts}  # for later equations of the same shape
+        yield terms, maximum
         if progress:
             progress(done / len(sets))
 
 
-def _objective(cohort: Cohort, terms: Sequence[Term], unknowns: Mapping[int, Unknown], threads: int) -> Objective:
-    if unused := sorted(unknowns.keys() - {key for each in terms for key in each.unknowns}):
+def _fitted(
+    cohort: Cohort, tied: _Set, unknowns: Mapping[int, Unknown], given: np.ndarray, threads: int, is_near: bool
+) -> _Fitted:
+    observed, drop_missing = cohort.observed, cohort.problem.missing != "error"
+    is_visited = observed.visits is not None and not observed.visits.is_exact
+    visited = [group[0] for group in tied.groups if is_visited and group[0].is_timed and len(group) == 1]
+    if tied.effects and visited:
+        hint = "Remove them: the errors already allow for each person's visits being alike. Or give exact times."
+        raise ModelError(
+            "Random effects cannot be fitted to visits.", *(x.span for x in tied.effects.values()), hint=hint
+        )
+    if tied.effects:
+        effects = RandomEffects(cohort, tied.effects, tied.groups, unknowns)
+        _require_reached(effects.terms, unknowns, effects.reached)
+        return effects.terms, effects.maximum(given, threads)
+    chains = [Chain(cohort, each) for each in visited]
+    terms = [make_term(observed, x, cohort.censored, drop_missing) for x in tied.groups if x[0] not in visited]
+    counted = [*(each.term for each in chains), *terms]
+    _require_reached(counted, unknowns, set[int]().union(*(x.unknowns for x in chains), *(x.unknowns for x in terms)))
+    if chains:
+        return counted, maximum_of_chains(cohort, chains, terms, unknowns, given, threads)
+    parts = [cohort.weighted(RowPart.of(each, list(unknowns))) for each in terms if each.unknowns]
+    return terms, maximise(
+        observed, Objective(parts, len(unknowns), threads), [*unknowns.values()], given, is_near=is_near
+    )
+
+
+def _require_reached(terms: Sequence[Term], unknowns: Mapping[int, Unknown], reached: set[int]) -> None:
+    if unused := sorted(unknowns.keys() - reached):
         message = f"In the equation of `{terms[0].label}`, no row of the data bears on this `?`."
         raise DataError(message, *(unknowns[key].span for key in unused), hint="Write a number in its place.")
-    parts = [cohort.weighted(RowPart.of(each, list(unknowns))) for each in terms if each.unknowns]
-    return Objective(parts, len(unknowns), threads)
 
 
 def _with_blanks(
@@ -180,16 +209,17 @@ def _in_order(maxima: Sequence[Maximum], parts: Sequence[np.ndarray]) -> np.ndar
 
 
 def _sharing_unknowns(equations: Equations) -> list[_Set]:
-    """The equations that have a `?`, in sets that have none in common."""
+    """The equations that bear on a `?`, in sets that have no `?` and no random effect in common."""
     sets: list[_Set] = []
-    seen: set[int] = set()
-    for group in equations.groups([each for each in equations.all if equations.unknowns([each])]):
-        keys, groups = equations.unknowns(group), [group]
-        for other in [each for each in sets if not keys.isdisjoint(each.keys)] if keys & seen else ():
+    seen: set[int | str] = set()
+    for group in equations.groups(equations.informative):
+        keys, groups, names = equations.unknowns(group), [group], equations.effects_in(group)
+        ties: set[int | str] = {*keys, *names}
+        for other in [each for each in sets if ties.intersection([*each.keys, *each.effects])] if ties & seen else ():
             sets = [each for each in sets if each is not other]
-            keys, groups = keys | other.keys, other.groups + groups
-        seen |= keys
-        sets.append(_Set(keys, groups))
+            keys, groups, names = keys | other.keys, other.groups + groups, names.union(other.effects)
+        seen |= ties
+        sets.append(_Set(keys, groups, {name: each for name, each in equations.effects.items() if name in names}))
     return sets
 
 

@@ -23,7 +23,10 @@ def fit(
     data: Any,
     *,
     targets: str | None = None,
-    censored: Mapping[str, str] | None = None,
+    time: str | Sequence[str] | None = None,
+    exact: bool | str | Sequence[str] = False,
+    id: str | None = None,
+    censored: Mapping[str, str | Sequence[str]] | None = None,
     missing: Missing = "error",
     weights: str | None = None,
     cluster: str | None = None,
@@ -42,7 +45,11 @@ def fit(
     Args:
         data: A table with a row for each person; if the model varies in time, for each `id` and `t`. Or a `Run`.
         targets: A column that names, in each row, the variables that an intervention set.
-        censored: For each variable named, the condition under which its value is only a lower bound.
+        time: The column of the times of visits, in place of `t`; or the two columns at which spells start and stop.
+        exact: The states, such as death, that were entered just at a visit's time. With True, all were.
+        id: The column that says whose each row is, if it has another name.
+        censored: For each variable named, the condition under which its value is only a lower bound; or two columns
+            that it lies between.
         missing: With "model", blanks are summed or integrated out under their own equations. With "drop", each
             equation leaves out the rows that lack its values, and the result counts them.
         weights: A column of sampling weights, or of inverse probabilities.
@@ -65,7 +72,7 @@ def fit(
     if isinstance(model, Dag):
         from .diagrams.draft import draft_model
 
-        if censored or population is not None or contacts or inputs:
+        if censored or time or exact or id or population is not None or contacts or inputs:
             hint = "Write the model's equations, with `?` for each coefficient."
             raise ModelError("With only a DAG, `fit` takes one table, and no censoring.", hint=hint)
         also = [name for name in (weights, cluster) if isinstance(name, str)]
@@ -85,6 +92,9 @@ def fit(
         bootstrap=bootstrap,
         seed=seed_or_fresh(seed) if bootstrap else 0,
         start=start,
+        time=time,
+        exact=exact,
+        id=id,
     )
     cohort, on_starts = with_step_zero(Cohort.of(problem))
     return Fit.of(cohort, threads, progress, [*notes, *on_starts])

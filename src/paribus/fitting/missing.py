@@ -67,7 +67,7 @@ class Blanks:
     """A cohort's. `groups` are the equations that they bear on, each with those that a latent variable ties to it."""
 
     def __init__(self, cohort: Cohort, equations: Equations) -> None:
-        self._cohort, self._observed = cohort, cohort.observed
+        self._cohort, self._observed, self._equations = cohort, cohort.observed, equations
         self.rows = blank_rows(cohort.observed, but=cohort.censored)
         self.groups = list(equations.groups([each for each in equations.all if self._bears_on(each)]))
         self._is_complete = np.ones(len(cohort.observed.layout.firsts), bool)
@@ -82,6 +82,9 @@ class Blanks:
     def require_harmless(self, term: Term, is_summed: bool) -> None:
         """A term may drop only rows whose own value is blank, or that are completed elsewhere."""
         rows = term.dropped[_is_seen(self._observed, term.equations, term.dropped)]
+        if (is_summed or len(rows)) and (term.equations[0].is_timed or self._equations.effects_in(term.equations)):
+            message = f"Blanks cannot be integrated out of `{term.label}`, which has random effects or uneven times."
+            raise ModelError(message, *term.spans, hint='Fill in what it reads, or pass `missing="drop"`.')
         if len(rows := rows[self._is_complete[self._observed.layout.person[rows]]] if is_summed else rows):
             self._refuse(term.equations, rows)
 

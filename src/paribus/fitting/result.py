@@ -167,7 +167,7 @@ class Fit(Uncertain, Displayed):
         if needs_people and (people := self.cohort.people(self._left_out)) is not None:
             options["population"] = people
         if problem.model.system.dynamic and "steps" not in problem.model.params:
-            options["steps"] = int(self.cohort.observed.layout.t.max())
+            options["steps"] = self.cohort.observed.layout.last_step
         return options | Options(contacts=problem.contacts, inputs=problem.inputs, params=problem.params)
 
     @property
@@ -268,8 +268,7 @@ def _method_of(cohort: Cohort) -> str:
     if problem.errors == "model":
         return "Model-based standard errors."
     kind = f"Standard errors from {problem.bootstrap:,} resamples" if problem.bootstrap else "Sandwich standard errors"
-    by = {"cluster": f", by `{problem.cluster}` ({units.size:,} clusters)", "person": ", by person", "row": ""}[
-        units.word
-    ]
+    counted = {"cluster": f"`{problem.cluster}`", "group": "the groups of the random effects"}.get(units.word)
+    by = f", by {counted} ({units.size:,} clusters)" if counted else ", by person" * (units.word == "person")
     seed = f", seed {problem.seed}" if problem.bootstrap else ""
     return f"Weighted by `{problem.weights}`. " * bool(problem.weights) + f"{kind}{by}{seed}."

@@ -24,6 +24,9 @@ def command(
     /,
     *,
     targets: _Column = None,
+    time: Annotated[str | None, Parameter(metavar="COLUMN[,COLUMN]")] = None,
+    exact: Annotated[str | None, Parameter(metavar="STATE[,STATE]")] = None,
+    id: _Column = None,
     censored: Annotated[Named, Parameter(metavar="NAME=CONDITION")] = (),
     missing: Literal["error", "drop", "model"] = "error",
     weights: _Column = None,
@@ -48,7 +51,11 @@ def command(
     Args:
         data: A table with a row for each person, or for each `id` and `t`.
         targets: A column that names, in each row, the variables that an intervention set.
-        censored: When a variable's value is only a lower bound, as in `"time=not died"`.
+        time: The column of the times of visits, in place of `t`; or the two at which spells start and stop.
+        exact: The states, such as death, that were entered just at a visit's time; or `all`.
+        id: The column that says whose each row is, if it has another name.
+        censored: When a variable's value is only a lower bound, as in `"time=not died"`; or two columns that it lies
+            between, as in `onset=left,right`.
         missing: With `model`, blanks are integrated out. With `drop`, each equation leaves out the rows that lack
             its values, and says how many.
         weights: A column of sampling weights, or of inverse probabilities.
@@ -73,7 +80,10 @@ def command(
             loaded,
             data,
             targets=targets,
-            censored=named(censored, "--censored", '"time=not died"'),
+            time=time and _one_or_two(time),
+            exact=exact == "all" or [each.strip() for each in (exact or "").split(",") if each],
+            id=id,
+            censored={x: _one_or_two(text) for x, text in named(censored, "--censored", '"time=not died"').items()},
             missing=missing,
             weights=weights,
             cluster=cluster,
@@ -100,6 +110,10 @@ def command(
         output.show(found, data=summary, text=f"{result}\n\n{found}")
     else:
         output.show(result, data=summary)
+
+
+def _one_or_two(text: str) -> str | list[str]:
+    return [each.strip() for each in text.split(",")] if "," in text and "(" not in text else text
 
 
 def _number(name: str, text: str) -> float:

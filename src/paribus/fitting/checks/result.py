@@ -15,6 +15,7 @@ from ...plots.display import Displayed
 from ...plots.text import aligned, distinct_labels
 from ..cohort import Cohort
 from ..data.observed import is_random
+from ..likelihood.censoring import Between
 from .attrition import censor, lose_people, lose_values
 from .comparisons import EVERYONE, RISK, TIME, comparisons
 from .courses import Courses, Extent, simulated_beside
@@ -129,10 +130,14 @@ class Check(Displayed):
 
 
 def _censored(cohort: Cohort, courses: Courses, extent: Extent) -> dict[str, np.ndarray]:
-    """Whose times are only lower bounds. A censored variable that varies in time is not compared."""
+    """Whose times are only lower bounds. One that varies in time, or has two bounds, is not compared."""
     scope, found = cohort.observed.scope(cohort.observed.layout.lasts[extent.people]), {}
     for name, condition in cohort.censored.items():
-        if name in courses.values and courses.variables[name].role != Role.VARYING:
+        if (
+            name in courses.values
+            and courses.variables[name].role != Role.VARYING
+            and not isinstance(condition, Between)
+        ):
             found[name] = np.abs(scope.numbers(condition)) > 0
         elif name in courses.values:
             del courses.values[name], courses.variables[name]

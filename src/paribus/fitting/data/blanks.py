@@ -13,6 +13,7 @@ from ...language.constants import literal
 from ...language.nodes import Draw, Missing, Transitions, branches
 from ...language.system import reachable
 from ...language.tree import contains, find
+from .groups import is_effect
 from .observed import Observed, is_random
 
 __all__ = ["Scale", "blank_rows", "possible_values"]
@@ -72,9 +73,10 @@ def blank_rows(observed: Observed, but: Collection[str]) -> dict[str, np.ndarray
         if (targeted := observed.targeted(name)) is not None:
             rows = rows[~targeted[rows]]
         is_own = all(each.per == PERSON for each in find(Draw, *variable.equations))
-        if not len(rows) or name in but or not is_own or contains(Missing, *variable.equations):
+        is_skipped = observed.visits and isinstance(variable.step, Transitions)  # every path is summed over anyway
+        if not len(rows) or name in but or is_skipped or not is_own or contains(Missing, *variable.equations):
             continue
-        tied = [each for each in variable.parents if each in observed.system.latent]
+        tied = [each for each in variable.parents if each in observed.system.latent and not is_effect(observed, each)]
         later = reachable([*children[name], *tied], children.__getitem__)
         latest = np.max([np.full(len(layout.firsts), -1), *(last_seen[x] for x in later if x in last_seen)], axis=0)
         if len(rows := rows[latest[layout.person[rows]] >= layout.t[rows]]):

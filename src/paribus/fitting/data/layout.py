@@ -17,14 +17,19 @@ NO_ROW = -1
 
 
 class Layout:
-    """A table's rows, in order of person and step. Unless it is a `panel`, each row is a person at step 0."""
+    """A table's rows, in order of person and step. Unless it is a `panel`, each row is a person at step 0.
 
-    def __init__(self, table: pd.DataFrame, panel: bool, personal: bool) -> None:
+    If they are `visits`, `t` counts each person's rows in the table's order.
+    """
+
+    def __init__(self, table: pd.DataFrame, panel: bool, personal: bool, visits: bool = False) -> None:
         self.size, self.panel = len(table), panel
         self._table = table
         self.order: np.ndarray | None = None  # the table's row for each of ours, if they differ
         self.t, self.person = np.zeros(self.size, np.int64), np.arange(self.size)
-        if panel:
+        if panel and visits:
+            self._count_visits()
+        elif panel:
             self._arrange(personal)
         self.last_step = int(self.t.max()) if panel else 0
         self.is_added: np.ndarray | None = None  # the rows that stand for a step that the table lacks
@@ -61,6 +66,7 @@ class Layout:
         for name in ("t", "id") if personal else ("t",):
             if self._key_columns[name] is None:
                 hint = "Give a row for each person and step, with `id` and `t`; or `date`, if the model has a `start`."
+                hint += " For visits at any times, name their column with `time`."
                 raise DataError(f"The model varies in time, but the data have no column `{name}`.", hint=hint)
         steps: Any = self._key_columns["t"]
         t = pd.to_numeric(steps, errors="coerce").to_numpy(np.float64, na_value=np.nan)
@@ -69,9 +75,7 @@ class Layout:
             raise DataError(
                 f"{row_name(steps, row)} of the data has `t` = {steps.iloc[row]}.", hint="Count steps as 0, 1, 2."
             )
-        self.person, self.t = self._codes("id"), t.astype(np.int64)
-        if self._key_columns["replicate"] is not None:
-            self.person = _numbered(self._codes("replicate") * self.size + self.person)
+        self.person, self.t = self._people(), t.astype(np.int64)
         if not (np.diff(self._key) > 0).all():
             self.order = order = np.argsort(self._key, kind="stable")
             self.person, self.t, self._key = self.person[order], self.t[order], self._key[order]
@@ -79,6 +83,21 @@ class Layout:
                 first, second = (row_name(self._table, int(row)) for row in order[int(same.argmax()) :][:2])
                 message = f"{first} and {second.lower()} of the data are the same person at the same step."
                 raise DataError(message, hint="Keep one row for each `id` and `t`.")
+
+    def _count_visits(self) -> None:
+        if self._key_columns["id"] is None:
+            hint = 'Name the column that says whose each row is, as in `id="patient"`.'
+            raise DataError("The data have no column `id`.", hint=hint)
+        self.person = self._people()
+        if (np.diff(self.person) < 0).any():
+            self.order = np.argsort(self.person, kind="stable")
+            self.person = self.person[self.order]
+        self.t = np.arange(self.size) - self.firsts[self.person]
+
+    def _people(self) -> np.ndarray:
+        if self._key_columns["replicate"] is None:
+            return self._codes("id")
+        return _numbered(self._codes("replicate") * self.size + self._codes("id"))
 
     def _codes(self, name: str) -> np.ndarray:
         column = self._key_columns[name]

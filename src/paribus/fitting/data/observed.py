@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...engine.data.dates import dated_column, params_in_days, with_steps
 from ...engine.data.population import Population
+from ...engine.ir.nodes import Node
 from ...errors import DataError, ModelError, Span, listing, suggest
 from ...language import PERSON, Expr, Kind, Role, System, Type, Variable, check
 from ...language.dates import START_DATE
@@ -21,6 +22,7 @@ from ...tables import find_column, read_table, require_column, require_numbers, 
 from ...tables.targets import Spellings, read_targets
 from .layout import Layout
 from .scope import Scope
+from .visits import Exact, Time, Visits, spell_columns, time_columns
 
 __all__ = ["Observed", "is_random"]
 
@@ -34,7 +36,7 @@ class Observed:
     Random and given variables are read from columns. Deterministic ones follow from their equations, and
     from a column only where they cannot. `population` holds more columns, with a row for each id.
     `also` names columns that are needed but are not variables. `fill_gaps` adds a blank row for each step
-    that a person skips.
+    that a person skips. With `time`, the rows are `visits`.
 
     >>> observed = Observed(Model("age ~ Normal(50, 9)\\nold = age >= 65"), {"age": [30, 70]})
     >>> observed.values("old")
@@ -53,11 +55,16 @@ class Observed:
         targets: str | None = None,
         also: Sequence[str] = (),
         fill_gaps: bool = False,
+        time: Time | None = None,
+        exact: Exact = False,
+        id: str | None = None,
     ) -> None:
         self.model, self.contacts, self.inputs = model, contacts or {}, inputs or {}
         self.params = {"dt": 1.0, **model.params, **params_in_days(model.system, params or {})}
-        self.table = _joined(data, population, model.system, also)
-        self.table = with_steps(self.table, model.system, self.params, "data") if model.system.dynamic else self.table
+        self.table = _joined(data, population, model.system, [*also, *time_columns(time)], id)
+        time = time or (spell_columns(self.table) if model.system.dynamic else None)
+        if model.system.dynamic and not time:
+            self.table = with_steps(self.table, model.system, self.params, "data")
         self.used: set[Hashable] = set()  # the table's columns that have been read
         self.params_read: set[str] = set()
         self._levels: dict[str, int] = {}
@@ -69,10 +76,16 @@ class Observed:
             self.system = check(model.statements, model.functions, given)
         self.variables = self.system.variables
         personal = any(each.type.domain == PERSON and is_random(each) for each in self.variables.values())
-        self.layout = Layout(self.table, self.system.dynamic, personal)
+        self.layout = Layout(self.table, self.system.dynamic, personal, visits=bool(time))
         self.layout = self.layout.without_gaps() if fill_gaps else self.layout
         self.everyone = np.arange(self.layout.size)
         self.fixed: Mapping[int, float] = {}  # values for some `?`s, by their positions
+        self.stand_ins: Mapping[str, Callable[[Scope], Node]] = {}  # for some variables that were not observed
+        self.visits = Visits(self, time, exact) if time else None
+        if self.visits:
+            self.layout.last_step = self.visits.last_step
+        elif exact:
+            raise ModelError("`exact` is for rows that have times.", hint="Name their column with `time`.")
 
     def repeated(self, rows: np.ndarray, person: np.ndarray, values: Mapping[str, np.ndarray]) -> "Observed":
         """Some rows, which may repeat, as those of other people, with other `values` for some drawn variables."""
@@ -165,6 +178,10 @@ class Observed:
                 self._values[name] = self._read(self.variables[name])
         return self._values[name]
 
+    def recorded(self, name: str, column: str) -> np.ndarray:
+        """A column, read as a variable's values whatever its equation says."""
+        return self._read(self.variables[name], column)
+
     def targeted(self, name: str) -> np.ndarray | None:
         """The rows in which an intervention set a variable, if there are any."""
         if self._targets is None or not any(name in each for each in self._target_cells[1]):
@@ -182,7 +199,10 @@ class Observed:
     def _absence(self, name: str, spans: tuple[Span, ...]) -> DataError | ModelError:
         spans = spans or (self.variables[name].span,)
         if name in self.system.latent:
-            hint = "Only a latent Bernoulli or categorical draw of the same step can be summed out. Leave it out."
+            hint = (
+                "A latent variable can be summed out if it is a Bernoulli or categorical draw of the same step, "
+                "or a plain `Normal` that does not vary in time. Write it so, or leave it out."
+            )
             return ModelError(f"This equation needs `{name}`, which is latent.", *spans, hint=hint)
         hint = suggest(name, map(str, self.table.columns), "columns")
         return DataError(f"This equation needs `{name}`, but the data have no such column.", *spans, hint=hint)
@@ -191,8 +211,8 @@ class Observed:
         variable = self.variables[name]
         return not _is_source(variable) and not self.absent.intersection(variable.parents)
 
-    def _read(self, variable: Variable) -> np.ndarray:
-        name, wanted, found = variable.name, variable.type, self.column(variable.name)
+    def _read(self, variable: Variable, column: str | None = None) -> np.ndarray:
+        name, wanted, found = variable.name, variable.type, self.column(column or variable.name)
         assert found
         kind, values = found
         if wanted.kind == Kind.CATEGORY:
@@ -296,14 +316,15 @@ def _by_step(t: np.ndarray) -> list[np.ndarray]:
     return [rows for rows in np.split(order, np.flatnonzero(np.diff(t[order])) + 1) if t[rows[0]]]
 
 
-def _joined(data: Any, population: Any, system: System, also: Sequence[str]) -> pd.DataFrame:
+def _joined(data: Any, population: Any, system: System, also: Sequence[str], id: str | None) -> pd.DataFrame:
     """The data, with any columns that only the population has."""
     if isinstance(data, Run):
         if system.dynamic and population is None and "id" in data.to_frame():
             population = data.people
         data = data.panel if system.dynamic else data.people
     wanted = [*(each.name for each in system.visible if each.role != Role.PARAM), *also]
-    table = read_table(data, "data", wanted)
+    table = read_table(data, "data", [*wanted, id] if id else wanted)
+    table = table.assign(id=require_column(table, id, "data", labels=True)) if id else table
     if not len(table):
         raise DataError("The data have no rows.", hint="Give a row for each person, or for each person and step.")
     if population is None:

@@ -154,6 +154,8 @@ class Scope:
 
     def _value_of(self, name: str, where: Expr) -> Node:
         observed, variable = self.observed, self.observed.variables[name]
+        if name in observed.stand_ins:
+            return observed.stand_ins[name](self)
         if name not in observed.inlined:
             if isinstance(variable.start, tree.Param):
                 return self.value(variable.start)

@@ -1,15 +1,19 @@
 """The units in which the data were sampled, which are independent of each other, and each row's weight."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...errors import DataError
+from ...language import PERSON
+from ...language.nodes import Draw
 from ...tables import require_levels, require_numbers, row_name
+from .groups import nested
 from .observed import Observed
 
-__all__ = ["Units", "units_of"]
+__all__ = ["Units", "units_of", "with_groups"]
 
 
 class Units(NamedTuple):
@@ -42,6 +46,23 @@ def units_of(observed: Observed, cluster: str | None, weights: str | None) -> Un
     if layout.panel and len(layout.firsts) > 1:
         return Units(layout.person, len(layout.firsts), "person", shares)
     return Units(None, layout.size, "row", shares)
+
+
+def with_groups(observed: Observed, units: Units, effects: Mapping[str, Draw]) -> Units:
+    """The largest groups that share a random effect, unless they lie in clusters."""
+    if all(each.per == PERSON for each in effects.values()):
+        return units
+    groups = nested(observed, effects)[-1]
+    if units.word != "cluster":
+        return Units(groups.of_row, groups.size, "group", units.weights)
+    if units.of_row is not None and (rows := groups.stray_row(units.of_row)):
+        first, second = map(observed.layout.describe, rows)
+        raise DataError(
+            f"`{groups.names[0]}` is one draw at {first} and at {second}, but they are in different clusters.",
+            effects[groups.names[0]].span,
+            hint="Leave `cluster` out, and the groups are the clusters. Or name a column that holds whole groups.",
+        )
+    return units
 
 
 def _weights(observed: Observed, name: str) -> np.ndarray:

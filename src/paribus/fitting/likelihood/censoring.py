@@ -1,16 +1,87 @@
-"""Times that the data show only through `minimum(time, other, ...)` and some sign of which came first."""
+"""Times that the data show only in part: as the least of several, or as before or after some others."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import DataError
 from ...language import Expr, Variable
-from ...language.nodes import Function, Read
+from ...language.nodes import Comparison, Function, Read, reads
 from ..data.observed import Observed, is_random
 from ..data.scope import Scope
 
-__all__ = ["hidden_time"]
+__all__ = ["Between", "Interval", "hidden_interval", "hidden_time"]
+
+_JUST_UNDER = 2.0**-40
+_TURNED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class Between(Expr):
+    """What a value is known to lie above, and what it does not. A blank is no bound."""
+
+    low: Expr
+    high: Expr
+
+
+class Interval(NamedTuple):
+    """In each row, a value is above `low` and at most `high`; or it is both. They are NaN if nothing is known."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    @property
+    def middle(self) -> np.ndarray:
+        """Or its one finite end."""
+        return np.where(
+            np.isinf(self.low), self.high, np.where(np.isinf(self.high), self.low, (self.low + self.high) / 2)
+        )
+
+
+def hidden_interval(scope: Scope, name: str, condition: Expr | None) -> Interval | None:
+    """From a condition, or else from columns such as `positive = onset <= age`. None if there are neither."""
+    observed, (low, high) = scope.observed, np.full((2, len(scope.rows)), np.nan)
+    if isinstance(condition, Between):
+        low, high = scope.numbers(condition.low), scope.numbers(condition.high)
+        wrong, span = low > high, condition.span
+    elif name in observed.absent and (tests := _tests_of(observed, name)):
+        for variable, relation, limit in tests:
+            seen, bound = scope.take(observed.values(variable.name)), scope.numbers(limit)
+            bound = bound - np.abs(bound) * _JUST_UNDER - 1e-300 if relation in ("<", ">=") else bound
+            is_above = seen == (relation[0] == ">")
+            low = np.fmax(low, np.where(is_above, bound, np.nan))
+            high = np.fmin(high, np.where(is_above | np.isnan(seen), np.nan, bound))
+        wrong, span = low >= high, tests[0][0].span
+    else:
+        return None
+    for row in np.flatnonzero(wrong)[:1]:
+        where = observed.layout.describe(scope.rows[row])
+        raise DataError(
+            f"At {where}, `{name}` is above {low[row]:g} but not above {high[row]:g}.",
+            span,
+            hint="Correct one of the two.",
+        )
+    is_blank = ~np.isfinite(low) & ~np.isfinite(high)
+    scope.noted(f"any bound on {name}", scope.m.holding(np.where(is_blank, np.nan, 0.0)))
+    return Interval(
+        *(np.where(is_blank, np.nan, np.where(np.isnan(x), end, x)) for x, end in ((low, -np.inf), (high, np.inf)))
+    )
+
+
+def _tests_of(observed: Observed, name: str) -> list[tuple[Variable, str, Expr]]:
+    """The columns that compare a variable with something known, unless a column shows it as the least of several."""
+    columns = [each for each in observed.variables.values() if not is_random(each) and observed.column(each.name)]
+    if any(name in _hidden_parts(observed, each) for each in columns):
+        return []
+    tests = []
+    for variable in columns:
+        test = variable.start
+        if isinstance(test, Comparison) and test.relation in _TURNED and not variable.step:
+            sides = (test.left, test.relation, test.right), (test.right, _TURNED[test.relation], test.left)
+            for own, relation, limit in sides:
+                is_known = observed.absent.isdisjoint(each.name for each in reads(limit))
+                tests += [(variable, relation, limit)] * (isinstance(own, Read) and own.name == name and is_known)
+    return tests
 
 
 def hidden_time(observed: Observed, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from ...distributions import Range
 from ...engine.constructs.densities import BoundDraw, Density, level_of
 from ...engine.ir.nodes import Node
 from ...language import Expr
 from ...language.nodes import Draw
 from ..data.scope import Scope
+from .censoring import Interval
 
 __all__ = ["Arguments", "ObservedDensity"]
 
@@ -24,9 +27,12 @@ class Arguments:
 
 
 class ObservedDensity(Density):
-    """Where `censored` holds, a value is only a lower bound, and its log density is the log chance of more."""
+    """Where `censored` holds, a value is only a lower bound, and its log density is the log chance of more.
 
-    def __init__(self, scope: Scope, arguments: Arguments, censored: Node | None = None) -> None:
+    Given an `Interval`, it is the log chance of a value within that.
+    """
+
+    def __init__(self, scope: Scope, arguments: Arguments, censored: Node | Interval | None = None) -> None:
         super().__init__(scope.m, scope.known, scope.observed.code)
         self.scope, self.arguments, self._censored = scope, arguments, censored
 
@@ -46,7 +52,17 @@ class ObservedDensity(Density):
 
     def of_branch(self, branch: Expr, x: Node, applies: Node, log_width: Node | None) -> Node:
         seen = super().of_branch(branch, x, applies, log_width)
+        if isinstance(self._censored, Interval):
+            return self._log_between(branch, self._censored, seen)
         return self.m.select(self._censored, self._log_beyond(branch, x), seen) if self._censored else seen
+
+    def _log_between(self, branch: Expr, interval: Interval, seen: Node) -> Node:
+        m, (low, high), middle = self.m, interval, interval.middle
+        lower, upper = (self._log_beyond(branch, m.holding(np.where(np.isinf(x), middle, x))) for x in (low, high))
+        lower = m.select(m.holding(1.0 * (low == -math.inf)), 0.0, lower)
+        within = m.select(m.holding(1.0 * (high == math.inf)), lower, lower + m.log(-m.expm1(upper - lower)))
+        within = m.select(m.equal(lower, -math.inf), -math.inf, within)
+        return m.select(m.holding(1.0 * (low == high)), seen, within)
 
     def _log_beyond(self, branch: Expr, x: Node) -> Node:
         m = self.m

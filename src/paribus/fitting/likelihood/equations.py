@@ -11,8 +11,9 @@ import pandas as pd
 from ...errors import DataError, ModelError, listing
 from ...language import PERSON, Expr, Kind, Role, Variable
 from ...language.nodes import Draw, Episode, Exit, Read, Transitions, Unknown, branches, reads
-from ...language.structures import Groups, Layer
+from ...language.structures import Layer
 from ...language.tree import find, walk
+from ..data.groups import groups_of, is_effect
 from ..data.observed import Observed, is_random
 from ..data.scope import Scope
 
@@ -27,7 +28,7 @@ class Moment(Enum):
 
 
 class Equation(NamedTuple):
-    """A right side that draws, or the `exits` from one state."""
+    """A right side that draws, or the `exits` from one state; or, if the rows have times, all of the transitions."""
 
     variable: Variable
     moment: Moment
@@ -42,16 +43,37 @@ class Equation(NamedTuple):
         return name + {Moment.START: "[0]", Moment.STEP: "[t]"}.get(self.moment, "")
 
     @property
+    def is_timed(self) -> bool:
+        return isinstance(self.expr, Transitions) and not self.exits
+
+    @property
     def parts(self) -> tuple[Expr, ...]:
         return self.exits or (self.expr,)
 
 
 class Equations:
-    """All of a model's that draw."""
+    """All of a model's that draw, but for those of its random `effects`."""
 
     def __init__(self, observed: Observed) -> None:
         self.observed = observed
-        self.all = [e for each in observed.variables.values() if is_random(each) for e in _equations_of(each)]
+        drawn = [each for each in observed.variables.values() if is_random(each)]
+        self.effects = {x.name: x.start for x in drawn if isinstance(x.start, Draw) and is_effect(observed, x.name)}
+        self.all = [e for each in drawn if each.name not in self.effects for e in _equations_of(observed, each)]
+
+    @property
+    def informative(self) -> list[Equation]:
+        """Those that have a `?`, and those of observed variables that read a random effect which one of them does."""
+        found, effects = [each for each in self.all if self.unknowns([each])], set[str]()
+        while (more := self.effects_in(found)) != effects:
+            effects, known = more, set(map(id, found))
+            others = [each for each in self.all if id(each) not in known and self.observed.column(each.variable.name)]
+            found += [each for each in others if self.effects_in([each]) & effects]
+        return found
+
+    @property
+    def effects_in_use(self) -> dict[str, Draw]:
+        names = self.effects_in(self.informative) if self.effects else ()
+        return {name: each for name, each in self.effects.items() if name in names}
 
     def groups(self, wanted: Sequence[Equation]) -> Iterator[list[Equation]]:
         """These equations, each with those that a latent variable ties to it."""
@@ -63,13 +85,26 @@ class Equations:
                 yield group
 
     def unknowns(self, group: Sequence[Equation]) -> set[int]:
-        return {node.position for each in group for node in self.reach(each) if isinstance(node, Unknown)}
+        """With those of its random effects, unless it has none of its own and the data lack its variables."""
 
-    def reach(self, equation: Equation) -> list[Expr]:
-        """Its nodes, and those of the variables that are inlined in it."""
+        def keys(with_effects: bool) -> set[int]:
+            return {x.position for each in group for x in self.reach(each, with_effects) if isinstance(x, Unknown)}
+
+        own = keys(with_effects=False)
+        return (
+            keys(True) if self.effects and (own or any(self.observed.column(x.variable.name) for x in group)) else own
+        )
+
+    def effects_in(self, group: Sequence[Equation]) -> set[str]:
+        nodes = (node for each in group for node in self.reach(each)) if self.effects else ()
+        return {node.name for node in nodes if isinstance(node, Read) and node.name in self.effects}
+
+    def reach(self, equation: Equation, with_effects: bool = True) -> list[Expr]:
+        """Its nodes, and those of the variables that are inlined in it, as random effects are."""
         nodes, seen = list(walk(*equation.parts)), set()
+        inlined = self.observed.inlined.union(self.effects) if self.effects and with_effects else self.observed.inlined
         for node in nodes:
-            if isinstance(node, Read) and node.name in self.observed.inlined and node.name not in seen:
+            if isinstance(node, Read) and node.name in inlined and node.name not in seen:
                 seen.add(node.name)
                 nodes += walk(*self.observed.variables[node.name].equations)
         return nodes
@@ -113,6 +148,11 @@ def rows_explained(observed: Observed, group: Sequence[Equation]) -> tuple[np.nd
     """The rows to which some tied equations apply, and how many were left out, by the reason."""
     layout, equation, left_out = observed.layout, group[0], Counter[str]()
     match equation.moment:
+        case Moment.STEP if observed.visits:
+            if len(group) > 1 or not equation.is_timed:
+                message = f"`{equation.label}` is drawn at each step, so it cannot be fitted to rows that have times."
+                raise ModelError(message, equation.expr.span, hint="Write numbers in place of its `?`s.")
+            return observed.visits.intervals(equation.variable.name).rows, left_out
         case Moment.START:
             rows = np.flatnonzero(layout.t == 0)
         case Moment.STEP:
@@ -142,10 +182,12 @@ def rows_explained(observed: Observed, group: Sequence[Equation]) -> tuple[np.nd
     return _one_for_each_draw(observed, equation, rows), left_out
 
 
-def _equations_of(variable: Variable) -> Iterator[Equation]:
+def _equations_of(observed: Observed, variable: Variable) -> Iterator[Equation]:
     moment = {Role.VARYING: Moment.START, Role.OUTCOME: Moment.END}.get(variable.role, Moment.ONLY)
     for when, expr in ((moment, variable.start), (Moment.STEP, variable.step)):
-        if isinstance(expr, Transitions):
+        if isinstance(expr, Transitions) and observed.visits:
+            yield Equation(variable, when, expr)
+        elif isinstance(expr, Transitions):
             for origin in dict.fromkeys(each.route.origin for each in expr.exits):
                 yield Equation(variable, when, expr, tuple(each for each in expr.exits if each.route.origin == origin))
         elif expr and any(isinstance(each, Draw) for each in branches(expr)):
@@ -177,13 +219,7 @@ def _one_for_each_draw(observed: Observed, equation: Equation, rows: np.ndarray)
     layout, scope, name = observed.layout, Scope(observed, rows), equation.variable.name
     keys = [layout.replicate[rows], layout.t[rows] * (equation.moment == Moment.STEP)]
     if isinstance(shared.per, Layer):
-        groups, *others = shared.per.structures
-        if others or not isinstance(groups, Groups) or groups.within:
-            hint = "Define the layer from a column, as in `Groups(by=school)`."
-            raise DataError("The data do not say who shares this draw.", shared.span, hint=hint)
-        group = scope.numbers(groups.by)
-        alone = np.isnan(group) | (scope.numbers(groups.among) == 0 if groups.among else False)
-        keys += [group, np.where(alone, rows, -1)]
+        keys.append(groups_of(observed, shared.per, rows, shared.span))
     values = np.zeros(len(rows)) if name in observed.absent else scope.take(observed.values(name))
     known_first = np.argsort(np.isnan(values), kind="stable")
     rows, values = rows[known_first], values[known_first]

@@ -41,7 +41,7 @@ class Objective:
 
     @property
     def predictors(self) -> list[Predictor]:
-        return [each for part in self.row_parts for each in part.predictors.values()]
+        return [each for part in self.parts for each in part.predictors_in_all]
 
     @cached_property
     def gram(self) -> np.ndarray:

@@ -1,8 +1,8 @@
 """`Part`, which is all that a search and a variance need of a kind of likelihood; and the usual kind, `RowPart`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -42,6 +42,10 @@ class Part(ABC):
     @abstractmethod
     def row_parts(self) -> "Sequence[RowPart]":
         """The equations that it is made of, each with its predictors."""
+
+    @property
+    def predictors_in_all(self) -> list[Predictor]:
+        return [each for part in self.row_parts for each in part.predictors.values()]
 
     @property
     @abstractmethod
@@ -208,12 +212,20 @@ class RowPart(Part):
                 total -= bend * (whitened[k] * whitened[j]).sum(axis=0) * (1 + (k != j))
         return np.nan_to_num(total, posinf=0, neginf=0)
 
+    def _derivatives(
+        self, coefficients: np.ndarray, order: int, careful: bool = False
+    ) -> AbstractContextManager[Derivatives]:
+        values = (each.at(coefficients) for each in self.predictors.values())
+        return self.derivatives_at(values, len(coefficients), order, careful)
+
     @contextmanager
-    def _derivatives(self, coefficients: np.ndarray, order: int, careful: bool = False) -> Iterator[Derivatives]:
-        """By predictor, and weighted unless the order is 0."""
+    def derivatives_at(
+        self, values: Iterable[np.ndarray], sets: int, order: int, careful: bool
+    ) -> Iterator[Derivatives]:
+        """By predictor, at some sets of their values; and weighted unless the order is 0."""
         with np.errstate(all="ignore"):
-            inputs = [*(each.at(coefficients) for each in self.predictors.values()), *self.data.values()]
-            with self.calculators.derivatives(inputs, len(coefficients), self.size, order, careful) as found:
+            inputs = [*values, *self.data.values()]
+            with self.calculators.derivatives(inputs, sets, self.size, order, careful) as found:
                 if order and self.weights is not None:
                     weightless = np.flatnonzero(self.weights == 0)  # such a row may be impossible
                     arrays = [*found.first.values(), *found.second.values(), *[found.value] * (order > 1)]

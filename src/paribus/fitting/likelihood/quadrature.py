@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-__all__ = ["MOST_DIMENSIONS", "Quadrature"]
+__all__ = ["MOST_DIMENSIONS", "Quadrature", "normal_grid"]
 
 MOST_DIMENSIONS = 20
 _NODES_ALONG = {1: 25, 2: 9, 3: 5}
@@ -105,13 +105,19 @@ def _parabolas(standard: _Standard, logs: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 @cache
+def normal_grid(dimensions: int, count: int) -> _Standard:
+    """Gauss and Hermite's, with so many nodes along each dimension."""
+    along, weights = np.polynomial.hermite_e.hermegauss(count)
+    places = np.indices((count,) * dimensions).reshape(dimensions, -1).T
+    return _Standard(along[places], (weights / weights.sum())[places].prod(axis=1))
+
+
+@cache
 def _standard(dimensions: int) -> _Standard:
     if not dimensions:
         return _Standard(np.zeros((1, 0)), np.ones(1))
     if dimensions in _NODES_ALONG:
-        along, weights = np.polynomial.hermite_e.hermegauss(_NODES_ALONG[dimensions])
-        places = np.indices((len(along),) * dimensions).reshape(dimensions, -1).T
-        return _Standard(along[places], (weights / weights.sum())[places].prod(axis=1))
+        return normal_grid(dimensions, _NODES_ALONG[dimensions])
     from scipy.stats import norm, qmc
 
     pairs = 128 if dimensions <= 10 else 256  # more than a parabola has coefficients

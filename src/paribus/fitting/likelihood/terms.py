@@ -16,14 +16,16 @@ from ...errors import DataError, ModelError, Span, listing
 from ...language import Expr
 from ...language.nodes import Draw
 from ..data.observed import Observed
+from ..data.pieces import Pieces
 from ..data.scope import Scope
-from .censoring import hidden_time
+from .censoring import hidden_interval, hidden_time
 from .density import Arguments, ObservedDensity
 from .equations import Equation, Moment, few_values, rows_explained
 from .predictors import Predictor, RowFunction, as_row_function
+from .spells import spell_log_density
 from .transitions import transition_log_probability
 
-__all__ = ["Tally", "Term", "make_term", "term_of_defined_rows"]
+__all__ = ["Tally", "Term", "make_term", "require_droppable", "require_rows", "term_of", "term_of_defined_rows"]
 
 _MOST_COMBINATIONS = 256
 
@@ -81,7 +83,7 @@ class Term:
         dropped = np.setdiff1d(self.dropped, self.completed) if len(self.completed) else self.dropped
         counts = {
             "equation": self.label,
-            "rows": len(self.rows) + len(self.completed),
+            "rows": (len(np.unique(self.rows)) if self.equations[0].is_timed else len(self.rows)) + len(self.completed),
             "censored": self.counts["censored"],
             "intervened": self.counts["intervened"],
             "missing": len(dropped),
@@ -103,9 +105,9 @@ def make_term(
     term = tracing.term()
     if term.function.undefined is not False:
         wrong, rows = np.broadcast_to(term.function.undefined, term.rows.shape), term.rows
-        _require_droppable(term, tracing.scope, wrong, drop_missing)
-        term = _Tracing(observed, group, rows[~wrong], censored).term()
-        term.dropped = rows[wrong]
+        require_droppable(term, tracing.scope, wrong, drop_missing)
+        term = _Tracing(observed, group, rows[~np.isin(rows, rows[wrong])], censored).term()  # pieces share a row
+        term.dropped = np.unique(rows[wrong])
     term.counts += left_out
     return term
 
@@ -123,34 +125,48 @@ def term_of_defined_rows(
     return _Tracing(observed, group, rows[~wrong], censored).term() if wrong.any() else term, rows[wrong]
 
 
+def term_of(group: Sequence[Equation], scope: Scope, root: Node, arguments: Arguments, outcome: Node) -> Term:
+    """For a node that has been traced."""
+    m, function = scope.m, as_row_function(scope.m, root, arguments.ranges)
+    term = Term(group, scope.rows, function, np.broadcast_to(m.numbers(outcome), scope.rows.shape))
+    for argument, allowed in arguments.ranges.items():
+        if (predictor := function.predictor_of(argument)) and predictor.is_bare:
+            term.limits[int(predictor.places[0])] = allowed.low, allowed.high
+    for total in (as_row_function(m, each) for each in arguments.totals):
+        term.totals += total.predictors.values() if total.root.op == "load" else ()
+    return term
+
+
+def require_rows(rows: np.ndarray, group: Sequence[Equation]) -> None:
+    if not len(rows):
+        hint = "Write numbers in place of its `?`, or add rows to which it applies."
+        raise DataError(f"No row of the data is left to fit `{_label(group)}` on.", *_spans(group), hint=hint)
+
+
 class _Tracing:
     """The making of one term."""
 
     def __init__(
         self, observed: Observed, group: Sequence[Equation], rows: np.ndarray, censored: Mapping[str, Expr]
     ) -> None:
-        if not len(rows):
-            hint = "Write numbers in place of its `?`, or add rows to which it applies."
-            raise DataError(f"No row of the data is left to fit `{_label(group)}` on.", *_spans(group), hint=hint)
+        require_rows(rows, group)
         self.observed, self.group, self._conditions = observed, group, censored
-        self.scope = Scope(observed, rows, at_end=group[0].moment == Moment.END)
+        at_end = group[0].moment == Moment.END
+        self.scope = (
+            Pieces.of(observed, rows, group[0].expr) if group[0].is_timed else Scope(observed, rows, at_end=at_end)
+        )
         self._arguments = Arguments()
         self._outcome = self._censored = self.scope.m.false
 
     def term(self) -> Term:
-        m, rows, ranges = self.scope.m, self.scope.rows, self._arguments.ranges
+        m, rows = self.scope.m, self.scope.rows
         worlds = [reduce(m.add, [self._log_density(each, world) for each in self.group]) for world in self._worlds()]
-        function = as_row_function(m, reduce(partial(m.apply, np.logaddexp), worlds), ranges)
-        term = Term(self.group, rows, function, np.broadcast_to(m.numbers(self._outcome), rows.shape))
+        root = reduce(partial(m.apply, np.logaddexp), worlds)
+        term = term_of(self.group, self.scope, root, self._arguments, self._outcome)
         if self._censored is not m.false:
             term.counts["censored"] = int(np.sum(np.broadcast_to(m.numbers(self._censored), rows.shape) == 1))
-        for argument, allowed in ranges.items():
-            if (predictor := function.predictor_of(argument)) and predictor.is_bare:
-                term.limits[int(predictor.places[0])] = allowed.low, allowed.high
-        for total in (as_row_function(m, each) for each in self._arguments.totals):
-            term.totals += total.predictors.values() if total.root.op == "load" else ()
         if term.draw and not term.counts["censored"] and not {"lower", "upper"} & set(term.draw.labels):
-            term.plain_arguments = [self._as_plain(function, self.scope.value(each)) for each in term.draw.values]
+            term.plain_arguments = [self._as_plain(term.function, self.scope.value(each)) for each in term.draw.values]
         return term
 
     def _worlds(self) -> list[Scope]:
@@ -169,6 +185,11 @@ class _Tracing:
         m, name = scope.m, equation.variable.name
         if name in scope.assumed:
             return ObservedDensity(scope, self._arguments).of(equation.expr, scope.assumed[name])
+        if equation.is_timed:
+            return spell_log_density(ObservedDensity(scope, self._arguments), equation.variable)
+        if interval := hidden_interval(scope, name, self._conditions.get(name)):
+            self._outcome, self._censored = m.holding(interval.middle), m.holding(1.0 * (interval.low != interval.high))
+            return ObservedDensity(scope, self._arguments, interval).of(equation.expr, self._outcome)
         if name in self.observed.absent and (found := hidden_time(self.observed, name, scope.rows)):
             x = scope.noted(name, m.holding(found[0]))
             censored = scope.noted(f"whether {name} is censored", m.holding(found[1]))
@@ -188,7 +209,7 @@ class _Tracing:
         return None if np.ndim(values) else float(values)
 
 
-def _require_droppable(term: Term, scope: Scope, wrong: np.ndarray, drop_missing: bool) -> None:
+def require_droppable(term: Term, scope: Scope, wrong: np.ndarray, drop_missing: bool) -> None:
     describe, gaps = scope.observed.layout.describe, scope.gaps()
     if (unexplained := wrong & ~np.any([rows for _, rows in gaps], axis=0)).any():
         raise DataError(

@@ -39,6 +39,7 @@ class Maximum(NamedTuple):
     limits: np.ndarray
     precision: np.ndarray  # how far each coefficient could move, the others held still, for a loss of 1/2
     log_likelihood: float
+    notes: Sequence[str] = ()
 
     @property
     def estimates(self) -> np.ndarray:
@@ -49,7 +50,13 @@ class Maximum(NamedTuple):
 
 
 def maximise(
-    observed: Observed, objective: Objective, unknowns: Sequence[Unknown], given: np.ndarray, *, is_near: bool = False
+    observed: Observed,
+    objective: Objective,
+    unknowns: Sequence[Unknown],
+    given: np.ndarray,
+    *,
+    is_near: bool = False,
+    tolerance: float | None = None,
 ) -> Maximum:
     """`given` has a start, or NaN, for each of `unknowns`. If it `is_near` the maximum, it may be the only one."""
     keys = [each.span.start for each in unknowns]
@@ -61,7 +68,7 @@ def maximise(
     search = _Search(objective, region, held)
     result = closed_form(objective)
     if is_near and not result:
-        result = ascend(objective, np.linalg.solve(basis, given), region.space)
+        result = ascend(objective, np.linalg.solve(basis, given), region.space, tolerance=tolerance)
     if not result or (is_near and result.ending != Ending.MAXIMUM and search.is_possible):
         result = search.highest(basis, given)
     if result.ending != Ending.MAXIMUM:
@@ -112,7 +119,7 @@ class _Search:
     def is_logistic(self) -> bool:
         """Whether each log odds is known, or a sum of coefficients times columns. Any start will then do."""
         term, *others = self._whole.terms
-        if others or not term.draw or not term.plain_arguments:
+        if others or not term.draw or not term.plain_arguments or not self.is_possible:
             return False
         first, function = term.draw.values[0], term.function
         is_logit = term.draw.distribution == "Bernoulli" and isinstance(first, Function) and first.name == "expit"

@@ -1,0 +1,260 @@
+"""Random effects: latent normal draws, for each person or group, integrated out of the equations that read them.
+
+An effect is its mean plus a normal number around 0, which the equations read as one more unknown. If its standard
+deviation is a bare `?`, that is the number's own, and so a linear predictor stays linear. Any other multiplies it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..engine.ir.nodes import Node
+from ..errors import DataError, ModelError, listing
+from ..language.nodes import Draw
+from ..numerics.newton import FLAT, Climb, Ending, Space, spectrum
+from .cohort import Cohort
+from .data.groups import Tier, nested
+from .data.scope import Scope
+from .likelihood.equations import Equation
+from .likelihood.multilevel import Level, Members, MultilevelPart
+from .likelihood.objective import Objective
+from .likelihood.parts import Part, RowPart
+from .likelihood.predictors import Predictor
+from .likelihood.runs import Runs
+from .likelihood.terms import Term, make_term
+from .search.maximum import Maximum, ascend, maximise
+from .search.region import region_of, straightened
+from .search.starts import grid_start
+from .unknowns import Unknown
+
+__all__ = ["RandomEffects"]
+
+_FIRST_KEY = 2**40  # of the effects, past the position of any `?`
+_NODES = 3, 5, 7, 11, 17, 25, 41, 65, 101  # along each effect
+_MOST_NODES, _MOST_EFFECTS = 4000, 7
+_MOST_MISS = 0.003  # that more nodes would make: to an estimate, in standard errors, or to its log error
+_ROUGH, _FINE = 1e-2, 1e-5  # of log likelihood
+_ROWS_TO_START, _ROWS_TO_APPROACH, _LEAST_TO_APPROACH = 128, 1000, 100
+_UNSURE, _UNKNOWN = 0.5, 5.0  # the error of a standard deviation, as a share of it
+
+
+class RandomEffects:
+    """Some `draws`, the `groups` of equations that are fitted together with them, and all their `unknowns`."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        draws: Mapping[str, Draw],
+        groups: Sequence[Sequence[Equation]],
+        unknowns: Mapping[int, Unknown],
+    ) -> None:
+        self._cohort, self._draws, self._unknowns, self._keys = cohort, draws, unknowns, list(unknowns)
+        if len(draws) > _MOST_EFFECTS:
+            message = f"These equations have {len(draws)} random effects, and at most {_MOST_EFFECTS} can be fitted."
+            raise ModelError(message, *(each.span for each in draws.values()), hint="Use fewer of them.")
+        self._tiers, observed = nested(cohort.observed, draws), copy(cohort.observed)
+        self._names = [name for tier in self._tiers for name in tier.names]
+        observed.stand_ins = {name: partial(self._stand_in, name) for name in draws}
+        scope = observed.scope(observed.layout.firsts[:1])
+        spreads = {name: scope.m.keys.get(scope.value(draws[name].arguments["sd"])) for name in self._names}
+        self._spreads = {name: self._keys.index(key) for name, key in spreads.items() if key is not None}
+        self.terms = [make_term(observed, each, cohort.censored, cohort.problem.missing != "error") for each in groups]
+
+    @property
+    def reached(self) -> set[int]:
+        """The keys of the unknowns on which some row bears."""
+        return {self._keys[place] for place in self._spreads.values()}.union(*(each.unknowns for each in self.terms))
+
+    def maximum(self, given: np.ndarray, threads: int) -> Maximum:
+        """`given` has a start, or NaN, for each unknown."""
+        members = [self._members(term) for term in self.terms if term.unknowns]
+        part = self._part([each for each in members if each[0] is not None])
+        plain = [self._cohort.weighted(each.part) for tier, each in members if tier is None]
+        start = given if np.isfinite(given).all() else self._start(part, plain, given)
+        self.terms[0].limits |= {self._keys[place]: (0.0, np.inf) for place in self._spreads.values()}
+        region = region_of(self.terms, self._keys)
+        objective, basis, _ = straightened(Objective([part, *plain], len(start), threads), region)
+        objective, at = self._climbed(objective, np.linalg.solve(basis, start), region.space)
+        if not np.array_equal(basis, np.eye(len(basis))):
+            objective = replace(objective, parts=[replace(part, nodes=_first(objective).nodes), *plain])
+        unknowns = list(self._unknowns.values())
+        return self._judged(
+            maximise(self._cohort.observed, objective, unknowns, basis @ at, is_near=True, tolerance=_FINE)
+        )
+
+    def _stand_in(self, name: str, scope: Scope) -> Node:
+        m, arguments = scope.m, self._draws[name].arguments
+        mean, spread = scope.value(arguments["mean"]), scope.value(arguments["sd"])
+        number = m.unknown(_FIRST_KEY + self._names.index(name)) * m.holding(np.ones(len(scope.rows)))
+        if spread in m.keys:
+            return mean + number
+        return mean + (m.select(m.less(0.0, spread), spread * number, np.nan) if spread.varying else spread * number)
+
+    def _members(self, term: Term) -> tuple[int | None, Members]:
+        """The innermost tier whose effects a term reads, if it reads any, and its rows in order of those groups."""
+        width = len(self._keys)
+        part = RowPart.of(term, [*self._keys, *range(_FIRST_KEY, _FIRST_KEY + len(self._names))])
+        if not (numbers := [key - _FIRST_KEY for key in term.unknowns if key >= _FIRST_KEY]):
+            return None, Members(part, [], Runs(np.zeros(0, np.int64)))
+        at = next(at for at, tier in enumerate(self._tiers) if self._names[min(numbers)] in tier.names)
+        groups, weights = self._tiers[at].of_row[part.rows], self._cohort.units.weights
+        if weights is not None or (np.diff(groups) < 0).any():
+            order = np.argsort(groups, kind="stable")
+            part = part.subset(order if weights is None else order[weights[part.rows[order]] > 0])
+        fixed, loadings = {}, []
+        for column, (places, design, offset) in part.predictors.items():
+            fixed[column] = Predictor(places[places < width], design[places < width], offset)
+            loaded = design[places >= width]
+            loadings.append(
+                Predictor(places[places >= width] - width, loaded[:, :1] if _is_flat(loaded) else loaded, 0.0)
+            )
+        groups = self._tiers[at].of_row[part.rows]
+        part = replace(part, predictors=fixed)
+        if weights is not None:
+            part = part.weighted(weights[part.rows] / self._mean_weights(self._tiers[at])[groups])
+        return at, Members(part, loadings, Runs(np.bincount(groups, minlength=self._tiers[at].size)))
+
+    def _part(self, members: Sequence[tuple[int | None, Members]]) -> MultilevelPart:
+        levels, tiers, is_weighted = list[Level](), self._tiers, self._cohort.units.weights is not None
+        filled = np.zeros(0)
+        for at, tier in enumerate(tiers):
+            own = [each for level, each in members if level == at]
+            inner = Runs(np.bincount(tier.of_row[tiers[at - 1].rows], minlength=tier.size)) if at else None
+            filled = sum((each.runs.counts for each in own), inner.summed(filled) if inner else np.zeros(tier.size))
+            weights = None
+            if is_weighted and at + 1 < len(tiers):
+                around = self._mean_weights(tiers[at + 1])[tiers[at + 1].of_row[tier.rows]]
+                weights = self._mean_weights(tier) / around
+            spreads = [self._spreads.get(name) for name in tier.names]
+            levels.append(Level(spreads, own, inner, weights, np.zeros((len(spreads), tier.size))))
+        if np.count_nonzero(filled) < 2:
+            raise self._unknown_variance(tiers[-1].names, "The data have only one group.")
+        is_normal = all(_is_normal(each) for _, each in members)
+        part = MultilevelPart(tiers[-1].rows, levels, _NODES[0], is_normal)
+        if not all(each.part.term.draw and each.part.term.draw.distribution == "Normal" for _, each in members):
+            part = replace(part, nodes=_NODES[0] if is_normal else next(_more_nodes(part), _NODES[0]))
+        part = part.weighted(self._mean_weights(tiers[-1])) if is_weighted else part
+        return part if filled.all() else part.subset(np.flatnonzero(filled))
+
+    def _mean_weights(self, tier: Tier) -> np.ndarray:
+        """A group's weight. Those within it are scaled to a mean of 1 (Pfeffermann and others 1998)."""
+        weights = self._cohort.units.weights
+        assert weights is not None
+        totals, counts = (np.bincount(tier.of_row, each, tier.size) for each in (weights, weights > 0))
+        return np.where(counts > 0, totals / np.maximum(counts, 1), 1.0)
+
+    def _start(self, part: MultilevelPart, plain: Sequence[Part], given: np.ndarray) -> np.ndarray:
+        """The fit with every effect at its mean, and spreads by the method of moments."""
+        pooled = Objective([*part.row_parts, *plain], len(given))
+        places = np.unique(np.concatenate([each.places for each in pooled.predictors]))
+        start = np.zeros(len(given))
+        if len(places):
+            pooled = Objective([each.in_basis(np.eye(len(given))[:, places]) for each in pooled.parts], len(places))
+            start[places] = self._pooled(pooled, [self._unknowns[self._keys[at]] for at in places], given[places])
+        with np.errstate(all="ignore"):
+            for name, (scores, informations) in zip(self._names, part.evidence(start), strict=True):
+                informations = np.abs(informations)
+                variance = (scores @ scores - informations.sum()) / (informations @ informations) / part.dimensions
+                if name in self._spreads:
+                    start[self._spreads[name]] = np.nan_to_num(max(variance, 0.3 / informations.mean()), nan=1) ** 0.5
+        return np.where(np.isnan(given), start, given)
+
+    def _pooled(self, objective: Objective, unknowns: Sequence[Unknown], given: np.ndarray) -> np.ndarray:
+        """Without the effects, some coefficients may be free, such as one that multiplies an effect."""
+        failure = None
+        if all(len(each.places) for each in objective.predictors):
+            try:
+                return maximise(self._cohort.observed, objective, unknowns, given).estimates
+            except DataError as error:
+                failure = error
+        region = region_of(objective.terms, [each.span.start for each in unknowns])
+        start = grid_start(objective.sample(_ROWS_TO_START), region, np.zeros(len(given), bool))
+        found = ascend(objective, start, region.space, 20, _ROUGH)
+        if failure and found.ending in (Ending.IMPOSSIBLE, Ending.INFINITY):
+            raise failure
+        in_mean = np.array([each.variable in self._draws and each.argument == "mean" for each in unknowns])
+        in_spread = np.array([each.variable in self._draws for each in unknowns]) & ~in_mean
+        is_free = (np.diag(found.point.information) == 0) & np.where(in_spread, found.at != 0, ~in_mean)
+        return np.where(is_free, 1.0, found.at)
+
+    def _climbed(self, objective: Objective, at: np.ndarray, space: Space) -> tuple[Objective, np.ndarray]:
+        """The objective with as many nodes as it takes, and coefficients near its maximum."""
+        part = _first(objective)
+        few = max(_ROWS_TO_APPROACH * part.size // max(each.size for each in part.row_parts), _LEAST_TO_APPROACH)
+        if part.size > 4 * few and len(objective.parts) == 1:
+            found = ascend(objective.sample(few), at, space, 30, 1.0)
+            at = found.at if found.ending == Ending.MAXIMUM else at
+        found = ascend(objective, at, space, 50, _ROUGH)
+        for nodes in () if part.is_normal else _more_nodes(part):
+            finer = replace(objective, parts=[replace(part, nodes=nodes), *objective.parts[1:]])
+            if found.ending == Ending.IMPOSSIBLE or _agree(objective, finer, found.at, space):
+                break
+            objective, found = (
+                finer,
+                ascend(finer, found.at if found.ending == Ending.MAXIMUM else at, space, 50, _ROUGH),
+            )
+        if found.ending != Ending.MAXIMUM or self._unsure(found, space, _UNSURE):
+            found = ascend(objective, found.at, space, tolerance=_FINE)
+        falling = [name for name, place in self._spreads.items() if found.step[place] < 0.1 * found.at[place]]
+        if names := [name for name in self._unsure(found, space, _UNKNOWN) if name in falling]:
+            raise self._unknown_variance(names, "The data fit as well without it.")
+        return objective, found.at if found.ending == Ending.MAXIMUM else at
+
+    def _unsure(self, found: Climb, space: Space, most: float) -> list[str]:
+        """The effects whose standard deviations have a greater error than this share of them."""
+        if found.ending == Ending.IMPOSSIBLE:
+            return []
+        values, vectors, scale = spectrum(space.local(found.at, found.point).information)
+        errors = np.sqrt(np.square(vectors) @ (1 / np.maximum(np.abs(values), FLAT))) / scale
+        errors /= np.where(space.keep_sign, 1, np.abs(found.at) + 1e-300)
+        return [name for name, place in self._spreads.items() if errors[place] > most]
+
+    def _judged(self, found: Maximum) -> Maximum:
+        """The log of a spread that is barely known has no useful error, so that one is drawn as it is."""
+        errors, keep_sign = np.linalg.norm(found.root, axis=1), found.space.keep_sign
+        unsure = {name: place for name, place in self._spreads.items() if errors[place] > _UNSURE * found.at[place]}
+        keep_sign = keep_sign & ~np.isin(np.arange(len(errors)), list(unsure.values()))
+        notes = [f"The variance of `{name}` can barely be told from zero." for name in unsure]
+        return found._replace(space=found.space._replace(keep_sign=keep_sign), notes=notes)
+
+    def _unknown_variance(self, names: Sequence[str], why: str) -> DataError:
+        labels = listing(dict.fromkeys(each.label for each in self.terms))
+        return DataError(
+            f"In the equation of {labels}, the variance of {listing(names)} cannot be told from zero. {why}",
+            *(self._draws[name].span for name in names),
+            hint="Write a number for its standard deviation; or remove it, and allow for the groups with `cluster`.",
+        )
+
+
+def _first(objective: Objective) -> MultilevelPart:
+    assert isinstance(objective.parts[0], MultilevelPart)
+    return objective.parts[0]
+
+
+def _is_flat(design: np.ndarray) -> bool:
+    return bool((design == design[:, :1]).all())
+
+
+def _is_normal(members: Members) -> bool:
+    """Whether the effects only add to the mean of a normal draw."""
+    term = members.part.term
+    if not term.draw or term.draw.distribution not in ("Normal", "LogNormal") or not term.plain_arguments:
+        return False
+    loaded = zip(term.function.predictors.values(), members.loadings, strict=True)
+    mean, spread = term.plain_arguments
+    return spread is not None and spread is not mean and all(x is mean or not len(own.places) for x, own in loaded)
+
+
+def _more_nodes(part: MultilevelPart) -> Iterator[int]:
+    return (each for each in _NODES if each > part.nodes and each**part.dimensions <= _MOST_NODES)
+
+
+def _agree(objective: Objective, finer: Objective, at: np.ndarray, space: Space) -> bool:
+    with np.errstate(all="ignore"):
+        (_, slope, information), (value, better, truer) = (space.local(at, x.at(at)) for x in (objective, finer))
+        inverse = np.linalg.pinv(truer, hermitian=True)
+        shift, stretch = abs((better - slope) @ inverse @ (better - slope)) ** 0.5, inverse @ (information - truer)
+    return value == -np.inf or max(shift, np.abs(np.diag(stretch)).max() / 2) < _MOST_MISS
