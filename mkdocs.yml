@@ -60,6 +60,8 @@ nav:
       - Adjustment sets: dags.md
       - A model's graph: model-graph.md
       - Fitting: fitting.md
+      - Levels, splines and starts: terms.md
+      - Checking a fit: checking.md
       - real-data.md
       - NHEFS: nhefs.md
       - Calibration: calibration.md

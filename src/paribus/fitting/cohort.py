@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..engine.data.setting import Options
 from ..errors import DataError, ModelError, suggest
-from ..language import Expr, Kind, parse_expression
+from ..language import Expr, Kind, Role, parse_expression
 from ..language.declarations import RESERVED
 from ..language.nodes import And, Holds, Not, Or, Read
 from ..language.tree import find
@@ -107,6 +107,8 @@ class Cohort(NamedTuple):
         else:
             blank = np.any([np.isnan(observed.values(name)[rows]) for name in given], axis=0)
             rows = rows[~(blank & np.isin(rows, left_out))]
+            if any(observed.variables[name].role == Role.VARYING for name in given):  # who joins late has no start
+                rows = rows[layout.t[rows] == 0]
         people = pd.DataFrame({name: observed.cells(name, rows) for name in given}, index=range(len(rows)))
         if self.units.weights is not None and not self.problem.contacts:
             size = max(len(rows), min(_MOST_COPIES * len(rows), _LEAST_REWEIGHTED))

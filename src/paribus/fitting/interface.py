@@ -12,6 +12,7 @@ from ..validation import seed_or_fresh, whole_number
 from .cohort import Cohort
 from .problem import Errors, Missing, Problem
 from .result import Fit
+from .short_terms import with_terms_written_out
 from .step_zero import with_step_zero
 from .unknowns import as_one_text
 
@@ -96,5 +97,9 @@ def fit(
         exact=exact,
         id=id,
     )
-    cohort, on_starts = with_step_zero(Cohort.of(problem))
-    return Fit.of(cohort, threads, progress, [*notes, *on_starts])
+
+    def fitted(cohort: Cohort) -> Fit:
+        cohort, on_starts = with_step_zero(cohort)
+        return Fit.of(cohort, threads, progress, [*notes, *on_starts])
+
+    return with_terms_written_out(Cohort.of(problem), fitted)

@@ -140,6 +140,11 @@ def _labels(expr: Expr, argument: str, term: str) -> Iterator[tuple[Span, str, s
         case Call(name, arguments) if name in DISTRIBUTIONS:
             for label, each in zip([*DISTRIBUTIONS[name].ranges, *[""] * len(arguments)], arguments, strict=False):
                 yield from _labels(each, label, "")
+        case Call("spline", (x, Keyword("knots", Items(knots)), Keyword("values", Items(values)))):
+            times = f"*{term}" * (term not in ("", INTERCEPT))
+            yield from _labels(x, argument, term)
+            for knot, each in zip(knots, values, strict=False):
+                yield from _labels(each, argument, f"spline({x.span.text}){times} at {knot.span.text}")
         case Keyword(label, operand):
             yield from _labels(operand, label if isinstance(label, str) else f"{label:g}", "")
         case Items(items):

@@ -132,7 +132,7 @@ def _system(
         priors,
         resolver.layers,
         tables={name: line.keys for name, line in declarations.tables.items()},
-        given=tuple(name for name, each in declarations.variables.items() if each.role == Role.GIVEN),
+        given=tuple(name for name, each in declarations.variables.items() if each.is_column),
         latent=_marked(LatentLine, declarations, typed),
         selected=_marked(SelectedLine, declarations, typed),
         dirichlets=tuple(dict.fromkeys(line.together for line in _param_lines(declarations) if line.together)),

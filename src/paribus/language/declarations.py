@@ -16,6 +16,7 @@ from .written import (
     ContactsLine,
     Definition,
     GivenLine,
+    GivenStartLine,
     Keyword,
     LatentLine,
     LeaveLine,
@@ -45,6 +46,11 @@ class Declaration:
     step: Assignment | None = None
     exits: dict[Route, TransitionLine] = field(default_factory=dict)
     entries: dict[Entrance, Assignment] = field(default_factory=dict)  # such as `x[birth]`
+
+    @property
+    def is_column(self) -> bool:
+        """Whether the caller's table has its value, or its starting value."""
+        return self.role == Role.GIVEN or isinstance(self.start, GivenStartLine)
 
 
 @dataclass

@@ -121,6 +121,7 @@ def _variable(name: str, declared: Declaration, resolver: Resolver, changes: lis
     if line := declared.start:
         context = Context(Role.OUTCOME if role == Role.OUTCOME else Role.BASELINE, name)
         start = resolver.equation(line.body, line.random, context)
+        start = _from_start(start, resolver) if isinstance(start, Given) else start
     if declared.entries:
         start = _with_entries(start or Missing(span=span), declared, resolver)
     if line := declared.step:

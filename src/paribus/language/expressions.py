@@ -172,6 +172,9 @@ class ExpressionParser:
             return self._brackets()
         if kind == "name" and text not in KEYWORDS:
             return self._name()
+        if text == "?" and self.peek(1).text == "[":
+            self.at += 2
+            return self._limited(Index("?", self._items("]", self._argument), span=self._since(span)))
         node: Expr
         if kind == "number":
             node = Number(float(text), span=span)

@@ -39,6 +39,7 @@ from .written import (
     Assignment,
     ContactsLine,
     Definition,
+    GivenStartLine,
     Index,
     Name,
     ParamLine,
@@ -77,7 +78,8 @@ def intervene(
 
 
 def _as_replacement(line: Statement) -> Definition:
-    if not isinstance(line, Definition) or (isinstance(line, ParamLine) and line.prior):
+    is_declaration = isinstance(line, GivenStartLine) or (isinstance(line, ParamLine) and line.prior)
+    if not isinstance(line, Definition) or is_declaration:
         hint = "An intervention replaces equations. Add other lines with `model + text`."
         raise ModelError("This line cannot be an intervention.", line.span, hint=hint)
     return line

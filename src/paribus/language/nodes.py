@@ -18,7 +18,7 @@ Operator = Literal["+", "-", "*", "/", "//", "%"]
 Relation = Literal["==", "!=", "<", "<=", ">", ">="]
 FunctionName = Literal[
     "exp", "log", "sqrt", "abs", "floor", "ceil", "round", "sin", "cos", "expit", "logit", "normal_cdf",
-    "is_missing", "clip", "minimum", "maximum",
+    "is_missing", "clip", "minimum", "maximum", "spline",
 ]  # fmt: skip
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import ModelError, Source, Span
 from .expressions import KEYWORDS, ExpressionParser
-from .nodes import Trigger
+from .nodes import Given, Trigger
 from .tokens import MAX_CHARACTERS, Token, statements
 from .tree import Expr
 from .turnover import arrive_line, birth_lines, leave_line
@@ -13,6 +13,7 @@ from .written import (
     ContactsLine,
     EquationLine,
     GivenLine,
+    GivenStartLine,
     LatentLine,
     OutcomeLine,
     ParamLine,
@@ -133,6 +134,8 @@ class _Parser(ExpressionParser):
             case "given" if self.accept("->"):
                 self.expect("person", "A column of ids is declared like `given mother -> person`.")
                 return GivenLine(name, refers=True, **place)
+            case "given" if [self.peek(ahead).text for ahead in range(3)] == ["[", "0", "]"]:
+                return GivenStartLine(name, Given(name, span=place["name_span"]), step=self._step(), **place)
             case "given":
                 return GivenLine(name, self._keys() if self.accept("[") else (), **place)
             case "latent":

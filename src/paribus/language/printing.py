@@ -13,6 +13,7 @@ from .written import (
     Definition,
     Dotted,
     EquationLine,
+    GivenStartLine,
     Index,
     Items,
     Keyword,
@@ -86,7 +87,8 @@ def _in_causal_order(statements: Sequence[Statement], system: System) -> list[St
 def _row(line: Statement) -> str:
     if isinstance(line, TurnoverLine):
         return f"& {_words(_mark(line) + line.span.text)}"
-    if not isinstance(line, Definition) or (isinstance(line, ParamLine) and line.together):
+    is_declaration = isinstance(line, GivenStartLine) or (isinstance(line, ParamLine) and line.together)
+    if not isinstance(line, Definition) or is_declaration:
         return f"& {_words(line.span.text)}"
     name, body = _name(line.name), _latex(line.body)
     match line:

@@ -43,6 +43,7 @@ from .nodes import (
     branches,
 )
 from .over_time import TimeResolver
+from .short_terms import resolve_levels, resolve_spline
 from .signatures import (
     ABOUT_GROUPS,
     AGGREGATES,
@@ -130,6 +131,8 @@ class Resolver:
                 return expr
             case Name():
                 return self._name(expr, context)
+            case Index("?"):
+                return resolve_levels(self, expr, context)
             case Index():
                 is_table = expr.name in self.declarations.tables and expr.name not in self.declarations.variables
                 return self._look_up(expr, context) if is_table else self._indexed(expr, context)
@@ -279,7 +282,7 @@ class Resolver:
         if name in hints.FUNCTIONS:
             return f"Write `{hints.FUNCTIONS[name]}`."
         known = [*FUNCTIONS, *self.functions, *AGGREGATES, *ABOUT_GROUPS, *OVER_TIME, *DISTRIBUTIONS, *CATEGORICALS]
-        known += CHOICES
+        known += [*CHOICES, "spline"]
         hint = suggest(name, filter(str.isidentifier, known), "functions")
         return hint if hint.endswith("?") else f"{hint} Pass one of your own in `functions=`."
 
@@ -289,6 +292,8 @@ class Resolver:
             return self.contacts.call(call, context)
         if name in OVER_TIME and name not in self.functions:
             return self.over_time.call(call, context)
+        if name == "spline" and name not in self.functions:
+            return resolve_spline(self, call, context)
         if name in ("argmin", "argmax") and name not in self.functions:
             return resolve_choice(self, call, context)
         if name in DISTRIBUTIONS or name in CATEGORICALS or (name == "Pick" and name not in self.functions):

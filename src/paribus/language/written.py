@@ -15,7 +15,7 @@ class Name(Expr):
 
 
 class Index(Expr):
-    """`x[t-1]`, or `mortality[age, sex]`."""
+    """`x[t-1]`, `mortality[age, sex]`, or `?[education]`."""
 
     name: str
     indices: tuple[Expr, ...]
@@ -125,6 +125,10 @@ class Assignment(Definition):
 
 class EquationLine(Assignment):
     pass
+
+
+class GivenStartLine(EquationLine):
+    """`given x[0]`."""
 
 
 class OutcomeLine(Assignment):

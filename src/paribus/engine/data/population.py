@@ -34,7 +34,7 @@ from .dates import dated_column
 from .keys import label_key
 from .supplied import Supplied
 
-__all__ = ["Population"]
+__all__ = ["Population", "as_levels"]
 
 _EXACT = 2**53  # a float holds every integer up to this
 
@@ -63,6 +63,9 @@ class Population:
             for name in given:
                 if name in references:
                     self.types[name], self._values[name] = self.named_in(table, name, "population")
+                    continue
+                if system and system.variables[name].type.kind == Kind.CATEGORY:  # the start of a state
+                    self.types[name], self._values[name] = _typed(as_levels(_column(table, name, False, levels)))
                     continue
                 dates = system and is_number.get(name) is not False and dated_column(table, name, system, "population")
                 self.types[name], self._values[name] = dates or _typed(
@@ -152,6 +155,12 @@ class Population:
     def _rows_of_labels(self, ids: "pd.Series[Any] | pd.Index[Any]") -> np.ndarray:
         asked, known = (pa.array(each.astype("string"), pa.large_string()) for each in (ids, _labels(self.ids)))
         return np.asarray(pc.index_in(asked, known).fill_null(-1))
+
+
+def as_levels(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A column as a category of text, in which 1.0 is "1"."""
+    column = column.astype("category")
+    return column.cat.rename_categories(_labels(column.cat.categories))
 
 
 def _checked_ids(column: "pd.Series[Any]") -> "pd.Index[Any]":

@@ -23,6 +23,7 @@ from ...language.nodes import (
     Power,
     Read,
 )
+from .splines import natural_spline
 
 __all__ = ["apply_operator", "operands"]
 
@@ -54,6 +55,9 @@ def apply_operator(m: Operations, expr: Expr, args: Sequence[Value]) -> Value:
             return reduce(m.multiply, [first] * int(times)) if times in (2, 3, 4) else m.power(*args)
         case Function("floor" | "ceil" as name, [argument]):
             return m.make(name, _without_rounding(m, argument, args))
+        case Function("spline", (_, *points)):
+            knots = [literal(each) or 0.0 for each in points[: len(points) // 2]]
+            return natural_spline(m, first, knots, args[1 + len(knots) :])
         case Function(name):
             return _function(m, name, args)
         case Negative():

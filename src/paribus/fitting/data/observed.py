@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...engine.data.dates import dated_column, params_in_days, with_steps
-from ...engine.data.population import Population
+from ...engine.data.population import Population, as_levels
 from ...engine.ir.nodes import Node
 from ...errors import DataError, ModelError, Span, listing, suggest
 from ...language import PERSON, Expr, Kind, Role, System, Type, Variable, check
@@ -111,19 +111,19 @@ class Observed:
             column = None if name in self.system.latent else find_column(self.table, name, "data")
             if column is None or (column.name != name and column.name in (*_KEYS, *self.system.variables)):
                 self._found[name] = None
+            elif name in self.system.given and self.model.system.variables[name].type.kind == Kind.CATEGORY:
+                self._found[name] = _typed(as_levels(require_column(self.table, name, "data", labels=True)), name)
             elif usual := _plain_numbers(column) or dated_column(self.table, name, self.system, "data"):
                 self._found[name] = usual
             else:
-                label, wanted = name if name != "id" else "the id", self.system.variables.get(name)
+                wanted = self.system.variables.get(name)
                 if wanted and Kind.UNKNOWN < wanted.type.kind < Kind.CATEGORY:
                     column = require_numbers(self.table, name, "data")
                 elif wanted and wanted.type.kind == Kind.CATEGORY:
                     column = column.astype("category")
                 elif wanted:
                     column = require_column(self.table, name, "data")
-                read = Population(len(column), column.to_frame(label), [label])
-                kind = read.types[label]
-                self._found[name] = kind, read.values(label, range(len(kind.levels)), np.float64)
+                self._found[name] = _typed(column, name)
             self.used |= {column.name} if column is not None and self._found[name] else set()
         return self._found[name]
 
@@ -181,6 +181,12 @@ class Observed:
     def recorded(self, name: str, column: str) -> np.ndarray:
         """A column, read as a variable's values whatever its equation says."""
         return self._read(self.variables[name], column)
+
+    def as_given(self, name: str, span: Span) -> np.ndarray:
+        """The column of a variable whose start is `given`."""
+        if not self.column(name):
+            raise self._absence(name, (span,))
+        return self._read(self.variables[name])
 
     def targeted(self, name: str) -> np.ndarray | None:
         """The rows in which an intervention set a variable, if there are any."""
@@ -293,6 +299,12 @@ class Observed:
 
 def is_random(variable: Variable) -> bool:
     return contains((Draw, Transitions), *variable.equations)
+
+
+def _typed(column: "pd.Series[Any]", name: str) -> tuple[Type, np.ndarray]:
+    label = name if name != "id" else "the id"
+    read = Population(len(column), column.to_frame(label), [label])
+    return read.types[label], read.values(label, range(len(read.types[label].levels)), np.float64)
 
 
 def _plain_numbers(column: "pd.Series[Any]") -> tuple[Type, np.ndarray] | None:

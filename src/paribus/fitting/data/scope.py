@@ -86,6 +86,8 @@ class Scope:
             case tree.Param(name):
                 self.observed.params_read.add(name)
                 return m.constant(self.observed.params[name])
+            case tree.Given(name):
+                return self.noted(f"{name}[0]", m.holding(self.take(self.observed.as_given(name, expr.span))))
             case tree.Builtin():
                 return m.holding(self._builtin(expr))
             case tree.TwoValued(operand):

@@ -10,7 +10,7 @@ from ..data.layout import Layout
 from ..likelihood.objective import Objective
 from ..unknowns import Unknown
 
-__all__ = ["Trouble"]
+__all__ = ["CollinearityError", "Trouble"]
 
 _PROBLEMS = {
     Ending.INFINITY: (
@@ -28,6 +28,10 @@ _STUCK = (
     "The fit of {what} did not converge, for {names}.",
     "Give starting values with `start`, simplify the equation, or write numbers in place of some `?`.",
 )
+
+
+class CollinearityError(DataError):
+    """The data cannot tell apart the coefficients at its `spans`."""
 
 
 class Trouble:
@@ -50,6 +54,7 @@ class Trouble:
                 "Collinearity in {what}: the data cannot tell apart the coefficients of {names}.",
                 "Remove one of these terms. Beside an intercept, leave out one level of each category.",
                 np.abs(free @ vectors[:, 0]),
+                CollinearityError,
             )
         return values, vectors, scale
 
@@ -77,9 +82,9 @@ class Trouble:
                     )
         return None
 
-    def _error(self, problem: str, hint: str, weights: np.ndarray) -> DataError:
+    def _error(self, problem: str, hint: str, weights: np.ndarray, kind: type[DataError] = DataError) -> DataError:
         at_fault = np.abs(self._basis) @ (weights >= 0.01 * weights.max()) > 0
         chosen = [each for each, is_chosen in zip(self._unknowns, at_fault, strict=True) if is_chosen]
         what = f"the equation of {listing(dict.fromkeys(term.label for term in self._objective.terms))}"
         message = problem.format(what=what, names=listing(each.term for each in chosen))
-        return DataError(message, *(each.span for each in chosen), hint=hint)
+        return kind(message, *(each.span for each in chosen), hint=hint)
