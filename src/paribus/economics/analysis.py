@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..experiments.algebra import one_thread
 from ..experiments.spread import OverDraws, intervals
+from ..numerics.algebra import one_thread
 from .smoothing import denoised
 
 __all__ = ["TIED", "Expected", "net_benefit", "regrets"]

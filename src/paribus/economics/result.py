@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError, suggest
-from ..experiments.algebra import one_thread
+from ..numerics.algebra import one_thread
 from ..numerics.intervals import margin
 from ..plots.display import Displayed
 from ..plots.text import tabulated

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..errors import ModelError, suggest
 from ..limits import MAX_REPLICATES
+from ..numerics.algebra import one_thread
 from ..numerics.intervals import margin
 from ..validation import require_number, whole_number
-from .algebra import one_thread
 from .allocation import level_widths, narrow_widest, outbreak_counts
 from .comparison import Comparison
 from .conditions import Conditions, read_conditions

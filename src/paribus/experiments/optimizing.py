@@ -11,12 +11,12 @@ import pandas as pd
 
 from ..errors import ModelError
 from ..limits import MAX_REPLICATES
+from ..numerics.algebra import one_thread
 from ..plots.display import Displayed
 from ..plots.text import rounded, tabulated
 from ..uncertainty.priors import ranges_in_days
 from ..uncertainty.whole_numbers import whole_parameters
 from ..validation import require_number, whole_number
-from .algebra import one_thread
 from .experiment import Failures, require_one, skips
 from .moments import moments
 from .runner import Runner

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ...language import Kind, Role
+from ...numerics.algebra import one_thread
 from ...numerics.newton import Point, climb
 from .courses import Courses
 
@@ -125,7 +126,8 @@ def _drawn_like(
         information = (x * (chances * (1 - chances))) @ x.T + _RIDGE * np.eye(len(at))
         return Point(float(value), x @ (y - chances) - _RIDGE * at, information)
 
-    at = climb(likelihood, np.zeros(len(x)), terms=len(y)).at
+    with one_thread():
+        at = climb(likelihood, np.zeros(len(x)), terms=len(y)).at
     odds = np.broadcast_to(at[period], (sets, *rows.shape)).copy()
     for slope, (_, each, mean, spread) in zip(at[len(periods) :], scaled, strict=True):
         odds += np.nan_to_num((each[1:] - mean) * (slope / spread))
