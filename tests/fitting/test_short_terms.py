@@ -105,7 +105,7 @@ def test_the_fitted_model_prints_loads_and_carries_its_uncertainty(tmp_path, mon
     one, other = (pb.effect(x, "ill", "age = 70", "age = 45", population=DATA, seed=1) for x in (loaded, whole))
     assert one.estimate == pytest.approx(truth, abs=4.5 * one.mcse + 1e-3)  # a false alarm in 150,000
     assert one.parameter_se == pytest.approx(other.parameter_se, rel=0.1)
-    assert pb.Model(text).dag.parents("ill") == {"age", "school"}
+    assert pb.Model(text).dag.parents("ill") == ("age", "school")
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ class Population:
 def as_levels(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """A column as a category of text, in which 1.0 is "1"."""
     column = column.astype("category")
-    return column.cat.rename_categories(_labels(column.cat.categories))
+    return column.cat.rename_categories(_labels(column.cat.categories).tolist())
 
 
 def _checked_ids(column: "pd.Series[Any]") -> "pd.Index[Any]":
