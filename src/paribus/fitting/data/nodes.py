@@ -1,5 +1,8 @@
 """The engine's nodes, over columns of data and coefficients that are still unknown."""
 
+import weakref
+from typing import Any
+
 import numpy as np
 
 from ...distributions import ARRAYS
@@ -19,6 +22,12 @@ class DataNodes(Nodes):
         self.keys: dict[Node, int] = {}  # of each unknown: where its `?` stands in the text
         self._leaves: dict[tuple[str, int], Node] = {}
         self._numbers: dict[Node, Value] = {}
+
+    def _intern(self, key: object, op: str, args: tuple[Node, ...], extra: Any) -> Node:
+        """Its nodes do not keep it alive, so its arrays are freed as soon as its scopes are."""
+        node = super()._intern(key, op, args, extra)
+        node.pool = weakref.proxy(self)
+        return node
 
     def holding(self, values: Value) -> Node:
         """The node of a number, or of an array with a value for each row."""

@@ -78,11 +78,13 @@ class Part(ABC):
     def in_basis(self, basis: np.ndarray) -> Self:
         """The part as a function of x, where the coefficients are `basis @ x`."""
 
-    @cached_property
+    @property
     def chunks(self) -> list[Self]:
         """Pieces of it that fit in the cache. Sums are by chunk, so threads change no bit."""
-        if self.size <= self.rows_at_once:
-            return [self]
+        return [self] if self.size <= self.rows_at_once else self._pieces  # kept, `[self]` would be a cycle
+
+    @cached_property
+    def _pieces(self) -> list[Self]:
         edges = np.linspace(0, self.size, -(-self.size // self.rows_at_once) + 1).astype(np.int64)
         return [self.subset(slice(*ends)) for ends in pairwise(edges.tolist())]
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...distributions.operations import Value
 from ...engine.ir.memory import Column
-from ...engine.ir.nodes import Node, in_postorder
+from ...engine.ir.nodes import Node, Nodes, in_postorder
 from ...language import POPULATION
 from ...limits import require_memory
 from ..data.nodes import DataNodes
@@ -81,19 +81,20 @@ def as_row_function(m: DataNodes, root: Node, arguments: Collection[Node] = ()) 
     """Each of `arguments` that is linear becomes a predictor, which nothing else is merged into."""
     gathering = _Gathering(m, set(arguments))
     gathered = gathering.node_of(root)
-    final: dict[Node, Node] = {}
+    pool, final = Nodes(), dict[Node, Node]()  # apart from `m`, which holds every array that was computed
     undefined: dict[Node, Value] = {}
     predictors, data = dict[Column, Predictor](), dict[Column, np.ndarray]()
     for node in in_postorder(gathered, final, _is_known):
         if _is_known(node):
             values = m.numbers(node)
-            final[node], undefined[node] = m.holding(values), _rows_where(np.isnan, values)
+            final[node] = pool.load(m.holding(values).extra) if np.ndim(values) else pool.constant(values)
+            undefined[node] = _rows_where(np.isnan, values)
             data |= {final[node].extra: values} if np.ndim(values) else {}
         elif node in gathering.linears:
-            final[node] = node
+            final[node] = pool.load(node.extra)
             predictors[node.extra], undefined[node] = _predictor(m, gathering.linears[node])
         else:
-            final[node] = m.make(node.op, *[final[each] for each in node.args], extra=node.extra)
+            final[node] = pool.make(node.op, *[final[each] for each in node.args], extra=node.extra)
             undefined[node] = _undefined(m, node, [undefined[each] for each in node.args])
     reached = {each: gathering.forms[each] for each in arguments if each.varying and each in gathering.forms}
     in_order = sorted(predictors.items(), key=lambda item: sorted(item[1].places))
