@@ -35,6 +35,8 @@ nav:
       - language.md
       - Contacts: contacts.md
       - births.md
+      - references.md
+      - transmission.md
       - distributions.md
       - time-to-event.md
       - space.md

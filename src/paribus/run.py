@@ -190,6 +190,7 @@ class Run(Displayed):
             for name in series.select_dtypes(exclude=["category", "datetime"])
             if name not in ("replicate", "t")
         ]
+        curves = [name for name in curves if name not in known or known[name].type.kind != Kind.REFERENCE]
         counts = [name for name in curves if name not in known]
         others = [str(name) for name in table if name not in ("replicate", "id")]
         asked = [variables] if isinstance(variables, str) else variables or counts or curves or others[-1:]
@@ -210,7 +211,7 @@ class Run(Displayed):
         size = f"{self.n:,} people" + (f" over {self.steps:,} steps" if self.steps else "")
         lines = [f"{self.replicates:,} replicate{'s' * (self.replicates > 1)} of {size}, seed {self.seed}"]
         outcomes = self.outcomes.drop(columns="replicate").select_dtypes(["number", "bool", "boolean"]).astype(float)
-        for name in outcomes.columns:
+        for name in (each for each in outcomes if self.model.system.variables[str(each)].type.kind != Kind.REFERENCE):
             values = outcomes[name]
             mcse = values.std(skipna=False) / self.replicates**0.5
             error = f" (Monte Carlo error {mcse:.2g})" if self.replicates > 1 else ""

@@ -51,6 +51,13 @@ def test_run_takes_tables_parameters_and_interventions(command):
     assert "".join(pd.read_csv("c.csv").query("t == 2").state) == "IIISS"
 
 
+def test_run_writes_a_tree_and_individuals_shows_a_chain(command):
+    command(f"run spread.model {TABLES} --tree tree.csv --transition 'S -> I'")
+    assert read_table("tree.csv", "result")[["id", "t", "source"]].values.tolist() == [[11, 1, 10]]
+    line = f"individuals spread.model 'state[t] == \"I\"' {TABLES} --do 'state: S -> I at rate 0'"
+    assert command(f"{line} --replicates 2 --chain 11").split()[-1] == "cut"
+
+
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_run_writes_histories(command, ending):
     command(

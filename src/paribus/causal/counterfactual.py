@@ -141,7 +141,10 @@ def _drawn(twins: _Twins, draws: int, executor: Any, progress: Progress | None) 
     makers: dict[str, Callable[[], Any]] = {
         "id": lambda: setting.population.ids.repeat(draws).array,
         "draw": lambda: np.tile(np.arange(draws), people),
-        **{x: partial(presented, y.ravel(), z) for x, y, z in zip(names, columns, sampler.outputs, strict=True)},
+        **{
+            x: partial(presented, y.ravel(), z, setting.population)
+            for x, y, z in zip(names, columns, sampler.outputs, strict=True)
+        },
         "effective_size": lambda: sizes.sum(axis=0).repeat(draws),
     }
     with ThreadPoolExecutor(setting.threads) as pool:

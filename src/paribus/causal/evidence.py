@@ -9,8 +9,10 @@ import pandas as pd
 
 from ..engine.data.population import Population
 from ..engine.data.setting import Setting
-from ..errors import DataError, listing, suggest
+from ..errors import DataError, ModelError, listing, suggest
 from ..language import PERSON, Kind, Role, System, Type, Variable
+from ..language.nodes import Choice
+from ..language.tree import contains
 from ..tables import find_column, require_column, require_numbers, row_name
 from .twin_network import evidence_column
 
@@ -28,7 +30,7 @@ class Evidence:
         exact = {each.name for each in system.visible} & set(table.columns)
         others = table.drop(columns=list(exact))  # `X` is not the column of `x` if the model has both
         self.columns = {
-            each.name: _checked(table, each)
+            each.name: _checked(table, each, setting.population)
             for each in variables
             if each.name in exact or find_column(others, each.name, WHAT) is not None
         }
@@ -81,9 +83,16 @@ def _column_of(population: Population, name: str) -> Any:
     return pd.Categorical.from_codes(population.values(name, range(len(kind.levels)), np.int64), pd.Index(kind.levels))
 
 
-def _checked(table: pd.DataFrame, variable: Variable) -> Any:
+def _checked(table: pd.DataFrame, variable: Variable, population: Population) -> Any:
     name, kind = variable.name, variable.type
     values: Any
+    if kind.kind == Kind.REFERENCE and contains(Choice, *variable.equations):
+        hint = f"Drop the column; or to keep these choices in both worlds, write `given {name} -> person`."
+        raise ModelError(
+            f"The noise behind the choice `{name}` cannot be inferred from who was chosen.", variable.span, hint=hint
+        )
+    if kind.kind == Kind.REFERENCE:
+        return population.named_in(table, name, WHAT)[1]
     if kind.kind == Kind.CATEGORY:
         column = require_column(table, name, WHAT, labels=True)
         codes, distinct = pd.factorize(column)

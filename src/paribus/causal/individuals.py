@@ -15,12 +15,16 @@ from ..engine.runtime.recording import presented
 from ..errors import ModelError
 from ..experiments import QuestionOptions
 from ..experiments.tallies import Pair, Tally
+from ..histories import Replay
 from ..joining import Seen, Worlds, joined
 from ..language import PERSON, Role
 from ..language.rewriting import differing
 from ..plots.text import aligned
+from ..tracing import tree_of
+from ..trees import Tree
 from ..uncertainty.ensemble import Source
 from ..validation import replicate_numbers
+from .chains import chain_in_both
 from .links import interferes
 from .question import Layout, Question, answered
 from .results import Effect, Effects, interference_clause, shown
@@ -58,6 +62,8 @@ class Individuals(Effects):
     """
 
     people: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _replays: tuple[Replay, ...] = ()  # of the first replicate, treated and then control
+    _trees: dict[str | None, list[Tree]] = field(default_factory=dict)
 
     @property
     def average(self) -> Effect:
@@ -113,6 +119,17 @@ class Individuals(Effects):
             for name, (least, most) in (self.bounds.items() if len(self) > 1 else ())
         ]
         return pd.DataFrame(rows).drop(columns=["first", "second", "only_first", "only_second"], errors="ignore")
+
+    def chain(self, id: Any = None, transition: str | None = None) -> pd.DataFrame:
+        """The chain of infection that reaches a person in the control world: by default, the last who is saved.
+
+        In the treated world each `link` is "kept", "replaced" by another source, "cut" although its source is still
+        a case, or "spared" because its source is not. `transition` is as in `Run.tree`.
+        """
+        if transition not in self._trees:
+            self._trees[transition] = [tree_of(each, transition, ()) for each in self._replays]
+        treated, control = self._trees[transition]
+        return chain_in_both(treated, control, id)
 
     def to_frame(self) -> pd.DataFrame:
         """`people`."""
@@ -189,7 +206,9 @@ def individuals(
     whose = f"Each person's {question.subject}{average.when}"
     sentence = f"{whose} {average.worlds[0]} (mean {first}), against their own {average.worlds[1]} (mean {second})"
     labels = tuple({"share": name} for name in ["average", *_SHARES][: len(results)])
-    return Individuals(f"{sentence}{interference_clause(average.interference)}.", labels, tuple(results), people=people)
+    replays = tuple(Replay(each, setting) for each in measured.models)
+    sentence += f"{interference_clause(average.interference)}."
+    return Individuals(sentence, labels, tuple(results), people=people, _replays=replays)
 
 
 def _layout(

@@ -150,6 +150,9 @@ def measuring(
         require_wholly_natural(judge, list(texts)[1:])
     for name in (OUTCOME, AMONG):
         kind = systems[-1].variables[name].type
+        if kind.kind == Kind.REFERENCE:
+            hint = f"Read through it, as in `{texts[name]}.age`; or test it, as in `is_missing({texts[name]})`."
+            raise ModelError(f"`{texts[name]}` names a person.", hint=hint)
         if kind.kind == Kind.CATEGORY:
             hint = f'Name a level, as in `{texts[name]} == "{kind.levels[0]}"`.'
             raise ModelError(f"`{texts[name]}` is a category.", hint=hint)

@@ -30,6 +30,7 @@ __all__ = [
     "RunOptions",
     "Scale",
     "TableOptions",
+    "Transition",
     "Whole",
     "Width",
     "converted",
@@ -55,6 +56,12 @@ Scale = Annotated[
 Among = Annotated[
     str | None,
     Parameter(help="Count only these people. It is judged in the control world, for both.", metavar="CONDITION"),
+]
+Transition = Annotated[
+    str | None,
+    Parameter(
+        help='The transition to trace, such as "S -> E". By default, the one that others cause.', metavar="ARROW"
+    ),
 ]
 Width = Annotated[float | None, Parameter(help="Run until no 95% interval is wider than this, from end to end.")]
 Colour = Annotated[

@@ -20,6 +20,7 @@ __all__ = ["as_text", "summarise"]
 _MOST_LEVELS_SHOWN = 8
 _HEADINGS = {Role.GIVEN: "Given", Role.BASELINE: "Baseline", Role.VARYING: "Time-varying", Role.OUTCOME: "Outcomes"}
 _KINDS = {Kind.UNKNOWN: "unknown", Kind.TRUTH: "true/false", Kind.BINARY: "true/false", Kind.CATEGORY: "category"}
+_KINDS[Kind.REFERENCE] = "person"
 
 
 def summarise(source: "Source", options: "Options") -> dict[str, Any]:

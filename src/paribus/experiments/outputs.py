@@ -24,7 +24,7 @@ def names_in(names: Sequence[str] | str | None) -> list[str]:
 
 
 def declared_outcomes(model: Model) -> list[str]:
-    return [each.name for each in model.system.visible if each.role == Role.OUTCOME and each.type.kind != Kind.CATEGORY]
+    return [each.name for each in model.system.visible if each.role == Role.OUTCOME and each.type.kind < Kind.CATEGORY]
 
 
 def declared_series(model: Model) -> list[str]:
@@ -37,7 +37,7 @@ def series_sources(system: System) -> dict[str, str]:
     for each in system.visible:
         if each.role == Role.VARYING and each.type.domain == PERSON:
             sources |= {f"{each.name}_{level}": each.name for level in each.type.levels}
-        elif each.role == Role.VARYING and each.type.kind != Kind.CATEGORY:
+        elif each.role == Role.VARYING and each.type.kind < Kind.CATEGORY:
             sources[each.name] = each.name
     return sources
 

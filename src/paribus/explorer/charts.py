@@ -53,7 +53,7 @@ def charts_of(model: Model, system: System) -> dict[str, Chart]:
 
     varying = [each for each in system.visible if each.role == Role.VARYING and each.type.kind != Kind.REFERENCE]
     charts = {each.name: of_people(each) for each in varying if each.type.domain == PERSON}
-    totals = tuple(each.name for each in varying if each.name not in charts and each.type.kind != Kind.CATEGORY)
+    totals = tuple(each.name for each in varying if each.name not in charts and each.type.kind < Kind.CATEGORY)
     charts |= {name: Chart((name,), (name,)) for name in totals}
     if system.turnover:
         charts["the population's size"] = Chart(TURNOVER_SERIES, ("present", "entered so far", "left so far"))

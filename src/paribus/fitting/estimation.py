@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import DataError, ModelError, listing
+from ..language import nodes
 from ..language.nodes import Draw
+from ..language.tree import contains, find
 from ..progress import Progress, part_of
 from ..uncertainty.estimates import Estimates, triangular
 from .cohort import Cohort
@@ -90,6 +92,12 @@ def _sets(equations: Equations, unknowns: Mapping[int, Unknown]) -> list[_Set]:
     if not unknowns:
         hint = "Write `?` for a number, as in `Normal(? + ?*age, ?)`."
         raise ModelError("The model has no `?` to estimate.", hint=hint)
+    for choice in find(nodes.Choice, *equations.observed.system.equations):
+        if contains(nodes.Unknown, choice):
+            hint = "Write a parameter in place of the `?`, and `calibrate` it."
+            raise ModelError(
+                "A choice has no likelihood here, so a `?` in it cannot be estimated.", choice.span, hint=hint
+            )
     sets = _sharing_unknowns(equations)
     reached = set[int]().union(*(each.keys for each in sets))
     if stray := [each.span for key, each in unknowns.items() if key not in reached]:

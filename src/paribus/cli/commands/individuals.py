@@ -1,6 +1,23 @@
 """Show who is saved and who is harmed."""
 
-from .. import Against, Among, Interventions, ModelName, Output, RunOptions, Width, joined, load_model, working
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ...errors import ModelError
+from .. import (
+    Against,
+    Among,
+    Interventions,
+    ModelName,
+    Output,
+    RunOptions,
+    Transition,
+    Width,
+    joined,
+    load_model,
+    working,
+)
 from ..experiments import QuestionRuns
 from ..fitted import Data, fitted
 
@@ -14,6 +31,8 @@ def command(
     against: Against = (),
     among: Among = None,
     width: Width = None,
+    chain: Annotated[str | None, Parameter(metavar="ID")] = None,
+    transition: Transition = None,
     data: Data = None,
     run: RunOptions = RunOptions(),
     many: QuestionRuns = QuestionRuns(),
@@ -25,7 +44,10 @@ def command(
 
     Args:
         outcome: A variable that each person has, or an expression.
+        chain: Show the chain of infection that reaches this person without the intervention, and where it is cut.
     """
+    if transition and chain is None:
+        raise ModelError("`--transition` goes with `--chain`.", hint='Write `--chain 17 --transition "S -> E"`.')
     options = many.keywords(run, loaded := load_model(model))
     from ...causal import individuals
 
@@ -39,4 +61,8 @@ def command(
             width=width,
             **options,
         )
-    output.show(result, data={"seed": result.seed, "average": result.average.numbers(), "shares": result.shares})
+    estimates, text = {"seed": result.seed, "average": result.average.numbers(), "shares": result.shares}, str(result)
+    if chain is not None:
+        estimates["chain"] = links = result.chain(chain, transition)
+        text += f"\n\n{links.to_string(index=False, na_rep='')}"
+    output.show(result, data=estimates, text=text)

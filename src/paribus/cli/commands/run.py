@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from ...errors import ModelError
-from .. import Interventions, ModelName, Names, Output, RunOptions, TableFile, load_model, working
+from .. import Interventions, ModelName, Names, Output, RunOptions, TableFile, Transition, load_model, working
 from ..output import OUTPUT, save_table
 
 if TYPE_CHECKING:
@@ -28,8 +28,10 @@ def command(
     panel: TableFile = None,
     events: TableFile = None,
     spells: TableFile = None,
+    tree: TableFile = None,
     record: Annotated[Names, Parameter(group=OUTPUT)] = (),
     event: Annotated[str | None, Parameter(metavar="CONDITION", group=OUTPUT)] = None,
+    transition: Annotated[Transition, Parameter(group=OUTPUT)] = None,
 ) -> None:
     """Simulate a model, and write its tables.
 
@@ -42,12 +44,20 @@ def command(
         panel: Write a row for each person and step, with the variables in `--record`.
         events: Write a row for each change of a person's state.
         spells: Write `(start, stop]` rows for survival analysis.
+        tree: Write a row for each infection, with its source and layer.
         record: The variables to follow in `--panel`, `--events` or `--spells`.
         event: What ends a spell: a condition, or a state's name.
     """
     loaded, options = load_model(model, do), run.keywords()
     if event and not spells:
         raise ModelError("`--event` goes with `--spells`.", hint="Write `--event I --spells spells.csv`.")
+    if transition and not tree:
+        raise ModelError("`--transition` goes with `--tree`.", hint='Write `--transition "S -> E" --tree tree.csv`.')
+    if tree:
+        from ...tracing import with_source
+        from ...uncertainty.ensemble import ensemble_of
+
+        with_source(ensemble_of(loaded, options, as_written=True).model, transition)  # to refuse it early
     if bool(record) != bool(panel) and (panel or not (events or spells)):
         raise ModelError("`--record` and `--panel` go together.", hint="Write `--record state --panel panel.csv`.")
     with working() as progress:
@@ -59,10 +69,12 @@ def command(
         "panel": panel,
         "events": events,
         "spells": spells,
+        "tree": tree,
     }
+    keywords = {"spells": {"event": event}, "tree": {"transition": transition}}
     for name, path in files.items():
         if path:
-            _save(result, name, path, {"event": event} if name == "spells" else {})
+            _save(result, name, path, keywords.get(name, {}))
     text = str(result).rpartition("\nTables: ")[0]  # which only Python can reach
     if result.outcomes.shape[1] == 1 and not (output.out or any(files.values())):
         text += f"\n\n{_glimpse(result)}"

@@ -16,11 +16,11 @@ from ...engine.ir.nodes import Node
 from ...engine.planner import make_plan
 from ...engine.planner.plan import Request
 from ...engine.runtime.batch import Batch
-from ...errors import DataError
+from ...errors import DataError, ModelError
 from ...language import Expr, Kind, Role, Variable
 from ...language.domains import PERSON
-from ...language.nodes import Builtin, BuiltinName, Given, Holds, Level, Lookup, Number, Read, Truth, Unknown
-from ...language.structures import Closed, GivenNetwork, Groups, Nearby, Structure
+from ...language.nodes import Builtin, BuiltinName, Choice, Given, Holds, Level, Lookup, Number, Read, Truth, Unknown
+from ...language.structures import Closed, GivenNetwork, Groups, Naming, Nearby, Structure
 from ...language.tree import find
 from ...tables import find_column
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .observed import Observed
     from .scope import Scope
 
-__all__ = ["across_people", "look_up"]
+__all__ = ["across_people", "look_up", "seated"]
 
 _RESULT = "the result"
 
@@ -51,6 +51,9 @@ def across_people(scope: "Scope", expr: Expr) -> np.ndarray:
     Someone who has no row at a step counts as missing there.
     """
     observed, layout = scope.observed, scope.observed.layout
+    for choice in find(Choice, expr):
+        hint = "Give the choice a line of its own, with no `?`, and put who was chosen in the data as a column of ids."
+        raise ModelError("A choice has no likelihood, and cannot be worked out from the data.", choice.span, hint=hint)
     leaves: dict[str, Expr] = {}
     body = _with_inputs(observed, expr, leaves)
     varies = any(_varies(observed, leaf) for leaf in leaves.values())
@@ -74,6 +77,12 @@ def across_people(scope: "Scope", expr: Expr) -> np.ndarray:
             raise DataError("This reads other people, but the data repeat an id.", expr.span, hint=hint)
         result[rows[part]] = engine.run(taken, {name: column[part] for name, column in columns.items()})
     return scope.take(result if varies else result[layout.firsts][layout.person])
+
+
+def seated(table: pd.DataFrame) -> Population:
+    """The data's people, in the order in which `across_people` seats them. A reference is such a seat."""
+    ids = find_column(table, "id", "data")
+    return Population(len(table)) if ids is None else Population(ids.nunique(), pd.DataFrame({"id": ids.unique()}))
 
 
 class _Seats(Population):
@@ -156,7 +165,7 @@ def _as_observed(observed: "Observed", structure: Structure) -> Structure:
         now = structure.step if isinstance(structure, GivenNetwork) else Builtin(BuiltinName.T, span=span)
         step = now if is_timed(observed.contacts[layer], layer) else None
         return GivenNetwork(directed, layer=layer, among=structure.among, step=step, span=span)
-    if isinstance(structure, Closed | Nearby | Groups):
+    if isinstance(structure, Closed | Naming | Nearby | Groups):
         return structure
     hint = "Pass its edges in `contacts`, or define it from a column, as in `Groups(by=household)`."
     raise DataError(f"The data do not say who meets whom in `{layer}`.", structure.span, hint=hint)

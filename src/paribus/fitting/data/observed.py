@@ -14,12 +14,13 @@ from ...engine.ir.nodes import Node
 from ...errors import DataError, ModelError, Span, listing, suggest
 from ...language import PERSON, Expr, Kind, Role, System, Type, Variable, check
 from ...language.dates import START_DATE
-from ...language.nodes import Draw, Summary, Transitions, Unknown, reads
+from ...language.nodes import Choice, Draw, Summary, Tracing, Transitions, Unknown, branches, reads
 from ...language.tree import contains
 from ...model import Model
 from ...run import Run
 from ...tables import find_column, read_table, require_column, require_numbers, row_name
 from ...tables.targets import Spellings, read_targets
+from .across import seated
 from .layout import Layout
 from .scope import Scope
 from .visits import Exact, Time, Visits, spell_columns, time_columns
@@ -113,6 +114,8 @@ class Observed:
                 self._found[name] = None
             elif name in self.system.given and self.model.system.variables[name].type.kind == Kind.CATEGORY:
                 self._found[name] = _typed(as_levels(require_column(self.table, name, "data", labels=True)), name)
+            elif name in self.system.variables and self.system.variables[name].type.kind == Kind.REFERENCE:
+                self._found[name] = seated(self.table).named_in(self.table, name, "data")
             elif usual := _plain_numbers(column) or dated_column(self.table, name, self.system, "data"):
                 self._found[name] = usual
             else:
@@ -130,6 +133,8 @@ class Observed:
     def cells(self, name: str, rows: np.ndarray) -> Any:
         """A variable in some rows, as a table would hold it."""
         values, kind = self.values(name)[rows], self.variables[name].type
+        if kind.kind == Kind.REFERENCE:
+            return seated(self.table).ids_of(values)
         if kind.kind == Kind.CATEGORY:
             places = pd.Index([self.code(level) for level in kind.levels]).get_indexer(pd.Index(values))
             return pd.Categorical.from_codes(places, pd.Index(kind.levels))
@@ -320,7 +325,11 @@ def _plain_numbers(column: "pd.Series[Any]") -> tuple[Type, np.ndarray] | None:
 
 
 def _is_source(variable: Variable) -> bool:
-    return variable.role == Role.GIVEN or is_random(variable)
+    return (
+        variable.role == Role.GIVEN
+        or is_random(variable)
+        or any(isinstance(x, Choice | Tracing) for each in variable.equations for x in branches(each))
+    )
 
 
 def _by_step(t: np.ndarray) -> list[np.ndarray]:

@@ -1,0 +1,55 @@
+"""Choices beside NumPy, and what tracing sources adds to a run."""
+
+from functools import partial
+
+import numpy as np
+
+import paribus as pb
+
+from .harness import Row, at_two_sizes, best_times, measured
+
+STEPS = 10
+COVID = pb.example("covid")
+UNTRACED = pb.Model("\n".join(line for line in str(COVID).splitlines() if "infector[t]" not in line))
+
+
+def rows():
+    yield from at_two_sizes("`Pick` by weight, by everyone at each of 10 steps, {} people", 100_000, picks, budget=2)
+    yield from at_two_sizes(
+        "`Pick` by 1 in 100 at each of 10 steps, {} people", 100_000, partial(picks, share=0.01), budget=2
+    )
+    yield from at_two_sizes("`argmin` with a capacity, {} people", 20_000, places, against="Python", budget=2)
+    yield measured(
+        "`covid`, 200,000 people, with its tree", lambda: COVID.simulate(seed=1).tree(), target="20x Covasim"
+    )
+    traced, plain = best_times(lambda: COVID.simulate(seed=1).tree(), lambda: UNTRACED.simulate(seed=1), rounds=3)
+    yield Row(
+        "The share of that which sources, variants and the tree take",
+        100 - 100 * plain / traced,
+        target="under 20",
+        unit="%",
+    )
+
+
+def picks(n, share=1):
+    model = pb.Model(f"x[t] ~ Uniform(0, 1)\nfriend[t] ~ Pick(weight=x[t]) if id < {share * n} else missing")
+
+    def by_hand():
+        rng = np.random.default_rng(1)
+        for _ in range(STEPS + 1):
+            x = rng.random(n)
+            rng.choice(n, int(share * n), p=x / x.sum())
+
+    return partial(model.simulate, n=n, steps=STEPS, seed=1), by_hand
+
+
+def places(n):
+    model = pb.Model("cost ~ Uniform(0, 1)\nplace = argmin(cost, capacity=2)")
+
+    def by_hand():
+        rng = np.random.default_rng(1)
+        free, chosen = list(np.argsort(-rng.random(n)).repeat(2)), np.empty(n, int)
+        for chooser in rng.permutation(n):
+            chosen[chooser] = free.pop(next(-at for at in (1, 2, 3) if free[-at] != chooser))
+
+    return partial(model.simulate, n=n, seed=1), by_hand
