@@ -370,8 +370,8 @@ def _dated(make: Callable[[], pd.DataFrame], model: Model, params: Mapping[str, 
     return with_dates(make(), model.system, params)
 
 
-def _dated_people(make: Any, model: Model, setting: Setting) -> pd.DataFrame:
-    return people_with_dates(make(), model.typed(setting), setting.params, setting.replicates)
+def _dated_people(make: Any, replay: Replay) -> pd.DataFrame:
+    return people_with_dates(make(), replay.system, replay.setting.params, replay.setting.replicates)
 
 
 def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tables:
@@ -404,5 +404,5 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
         varying = [name for name in results.panel if roles[name] == Role.VARYING]
         tables["wide"] = partial(wide_frame, results.panel, plan.panel, varying, several, setting.population)
     for name in tables.keys() & {"people", "panel", "wide"} if model.system.calendar else ():
-        tables[name] = partial(_dated_people, tables[name], model, setting)
+        tables[name] = partial(_dated_people, tables[name], Replay(model, setting))  # which pickles
     return tables

@@ -52,10 +52,12 @@ def test_run_takes_tables_parameters_and_interventions(command):
 
 
 def test_run_writes_a_tree_and_individuals_shows_a_chain(command):
-    command(f"run spread.model {TABLES} --tree tree.csv --transition 'S -> I'")
+    assert "cannot share out" in command(f"run spread.model {TABLES} --tree tree.csv --transition 'S -> I'").err
+    spreads = """'state: S -> I at rate 999 * (age < 65) * count(state[t-1] == "I", over=friends)'"""
+    command(f"run spread.model {TABLES} --do {spreads} --tree tree.csv --transition 'S -> I'")
     assert read_table("tree.csv", "result")[["id", "t", "source"]].values.tolist() == [[11, 1, 10]]
-    line = f"individuals spread.model 'state[t] == \"I\"' {TABLES} --do 'state: S -> I at rate 0'"
-    assert command(f"{line} --replicates 2 --chain 11").split()[-1] == "cut"
+    worlds = f"--do 'state: S -> I at rate 0' --against {spreads} --transition 'S -> I'"
+    assert command(f"individuals spread.model ill {TABLES} {worlds} --replicates 2 --chain 11").out.split()[-1] == "cut"
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
