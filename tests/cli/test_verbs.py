@@ -51,13 +51,14 @@ def test_run_takes_tables_parameters_and_interventions(command):
     assert "".join(pd.read_csv("c.csv").query("t == 2").state) == "IIISS"
 
 
-def test_run_writes_a_tree_and_individuals_shows_a_chain(command):
+def test_run_writes_a_tree_and_individuals_shows_a_chain(command, tmp_path):
     assert "cannot share out" in command(f"run spread.model {TABLES} --tree tree.csv --transition 'S -> I'").err
-    spreads = """'state: S -> I at rate 999 * (age < 65) * count(state[t-1] == "I", over=friends)'"""
-    command(f"run spread.model {TABLES} --do {spreads} --tree tree.csv --transition 'S -> I'")
+    by_rate = SPREAD.replace("when any", "at rate 999*count").replace("and age < 65", "* (age < 65)")
+    (tmp_path / "rate.model").write_text(by_rate)
+    command(f"run rate.model {TABLES} --tree tree.csv")
     assert read_table("tree.csv", "result")[["id", "t", "source"]].values.tolist() == [[11, 1, 10]]
-    worlds = f"--do 'state: S -> I at rate 0' --against {spreads} --transition 'S -> I'"
-    assert command(f"individuals spread.model ill {TABLES} {worlds} --replicates 2 --chain 11").out.split()[-1] == "cut"
+    ended = command(f"individuals rate.model ill {TABLES} --do 'age = 70' --replicates 2 --chain 11")
+    assert ended.out.split()[-1] == "cut"
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
