@@ -23,8 +23,8 @@ from .model import Model, example
 from .populations import correlation_report, county, read_census, synthesize
 from .reports import animate, report
 from .run import Run, Simulation
-from .trees import Tree
 from .tables import read_table
+from .trees import Tree
 from .uncertainty.loading import load
 from .verification import ODE, dock, explain, halve_dt, read_behaviorspace, sensitivity, stress, sweep
 
@@ -44,10 +44,10 @@ __all__ = [
     "ModelError",
     "ParibusError",
     "Run",
-    "Tree",
     "Runner",
     "Scenarios",
     "Simulation",
+    "Tree",
     "animate",
     "best",
     "calibrate",

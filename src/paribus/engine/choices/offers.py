@@ -26,7 +26,7 @@ from ..layers.membership import meetings
 from ..lowering.lowering import Lowering
 from ..lowering.open_lowering import OpenLowering
 from ..lowering.places import first_row, of_first_row
-from .serving import Offer, plant_trees, room_for_pairs, serve, serve_in_turn
+from .serving import Offer, no_whole_trees, plant_trees, room_for_pairs, serve, serve_in_turn
 
 __all__ = ["choose", "lower_choice", "named_by_row"]
 
@@ -157,13 +157,16 @@ def _from_trees(lowering: Lowering, offer: Offer, candidates: _Candidates, group
         slots, roots = [Slot("links"), Slot("sums")], Scratch("roots", np.int32, ROWS)
         weights = builder.column(weight, PERSON, np.int8 if weight.truth and not weight.missing else np.float64)
         columns = _places(lowering), score and builder.column(score, PERSON, np.float64), weights
-        everyone = builder.column(m.true, PERSON, np.int8)
+        everyone, whole = builder.column(m.true, PERSON, np.int8), []
+        if varying and not groups.varying and lowering.present is m.true:
+            whole = builder.tables(("whole trees", group), ["rows", "links", "roots"], no_whole_trees)
         with builder.repeated_in_copies(varying):
             if varying:
                 masks = offer.choosers, builder.where_equal(weights, 0)
             else:
                 masks = builder.fresh_mask(everyone), builder.fresh_mask(weights, 0)
-            builder.host(plant_trees, roots, *masks, group, *columns, offer.valid_weight, writes=[roots], fills=slots)
+            arguments = roots, *masks, group, *columns, offer.valid_weight, whole
+            builder.host(plant_trees, *arguments, writes=[roots], fills=[*slots, *whole])
         return [*slots, roots]
 
     key = "trees", weight, score, group, offer.choosers if varying else None

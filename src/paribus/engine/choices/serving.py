@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...kernels.contacts import choices as kernels
-from ...kernels.contacts.choices import BARRED, CHOSEN, END, FIRST, LEFT, LINE, LINKS, NOBODY, TURN, WORD
+from ...kernels.contacts.choices import BARRED, CHOSEN, END, FIRST, LEFT, LINE, LINKS, NOBODY, RIGHT, TURN, WORD
 from ...language.domains import PERSON
 from ...limits import require_memory
 from ...threads import run_together
 from ..data.sorting import stable_order
 from ..ir.stages import Check, CheckError
 
-__all__ = ["Offer", "marked_rows", "plant_trees", "room_for_pairs", "serve", "serve_in_turn"]
+__all__ = ["Offer", "marked_rows", "no_whole_trees", "plant_trees", "room_for_pairs", "serve", "serve_in_turn"]
 
 _LEAST_TURNS_PER_THREAD = 20_000
+_SHARE_FOR_WHOLE_TREES = 0.15  # of the rows; sorting costs several times as much as weighing
 
 
 class Offer(NamedTuple):
@@ -55,22 +56,45 @@ def plant_trees(
     scores: np.ndarray | None,
     weights: np.ndarray,
     valid_weight: Check,
+    whole: list[np.ndarray],
 ) -> list[np.ndarray]:
-    """The `links` and `sums` of the trees of the choosers' groups, whose `roots` it writes."""
+    """The `links` and `sums` of the trees of the choosers' groups, whose `roots` it writes; and then `whole` again.
+
+    Groups that last have the `whole` trees of all their members, from the first step at which many are candidates.
+    Those give the same choices, and need only be weighed afresh.
+    """
     rows = np.empty(places.size + 1, np.int32)
-    rows = rows[
-        : kernels.list_candidates(rows, roots, np.empty_like(choosers), choosers, weightless, group, places.size)
-    ]
+    count = kernels.list_candidates(rows, roots, np.empty_like(choosers), choosers, weightless, group, places.size)
+    candidates = rows[:count]
+    _require_weights(_taken(weights, candidates), candidates, valid_weight)
+    if whole and count > _SHARE_FOR_WHOLE_TREES * places.size:
+        if not len(whole[0]):
+            members = np.flatnonzero(group[: places.size] >= 0).astype(np.int32)
+            whole = [*_planted(members, roots, group, places), roots[: group[places.size]].copy()]
+        rows, links, roots[: group[places.size]] = whole
+    else:
+        rows, links = _planted(candidates, roots, group, places)
+    sums, own = np.empty((len(links), 2)), _taken(weights, rows)
+    kernels.weigh(
+        sums, links, len(rows), len(links), own if scores is None else scores.take(rows), scores is not None, own
+    )
+    return [links, sums, *whole]
+
+
+def no_whole_trees() -> list[np.ndarray]:
+    """Their rows, links and roots, before they are needed."""
+    return [np.empty(0, np.int32)] * 3
+
+
+def _planted(
+    rows: np.ndarray, roots: np.ndarray, group: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in the order of their leaves, and the links."""
     rows = rows.take(stable_order(places.take(rows)))
     order = group.take(rows).astype(np.int64) << 32 | np.arange(len(rows))
     order.sort()
-    rows = rows.take(order & 0xFFFFFFFF)
-    if not (own := _taken(weights, rows)).all():  # -0.0 has other bits than 0
-        rows, own = rows[own != 0], own[own != 0]
-    _require_weights(own, rows, valid_weight)
-    links, sums = np.empty((2 * len(rows) + 1, LINKS), np.int32), np.empty((2 * len(rows) + 1, 2))
-    kernels.plant(links, sums, roots, rows, len(rows), group, places, _taken(scores, rows), own)
-    return [links, sums]
+    rows, links = rows.take(order & 0xFFFFFFFF), np.empty((2 * len(rows), LINKS), np.int32)
+    return rows, links[: kernels.plant(links, roots, rows, len(rows), group, places)]
 
 
 def room_for_pairs(choosers: np.ndarray, lists: list[Any], cursors: list[np.ndarray]) -> list[np.ndarray]:
@@ -117,8 +141,10 @@ def serve_in_turn(
         turns, menus = _turns(offer, rows, words)
         turns[:, LINE] = line
         if offer.trees:
-            candidates = offer.trees[0][: len(offer.trees[0]) // 2, LEFT]
-            leaves[line, candidates] = np.arange(len(candidates))
+            links, sums, _ = offer.trees
+            nodes = np.flatnonzero((links[:, RIGHT] < 0) & (sums[:, 1] > 0))
+            candidates = links[nodes, LEFT]
+            leaves[line, candidates] = nodes
         else:
             turns[:, [FIRST, END]] += listed
             candidates, listed = menus[0][menus[2] > 0], listed + len(menus[0])

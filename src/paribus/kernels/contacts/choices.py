@@ -6,7 +6,8 @@ Listed contacts race, each with an exponential time from the word and their plac
 of a tree that splits on the bits of their places, and a chooser walks down it, with a fresh uniform for each bit. A
 change of one candidate then moves only the odds on the way to their leaf.
 
-A tree's node has four `links` and two `sums`: its least score, and the weight of those who have it. Leaves come first.
+A tree's node has four `links` and two `sums`: its least score, and the weight of those who have it. Leaves come first,
+and then each node after those below it.
 """
 
 import math
@@ -90,38 +91,36 @@ def list_candidates(
 
 
 @Kernel
-def plant(
-    links: Rows,
-    sums: Floats,
-    roots: Rows,
-    rows: Rows,
-    count: int,
-    group: Rows,
-    places: Floats,
-    scores: Floats,
-    weights: Floats,
-) -> None:
-    """Join candidates, in order of group and place, into a tree for each group. `group` and `places` are by row."""
-    top = -1  # the lowest node that has no right side yet; those above it are its parents
+def plant(links: Rows, roots: Rows, rows: Rows, count: int, group: Rows, places: Floats) -> int:
+    """Join rows, in order of group and place, into a tree for each group, and return the number of nodes."""
+    lefts, bits, waiting, nodes = tile_of_ints(), tile_of_ints(), 0, count  # the left sides that have no right yet
     for leaf in range(count):
-        own = offset(links, LINKS * leaf)
-        own[LEFT], own[RIGHT], own[BIT] = rows[leaf], -1, 0
-        sums[2 * leaf], sums[2 * leaf + 1] = scores[leaf], weights[leaf]
-        row, following = rows[leaf], rows[min(leaf + 1, count - 1)]
-        prefetch(places, rows[min(leaf + _AHEAD, count - 1)])
-        prefetch(group, rows[min(leaf + _AHEAD, count - 1)])
+        row, following, ahead = rows[leaf], rows[min(leaf + 1, count - 1)], rows[min(leaf + _AHEAD, count - 1)]
+        prefetch(places, ahead)
+        prefetch(group, ahead)
+        links[LINKS * leaf + LEFT], links[LINKS * leaf + RIGHT], last = row, -1, leaf
         goes_on = leaf + 1 < count and group[following] == group[row]
-        bit, last = _highest_bit(_whole(places[row]) ^ _whole(places[following])) if goes_on else _BITS, leaf
-        while top >= 0 and links[LINKS * top + BIT] < bit:
-            links[LINKS * top + RIGHT], links[LINKS * last + PARENT] = last, top
-            _add_up(links, sums, top)
-            last, top = top, links[LINKS * top + PARENT]
+        bit = _highest_bit(_whole(places[row]) ^ _whole(places[following])) if goes_on else _BITS
+        while waiting and bits[waiting - 1] <= bit:
+            waiting, node = waiting - 1, offset(links, LINKS * nodes)
+            node[LEFT], node[RIGHT], node[BIT] = lefts[waiting], last, bits[waiting]
+            links[LINKS * lefts[waiting] + PARENT] = links[LINKS * last + PARENT] = nodes
+            last, nodes = nodes, nodes + 1
         if goes_on:
-            node = offset(links, LINKS * (count + leaf))
-            node[LEFT], node[PARENT], node[BIT] = last, top, bit
-            links[LINKS * last + PARENT] = top = count + leaf
+            lefts[waiting], bits[waiting], waiting = last, bit, waiting + 1
         else:
             links[LINKS * last + PARENT], roots[group[row]] = -1, last
+    return nodes
+
+
+@Kernel
+def weigh(sums: Floats, links: Rows, leaves: int, nodes: int, scores: Floats, scored: int, weights: Floats) -> None:
+    """From the leaves' scores, which are 0 unless they are `scored`, and their weights."""
+    for leaf in range(leaves):
+        score = scores[leaf] if scored else 0.0
+        sums[2 * leaf], sums[2 * leaf + 1] = score if weights[leaf] > 0 else math.inf, weights[leaf]
+    for node in range(leaves, nodes):
+        _add_up(links, sums, node)
 
 
 @Kernel
@@ -135,22 +134,26 @@ def race_all(turns: Ints, count: int, listed: Rows, scores: Floats, weights: Flo
 @Kernel
 def walk_all(turns: Ints, count: int, links: Rows, sums: Floats) -> None:
     """Leave each chooser at a leaf, as `CHOSEN`. Some walk side by side, so that their cache misses overlap."""
+    lanes, nodes = tile_of_ints(), tile_of_ints()
     for first in range(0, count, _AT_ONCE):
-        own, lanes, walking = offset(turns, TURN * first), min(_AT_ONCE, count - first), True
-        for i in range(lanes):
-            own[TURN * i + CHOSEN] = own[TURN * i + FIRST]
+        own, walking = offset(turns, TURN * first), 0
+        for lane in range(min(_AT_ONCE, count - first)):
+            lanes[walking], nodes[walking] = lane, own[TURN * lane + FIRST]
+            own[TURN * lane + CHOSEN] = NOBODY
+            walking += nodes[walking] >= 0
         while walking:
-            walking = False
-            for i in range(lanes):
-                node = own[TURN * i + CHOSEN]
-                if node >= 0 and links[LINKS * node + RIGHT] >= 0:
-                    own[TURN * i + CHOSEN] = node = _below(links, sums, node, own[TURN * i + WORD], 0)
-                    prefetch(links, LINKS * node)
-                    walking = True
-            for i in range(lanes):
-                node = max(own[TURN * i + CHOSEN], 0)
-                prefetch(sums, 2 * links[LINKS * node + LEFT])
-                prefetch(sums, 2 * links[LINKS * node + RIGHT])
+            kept = 0
+            for i in range(walking):
+                lane, node = lanes[i], nodes[i]
+                lanes[kept], nodes[kept] = lane, node
+                own[TURN * lane + CHOSEN], right = node, links[LINKS * node + RIGHT]
+                prefetch(sums, 2 * links[LINKS * node + LEFT] * (right >= 0))
+                prefetch(sums, 2 * right)
+                kept += right >= 0
+            walking = kept
+            for i in range(walking):
+                nodes[i] = _below(links, sums, nodes[i], own[TURN * lanes[i] + WORD], 0)
+                prefetch(links, LINKS * nodes[i])
 
 
 @Kernel
