@@ -294,7 +294,7 @@ class Simulation:
     @property
     def people(self) -> pd.DataFrame:
         """Each person's values at step `t`."""
-        return _dated_people(self._people, self.model, self._sound.setting)
+        return _dated_people(self._people, Replay(self.model, self._sound.setting))
 
     def _people(self) -> pd.DataFrame:
         batch = self._sound
