@@ -10,6 +10,7 @@ from .contacts import without_needless_lags
 from .dates import START_DATE, Calendar, calendar_of
 from .declarations import Declarations, declare
 from .dirichlet import check_shares, marginal
+from .domains import PERSON, Domain
 from .equations import build_variables, with_starts
 from .inference import infer_types
 from .interventions import intervene, replacements_in_turn
@@ -119,6 +120,7 @@ def _system(
         for key, layer in ((f"contacts {name}", layer) for name, layer in resolver.layers.items())
     }
     typed = infer_types(variables | layers, (*order, *layers), {**columns, **param_types}, natural)
+    resolver.kinds.check_borrowed(typed)
     check_expressions(typed)
     check_capacities(typed)
     typed = with_contact_marks({name: typed[name] for name in variables}, natural)
@@ -132,11 +134,16 @@ def _system(
         priors,
         resolver.layers,
         tables={name: line.keys for name, line in declarations.tables.items()},
-        given=tuple(name for name, each in declarations.variables.items() if each.is_column),
+        given=tuple(
+            name
+            for name, each in declarations.variables.items()
+            if each.role == Role.GIVEN and each.first.owner == PERSON
+        ),
         latent=_marked(LatentLine, declarations, typed),
         selected=_marked(SelectedLine, declarations, typed),
         dirichlets=tuple(dict.fromkeys(line.together for line in _param_lines(declarations) if line.together)),
         calendar=calendar,
+        kinds=tuple(map(Domain, declarations.kinds)),
     )
 
 

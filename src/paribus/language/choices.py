@@ -1,7 +1,6 @@
 """The calls that choose another person: `Pick`, `argmin` and `argmax`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..errors import ModelError
@@ -28,17 +27,21 @@ def resolve_choice(resolver: "Resolver", call: Call, context: Context) -> Choice
     if "per" in found and "capacity" in found:
         hint = "Write `over=` for a choice by each person, or remove `capacity`."
         raise ModelError("With `per=`, a whole group shares one choice, so nobody competes.", span, hint=hint)
-    over, groups, lag = resolver.contacts.covered(found, span, context)
+    over, groups, lag, theirs = resolver.contacts.covered(found, span, context)
     per: Domain | Layer = POPULATION if "per" in found else PERSON
     if groups:
         per = resolver.contacts.standing_groups(found["per"], context)
-    theirs, plain = replace(context, among_pairs=over is not None), replace(context, among_pairs=False)
     among = resolver.condition(found.get("among"), span, theirs)
     operand = resolver.expression(found.get("x") or found.get("weight") or Truth(True, span=span), theirs)
     operand = Negative(operand, span=operand.span) if call.name == "argmax" else operand
-    capacity, order = (resolver.expression(found[x], plain) if x in found else None for x in ("capacity", "order"))
+    capacity, order = (
+        resolver.expression(found[name], context.covering(whose)) if name in found else None
+        for name, whose in (("capacity", theirs.kind), ("order", context.kind))
+    )
     kind = Pick if call.name == "Pick" else Least
-    return kind(operand, among, context.stream, context.each_step, over, per, lag, capacity, order, span=span)
+    return kind(
+        operand, among, context.stream, context.each_step, over, per, lag, capacity, order, theirs.kind, span=span
+    )
 
 
 def check_capacities(variables: Mapping[str, Variable]) -> None:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import ModelError, Span, suggest
 from .context import Context, lag_of, require_time
-from .nodes import START, Aggregate, And, Builtin, BuiltinName, Choice, GroupOf, Missing, Rank, Read, Reduction, reads
-from .signatures import ABOUT_GROUPS, AGGREGATES, match_arguments
-from .structures import Closed, Grouping, Layer, Membership, Naming
+from .domains import Domain
+from .nodes import START, Aggregate, And, Builtin, BuiltinName, Choice, GroupOf, Missing, Own, Rank, Read, Reduction, reads
+from .signatures import ABOUT_GROUPS, AGGREGATES, CHOICES, match_arguments
+from .structures import Closed, Everyone, Grouping, Layer, Membership, Naming, Structure
 from .system import Role, Variable
 from .tree import Expr, contains, rewrite, walk
 from .written import Call, Index, Name
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
     from .resolve import Resolver
 
 __all__ = ["ContactResolver", "without_needless_lags"]
+
+
+class Covered(NamedTuple):
+    over: Layer | None  # also for `whose=`
+    per: Layer | None
+    lag: int  # of either
+    theirs: Context  # for the names of the rows that are covered
 
 
 class ContactResolver:
@@ -31,34 +39,52 @@ class ContactResolver:
         found = match_arguments(call, AGGREGATES.get(kind) or ABOUT_GROUPS[kind], hint)
         if kind == "group":
             return GroupOf(self.standing_groups(found["layer"], context), span=span)
-        over, per, lag = self.covered(found, span, context)
-        theirs = replace(context, among_pairs=over is not None)
+        over, per, lag, theirs = self.covered(found, span, context)
         among = resolver.condition(found.get("among"), span, theirs)
         operand = resolver.expression(found["x"], theirs)
         if kind == "rank":
             return Rank(operand, among, per, context.stream, span=span)
-        default = found.get("default", Missing(span=span))
-        default = resolver.expression(default, replace(context, among_pairs=False))
-        return Aggregate(Reduction(kind), operand, among, default, over, per, lag, span=span)
+        default = resolver.expression(found.get("default", Missing(span=span)), context.covering(context.kind))
+        return Aggregate(Reduction(kind), operand, among, default, over, per, lag, theirs.kind, span=span)
 
-    def covered(
-        self, found: Mapping[str, Expr], span: Span, context: Context
-    ) -> tuple[Layer | None, Layer | None, int]:
-        """The layer of a call's `over=` or `whose=`, that of its `per=`, and the lag of either."""
+    def covered(self, found: Mapping[str, Expr], span: Span, context: Context) -> Covered:
+        """Whom the arguments of an aggregate or a choice cover."""
         if len(scopes := [name for name in ("over", "per", "whose") if name in found]) > 1:
             raise ModelError(f"`{scopes[0]}=` and `{scopes[1]}=` exclude each other.", span, hint="Keep one.")
+        kind = self._resolver.kinds.covered_by(found, context.kind)
         if "whose" in found:
-            return self._naming(found["whose"], context), None, 0
+            return self._naming(found["whose"], context, kind)
         if not scopes or _is_population(found[scopes[0]]):
-            return None, None, 0
-        layer, lag = self._layer_then(found[scopes[0]], context, groups_only="per" in found)
-        return (None, layer, lag) if "per" in found else (layer, None, lag)
+            if "of" in found and any(_reads_self(each) for each in found.values()):
+                return Covered(
+                    self._of_one(Everyone(layer="of", span=span), context), None, 0, context.covering(kind, True)
+                )
+            return Covered(None, None, 0, context.covering(kind))
+        written = found[scopes[0]]
+        layer, lag = self._layer_then(written, context, groups_only="per" in found)
+        if (reached := self._resolver.kinds.reached_by(written, context.kind)) != kind:
+            hint = "Remove `of=`. A layer reaches another kind if it is `Nearby(..., of=kind)`."
+            raise ModelError(f"In this layer each {context.kind.name} meets a {reached.name}.", written.span, hint=hint)
+        theirs = context.covering(kind, "over" in found)
+        return Covered(None, layer, lag, theirs) if "per" in found else Covered(layer, None, lag, theirs)
 
-    def _naming(self, expr: Expr, context: Context) -> Layer:
+    def _naming(self, expr: Expr, context: Context, kind: Domain) -> Covered:
         _refuse_in_layer(expr, context)
-        name, span = f"whose={expr.span.text}", expr.span
-        naming = Naming(self._resolver.expression(expr, replace(context, among_pairs=False)), layer=name, span=span)
-        return Layer(name, (Membership(self._resolver.condition(None, span, context), naming, span=span),), span=span)
+        reference = self._resolver.expression(expr, context.covering(kind))
+        if (named := self._resolver.kinds.named_by(expr, context.covering(kind))) != context.kind:
+            message = f"`{expr.span.text[:60]}` names a {named.name}, but this is a line for each {context.kind.name}."
+            raise ModelError(message, expr.span, hint=f"Write the line for that kind, as in `{named.own('x')} = ...`.")
+        layer = self._of_one(Naming(reference, layer=f"whose={expr.span.text}", span=expr.span), context)
+        theirs = context.covering(kind, True) if kind == context.kind else context.covering(kind, via=reference)
+        return Covered(layer, None, 0, theirs)
+
+    def _of_one(self, structure: Structure, context: Context) -> Layer:
+        span = structure.span
+        return Layer(
+            structure.layer,
+            (Membership(self._resolver.condition(None, span, context), structure, span=span),),
+            span=span,
+        )
 
     def standing_groups(self, expr: Expr, context: Context) -> Layer:
         """A layer of groups without its closures, which stop contact but dissolve no group."""
@@ -107,8 +133,11 @@ class ContactResolver:
         return node
 
     def _layer(self, expr: Expr, name: str, context: Context, groups_only: bool) -> Layer:
-        layers = self._resolver.layers
+        layers, kinds = self._resolver.layers, self._resolver.kinds
         _refuse_in_layer(expr, context)
+        if (owners := kinds.owners_of(name)) and context.kind not in owners:
+            raise kinds.wrong_kind(name, expr.span, owners[0], context.kind)
+        name = context.kind.own(name)
         if name not in layers:
             hint = suggest(name, layers, "layers")
             if name in self._resolver.declarations.variables:
@@ -125,6 +154,15 @@ def _refuse_in_layer(expr: Expr, context: Context) -> None:
     if context.in_layer:
         hint = "Give this value a name, on a line of its own, and use the name here."
         raise ModelError("A layer's line cannot read a layer directly.", expr.span, hint=hint)
+
+
+def _reads_self(expr: Expr) -> bool:
+    """Other than inside another aggregate or choice, whose own `self` that is."""
+    if isinstance(expr, Call) and (expr.name in AGGREGATES or expr.name in CHOICES):
+        return False
+    return (
+        isinstance(expr, Own) or (isinstance(expr, Name) and expr.name == "self") or any(map(_reads_self, expr.parts))
+    )
 
 
 def _is_population(expr: Expr) -> bool:

@@ -1,12 +1,14 @@
 """Where an expression stands, and which steps it may read from there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..errors import ModelError, Span
 from .constants import MAX_LAG
+from .domains import PERSON, Domain
 from .nodes import START, Chain, Number
 from .system import Role
+from .tree import Expr
 from .written import Index, Name
 
 __all__ = ["Context", "lag_of", "require_time"]
@@ -23,6 +25,13 @@ class Context:
     in_layer: bool = False
     on_entry: bool = False  # in a line such as `x[birth]`
     among_pairs: bool = False  # inside `over=`, where `self` and `edge` have a meaning
+    kind: Domain = PERSON  # whose the bare names are
+    asker: Domain = PERSON  # among pairs, whose those after `self.` are
+    via: Expr | None = None  # inside another kind's `whose=`: the reference that leads back to `self`
+
+    def covering(self, kind: Domain, among_pairs: bool = False, via: Expr | None = None) -> "Context":
+        """For the names of other rows."""
+        return replace(self, kind=kind, asker=self.kind, among_pairs=among_pairs, via=via)
 
 
 def lag_of(expr: Index) -> int:

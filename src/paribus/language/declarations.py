@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..errors import ModelError, listing
+from ..errors import ModelError, listing, suggest
+from .domains import PERSON
 from .nodes import Entrance, Level, Route
+from .signatures import is_builtin
 from .system import Role
 from .tree import Expr
-from .turnover import first_line
+from .turnover import first_line, turnover_word
 from .types import Table
 from .written import (
     Assignment,
@@ -18,6 +20,7 @@ from .written import (
     GivenLine,
     GivenStartLine,
     Keyword,
+    KindLine,
     LatentLine,
     LeaveLine,
     Name,
@@ -30,7 +33,17 @@ from .written import (
     TurnoverLine,
 )
 
-__all__ = ["RESERVED", "SETTINGS", "Declaration", "Declarations", "declare", "entrance_of", "route_of"]
+__all__ = [
+    "RESERVED",
+    "SETTINGS",
+    "Declaration",
+    "Declarations",
+    "check_kinds",
+    "declare",
+    "entrance_of",
+    "is_setting",
+    "route_of",
+]
 
 SETTINGS = ("n", "steps", "dt")
 RESERVED = frozenset({"t", "id", "pi", "missing", "self", "edge", "population", "replicate", *SETTINGS})
@@ -59,6 +72,7 @@ class Declarations:
     layers: dict[str, ContactsLine] = field(default_factory=dict)
     tables: dict[str, GivenLine] = field(default_factory=dict)  # one keyed by `t` alone is a variable too
     settings: dict[str, ParamLine] = field(default_factory=dict)
+    kinds: dict[str, KindLine] = field(default_factory=dict)  # all but `person`
     marks: list[LatentLine | SelectedLine] = field(default_factory=list)
 
     @property
@@ -74,9 +88,11 @@ class Declarations:
 
 def declare(statements: Iterable[Statement]) -> Declarations:
     """Gather a model's own lines, refusing any that clash."""
-    found = Declarations()
-    for line in sorted(statements, key=lambda line: entrance_of(line) is not None):  # those take a variable's role
-        name = line.name
+    lines = list(statements)
+    found = Declarations(kinds=_kinds(lines))
+    for line in sorted(lines, key=lambda line: entrance_of(line) is not None):  # those take a variable's role
+        name, bare = line.name, line.owner.bare(line.name)
+        check_kinds(line, found)
         earlier = found.variables[name].first if name in found.variables else None
         layer_or_table = found.layers.get(name) or found.tables.get(name)
         match line:
@@ -85,14 +101,19 @@ def declare(statements: Iterable[Statement]) -> Declarations:
                 raise ModelError("`where` belongs to interventions.", where.span, hint=hint)
             case LatentLine() | SelectedLine():
                 found.marks.append(line)
-            case ParamLine() if name in SETTINGS:
+            case KindLine():
+                pass
+            case ParamLine() if is_setting(name):
                 _refuse_clash(found.settings.get(name), line)
                 found.settings[name] = line
-            case GivenLine("id", keys=(), refers=False):
+            case GivenLine(keys=(), refers=None) if bare == "id":
                 pass
-            case _ if name in RESERVED:
-                hint = f"Write `param {name} = ...`." if name in SETTINGS else "Choose another name."
-                raise ModelError(f"`{name}` is a reserved name.", line.name_span, hint=hint)
+            case _ if bare in RESERVED:
+                hint = f"Write `param {name} = ...`." if is_setting(name) else "Choose another name."
+                raise ModelError(f"`{bare}` is a reserved name.", line.name_span, hint=hint)
+            case _ if bare in found.kinds:
+                message, hint = f"`{bare}` is a kind of row.", f"Choose another name, as in `given home -> {bare}`."
+                raise ModelError(message, found.kinds[bare].span, line.name_span, hint=hint)
             case ContactsLine():
                 _refuse_clash(earlier or layer_or_table, line)
                 found.layers[name] = line
@@ -110,6 +131,36 @@ def declare(statements: Iterable[Statement]) -> Declarations:
         if declaration.exits:
             _check_machine(name, declaration)
     return found
+
+
+def is_setting(name: str) -> bool:
+    """Whether a parameter is `n`, `steps`, `dt` or a kind's `n`, none of which can differ between replicates."""
+    return name in SETTINGS or name.endswith(".n")
+
+
+def check_kinds(line: Statement, declared: Declarations) -> None:
+    """Refuse a line that names a kind which the model lacks."""
+    born = line.name.rpartition(".")[0] if turnover_word(line.name) else ""
+    refers = line.refers.name if isinstance(line, GivenLine) and line.refers else ""
+    for kind in filter(None, (line.owner.name, born, refers)):
+        if kind != PERSON.name and kind not in declared.kinds:
+            hint = suggest(kind, [PERSON.name, *declared.kinds], "kinds")
+            hint = f"{hint} To add one, write `kind {kind}`. Within a name, write `_` in place of a dot."
+            raise ModelError(f"`{kind}` is not a kind of row.", line.span, hint=hint)
+    if line.owner != PERSON and isinstance(line, GivenLine) and line.keys:
+        hint = f"Write `given {line.owner.bare(line.name)}[...]`. Every kind's lines can read it."
+        raise ModelError("A look-up table belongs to no kind.", line.name_span, hint=hint)
+
+
+def _kinds(lines: Iterable[Statement]) -> dict[str, KindLine]:
+    kinds: dict[str, KindLine] = {}
+    for line in lines:
+        if isinstance(line, KindLine) and line.name != PERSON.name:
+            if line.name in RESERVED or is_builtin(line.name) or line.owner != PERSON:
+                raise ModelError(f"`{line.name}` cannot name a kind.", line.name_span, hint="Choose another name.")
+            _refuse_clash(kinds.get(line.name), line)
+            kinds[line.name] = line
+    return kinds
 
 
 def entrance_of(line: Statement) -> Entrance | None:

@@ -6,7 +6,10 @@ __all__ = ["PERSON", "POPULATION", "Domain"]
 
 
 class Domain(NamedTuple):
-    """A table with a value in each row. The population is a table of one row, which every other row can read."""
+    """A table with a value in each row. The population is a table of one row, which every other row can read.
+
+    Each kind of row is a domain. Within an equation, and in the engine, `PERSON` stands for the kind at hand.
+    """
 
     name: str
 
@@ -17,6 +20,18 @@ class Domain(NamedTuple):
         Domain(name='person')
         """
         return other if self == POPULATION else self
+
+    def own(self, name: str) -> str:
+        """The full name of what this kind calls `name`.
+
+        >>> Domain("town").own("size"), PERSON.own("age")
+        ('town.size', 'age')
+        """
+        return name if self == PERSON else f"{self.name}.{name}"
+
+    def bare(self, name: str) -> str:
+        """What this kind calls one of its own."""
+        return name.removeprefix(self.own(""))
 
 
 POPULATION = Domain("population")

@@ -31,7 +31,7 @@ from .resolve import Context, Resolver
 from .structures import Layer, Membership, Naming
 from .system import Role, Variable
 from .tree import Expr
-from .turnover import TURNOVER
+from .turnover import turnover_word
 from .types import Table
 from .written import ContactsLine, Definition, GivenLine, ParamLine, TransitionLine
 
@@ -107,25 +107,26 @@ def varies(expr: Expr, variables: Mapping[str, Variable]) -> bool:
 
 
 def _variable(name: str, declared: Declaration, resolver: Resolver, changes: list[TransitionLine]) -> Variable:
-    role, span = declared.role, declared.first.name_span
+    role, span, kind = declared.role, declared.first.name_span, declared.first.owner
     match declared.first:
         case ParamLine():
             return Variable(name, role, span, _from_start(Param(name, span=span), resolver))
         case GivenLine(keys=(), refers=refers):
             column = _from_start(Given(name, refers, span=span), resolver)
-            return Variable(name, role, span, _with_entries(column, declared, resolver))
+            return Variable(name, role, span, _with_entries(column, declared, resolver), owner=kind)
         case GivenLine(keys=keys):
             now = Builtin(BuiltinName.T, span=span)
             return Variable(name, role, span, None, Lookup(Table(name, keys), (now,), span=span))
     start = step = None
     if line := declared.start:
-        context = Context(Role.OUTCOME if role == Role.OUTCOME else Role.BASELINE, name)
-        start = resolver.equation(line.body, line.random, context)
+        context = Context(Role.OUTCOME if role == Role.OUTCOME else Role.BASELINE, name, kind=kind)
+        is_asked = role == Role.OUTCOME and " " in name  # by a method
+        start = resolver.equation(resolver.kinds.as_outcome(line.body) if is_asked else line.body, line.random, context)
         start = _from_start(start, resolver) if isinstance(start, Given) else start
     if declared.entries:
         start = _with_entries(start or Missing(span=span), declared, resolver)
     if line := declared.step:
-        step = resolver.equation(line.body, line.random, Context(role, name, each_step=True))
+        step = resolver.equation(line.body, line.random, Context(role, name, each_step=True, kind=kind))
     elif declared.exits:
         lines = {route: [line] for route, line in declared.exits.items()}
         for change in changes:
@@ -133,7 +134,7 @@ def _variable(name: str, declared: Declaration, resolver: Resolver, changes: lis
         step = Transitions(name, tuple(_exit(route, own, resolver) for route, own in lines.items()), name, span=span)
     elif role == Role.VARYING:  # only a `[0]` line, so it keeps its value
         step = Read(name, 1, span=span)
-    return Variable(name, role, span, start, step, hidden=name in TURNOVER)
+    return Variable(name, role, span, start, step, hidden=bool(turnover_word(name)), owner=kind)
 
 
 def _from_start(value: Param | Given, resolver: Resolver) -> Expr:
@@ -146,7 +147,9 @@ def _from_start(value: Param | Given, resolver: Resolver) -> Expr:
 def _with_entries(start: Expr, declared: Declaration, resolver: Resolver) -> Expr:
     """A first value, for which newcomers may have lines of their own. Those use the variable's own noise."""
     for entrance, line in sorted(declared.entries.items()):
-        first = resolver.equation(line.body, line.random, Context(Role.VARYING, line.name, on_entry=True))
+        first = resolver.equation(
+            line.body, line.random, Context(Role.VARYING, line.name, on_entry=True, kind=line.owner)
+        )
         start = ByEntry(Newcomer(entrance, span=line.name_span), first, start, span=line.span)
     return start
 
@@ -154,12 +157,12 @@ def _with_entries(start: Expr, declared: Declaration, resolver: Resolver) -> Exp
 def _exit(route: Route, lines: Sequence[TransitionLine], resolver: Resolver) -> Exit:
     """The exit that a transition and then its replacements describe."""
     stream = f"{lines[0].name}: {route.origin} -> {'|'.join(route.destinations)}"
-    context = Context(Role.VARYING, stream)
+    context = Context(Role.VARYING, stream, kind=lines[0].owner)
     arms: list[Arm] = []
     for line in lines:
         guard = resolver.condition(line.where, line.span, context)
         read = resolver.mixture if line.trigger == Trigger.AFTER else resolver.expression
-        destination = resolver.mixture(line.destination, Context(Role.VARYING, f"{stream} destination"))
+        destination = resolver.mixture(line.destination, replace(context, stream=f"{stream} destination"))
         arm = Arm(line.trigger, guard, read(line.body, context), destination, span=line.span)
         arms = [arm, *(arms if line.where else [])]
     return Exit(route, tuple(arms), stream, span=lines[0].span)

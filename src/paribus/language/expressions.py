@@ -257,9 +257,11 @@ class ExpressionParser:
         return Level(text if kind == "name" else text[1:-1], span=span)
 
     def _argument(self) -> Expr:
-        if self.peek().kind == "name" and self.peek(1).text == ":":
-            name, _ = self.take(), self.take()
-            return self._limited(Move(name.text, self.origins(), self.state(), span=self._since(name.span)))
+        length = 3 if self.peek(1).text == "." else 1  # of `state`, or of `mosquito.state`
+        if self.peek().kind == "name" and self.peek(length).text == ":":
+            first, machine = self.peek().span, "".join(self.take().text for _ in range(length))
+            self.take()
+            return self._limited(Move(machine, self.origins(), self.state(), span=self._since(first)))
         if self.peek().kind != "name" or self.peek(1).text != "=":
             return self.expression()
         name, _ = self.take(), self.take()

@@ -41,6 +41,7 @@ from .nodes import (
     Read,
     Reduction,
     Regression,
+    RowWithId,
     Sample,
     Shares,
     Summary,
@@ -57,7 +58,7 @@ from .nodes import (
 from .structures import Naming, Structure
 from .system import Variable
 from .tree import Expr
-from .turnover import ARRIVALS, BIRTHS, LITTER
+from .turnover import ARRIVALS, BIRTHS, LITTER, turnover_word
 from .types import Kind, Type
 
 __all__ = ["infer_types"]
@@ -87,7 +88,7 @@ def infer_types(
     types = inference.types
     for name, variable in variables.items():
         original = natural.get(variable.stands_for or name)
-        types[name] = original.type._replace(missing=False) if original else _NOTHING
+        types[name] = original.local.type._replace(missing=False) if original else _NOTHING
     typed = dict(variables)
     complaints: dict[str, Callable[[], ModelError] | None] = {}
     readers: dict[str, dict[str, None]] = {name: {} for name in variables}
@@ -113,7 +114,13 @@ def infer_types(
                 heappush(queue, (sweep + (place[reader] <= at), place[reader], reader))
     for complaint in filter(None, complaints.values()):
         raise complaint()
-    return typed
+    return {name: _in_own_kind(each) for name, each in typed.items()}
+
+
+def _in_own_kind(variable: Variable) -> Variable:
+    if variable.owner == PERSON or variable.type.domain == POPULATION:
+        return variable
+    return replace(variable, type=variable.type._replace(domain=variable.owner))
 
 
 def _causes_first(readers: Mapping[str, Iterable[str]]) -> dict[str, int]:
@@ -153,9 +160,15 @@ class _Inference:
                 self._require_levels(equation, original.type, what)
         if (so_far := self.types[variable.name]) is not _NOTHING:
             result = self._join([Missing(span=variable.span, type=so_far), equations[-1].typed(result)], what)
-        if variable.name in (BIRTHS, LITTER, ARRIVALS):  # counts, which an intervention may take past 1
-            domain = result.domain if variable.name == ARRIVALS else PERSON
+        if (word := turnover_word(variable.name)) in (
+            BIRTHS,
+            LITTER,
+            ARRIVALS,
+        ):  # counts, which an intervention may take past 1
+            domain = result.domain if word == ARRIVALS else PERSON
             result = result._replace(kind=max(result.kind, Kind.INTEGER), domain=domain)
+        if variable.owner != PERSON and not variable.hidden:  # each row has one, even if all are alike
+            result = result._replace(domain=PERSON)
         if isinstance(step, Transitions):
             result = result._replace(missing=False)  # the engine refuses a missing start
         self.types[variable.name] = result
@@ -188,9 +201,13 @@ class _Inference:
                 return Type(Kind.CATEGORY, levels=(node.name,))
             case Truth():
                 return _TRUTH
-            case Given(refers=True):
-                return _SOMEONE
-            case Param() | Given() | Builtin(BuiltinName.ID):
+            case Given(refers=Domain() as kind) | Parent(kind):
+                return _SOMEONE._replace(target=kind)
+            case Param(name) if name.endswith(".n"):
+                return _INTEGER
+            case Builtin(BuiltinName.ID, kind):
+                return self.inputs.get(kind.own("id"), _UNSEEN_COLUMN)
+            case Param() | Given():
                 return self.inputs.get(node.name, _UNSEEN_COLUMN)
             case Builtin(BuiltinName.T | BuiltinName.N | BuiltinName.STEPS | BuiltinName.REPLICATE):
                 return _INTEGER
@@ -201,18 +218,21 @@ class _Inference:
             case If(condition, then, otherwise):
                 choice = self._choice([then, otherwise], "this choice")
                 self._numbers([condition])
-                return _derived(choice.kind, node.parts)._replace(levels=choice.levels)
+                return _derived(choice.kind, node.parts)._replace(levels=choice.levels, target=choice.target)
             case Newcomer():
                 return Type(Kind.TRUTH, PERSON)
-            case Parent() | Tracing():
+            case Tracing():
                 return _SOMEONE
             case Shares():
                 return Type(Kind.REAL, PERSON, missing=True)
-            case Myself():
-                return Type(Kind.REFERENCE, PERSON)
+            case Myself(kind):
+                return Type(Kind.REFERENCE, PERSON, target=kind)
+            case RowWithId(key, kind):
+                self._numbers([key] if key.type.kind == Kind.REFERENCE else [])
+                return _SOMEONE._replace(domain=key.type.domain, target=kind)
             case Choice():
                 self._numbers([each for each in (node.operand, node.capacity, node.order) if each])
-                return _SOMEONE._replace(domain=POPULATION) if node.per == POPULATION else _SOMEONE
+                return _SOMEONE._replace(domain=POPULATION if node.per == POPULATION else PERSON, target=node.of)
             case Through():
                 return self._through(node)
             case Draw():
@@ -273,7 +293,9 @@ class _Inference:
                 text = arg.span.text[:60]
                 hint = f"Read through it, as in `{text}.age`; or test it with `==` or `is_missing({text})`."
                 self._complain(
-                    f"`{text}` names a person, but a number or a condition belongs here.", arg.span, hint=hint
+                    f"`{text}` names a {arg.type.target.name}, but a number or a condition belongs here.",
+                    arg.span,
+                    hint=hint,
                 )
             if arg.type.kind == Kind.CATEGORY:
                 text, levels = arg.span.text[:60], arg.type.levels
@@ -328,6 +350,9 @@ class _Inference:
         ):
             hint = f"For their id, write `{person.span.text[:60]}.id`. For nobody, write `missing`."
             self._complain(f"A person and a value are mixed in {what}.", person.span, other.span, hint=hint)
+        if person and (other := next((each for each in options if _differ_in_kind(person, each)), None)):
+            message = f"A {person.type.target.name} and a {other.type.target.name} are mixed in {what}."
+            self._complain(message, person.span, other.span, hint="Give each kind of row a variable of its own.")
         categories = [each for each in options if each.type.kind == Kind.CATEGORY]
         if categories and (number := next((e for e in options if Kind.UNKNOWN < e.type.kind < Kind.CATEGORY), None)):
             hint = 'A category takes levels in quotes, such as "a"; a number or a condition takes none.'
@@ -336,6 +361,8 @@ class _Inference:
 
     def _join(self, options: list[Expr], what: str) -> Type:
         joined = _derived(max(each.type.kind for each in options), options)
+        if joined.kind == Kind.REFERENCE:
+            joined = joined._replace(target=next(x.type.target for x in options if x.type.kind == Kind.REFERENCE))
         lists = list({id(each.type.levels): each.type.levels for each in self._categories(options, what)}.values())
         if len(lists) < 2:
             return joined._replace(levels=lists[0]) if lists else joined
@@ -399,6 +426,10 @@ class _Inference:
             if name.startswith(structure.settings) and argument.type.domain != POPULATION:
                 hint = "Use a number or a parameter."
                 self._complain(f"`{name}` is one number for the whole layer.", argument.span, hint=hint)
+
+
+def _differ_in_kind(reference: Expr, other: Expr) -> bool:
+    return other.type.kind == Kind.REFERENCE and other.type.target != reference.type.target
 
 
 def _is_whole(number: float) -> bool:

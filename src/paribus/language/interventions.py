@@ -7,7 +7,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from ..errors import ModelError, suggest
-from .declarations import RESERVED, Declarations, entrance_of, route_of
+from .declarations import RESERVED, Declarations, check_kinds, entrance_of, route_of
 from .equations import add_with_starts, can_start, varies, with_starts
 from .nodes import (
     START,
@@ -34,7 +34,7 @@ from .resolve import Context, Resolver
 from .structures import Layer, Membership
 from .system import Role, Variable
 from .tree import Expr, contains, find, rewrite
-from .turnover import TURNOVER
+from .turnover import turnover_word
 from .written import (
     Assignment,
     ContactsLine,
@@ -94,7 +94,8 @@ def _in_turn(lines: Sequence[Definition]) -> list[Definition]:
     """By round, each after those in its round that it reads, which may make it vary in time."""
     needs: dict[tuple[int, str], set[tuple[int, str]]] = {(line.round, line.name): set() for line in lines}
     for line in lines:
-        read = {(line.round, node.name) for node in find(Name, line.body, line.where) if node.name != line.name}
+        names = {each for node in find(Name, line.body, line.where) for each in (node.name, line.owner.own(node.name))}
+        read = {(line.round, name) for name in names - {line.name}}
         needs[line.round, line.name] |= {each for each in read if each in needs}
     try:
         order = list(TopologicalSorter({key: sorted(needs[key]) for key in sorted(needs)}).static_order())
@@ -128,7 +129,8 @@ def _check_targets(lines: Sequence[Definition], declarations: Declarations) -> N
 
 def _check_target(line: Definition, declarations: Declarations) -> None:
     name, is_layer = line.name, isinstance(line, ContactsLine)
-    if name in RESERVED:
+    check_kinds(line, declarations)
+    if line.owner.bare(name) in RESERVED:
         hint = "Both worlds keep the same people and steps. Pass `n`, `steps` or `dt` to the run instead."
         raise ModelError(f"`{name}` cannot be intervened on.", line.name_span, hint=hint)
     if isinstance(line, TurnoverLine) and name not in declarations.variables:
@@ -170,7 +172,7 @@ def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolve
     natural = f"{own_stream} in {line.scenario}" if line.scenario else own_stream
     role = Role.OUTCOME if old.role == Role.OUTCOME else Role.BASELINE if line.step == Step.START else Role.VARYING
     entrance = entrance_of(line)
-    context = Context(role, name, each_step, natural={name: natural}, on_entry=entrance is not None)
+    context = Context(role, name, each_step, natural={name: natural}, on_entry=entrance is not None, kind=old.owner)
     body = resolver.equation(line.body, line.random, context)
     where = _applying(line, resolver, context)
     variables[natural] = replace(old, name=natural, hidden=True, stands_for=name)
@@ -207,7 +209,7 @@ def _replace(variables: dict[str, Variable], line: Assignment, resolver: Resolve
         variables[name] = replace(old, start=replaced(start))
     else:
         covers_start = (
-            start and name not in TURNOVER and not _reads_lag(line) and all(can_start(e, variables) for e in written)
+            start and not turnover_word(name) and not _reads_lag(line) and all(can_start(e, variables) for e in written)
         )
         start = replaced(start) if covers_start else start
         variables[name] = replace(old, role=Role.VARYING, start=start, step=replaced(step))
@@ -248,7 +250,9 @@ def _reads_lag(line: Assignment) -> bool:
     """Its own start counts as one: `bmi[t] = bmi[0]` holds a variable at its baseline."""
     for read in find(Index, line.body, line.where):
         match read:
-            case Index(_, (Chain((Name("t"), _), ("-",)),)) | Index(line.name, (Number(),)):
+            case Index(_, (Chain((Name("t"), _), ("-",)),)):
+                return True
+            case Index(name, (Number(),)) if line.owner.own(name) == line.name:
                 return True
     return False
 
@@ -334,7 +338,9 @@ def _keep_founders(variables: dict[str, Variable], natural: Mapping[str, Variabl
             variables[name] = replace(variables[name], start=start)
         elif name not in variables or start != variables[name].start:
             copy = copies[name] = f"untouched {name}"
-            variables[copy] = Variable(copy, Role.BASELINE, start.span, start, hidden=True, stands_for=name)
+            variables[copy] = Variable(
+                copy, Role.BASELINE, start.span, start, hidden=True, stands_for=name, owner=natural[name].owner
+            )
     for name in founders:
         if name not in natural and (among := variables[name].start):
             variables[name] = replace(variables[name], start=rewrite(among, untouched))

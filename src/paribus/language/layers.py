@@ -5,11 +5,12 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from ..errors import ModelError, suggest
+from .domains import Domain
 from .nodes import Builtin, BuiltinName, GroupOf, Read, Truth
 from .partners import PartnerLines, is_partners
 from .resolve import Context, Resolver
 from .signatures import LAYERS, items_of, match_arguments
-from .structures import Closed, GivenNetwork, Groups, Layer, Membership, RandomGroups, RandomMixing, Structure
+from .structures import Closed, GivenNetwork, Groups, Layer, Membership, Nearby, RandomGroups, RandomMixing, Structure
 from .system import Role, Variable
 from .tree import Expr, find
 from .written import Call, ContactsLine, Keyword, Name, NoneWord
@@ -17,7 +18,6 @@ from .written import Call, ContactsLine, Keyword, Name, NoneWord
 __all__ = ["resolve_argument", "resolve_layers"]
 
 MAX_NESTED_LAYERS = 20
-_CONTEXT = Context(Role.VARYING, in_layer=True)
 
 
 def resolve_layers(lines: Mapping[str, Sequence[ContactsLine]], resolver: Resolver) -> None:
@@ -39,26 +39,34 @@ def _within(lines: Sequence[ContactsLine]) -> Iterator[str]:
     for argument in (part for line in lines for part in line.body.parts):
         match argument:
             case Keyword("within", Name(name)):
-                yield name
+                yield lines[0].owner.own(name)
 
 
 def _layer(lines: Sequence[ContactsLine], resolver: Resolver) -> Layer:
     """The layer that a `contacts` line and then its replacements describe."""
     arms: list[Membership] = []
+    context = Context(Role.VARYING, in_layer=True, kind=lines[0].owner)
     partners = PartnerLines(resolver)
     for line in lines:
         if is_partners(line):
             arms = partners.add(line, arms)
             continue
-        guard = resolver.condition(line.where, line.span, _CONTEXT)
-        structure = _structure(line.name, line.body, resolver)
+        guard = resolver.condition(line.where, line.span, context)
+        structure = _structure(line.name, line.body, resolver, context)
         partners.replaced_by(line, structure)
+        if arms and not isinstance(structure, Closed) and _reach(structure) != _reach(arms[-1].structure):
+            hint = "Keep the `of=` of the layer that it replaces."
+            raise ModelError(f"This would reach another kind of row than `{line.name}` does.", line.span, hint=hint)
         still_needed = line.where or isinstance(structure, Closed)  # a closure dissolves no group
         arms = [Membership(guard, structure, span=line.span), *(arms if still_needed else [])]
     return Layer(lines[0].name, tuple(arms), span=lines[-1].span)
 
 
-def _structure(layer: str, call: Expr, resolver: Resolver) -> Structure:
+def _reach(structure: Structure) -> Domain | None:
+    return structure.of if isinstance(structure, Nearby) else None
+
+
+def _structure(layer: str, call: Expr, resolver: Resolver, context: Context) -> Structure:
     span = call.span
     if isinstance(call, NoneWord):
         return Closed(layer=layer, span=span)
@@ -71,7 +79,10 @@ def _structure(layer: str, call: Expr, resolver: Resolver) -> Structure:
     if structure is Groups and len(found.keys() - {"among", "within"}) != 1:
         hint = "Write `Groups(by=household)`, `Groups(size=10)` or `Groups(sizes=[0.3, 0.4, 0.3])`."
         raise ModelError("`Groups` needs exactly one of `by`, `size` and `sizes`.", span, hint=hint)
-    fields = {name: resolve_argument(name, each, resolver) for name, each in found.items()}
+    fields = {name: resolve_argument(name, each, resolver, context) for name, each in found.items()}
+    if (reached := fields.pop("of", context.kind)) != context.kind:
+        theirs = tuple(resolver.expression(found[name], context.covering(reached)) for name in ("x", "y"))
+        fields |= {"of": reached, "theirs": theirs}
     if structure is RandomMixing:
         if ("by" in found) != ("mixing" in found) or not found.keys() & {"contacts", "mixing"}:
             hint = "Write `RandomMixing(contacts=5)`, or `RandomMixing(by=age_group, mixing=matrix)`."
@@ -81,20 +92,24 @@ def _structure(layer: str, call: Expr, resolver: Resolver) -> Structure:
     if structure is GivenNetwork:
         fields["step"] = Builtin(BuiltinName.T, span=span)
     if structure is Groups and "by" not in found:
-        among, within = (_as_founded(fields.get(name), resolver) for name in ("among", "within"))
+        among, within = (_as_founded(fields.get(name), resolver, context.kind) for name in ("among", "within"))
         return RandomGroups(**fields, founders=among, founders_within=within, layer=layer, span=span)
     return structure(**fields, layer=layer, span=span)
 
 
-def resolve_argument(name: str, expr: Expr, resolver: Resolver) -> Any:
+def resolve_argument(name: str, expr: Expr, resolver: Resolver, context: Context) -> Any:
     """What the structure's field of that name holds."""
     match name, expr:
         case "among", _:
-            return resolver.condition(expr, expr.span, _CONTEXT)
+            return resolver.condition(expr, expr.span, context)
         case "sizes", _:
-            return tuple(resolver.expression(each, _CONTEXT) for each in items_of(name, expr))
-        case "within", Name(outer) if outer in resolver.layers:
-            return GroupOf(resolver.contacts.standing_groups(expr, Context(Role.VARYING)), span=expr.span)
+            return tuple(resolver.expression(each, context) for each in items_of(name, expr))
+        case "within", Name(outer) if context.kind.own(outer) in resolver.layers:
+            return GroupOf(
+                resolver.contacts.standing_groups(expr, Context(Role.VARYING, kind=context.kind)), span=expr.span
+            )
+        case "of", _:
+            return resolver.kinds.required(expr)
         case "directed", Truth(value):
             return value
         case "directed", _:
@@ -104,13 +119,13 @@ def resolve_argument(name: str, expr: Expr, resolver: Resolver) -> Any:
                 hint = "Declare one, as in `given matrix[age_group, contact_group]`, and write `mixing=matrix`."
                 raise ModelError("`mixing` needs a look-up table with two keys.", expr.span, hint=hint)
             return table
-    return resolver.expression(expr, _CONTEXT)
+    return resolver.expression(expr, context)
 
 
-def _as_founded(argument: Expr | None, resolver: Resolver) -> Read | None:
+def _as_founded(argument: Expr | None, resolver: Resolver, kind: Domain) -> Read | None:
     """A variable for the argument's value at the start, which no intervention will touch."""
     if not argument:
         return None
-    name, span = resolver.hidden_name((RandomGroups, argument), "founders"), argument.span
-    resolver.hidden[name] = Variable(name, Role.BASELINE, span, argument, hidden=True, founds_groups=True)
+    name, span = resolver.hidden_name((RandomGroups, argument, kind), "founders"), argument.span
+    resolver.hidden[name] = Variable(name, Role.BASELINE, span, argument, hidden=True, founds_groups=True, owner=kind)
     return Read(name, span=span)

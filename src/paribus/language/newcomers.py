@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from ..errors import ModelError
-from .domains import POPULATION
+from .domains import PERSON, POPULATION, Domain
 from .equations import can_start
 from .nodes import (
     START,
@@ -31,12 +31,13 @@ from .order import in_order_of_needs
 from .structures import Layer
 from .system import Role, Variable, reachable
 from .tree import Expr, find, walk
-from .turnover import ARRIVALS, BIRTHS, LEAVING, LITTER, TURNOVER
+from .turnover import ARRIVALS, BIRTHS, LEAVING, LITTER, turnover_word
 from .types import Kind
 
 __all__ = ["StepOrder", "check_turnover", "covers_newcomers", "step_with_newcomers"]
 
 _Needs = dict[str, dict[str, Read]]  # for each variable, a read of each that must come first
+_COUNTS = BIRTHS, LITTER, ARRIVALS
 _LINE_FOR = {Entrance.BIRTH: BIRTHS, Entrance.ARRIVAL: ARRIVALS}
 
 
@@ -49,27 +50,27 @@ class StepOrder(NamedTuple):
 
 def check_turnover(variables: Mapping[str, Variable]) -> None:
     """Refuse a typed model whose newcomers could not be given their values."""
-    for name in (BIRTHS, LITTER, ARRIVALS):
-        if name in variables and variables[name].type.kind > Kind.REAL:
-            raise ModelError("This must be a number.", variables[name].span, hint="Write a count, or a condition.")
-    if ARRIVALS in variables and variables[ARRIVALS].type.domain != POPULATION:
-        hint = "Write a number or a draw, which may read aggregates such as `count(True)`."
-        raise ModelError("The number who arrive cannot differ between people.", variables[ARRIVALS].span, hint=hint)
-    for variable in variables.values():
-        for entrance, line in _LINE_FOR.items():
-            if line in variables and _is_given_to(variable.start, entrance):
-                name = variable.stands_for or variable.name
+    open_kinds = _open_kinds(variables)
+    for name, variable in variables.items():
+        if (word := turnover_word(name)) in _COUNTS and variable.type.kind > Kind.REAL:
+            raise ModelError("This must be a number.", variable.span, hint="Write a count, or a condition.")
+        if word == ARRIVALS and variable.type.domain != POPULATION:
+            hint = "Write a number or a draw, which may read aggregates such as `count(True)`."
+            raise ModelError("The number who arrive cannot differ between people.", variable.span, hint=hint)
+        for entrance, word in _LINE_FOR.items():
+            if (line := variables.get(variable.owner.own(word))) and _is_given_to(variable.start, entrance):
+                written = variable.stands_for or name
                 raise ModelError(
-                    f"`{name}` comes from the population's table, which has no row for a newcomer.",
+                    f"`{written}` comes from the population's table, which has no row for a newcomer.",
                     variable.span,
-                    variables[line].span,
-                    hint=f"Give their value in a line such as `{name}[{entrance}] = 0`.",
+                    line.span,
+                    hint=f"Give their value in a line such as `{written}[{entrance}] = 0`.",
                 )
-        if variables.keys() & TURNOVER and isinstance(variable.step, Summary | Integral):
+        if variable.owner in open_kinds and isinstance(variable.step, Summary | Integral):
             _refuse_a_constant(variable.step.operand)
         for entry in find(ByEntry, variable.start):
             _refuse_own_past(entry.then, variables)
-    if variables.keys() & TURNOVER:
+    if open_kinds:
         step_with_newcomers(variables, variables)
 
 
@@ -83,11 +84,15 @@ def step_with_newcomers(variables: Mapping[str, Variable], needed: Collection[st
     """An exit at a rate comes as early as it can, since it cancels the births and transitions that fall after it."""
     stepping = {name: each.step for name, each in variables.items() if name in needed and each.step}
     needs = {name: _by_name(reads(step, on_entry=False), stepping) for name, step in stepping.items()}
-    known = {name: each for name, each in variables.items() if name in needed and (each.step or _has_first_value(each))}
+    open_kinds = _open_kinds(variables)
+    entering = {
+        name for name in needed if variables[name].role != Role.OUTCOME and variables[name].type.domain in open_kinds
+    }
+    known = {name: None for name in variables if name in stepping or name in entering}
     first_needs = {
         name: {read.name: read for read in _read_on_entry(variables[name].start, name, variables) if read.name in known}
         for name in known
-        if _has_first_value(variables[name])
+        if name in entering
     }
 
     def with_causes(names: Collection[str]) -> set[str]:
@@ -112,17 +117,18 @@ def step_with_newcomers(variables: Mapping[str, Variable], needed: Collection[st
                 }
         return found
 
-    before = with_causes(stepping.keys() & {BIRTHS, LITTER, ARRIVALS})
+    before = with_causes([name for name in stepping if turnover_word(name) in _COUNTS])
     _refuse_reads_of_newcomers([read for name in sorted(before) for read in needs[name].values()], variables)
-    by_rate = LEAVING[Trigger.RATE]
-    before |= with_causes([by_rate] if can_be_early(by_rate) else [])
+    at_a_rate = [name for name in stepping if turnover_word(name) == LEAVING[Trigger.RATE]]
+    before |= with_causes([*filter(can_be_early, at_a_rate)])
     while movable := [name for name in _a_cycle(needs_after(before)) if name not in before and can_be_early(name)]:
         before |= with_causes(movable)  # first values may need the opposite order to that of a step
     earlier, later = {name: needs[name] for name in known if name in before}, needs_after(before)
-    if by_rate in stepping:
+    for by_rate in at_a_rate:
         rest = earlier if by_rate in before else later
         for name in (rest.keys() & stepping.keys()) - reachable([by_rate], rest.__getitem__):
-            rest[name] = rest[name] | {by_rate: Read(by_rate, span=variables[by_rate].span)}
+            if variables[name].owner == variables[by_rate].owner:
+                rest[name] = rest[name] | {by_rate: Read(by_rate, span=variables[by_rate].span)}
     return StepOrder(in_order_of_needs(earlier, variables), in_order_of_needs(later, variables))
 
 
@@ -130,8 +136,9 @@ def _by_name(found: list[Read], among: Collection[str]) -> dict[str, Read]:
     return {read.name: read for read in found if read.lag == 0 and read.name in among}
 
 
-def _has_first_value(variable: Variable) -> bool:
-    return variable.role != Role.OUTCOME and variable.type.domain != POPULATION
+def _open_kinds(variables: Mapping[str, Variable]) -> set[Domain]:
+    """Those whose rows come or go."""
+    return {Domain(name.rpartition(".")[0] or PERSON.name) for name in variables if turnover_word(name)}
 
 
 def _a_cycle(needs: _Needs) -> list[str]:
@@ -179,7 +186,7 @@ def _refuse_own_past(expr: Expr, variables: Mapping[str, Variable]) -> None:
 
 def _needs_newcomers(variable: Variable, variables: Mapping[str, Variable]) -> bool:
     """Whether its value depends on who enters at the same step. Turnover's own lines see only those who were there."""
-    if variable.name in TURNOVER or variable.stands_for in TURNOVER:
+    if turnover_word(variable.name) or turnover_word(variable.stands_for):
         return False
     for node in walk(variable.step):
         if isinstance(node, Layer) or (isinstance(node, Aggregate) and covers_newcomers(node, variables)):

@@ -62,6 +62,7 @@ class BuiltinName(StrEnum):
 
 class Builtin(Expr):
     name: BuiltinName
+    of: Domain = PERSON  # whose `id` it is
 
 
 class Param(Expr):
@@ -71,10 +72,10 @@ class Param(Expr):
 
 
 class Given(Expr):
-    """A column of the population's table. One that `refers` holds ids."""
+    """A column of its kind's table. One that `refers` to a kind holds ids."""
 
     name: str
-    refers: bool = False
+    refers: Domain | None = None
 
 
 class Read(Expr):
@@ -246,6 +247,7 @@ class Aggregate(AcrossPeople):
     over: Layer | None = None
     per: Layer | None = None
     lag: int = 0  # how many steps ago the contacts were; the layer's own reads already lag by it
+    of: Domain = PERSON  # the kind that it covers
 
     @property
     def layer(self) -> Layer | None:
@@ -255,9 +257,20 @@ class Aggregate(AcrossPeople):
 class Parent(Expr):
     """A reference, which is missing for those who were not born in the run."""
 
+    of: Domain = PERSON
+
 
 class Myself(Expr):
     """`self`, as a reference."""
+
+    of: Domain = PERSON
+
+
+class RowWithId(Expr):
+    """`town(k)`."""
+
+    key: Expr
+    of: Domain
 
 
 class Choice(AcrossPeople):
@@ -272,6 +285,7 @@ class Choice(AcrossPeople):
     lag: int = 0  # as an aggregate's
     capacity: Expr | None = None  # of the chosen
     order: Expr | None = None  # of the chooser
+    of: Domain = PERSON
 
 
 class Pick(Choice, Drawn):
@@ -325,6 +339,7 @@ class Through(AcrossPeople):
 
     reference: Expr
     operand: Expr
+    of: Domain = PERSON
 
 
 class Own(Expr):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ..errors import ModelError, Source, Span
+from .domains import PERSON, Domain
 from .expressions import KEYWORDS, ExpressionParser
 from .nodes import Given, Trigger
 from .tokens import MAX_CHARACTERS, Token, statements
@@ -14,6 +15,7 @@ from .written import (
     EquationLine,
     GivenLine,
     GivenStartLine,
+    KindLine,
     LatentLine,
     OutcomeLine,
     ParamLine,
@@ -27,6 +29,7 @@ from .written import (
 __all__ = ["parse", "parse_expression"]
 
 _TRIGGERS = "`with probability p`, `at rate r`, `after 7` or `when condition`"
+_TRIGGER_WORDS, _TURNOVER = ("at", "with", "when"), ("birth", "arrive", "leave")
 _SIGNS = "Write `x = 1` for a value, or `x ~ Normal(0, 1)` for a draw."
 
 
@@ -59,20 +62,21 @@ class _Parser(ExpressionParser):
     def line(self) -> Iterator[Statement]:
         intervention = self._round()
         span = self.peek().span.to(self.tokens[-2].span)
-        if self.peek().text in ("birth", "arrive", "leave") and self.peek(1).text not in ("=", "~", "[", ":", ""):
-            yield from self._turnover(Place(span=span, name_span=self.peek().span, round=intervention))
+        at = 2 * (self.peek(1).text == ".")  # past any kind's name
+        if self.peek(at).text in _TURNOVER and self.peek(at + 1).text not in ("=", "~", "[", ":", ""):
+            word, place = self._subject(span, intervention)
+            yield from self._turnover(place["owner"].bare(word), place)
             return self.finish()
         keyword = self.take().text if self._at_keyword() else ""
         if keyword == "param" and self.peek(1).text == ",":
             yield from self._shares(span, intervention)
             return self.finish()
         while True:
-            name = self._new_name()
-            place = Place(span=span, name_span=name.span, round=intervention)
+            name, place = self._subject(span, intervention)
             if not keyword and self.accept(":"):
-                yield from self._transitions(name.text, place)
+                yield from self._transitions(name, place)
             else:
-                yield self._statement(keyword, name.text, place)
+                yield self._statement(keyword, name, place)
             if keyword not in ("given", "latent", "selected") or not self.accept(","):
                 return self.finish()
 
@@ -81,7 +85,7 @@ class _Parser(ExpressionParser):
             raise self.unexpected("the end of the line")
 
     def _at_keyword(self) -> bool:
-        keywords = ("param", "given", "contacts", "outcome", "latent", "selected")
+        keywords = ("param", "given", "contacts", "outcome", "latent", "selected", "kind")
         return self.peek().text in keywords and self.peek(1).kind == "name"
 
     def _round(self) -> int:
@@ -102,6 +106,16 @@ class _Parser(ExpressionParser):
         if self.peek().kind != "name" or self.peek().text in KEYWORDS:
             raise self.unexpected("a name", "A line reads like `x = 1` or `x ~ Normal(0, 1)`.")
         return self.take()
+
+    def _subject(self, span: Span, intervention: int) -> tuple[str, Place]:
+        """The full name that a line is about, which is written `town.size` if it is a kind's."""
+        first = last = self._new_name()
+        owner = PERSON
+        if self.accept("."):
+            owner, last = Domain(first.text), self._new_name()
+        return owner.own(last.text), Place(
+            span=span, name_span=first.span.to(last.span), round=intervention, owner=owner
+        )
 
     def _keys(self) -> tuple[str, ...]:
         keys = {self._new_name().text: None}
@@ -125,17 +139,20 @@ class _Parser(ExpressionParser):
         self.expect("~", hint)
         prior, together = self.expression(), tuple(name.text for name in names)
         for name, default in zip(names, defaults, strict=True):
-            place = Place(span=span, name_span=name.span, round=intervention)
+            place = Place(span=span, name_span=name.span, round=intervention, owner=PERSON)
             yield ParamLine(name.text, default, prior=prior, together=together, **place)
 
     def _statement(self, keyword: str, name: str, place: Place) -> Statement:
         """What follows the name."""
         match keyword:
             case "given" if self.accept("->"):
-                self.expect("person", "A column of ids is declared like `given mother -> person`.")
-                return GivenLine(name, refers=True, **place)
+                if self.peek().kind != "name":
+                    raise self.unexpected("a kind of row", "A column of ids is declared like `given mother -> person`.")
+                return GivenLine(name, refers=Domain(self.take().text), **place)
             case "given" if [self.peek(ahead).text for ahead in range(3)] == ["[", "0", "]"]:
                 return GivenStartLine(name, Given(name, span=place["name_span"]), step=self._step(), **place)
+            case "kind":
+                return KindLine(name, **place)
             case "given":
                 return GivenLine(name, self._keys() if self.accept("[") else (), **place)
             case "latent":
@@ -182,18 +199,24 @@ class _Parser(ExpressionParser):
         for origin in origins:
             yield TransitionLine(name, argument, origin, destination, trigger, origins, where=where, **place)
 
-    def _turnover(self, place: Place) -> Iterable[Statement]:
-        word = self.take().text
+    def _turnover(self, word: str, place: Place) -> Iterable[Statement]:
         if word == "arrive":
             return [arrive_line(self.expression(), self._where(), place)]
-        litter = self.expression() if word == "birth" and not self._at_trigger() else None
+        has_litter = word == "birth" and not self._at_trigger() and not self._at_kind()
+        litter, born = self.expression() if has_litter else None, place["owner"]
+        if word == "birth" and self._at_kind():
+            _, name = self.take(), self.take()
+            born = Domain(name.text)
         if self.peek().text == "after" or not self._at_trigger():
             raise self.unexpected(
                 "`at rate r`, `with probability p` or `when condition`",
                 f"Say when a person is to {word.replace('birth', 'give birth')}.",
             )
         clause = self._trigger(), self.expression(), self._where()
-        return birth_lines(litter, *clause, place) if word == "birth" else [leave_line(*clause, place)]
+        return birth_lines(born, litter, *clause, place) if word == "birth" else [leave_line(*clause, place)]
+
+    def _at_kind(self) -> bool:
+        return self.peek().text == "of" and self.peek(1).kind == "name" and self.peek(2).text in _TRIGGER_WORDS
 
     def _at_trigger(self) -> bool:
         words = self.peek().text, self.peek(1).text

@@ -12,8 +12,9 @@ from .choices import resolve_choice
 from .contacts import ContactResolver
 from .context import Context, lag_of, require_time
 from .dates import CALENDAR_NAMES, NEEDS_START
-from .declarations import RESERVED, Declarations
+from .declarations import RESERVED, Declaration, Declarations
 from .domains import PERSON, POPULATION, Domain
+from .kinds import Kinds
 from .nodes import (
     START,
     Builtin,
@@ -34,9 +35,11 @@ from .nodes import (
     Myself,
     Number,
     Own,
+    Param,
     Parent,
     Read,
     Regression,
+    RowWithId,
     Sample,
     Through,
     Truth,
@@ -60,7 +63,6 @@ from .signatures import (
 from .structures import Layer
 from .system import Role, Variable
 from .tree import Expr, find
-from .turnover import BIRTHS
 from .types import Table
 from .written import Braces, Call, Date, Dotted, Index, Items, Keyword, Move, Name, NoneWord
 
@@ -83,6 +85,7 @@ class Resolver:
         self.declarations, self.functions, self.dated_inputs = declarations, functions, dated_inputs
         self.layers: dict[str, Layer] = {}
         self.hidden: dict[str, Variable] = {}
+        self.kinds = Kinds(declarations)
         self.contacts, self.over_time = ContactResolver(self), TimeResolver(self)
         self._hidden_names = hidden_names
         self._terms = 0
@@ -134,16 +137,18 @@ class Resolver:
             case Index("?"):
                 return resolve_levels(self, expr, context)
             case Index():
-                is_table = expr.name in self.declarations.tables and expr.name not in self.declarations.variables
+                is_table = expr.name in self.declarations.tables and not self._variable(expr.name, context)
                 return self._look_up(expr, context) if is_table else self._indexed(expr, context)
             case Call():
                 return self._call(expr, context)
             case Dotted():
                 return self._through(expr, context)
+            case Own(operand) if context.via:
+                return Through(context.via, self._selfs(operand, context), context.asker, span=expr.span)
+            case Own(operand) if context.among_pairs:
+                return Own(self._selfs(operand, context), span=expr.span)
             case Own() | EdgeWeight() if not context.among_pairs:
-                hint = (
-                    "It stands only inside a call with `over=` or `whose=`, and not inside a summary or function there."
-                )
+                hint = "It stands only inside a call with `over=`, `whose=` or `of=`, and not inside a summary or function there."
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
             case Comparison(EdgeWeight() as edge, "==" | "!=" as relation, Level(level)) | Comparison(
                 Level(level), "==" | "!=" as relation, EdgeWeight() as edge
@@ -167,6 +172,11 @@ class Resolver:
                 raise ModelError(f"`{expr.span.text[:40]}` cannot stand here.", expr.span, hint=hint)
         return expr.with_parts([self.expression(part, context) for part in expr.parts])
 
+    def machines(self, kind: Domain) -> dict[str, Declaration]:
+        """A kind's variables with transitions, by their bare names."""
+        declared = self.declarations.variables.items()
+        return {kind.bare(name): each for name, each in declared if each.exits and each.first.owner == kind}
+
     def hidden_name(self, key: object, label: str) -> str:
         """A name that no line can spell, the same for equal keys."""
         return self._hidden_names.setdefault(key, f"{' '.join(label.split())} #{len(self._hidden_names)}")
@@ -178,26 +188,30 @@ class Resolver:
         if name == "pi":
             return Number(math.pi, span=span)
         if name == "self":
-            return Own(Myself(span=span), span=span) if context.among_pairs else Myself(span=span)
-        if name == "parent" and not self._is_known(name) and BIRTHS in self.declarations.variables:
-            return Parent(span=span)
+            myself = Myself(context.asker if context.among_pairs else context.kind, span=span)
+            return context.via or (Own(myself, span=span) if context.among_pairs else myself)
+        if name == "parent" and not self._variable(name, context) and (parents := self.kinds.parents_of(context.kind)):
+            return Parent(parents, span=span)
+        if name == "n" and context.kind != PERSON:
+            return Param(context.kind.own(name), span=span)
         if builtin := _BUILTINS.get(name):
             if builtin == BuiltinName.T:
                 require_time(span, context)
-            return Builtin(builtin, span=span)
-        if self._role(expr, context) == Role.VARYING:
+            return Builtin(builtin, context.kind if builtin == BuiltinName.ID else PERSON, span=span)
+        full = self.kinds.read(name, span, context.kind)
+        if self._role(full, span, context) == Role.VARYING:
             step = "0" if context.role == Role.BASELINE else "t"
             raise ModelError(
                 f"`{name}` varies in time, so a read of it must name its step.",
                 span,
                 hint=f"Write `{name}[{step}]`" + (f" or `{name}[t-1]`." if step == "t" else "."),
             )
-        return Read(context.natural.get(name, name), span=span)
+        return Read(context.natural.get(full, full), span=span)
 
     def _indexed(self, expr: Index, context: Context) -> Read:
-        name = expr.name
+        name = self.kinds.read(expr.name, expr.span, context.kind)
         made_to_vary = name in context.natural and context.each_step
-        if self._role(expr, context) != Role.VARYING and not made_to_vary:
+        if self._role(name, expr.span, context) != Role.VARYING and not made_to_vary:
             hint = f"Write just `{name}`. To keep some people in an aggregate, write `among=condition`."
             raise ModelError(f"`{name}` does not vary in time.", expr.span, hint=hint)
         lag = lag_of(expr)
@@ -208,12 +222,24 @@ class Resolver:
             return Read(context.natural[name], span=expr.span)
         return Read(name, lag, span=expr.span)
 
-    def _through(self, expr: Dotted, context: Context) -> Through:
+    def _through(self, expr: Dotted, context: Context) -> Expr:
+        if isinstance(expr.left, Name) and (kind := self.kinds.called(expr.left.name)):
+            if kind != context.kind and not self._is_parameter(expr.right, kind):
+                raise self.kinds.wrong_kind(expr.right.name, expr.span, kind, context.kind)
+            return self.expression(expr.right, replace(context, kind=kind))
         if isinstance(expr.left, Name) and not self._is_known(expr.left.name) and expr.left.name != "parent":
             hint = "A dot reads another person's value, as in `mother.age`. A name takes `_` in its place."
             raise ModelError(f"Unknown name `{expr.left.name}`.", expr.span, hint=hint)
-        theirs = replace(context, among_pairs=False)
-        return Through(self.expression(expr.left, context), self.expression(expr.right, theirs), span=expr.span)
+        reference, kind = self.expression(expr.left, context), self.kinds.named_by(expr.left, context)
+        return Through(reference, self.expression(expr.right, context.covering(kind)), kind, span=expr.span)
+
+    def _is_parameter(self, expr: Name | Index, kind: Domain) -> bool:
+        declared = self.declarations.variables.get(kind.own(expr.name))
+        return expr.name == "n" or bool(declared and declared.role == Role.PARAM)
+
+    def _selfs(self, operand: Expr, context: Context) -> Expr:
+        """What follows `self.`"""
+        return self.expression(operand, context.covering(context.asker))
 
     def _look_up(self, expr: Index, context: Context) -> Lookup:
         name, keys = expr.name, self.declarations.tables[expr.name].keys
@@ -222,28 +248,33 @@ class Resolver:
             raise ModelError(f"The table `{name}` has {len(keys)} key{'s' * (len(keys) > 1)}.", expr.span, hint=hint)
         return Lookup(Table(name, keys), tuple([self.expression(key, context) for key in expr.indices]), span=expr.span)
 
-    def _role(self, expr: Name | Index, context: Context) -> Role:
-        name, variables = expr.name, self.declarations.variables
+    def _variable(self, name: str, context: Context) -> Declaration | None:
+        return self.declarations.variables.get(self.kinds.full_name(name, context.kind))
+
+    def _role(self, name: str, span: Span, context: Context) -> Role:
+        variables = self.declarations.variables
         if name in self.declarations.layers:
             hint = f"Use it in an aggregate, as in `count(condition, over={name})`."
-            raise ModelError(f"`{name}` is a contact layer, not a value.", expr.span, hint=hint)
+            raise ModelError(f"`{name}` is a contact layer, not a value.", span, hint=hint)
         if name not in variables and (table := self.declarations.tables.get(name)):
             hint = f"Write `{name}[{', '.join(table.keys)}]`."
-            raise ModelError(f"`{name}` is a look-up table, so it needs its keys.", expr.span, hint=hint)
+            raise ModelError(f"`{name}` is a look-up table, so it needs its keys.", span, hint=hint)
+        if name not in variables and (owners := self.kinds.owners_of(name)):
+            raise self.kinds.wrong_kind(name, span, owners[0], context.kind)
         if name not in variables:
-            raise ModelError(f"Unknown name `{name}`.", expr.span, hint=self._name_hint(name))
+            raise ModelError(f"Unknown name `{name}`.", span, hint=self._name_hint(name))
         role = variables[name].role
         if role == Role.OUTCOME and context.role != Role.OUTCOME:
             raise ModelError(
                 f"`{name}` is an outcome, known only at the end, so only outcomes can read it.",
-                expr.span,
+                span,
                 hint="Remove the word `outcome` from its line.",
             )
         return role
 
     def _is_known(self, name: str) -> bool:
         declared = self.declarations
-        return any(name in names for names in (declared.variables, RESERVED, declared.layers, declared.tables))
+        return name in RESERVED or name in declared.tables or bool(self.kinds.owners_of(name))
 
     def _name_hint(self, name: str) -> str:
         variables = self.declarations.variables
@@ -254,6 +285,8 @@ class Resolver:
         hint = suggest(name, self.declarations.names, "variables")
         if name == "parent":
             return "Only those born in the run have one, and the model has no `birth` line."
+        if name in self.declarations.kinds:
+            return f"It is a kind of row. Write `{name}(3)` for the one with that id, or `of={name}` in an aggregate."
         if name in RESERVED:
             return "That name is reserved, and has no value here."
         if name in states or name in levels:
@@ -288,6 +321,9 @@ class Resolver:
 
     def _call(self, call: Call, context: Context) -> Expr:
         name = call.name
+        if name not in self.functions and (kind := self.kinds.called(name)):
+            key = match_arguments(call, Signature(("id",)))["id"]
+            return RowWithId(self.expression(key, replace(context, among_pairs=False)), kind, span=call.span)
         if name in AGGREGATES or name in ABOUT_GROUPS:
             return self.contacts.call(call, context)
         if name in OVER_TIME and name not in self.functions:
@@ -320,7 +356,7 @@ class Resolver:
             )
             raise ModelError(f"`{name}` takes {wanted}, without names.", call.span, hint=hint)
         is_elementwise = name in FUNCTIONS and name != "logistic_fit"
-        inner = context if is_elementwise else replace(context, among_pairs=False)
+        inner = context if is_elementwise else context.covering(context.kind)
         values = tuple([self.expression(argument, inner) for argument in arguments])
         if is_elementwise:
             return Function(cast(FunctionName, name), values, span=call.span)
@@ -367,7 +403,7 @@ class Resolver:
 
     def _episode(self, call: Call, context: Context) -> Episode:
         machine = match_arguments(call, Signature(("state",)))["state"]
-        machines = [name for name, each in self.declarations.variables.items() if each.exits]
+        machines = self.machines(context.kind)
         if not isinstance(machine, Name | Index) or machine.name not in machines:
             hint = suggest(machine.span.text, machines, "variables with transitions")
             raise ModelError("`episode` needs a variable with transitions.", machine.span, hint=hint)
@@ -377,7 +413,7 @@ class Resolver:
         if not context.each_step:
             hint = "Write the variable with `[t]`."
             raise ModelError("A draw for each episode varies in time.", call.span, hint=hint)
-        return Episode(Read(machine.name, span=machine.span), span=call.span)
+        return Episode(Read(context.kind.own(machine.name), span=machine.span), span=call.span)
 
 
 def _family(call: Call) -> str:

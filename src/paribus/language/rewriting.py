@@ -18,7 +18,7 @@ def descendants(system: System, names: Iterable[str]) -> set[str]:
     for variable in system.variables.values():
         for parent in variable.parents:
             readers.setdefault(parent, []).append(variable.name)
-    for name in system.turnover:  # who is present bears on everything
+    for name in system.all_turnover:  # who is present bears on everything
         readers[name] = [other for other, each in system.variables.items() if each.role != Role.PARAM]
     return reachable(names, lambda name: readers.get(name, ()))
 
@@ -42,7 +42,8 @@ def rebuilt(system: System, changes: Mapping[str, Variable]) -> System:
 
 def retyped(system: System) -> System:
     """A system whose types are wide enough for what its variables now read."""
-    inputs = {str(x.name): x.type for x in walk(*system.equations) if isinstance(x, Builtin | Param | Given)}
+    found = [x for x in walk(*system.equations) if isinstance(x, Builtin | Param | Given)]
+    inputs = {x.of.own(x.name) if isinstance(x, Builtin) else x.name: x.type for x in found}
     order = *system.start_order, *system.step_order, *system.outcome_order
     return replace(system, variables=infer_types(system.variables, order, inputs, system.variables))
 

@@ -63,10 +63,10 @@ OVER_TIME = {
     **dict.fromkeys(["took", "source", TRACE], Signature(("transition",))),
 }
 AGGREGATES = {
-    **dict.fromkeys(["count", "sum", "any"], Signature(("x",), ("over", "per", "whose", "among"))),
-    **dict.fromkeys(["mean", "min", "max"], Signature(("x",), ("over", "per", "whose", "among", "default"))),
+    **dict.fromkeys(["count", "sum", "any"], Signature(("x",), ("over", "per", "whose", "of", "among"))),
+    **dict.fromkeys(["mean", "min", "max"], Signature(("x",), ("over", "per", "whose", "of", "among", "default"))),
 }
-_OF_A_CHOICE = "over", "per", "whose", "among", "capacity", "order"
+_OF_A_CHOICE = "over", "per", "whose", "of", "among", "capacity", "order"
 CHOICES = {
     "Pick": Signature((), ("weight", *_OF_A_CHOICE)),
     **dict.fromkeys(["argmin", "argmax"], Signature(("x",), _OF_A_CHOICE)),
@@ -78,7 +78,7 @@ LAYERS: dict[str, tuple[type[Structure], Signature]] = {
     "SmallWorld": (SmallWorld, Signature(("degree",), ("rewire", "among"))),
     "ScaleFree": (ScaleFree, Signature(("degree",), ("among",))),
     "RandomMixing": (RandomMixing, Signature((), ("contacts", "by", "mixing", "among"))),
-    "Nearby": (Nearby, Signature(("x", "y"), ("radius", "wrap", "km", "among"))),
+    "Nearby": (Nearby, Signature(("x", "y"), ("radius", "wrap", "km", "of", "among"))),
     "Partners": (Partners, Signature(("rate", "lasts"), ("accept", "most", "among", "within"))),
     "Given": (GivenNetwork, Signature((), ("directed", "among"))),
 }

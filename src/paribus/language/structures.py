@@ -3,11 +3,13 @@
 from dataclasses import field
 from typing import ClassVar
 
+from .domains import Domain
 from .tree import Expr
 from .types import Table
 
 __all__ = [
     "Closed",
+    "Everyone",
     "GivenNetwork",
     "Grouping",
     "Groups",
@@ -123,6 +125,8 @@ class Nearby(Structure):
     radius: Expr | None = None
     wrap: Expr | None = None
     km: Expr | None = None
+    of: Domain | None = None  # another kind that it reaches, whose coordinates are `theirs`
+    theirs: tuple[Expr, ...] = ()
 
     word = "Nearby"
     settings = "radius", "wrap", "km"
@@ -149,10 +153,16 @@ class GivenNetwork(Structure):
 class Naming(Structure):
     """`whose=mother`: a person's contacts are those whose `reference` names them, who may include themselves."""
 
-    reference: Expr
+    reference: Expr  # in the rows of the covered kind
 
     word = "whose"
     labels = ("reference",)
+
+
+class Everyone(Structure):
+    """`of=town` beside `self`: each row meets every row of that kind."""
+
+    word = "of"
 
 
 class Membership(Expr):

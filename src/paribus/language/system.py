@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ..errors import Span
 from .dates import Calendar
+from .domains import PERSON, POPULATION, Domain
 from .nodes import Draw, reads
 from .structures import Layer
 from .tree import Expr, rewrite
@@ -42,6 +43,7 @@ class Variable:
     stands_for: str = ""
     start_if_undefined: Expr | None = None  # its `start`, should `step` turn out to have no value at step 0
     founds_groups: bool = False  # whether it is a `founders` field of `RandomGroups`
+    owner: Domain = PERSON  # the kind of row that its lines are for
     type: Type = Type(Kind.UNKNOWN)  # noqa: RUF009
 
     @property
@@ -53,6 +55,12 @@ class Variable:
     def parents(self) -> list[str]:
         """The variables that it reads, at any step."""
         return list(dict.fromkeys(read.name for read in reads(*self.equations)))
+
+    @property
+    def local(self) -> "Variable":
+        """As its own kind sees it: with `PERSON` for the domain of a value that each row has."""
+        is_local = self.type.domain in (PERSON, POPULATION)
+        return self if is_local else replace(self, type=self.type._replace(domain=PERSON))
 
     def rewritten(self, change: Callable[[Expr], Expr]) -> "Variable":
         """With `change` applied to each node of its equations."""
@@ -73,11 +81,12 @@ class System:
     priors: Mapping[str, Draw]
     layers: Mapping[str, Layer]
     tables: Mapping[str, tuple[str, ...]]  # the look-up inputs, with their keys
-    given: tuple[str, ...]
+    given: tuple[str, ...]  # the columns of the people's table
     latent: tuple[str, ...]
     selected: tuple[str, ...]
     dirichlets: tuple[tuple[str, ...], ...] = ()  # parameters that sum to 1; `priors` has each one's marginal Beta
     calendar: Calendar | None = None
+    kinds: tuple[Domain, ...] = ()  # of row, beside people
 
     @property
     def visible(self) -> list[Variable]:
@@ -94,11 +103,19 @@ class System:
     @property
     def turnover(self) -> list[str]:
         """The hidden variables that decide who is born, arrives and leaves. None if the population is fixed."""
-        return [name for name in TURNOVER if name in self.variables]
+        return self.turnover_of(PERSON)
+
+    @property
+    def all_turnover(self) -> list[str]:
+        """The same, for every kind."""
+        return [name for kind in (PERSON, *self.kinds) for name in self.turnover_of(kind)]
+
+    def turnover_of(self, kind: Domain) -> list[str]:
+        return [name for name in map(kind.own, TURNOVER) if name in self.variables]
 
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """These variables, and all that they read, directly or through others. All depend on who is present."""
-        return reachable([*names, *self.turnover], lambda name: self.variables[name].parents)
+        return reachable([*names, *self.all_turnover], lambda name: self.variables[name].parents)
 
 
 def reachable(names: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..distributions import DISTRIBUTIONS
 from ..errors import ModelError
+from .domains import Domain
 from .nodes import Chain, Comparison, If, Level, Not, Number, TimePresent, Trigger, branches
 from .tree import Expr
 from .written import ArriveLine, BirthLine, Call, EquationLine, Index, Keyword, LeaveLine, Name, Place, Statement, Step
@@ -24,6 +25,7 @@ __all__ = [
     "birth_lines",
     "first_line",
     "leave_line",
+    "turnover_word",
 ]
 
 BIRTHS = "birth line"  # how often a person gives birth in a step
@@ -34,9 +36,20 @@ TURNOVER = BIRTHS, LITTER, ARRIVALS, *LEAVING.values()
 HERE, GONE = "(here)", "(gone)"  # the states of each way of leaving
 
 
+def turnover_word(name: str) -> str:
+    """Which of `TURNOVER` a variable is, for whatever kind; or else nothing.
+
+    >>> turnover_word("mosquito.birth line"), turnover_word("age")
+    ('birth line', '')
+    """
+    word = name.rpartition(".")[2]
+    return word if word in TURNOVER else ""
+
+
 def birth_lines(
-    litter: Expr | None, trigger: Trigger, clause: Expr, where: Expr | None, place: Place
+    born: Domain, litter: Expr | None, trigger: Trigger, clause: Expr, where: Expr | None, place: Place
 ) -> Iterator[BirthLine]:
+    """They are named for the kind that is `born`, and are lines for the parents' kind."""
     span = clause.span
     if litter and _is_drawn(litter) and trigger == Trigger.RATE:
         hint = "Write `with probability p` or `when condition`; or for one child at a time, multiply the rate."
@@ -45,26 +58,27 @@ def birth_lines(
         births: Expr = Call("Poisson", (Chain((clause, TimePresent(span=span)), ("*",), span=span),), span=span)
     else:
         births = Call("Bernoulli", (clause,), span=span) if trigger == Trigger.PROBABILITY else _as_truth(clause)
-    yield BirthLine(BIRTHS, births, trigger != Trigger.WHEN, Step.EACH, trigger, where=where, **place)
+    yield BirthLine(born.own(BIRTHS), births, trigger != Trigger.WHEN, Step.EACH, trigger, where=where, **place)
     litter, none = litter or Number(1.0, span=span), Number(0.0, span=span)
-    happens = Comparison(Index(BIRTHS, (Name("t", span=span),), span=span), ">", none, span=span)
-    born = If(happens, litter, none, span=litter.span)
-    yield BirthLine(LITTER, born, _is_drawn(litter), Step.EACH, trigger, where=where, **place)
+    happens = Comparison(Index(born.own(BIRTHS), (Name("t", span=span),), span=span), ">", none, span=span)
+    number = If(happens, litter, none, span=litter.span)
+    yield BirthLine(born.own(LITTER), number, _is_drawn(litter), Step.EACH, trigger, where=where, **place)
 
 
 def arrive_line(count: Expr, where: Expr | None, place: Place) -> ArriveLine:
-    return ArriveLine(ARRIVALS, _for_the_population(count), _is_drawn(count), Step.EACH, where=where, **place)
+    name = place["owner"].own(ARRIVALS)
+    return ArriveLine(name, _for_the_population(count), _is_drawn(count), Step.EACH, where=where, **place)
 
 
 def leave_line(trigger: Trigger, clause: Expr, where: Expr | None, place: Place) -> LeaveLine:
     here, gone = (Level(state, span=place["span"]) for state in (HERE, GONE))
-    return LeaveLine(LEAVING[trigger], clause, here, gone, trigger, where=where, **place)
+    return LeaveLine(place["owner"].own(LEAVING[trigger]), clause, here, gone, trigger, where=where, **place)
 
 
 def first_line(line: Statement) -> EquationLine:
     """Nobody gives birth, arrives or leaves at step 0."""
     first = Level(HERE, span=line.span) if isinstance(line, LeaveLine) else Number(0.0, span=line.span)
-    return EquationLine(line.name, first, step=Step.START, span=line.span, name_span=line.name_span)
+    return EquationLine(line.name, first, step=Step.START, span=line.span, name_span=line.name_span, owner=line.owner)
 
 
 def _as_truth(condition: Expr) -> Expr:

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from .domains import POPULATION, Domain
+from .domains import PERSON, POPULATION, Domain
 
 __all__ = ["Kind", "Table", "Type"]
 
@@ -17,7 +17,7 @@ class Kind(IntEnum):
     INTEGER = 3
     REAL = 4
     CATEGORY = 5
-    REFERENCE = 6  # names a person
+    REFERENCE = 6  # names a person, or a row of another kind
 
 
 class Type(NamedTuple):
@@ -26,6 +26,7 @@ class Type(NamedTuple):
     missing: bool = False  # whether it might be missing
     levels: tuple[str, ...] = ()
     dated: bool = False  # of a given column: whether it holds dates, as days from the `start` in the text
+    target: Domain = PERSON  # of a reference: the kind of row that it names
 
     @property
     def two_valued(self) -> bool:

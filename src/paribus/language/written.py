@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import TypedDict
 
 from ..errors import Span
+from .domains import PERSON, Domain
 from .nodes import Level, Trigger
 from .tree import Expr, Record
 
@@ -72,6 +73,7 @@ class Statement(Record):
     name: str
     span: Span = field(kw_only=True)
     name_span: Span = field(kw_only=True)
+    owner: Domain = field(default=PERSON, kw_only=True)  # the kind of row that it is a line for
     round: int = field(default=0, kw_only=True)  # 0 for the model's own lines, and k for its k-th intervention
     scenario: int = field(default=0, kw_only=True)  # tells apart the lines of one round: see `scenarios`
 
@@ -89,11 +91,16 @@ class Place(TypedDict):
     span: Span
     name_span: Span
     round: int
+    owner: Domain
 
 
 class GivenLine(Statement):
     keys: tuple[str, ...] = ()  # of a look-up table
-    refers: bool = False  # written with `-> person`
+    refers: Domain | None = None  # as in `-> person`
+
+
+class KindLine(Statement):
+    pass
 
 
 class LatentLine(Statement):
