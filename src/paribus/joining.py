@@ -169,7 +169,7 @@ def joined(
             places[number] = len(parts), names
             parts.append(Part(plan, scenario, steps))
     rest = [number for number in range(len(systems)) if number not in places]
-    alone = as_tables or any(each.turnover for each in systems)  # a plan has one set of people
+    alone = as_tables or any(each.all_turnover for each in systems)  # a plan has one set of people
     size = 1 if alone else (most or _MOST_IN_A_PLAN) if setting.steps else len(systems)
     for first in range(0, len(rest), size):
         group = rest[first : first + size]

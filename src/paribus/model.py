@@ -190,9 +190,9 @@ class Model:
         """The equations, checked against the population's columns, for a method's own use."""
         if setting.past:
             setting.past.admit(self._statements, setting.params)
-        if not self._system.given and not setting.population.has_ids:
+        if not any(each.has_ids or self._system.columns.get(each.kind) for each in setting.population.family):
             return self._system
-        key = tuple(setting.population.types.items())
+        key = setting.population.columns
         return self.remembered(key, lambda: self._natural.system(self._statements, dict(key)))
 
     def world(self, setting: Setting, request: Request) -> World:

@@ -125,6 +125,8 @@ def _system(
     check_capacities(typed)
     typed = with_contact_marks({name: typed[name] for name in variables}, natural)
     check_turnover(typed)
+    given = [each.first for each in declarations.variables.values() if each.is_column]
+    kinds = PERSON, *map(Domain, declarations.kinds)
     return System(
         typed,
         start_order,
@@ -134,16 +136,11 @@ def _system(
         priors,
         resolver.layers,
         tables={name: line.keys for name, line in declarations.tables.items()},
-        given=tuple(
-            name
-            for name, each in declarations.variables.items()
-            if each.role == Role.GIVEN and each.first.owner == PERSON
-        ),
+        columns={kind: tuple(each.name for each in given if each.owner == kind) for kind in kinds},
         latent=_marked(LatentLine, declarations, typed),
         selected=_marked(SelectedLine, declarations, typed),
         dirichlets=tuple(dict.fromkeys(line.together for line in _param_lines(declarations) if line.together)),
         calendar=calendar,
-        kinds=tuple(map(Domain, declarations.kinds)),
     )
 
 

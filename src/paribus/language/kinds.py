@@ -83,7 +83,8 @@ class Kinds:
 
     def named_by(self, expr: Expr, context: Context) -> Domain:
         """The kind of row that a reference names."""
-        return self._target(expr, context.kind, context.asker) or context.kind
+        asker = context.asker if context.among_pairs or context.via else context.kind
+        return self._target(expr, context.kind, asker) or context.kind
 
     def naming(self, reference: Expr, kind: Domain) -> Domain:
         """The kind whose rows hold the reference in `whose=`: the line's own, or else the only one that can."""

@@ -85,9 +85,7 @@ def step_with_newcomers(variables: Mapping[str, Variable], needed: Collection[st
     stepping = {name: each.step for name, each in variables.items() if name in needed and each.step}
     needs = {name: _by_name(reads(step, on_entry=False), stepping) for name, step in stepping.items()}
     open_kinds = _open_kinds(variables)
-    entering = {
-        name for name in needed if variables[name].role != Role.OUTCOME and variables[name].type.domain in open_kinds
-    }
+    entering = {name for name in needed if _has_first_value(variables[name], open_kinds)}
     known = {name: None for name in variables if name in stepping or name in entering}
     first_needs = {
         name: {read.name: read for read in _read_on_entry(variables[name].start, name, variables) if read.name in known}
@@ -134,6 +132,10 @@ def step_with_newcomers(variables: Mapping[str, Variable], needed: Collection[st
 
 def _by_name(found: list[Read], among: Collection[str]) -> dict[str, Read]:
     return {read.name: read for read in found if read.lag == 0 and read.name in among}
+
+
+def _has_first_value(variable: Variable, open_kinds: Collection[Domain]) -> bool:
+    return variable.role != Role.OUTCOME and variable.type.domain != POPULATION and variable.owner in open_kinds
 
 
 def _open_kinds(variables: Mapping[str, Variable]) -> set[Domain]:

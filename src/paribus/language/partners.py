@@ -45,6 +45,8 @@ class PartnerLines:
     def add(self, line: ContactsLine, arms: Sequence[Membership]) -> list[Membership]:
         """The layer's arms, with this line applied to them."""
         resolver, span, name = self._resolver, line.span, matching_of(line.name)
+        if line.owner != PERSON:
+            raise ModelError("Only people form `Partners`.", line.span, hint="Make these rows the model's people.")
         guard = self._guard(line)
         self._lines = [self._terms(line, guard), *(self._lines if line.where else [])]
         matching = Matching(tuple(self._lines), line.name, span=line.body.span)
@@ -91,7 +93,7 @@ class PartnerLines:
                 raise ModelError("A proposal has no edge yet.", edge.span, hint=hint)
             return self._resolver.expression(written, replace(_CONTEXT, among_pairs=True))
         if name != "lasts":
-            resolved: Expr = resolve_argument(name, written, self._resolver)
+            resolved: Expr = resolve_argument(name, written, self._resolver, _CONTEXT)
             return resolved
         lasts = self._resolver.mixture(written, replace(_CONTEXT, stream=f"contacts {layer}"))
         for draw in find(Draw, lasts):

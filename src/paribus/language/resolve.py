@@ -148,7 +148,9 @@ class Resolver:
             case Own(operand) if context.among_pairs:
                 return Own(self._selfs(operand, context), span=expr.span)
             case Own() | EdgeWeight() if not context.among_pairs:
-                hint = "It stands only inside a call with `over=`, `whose=` or `of=`, and not inside a summary or function there."
+                hint = (
+                    "It stands only in a call with `over=`, `whose=` or `of=`, and not in a summary or function there."
+                )
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
             case Comparison(EdgeWeight() as edge, "==" | "!=" as relation, Level(level)) | Comparison(
                 Level(level), "==" | "!=" as relation, EdgeWeight() as edge

@@ -81,12 +81,21 @@ class System:
     priors: Mapping[str, Draw]
     layers: Mapping[str, Layer]
     tables: Mapping[str, tuple[str, ...]]  # the look-up inputs, with their keys
-    given: tuple[str, ...]  # the columns of the people's table
+    columns: Mapping[Domain, tuple[str, ...]]  # those that are `given`, for each kind
     latent: tuple[str, ...]
     selected: tuple[str, ...]
     dirichlets: tuple[tuple[str, ...], ...] = ()  # parameters that sum to 1; `priors` has each one's marginal Beta
     calendar: Calendar | None = None
-    kinds: tuple[Domain, ...] = ()  # of row, beside people
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The columns of the people's table."""
+        return self.columns[PERSON]
+
+    @property
+    def kinds(self) -> tuple[Domain, ...]:
+        """Of row, beside people."""
+        return tuple(self.columns)[1:]
 
     @property
     def visible(self) -> list[Variable]:

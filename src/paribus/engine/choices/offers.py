@@ -20,6 +20,7 @@ from ..ir.memory import Column, Scratch, Slot
 from ..ir.nodes import Node
 from ..ir.sizes import ROWS
 from ..ir.stages import Check, Store
+from ..layers.across_kinds import is_across_kinds, meetings_across
 from ..layers.connections import Connections, lasting_noise
 from ..layers.groups import Groups
 from ..layers.membership import meetings
@@ -35,6 +36,7 @@ class _Candidates(NamedTuple):
     weight: Node  # 0 for whoever cannot be chosen
     score: Node | None
     room: Node | None
+    among: Node
 
 
 @dataclass
@@ -76,7 +78,7 @@ def choose(lowering: Lowering, expr: Choice, out: Column, choosers: Scratch, wor
     builder, words = lowering.builder, _for_choosers("word")
     builder.loop([Store(words, word), Store(out, lowering.m.nan)], choosers)
     for offer in _offers(lowering, expr, choosers):
-        builder.host(serve, out, *_people(lowering, words), Arg.THREADS_OFFERED, list(offer), writes=[out])
+        builder.host(serve, out, *_people(lowering.of(expr.of), words), Arg.THREADS_OFFERED, list(offer), writes=[out])
 
 
 def _join_queue(lowering: Lowering, expr: Choice, asked: Node, word: Node) -> Column:
@@ -85,7 +87,7 @@ def _join_queue(lowering: Lowering, expr: Choice, asked: Node, word: Node) -> Co
 
     def serve_queue() -> None:
         queue, offers = lowering.queue, [list(each) for each in lowering.queue.offers]
-        people = _people(lowering, queue.words)
+        people = _people(lowering.of(expr.of), queue.words)
         builder.host(serve_in_turn, queue.out, *people, queue.priorities, *offers, writes=[queue.out])
         lowering.queue = None
 
@@ -107,8 +109,10 @@ def _join_queue(lowering: Lowering, expr: Choice, asked: Node, word: Node) -> Co
 
 def _offers(lowering: Lowering, expr: Choice, choosers: Scratch) -> list[Offer]:
     refuse_past_layer(lowering, expr)
-    candidates, checks = lowering.collecting(partial(_candidates, lowering, expr))
-    insist_of_members(lowering, checks, expr.over)
+    theirs = lowering.of(expr.of)
+    with theirs.visited_by(lowering):
+        candidates, checks = theirs.collecting(partial(_candidates, theirs, expr))
+    insist_of_members(lowering, checks, expr)
     return list(_in_each_structure(lowering, expr, candidates, choosers))
 
 
@@ -120,38 +124,57 @@ def _candidates(lowering: Lowering, expr: Choice) -> _Candidates:
     room = m.floor(m.nearly_whole(lowering.lower(expr.capacity))) if expr.capacity else None
     among = m.both(among, m.negation(m.holds(m.less(room, 1)))) if room else among
     if not isinstance(expr, Least):
-        return _Candidates(_kept(lowering, among, value), None, room)
+        return _Candidates(_kept(lowering, among, value), None, room, among)
     score = m.minimum(m.maximum(value, -sys.float_info.max), sys.float_info.max)  # the infinities have meanings
-    return _Candidates(among, m.select(m.is_missing(value), UNKNOWN, score), room)
+    return _Candidates(among, m.select(m.is_missing(value), UNKNOWN, score), room, among)
 
 
 def _in_each_structure(lowering: Lowering, expr: Choice, candidates: _Candidates, choosers: Scratch) -> Iterator[Offer]:
-    m, builder = lowering.m, lowering.builder
+    m, theirs = lowering.m, lowering.of(expr.of)
     message, hint = "A weight must be zero or more, and finite, but it is {}.", "Leave them out with `among=`."
-    offer = Offer(choosers, Check(m.true, expr.operand.span, message, hint=hint), with_self=expr.per != PERSON)
+    offer = Offer(
+        choosers,
+        Check(m.true, expr.operand.span, message, hint=hint, kind=expr.of),
+        with_self=expr.per != PERSON or theirs is not lowering,
+    )
     if expr.capacity and candidates.room:
-        rooms = builder.column(candidates.room, PERSON, np.float64)
-        offer = offer._replace(rooms=rooms, valid_room=Check(m.true, expr.capacity.span, "`capacity` is {}."))
+        rooms = theirs.builder.column(candidates.room, PERSON, np.float64)
+        offer = offer._replace(
+            rooms=rooms, valid_room=Check(m.true, expr.capacity.span, "`capacity` is {}.", kind=expr.of)
+        )
     layer = expr.per if isinstance(expr.per, Layer) else expr.over
     if not layer:
-        yield _from_trees(lowering, offer, candidates, Groups(lowering, m.false, m.true))
+        yield _from_trees(offer, candidates, Groups(lowering, m.false, m.true), Groups(theirs, m.false, m.true))
+        return
+    if is_across_kinds(lowering, expr):
+        for applies, contacts in meetings_across(lowering, expr, candidates.among):
+            yield _from_lists(lowering, _for_some(lowering, offer, applies), candidates, contacts)
         return
     reads_pairs = contains((Own, EdgeWeight), expr.operand, expr.among)
     for applies, takes_part, connections in meetings(lowering, layer):
-        own = offer._replace(
-            choosers=choosers if applies is m.true else builder.intersection(choosers, builder.mask(applies))
-        )
-        theirs = candidates._replace(weight=_kept(lowering, takes_part, candidates.weight))
+        own = _for_some(lowering, offer, applies)
+        met = candidates._replace(weight=_kept(lowering, takes_part, candidates.weight))
         if isinstance(connections, Groups) and not reads_pairs:
-            yield _from_trees(lowering, own, theirs, connections)
+            yield _from_trees(own, met, connections, connections)
         else:
-            yield _from_lists(lowering, own, theirs, connections)
+            yield _from_lists(lowering, own, met, connections)
 
 
-def _from_trees(lowering: Lowering, offer: Offer, candidates: _Candidates, groups: Groups) -> Offer:
-    """Trees that never change are planted once, and the others for those who choose at each step."""
-    m, builder, (weight, score, _) = lowering.m, lowering.builder, candidates
+def _for_some(lowering: Lowering, offer: Offer, some: Node) -> Offer:
+    if some is lowering.m.true:
+        return offer
+    return offer._replace(choosers=lowering.builder.intersection(offer.choosers, lowering.builder.mask(some)))
+
+
+def _from_trees(offer: Offer, candidates: _Candidates, own: Groups, groups: Groups) -> Offer:
+    """Trees that never change are planted once, and the others for those who choose at each step.
+
+    The choosers' `own` groups are numbered as the candidates' `groups` are.
+    """
+    lowering, (weight, score, *_) = groups.lowering, candidates
+    m, builder = lowering.m, lowering.builder
     varying, group = weight.varying or bool(score and score.varying) or groups.varying, groups.numbers()
+    choosers = offer.choosers if varying and own.lowering is lowering else None
 
     def plant() -> list[Slot | Scratch]:
         slots, roots = [Slot("links"), Slot("sums")], Scratch("roots", np.int32, ROWS)
@@ -161,16 +184,16 @@ def _from_trees(lowering: Lowering, offer: Offer, candidates: _Candidates, group
         if varying and not groups.varying and lowering.present is m.true:
             whole = builder.tables(("whole trees", group), ["rows", "links", "roots"], no_whole_trees)
         with builder.repeated_in_copies(varying):
-            if varying:
-                masks = offer.choosers, builder.where_equal(weights, 0)
+            if choosers:
+                masks = choosers, builder.where_equal(weights, 0)
             else:
                 masks = builder.fresh_mask(everyone), builder.fresh_mask(weights, 0)
             arguments = roots, *masks, group, *columns, offer.valid_weight, whole
             builder.host(plant_trees, *arguments, writes=[roots], fills=[*slots, *whole])
         return [*slots, roots]
 
-    key = "trees", weight, score, group, offer.choosers if varying else None
-    return offer._replace(trees=builder.once(key, varying, plant), group=group)
+    key = "trees", weight, score, group, choosers
+    return offer._replace(trees=builder.once(key, varying, plant), group=own.numbers())
 
 
 def _from_lists(lowering: Lowering, offer: Offer, candidates: _Candidates, connections: Connections) -> Offer:
@@ -182,9 +205,9 @@ def _from_lists(lowering: Lowering, offer: Offer, candidates: _Candidates, conne
         found, cursors = [Slot("of pairs") for _ in values], [_for_choosers("next pair") for _ in values]
         builder.host(room_for_pairs, offer.choosers, lists, cursors, writes=cursors, fills=found)
         stores = [Store(cursor, x, listed=slot) for cursor, x, slot in zip(cursors, values, found, strict=True)]
-        builder.over_pairs(stores, offer.choosers, connections.pairs(contacts, *values))
+        builder.over_pairs(stores, offer.choosers, connections.pairs(contacts, *values), connections.theirs.builder)
     else:
-        found = [builder.column(each, PERSON, np.float64) for each in values]
+        found = [connections.theirs.builder.column(each, PERSON, np.float64) for each in values]
     return offer._replace(lists=lists, weights=found[0], scores=found[1] if found[1:] else None, by_pair=by_pair)
 
 

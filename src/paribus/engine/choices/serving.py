@@ -11,10 +11,10 @@ from ...kernels.contacts.choices import BARRED, CHOSEN, END, FIRST, LEFT, LINE, 
 from ...language.domains import PERSON
 from ...limits import require_memory
 from ...threads import run_together
-from ..data.sorting import stable_order
+from ..data.sorting import marked_rows, stable_order
 from ..ir.stages import Check, CheckError
 
-__all__ = ["Offer", "marked_rows", "no_whole_trees", "plant_trees", "room_for_pairs", "serve", "serve_in_turn"]
+__all__ = ["Offer", "no_whole_trees", "plant_trees", "room_for_pairs", "serve", "serve_in_turn"]
 
 _LEAST_TURNS_PER_THREAD = 20_000
 _SHARE_FOR_WHOLE_TREES = 0.15  # of the rows; sorting costs several times as much as weighing
@@ -38,13 +38,6 @@ class Offer(NamedTuple):
     with_self: bool = False
     rooms: Any = None
     valid_room: Check | None = None
-
-
-def marked_rows(mask: np.ndarray) -> np.ndarray:
-    count = int(np.bitwise_count(mask.view(np.uint64)).sum())
-    rows = np.empty(count + 4, np.int64)
-    kernels.list_marked(rows, mask, len(mask) if count else 0)
-    return rows[:count]
 
 
 def plant_trees(
@@ -120,7 +113,7 @@ def serve(
     run_together([partial(kernel, each, len(each), *arguments) for each in shares])
     if offer.trees:
         kernels.name_leaves(turns, len(turns), *arguments)
-    _store(out, rows, turns[:, CHOSEN], who)
+    _store(out, rows, turns[:, CHOSEN], who, places)
 
 
 def serve_in_turn(
@@ -136,7 +129,7 @@ def serve_in_turn(
     if not offers:
         return
     every_turn, every_menu, listed = [], [], 0
-    leaves = np.full((len(offers), out.size), -1, np.int32)
+    leaves = np.full((len(offers), places.size), -1, np.int32)
     for line, (offer, rows) in enumerate(offers):
         turns, menus = _turns(offer, rows, words)
         turns[:, LINE] = line
@@ -163,8 +156,8 @@ def serve_in_turn(
     ]
     bases = np.cumsum([0, *(len(links) for links, _ in trees)])
     arrays = *_joined(every_menu), places, *_joined(trees), bases, leaves, rooms
-    kernels.take_turns(turns, len(turns), *arrays, len(offers), out.size)
-    _store(out, rows[order], turns[:, CHOSEN], who)
+    kernels.take_turns(turns, len(turns), *arrays, len(offers), places.size)
+    _store(out, rows[order], turns[:, CHOSEN], who, places)
 
 
 def _turns(offer: Offer, rows: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, Sequence[np.ndarray]]:
@@ -209,7 +202,7 @@ def _require_weights(weights: np.ndarray, rows: np.ndarray, check: Check) -> Non
         raise CheckError(check, PERSON, int(rows[at]), [weights[at]])
 
 
-def _store(out: np.ndarray, rows: np.ndarray, chosen: np.ndarray, who: np.ndarray | None) -> None:
+def _store(out: np.ndarray, rows: np.ndarray, chosen: np.ndarray, who: np.ndarray | None, places: np.ndarray) -> None:
     out.ravel()[rows] = np.where(
-        chosen == NOBODY, np.nan, chosen % out.shape[1] if who is None else who.ravel()[chosen]
+        chosen == NOBODY, np.nan, chosen % places.shape[1] if who is None else who.ravel()[chosen]
     )

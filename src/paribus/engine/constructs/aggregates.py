@@ -1,7 +1,7 @@
 """`count`, `sum`, `mean`, `min`, `max` and `any`, over the population or a person's contacts."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -13,13 +13,13 @@ from ...kernels.tape.roster import fold_marked
 from ...language import Role
 from ...language.domains import PERSON, POPULATION
 from ...language.nodes import AcrossPeople, Aggregate, Choice, Reduction, reads
-from ...language.structures import Layer
 from ...language.tree import contains
 from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES
 from ..ir.stages import Check, Phase, Reach, Store
+from ..layers.across_kinds import is_across_kinds, over_kind
 from ..layers.connections import is_count
 from ..layers.membership import over_layer
 from ..lowering.lowering import Lowering
@@ -36,23 +36,27 @@ __all__ = [
 
 
 def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
-    m, kind = lowering.m, expr.how
+    m, kind, theirs = lowering.m, expr.how, lowering.of(expr.of)
 
     def members() -> tuple[Node, Node]:
-        among = m.both(lowering.lower(expr.among), lowering.covered_by(expr))
-        with lowering.only_if(among):
-            return lowering.lower(expr.operand), among
+        among = m.both(theirs.lower(expr.among), theirs.covered_by(expr))
+        with theirs.only_if(among):
+            return theirs.lower(expr.operand), among
 
-    (value, among), checks = lowering.collecting(members)
+    with theirs.visited_by(lowering):
+        (value, among), checks = theirs.collecting(members)
     default = lowering.lower(expr.default)
     refuse_past_layer(lowering, expr)
-    if expr.layer:
+    total: Callable[[int, Node], Node]
+    if is_across_kinds(lowering, expr):
+        total = partial(over_kind, lowering, expr, among)
+    elif expr.layer:
         total = partial(over_layer, lowering, expr.layer, expr.per is not None)
-    elif isinstance(lowering, OpenLowering) and _covers_all_lives(lowering, expr):
-        total = partial(over_lives, lowering)
+    elif isinstance(theirs, OpenLowering) and _covers_all_lives(theirs, expr):
+        total = partial(over_lives, theirs)
     else:
-        total = partial(over_population, lowering)
-    insist_of_members(lowering, checks, expr.over)
+        total = partial(over_population, theirs)
+    insist_of_members(lowering, checks, expr)
     if kind in (Reduction.MIN, Reduction.MAX):
         how, nobody = (MIN, math.inf) if kind == Reduction.MIN else (MAX, -math.inf)
         result = total(how, m.select(among, value, nobody))
@@ -71,20 +75,29 @@ def lower_aggregate(lowering: Lowering, expr: Aggregate) -> Node:
 
 
 def refuse_past_layer(lowering: Lowering, expr: Aggregate | Choice) -> None:
+    if expr.lag and expr.of != lowering.kind:
+        hint = "Keep the aggregate in a variable, and read its lag."
+        raise ModelError("A layer that reaches another kind cannot be read at an earlier step.", expr.span, hint=hint)
     if expr.lag and isinstance(lowering, OpenLowering):
         hint = "Keep what is needed in a variable of each person's, such as a count of contacts, and read its lag."
         raise ModelError("Where people come and go, a layer cannot be read at an earlier step.", expr.span, hint=hint)
 
 
-def insist_of_members(lowering: Lowering, checks: Iterable[Check], over: Layer | None) -> None:
+def insist_of_members(lowering: Lowering, checks: Iterable[Check], expr: Aggregate | Choice) -> None:
     """Require the checks of those whom a call covers, whichever branch they take themselves."""
-    m = lowering.m
+    m, theirs = lowering.m, lowering.of(expr.of)
     for check in checks:
-        if over and check.condition.pairwise:  # it is a person who fails, through one of their pairs
-            fails, total = m.negation(check.condition), partial(over_layer, lowering, over, False)
+        if expr.over and check.condition.pairwise:  # it is a person who fails, through one of their pairs
+            fails, total, exempt = m.negation(check.condition), partial(over_layer, lowering, expr.over, False), m.false
+            if is_across_kinds(lowering, expr):  # which computes only what is asked for
+                total = partial(over_kind, lowering, expr, theirs.present)
+                exempt = m.negation(m.both(lowering.asked, lowering.present))
             shown = tuple(total(MAX, m.select(fails, each, -math.inf)) for each in check.shown)
-            check = check._replace(condition=m.negation(total(SUM, fails)), shown=shown)
-        lowering.insist(check)
+            lowering.insist(check._replace(condition=m.either(exempt, m.negation(total(SUM, fails))), shown=shown))
+        elif theirs is lowering:
+            lowering.insist(check)
+        else:
+            theirs.builder.loop([check])
 
 
 def population_mean(lowering: Lowering, value: Node) -> Node:

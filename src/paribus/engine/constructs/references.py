@@ -24,23 +24,24 @@ def lower_through(lowering: Lowering, expr: Through) -> Node:
 
 
 def _through(lowering: Lowering, expr: Through, reference: Node) -> Node:
-    m = lowering.m
-    if not isinstance(lowering, OpenLowering):
-        return gathered(lowering, reference, lowering.for_others(expr.operand))
+    m, theirs = lowering.m, lowering.of(expr.of)
+    if not isinstance(theirs, OpenLowering):
+        return gathered(lowering, reference, theirs.for_others(expr.operand), theirs)
     is_at_birth = isinstance(expr.reference, Parent) and lowering.at_first_step
-    with lowering.entering(False):
-        value = _value_of(lowering, expr.operand)
-    if is_at_birth:
-        return gathered(lowering, m.select(m.is_missing(reference), m.nan, m.load(lowering.roster.parent_row)), value)
+    with theirs.entering(False):
+        value = _value_of(theirs, expr.operand)
+    if is_at_birth and isinstance(lowering, OpenLowering):
+        parent_row = m.select(m.is_missing(reference), m.nan, m.load(lowering.roster.parent_row))
+        return gathered(lowering, parent_row, value, theirs)
     if value.domain == POPULATION:
         return m.select(m.is_missing(reference), m.nan, value)
     last = expr.operand
     if isinstance(last, Read) and last.lag and not isinstance(expr.reference, Parent):
-        value = m.select(lowering.continuing, value, m.nan)  # a newcomer has no past
+        value = m.select(theirs.continuing, value, m.nan)  # a newcomer has no past
     if isinstance(last, Read) and last.lag != START:
         last = Read(last.name, span=last.span, type=last.type)
-    departed = lowering.archived(last, last.type, partial(_value_of, lowering, last))
-    return gathered(lowering, places_of(lowering, reference), value, departed)
+    departed = theirs.archived(last, last.type, partial(_value_of, theirs, last))
+    return gathered(lowering, places_of(lowering, reference, theirs), value, theirs, departed)
 
 
 def _value_of(lowering: Lowering, operand: Expr) -> Node:

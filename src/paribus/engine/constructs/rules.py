@@ -14,6 +14,7 @@ from ...language.nodes import (
     Lookup,
     Rank,
     Regression,
+    RowWithId,
     Sample,
     Summary,
     Through,
@@ -29,6 +30,7 @@ from .lookups import lower_lookup
 from .ranks import lower_comparison, lower_rank
 from .references import lower_through
 from .regression import lower_regression
+from .row_ids import lower_row_with_id
 from .samples import lower_sample
 from .summaries import lower_summary
 from .windows import lower_lag, lower_window
@@ -48,6 +50,7 @@ RULES: dict[type[Expr], Rule] = {
     Lookup: lower_lookup,
     Rank: lower_rank,
     Regression: lower_regression,
+    RowWithId: lower_row_with_id,
     Sample: lower_sample,
     Summary: lower_summary,
     Through: lower_through,

@@ -1,6 +1,7 @@
 """The people of a run: their ids, their noise keys, and the columns that the model is given."""
 
 from collections.abc import Collection, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import DataError
-from ...language import PERSON, Expr, Kind, System, Type
+from ...language import PERSON, Domain, Expr, Kind, System, Type
 from ...language.dates import NEEDS_START
 from ...language.nodes import (
     Aggregate,
@@ -46,31 +47,68 @@ class Population:
     """
 
     def __init__(
-        self, size: int, table: pd.DataFrame | None = None, given: Sequence[str] = (), system: System | None = None
+        self,
+        size: int,
+        table: pd.DataFrame | None = None,
+        given: Sequence[str] = (),
+        system: System | None = None,
+        kind: Domain = PERSON,
     ) -> None:
-        self.size = size
+        self.size, self.kind = size, kind
+        self.what = what = "population" if kind == PERSON else f"table of `{kind.name}`"
+        self._family: dict[Domain, Population] = {}
+        self._naming: dict[str, tuple[pd.DataFrame, Domain]] = {}  # the columns that name rows of other kinds
         self.types: dict[str, Type] = {"id": Type(Kind.INTEGER, PERSON)}
         self._values: dict[str, np.ndarray] = {}
-        ids = None if table is None else find_column(table, "id", "population")
+        ids = None if table is None else find_column(table, "id", what)
         self.has_table, self.has_ids = table is not None, ids is not None
-        self.ids: pd.Index[Any] = pd.RangeIndex(size) if ids is None else _checked_ids(ids)
+        self.ids: pd.Index[Any] = pd.RangeIndex(size) if ids is None else _checked_ids(ids, what)
         if self.has_ids:
             self.types["id"], self._values["id"] = _typed(pd.Series(self.ids, name="id"))
         if table is not None:
             is_number = _uses(system) if system and given else {}
             levels = _levels_named(system) if system and given else set()
-            references = {each.name for each in find(Given, *system.equations) if each.refers} if system else set()
+            references = {each.name: each.refers for each in find(Given, *system.equations)} if system else {}
             for name in given:
-                if name in references:
-                    self.types[name], self._values[name] = self.named_in(table, name, "population")
-                    continue
-                if system and system.variables[name].type.kind == Kind.CATEGORY:  # the start of a state
-                    self.types[name], self._values[name] = _typed(as_levels(_column(table, name, False, levels)))
-                    continue
-                dates = system and is_number.get(name) is not False and dated_column(table, name, system, "population")
-                self.types[name], self._values[name] = dates or _typed(
-                    _column(table, name, is_number.get(name), levels)
-                )
+                column, target = kind.bare(name), references.get(name)
+                if target == kind:
+                    self.types[name], self._values[name] = self.named_in(table, column, what)
+                elif target:
+                    self._naming[name] = table, target
+                elif system and system.variables[name].type.kind == Kind.CATEGORY:  # the start of a state
+                    self.types[name], self._values[name] = _typed(as_levels(_column(table, column, what, False, levels)))
+                else:
+                    dates = system and is_number.get(name) is not False and dated_column(table, column, system, what)
+                    typed = dates or _typed(_column(table, column, what, is_number.get(name), levels))
+                    self.types[name], self._values[name] = typed
+
+    @staticmethod
+    def together(tables: Sequence["Population"]) -> "Population":
+        """The first, which is the people's, with a way to each other kind's and with the references between them."""
+        family = {each.kind: copy(each) for each in tables}
+        for kind, own in family.items():
+            own._family, own.types, own._values = family, dict(own.types), dict(own._values)
+            for name, (table, target) in own._naming.items():
+                own.types[name], own._values[name] = family[target].named_in(table, kind.bare(name), own.what)
+        return family[PERSON]
+
+    def of(self, kind: Domain) -> "Population":
+        return self if kind == self.kind else self._family[kind]
+
+    @property
+    def family(self) -> Sequence["Population"]:
+        """Every kind's table, the people's first."""
+        return list(self._family.values()) or [self]
+
+    @property
+    def rows(self) -> int:
+        """Of all kinds."""
+        return sum(each.size for each in self.family)
+
+    @property
+    def columns(self) -> tuple[tuple[str, Type], ...]:
+        """The types of every kind's `id` and given columns, by their full names."""
+        return tuple((own.kind.own(own.kind.bare(name)), of) for own in self.family for name, of in own.types.items())
 
     def subset(self, rows: np.ndarray) -> "Population":
         some = Population(len(rows))
@@ -123,12 +161,13 @@ class Population:
         references[known] = self.rows_of(ids[known]) if known.any() else ()
         for row in np.flatnonzero(references < 0)[:1]:
             cell = _labels(pd.Index(ids.iloc[[row]]))[0]
+            nobody = "nobody" if self.kind == PERSON else f"no {self.kind.name}"
             counted = "" if self.has_ids else " Without an `id` column, ids are row numbers from 0."
             raise DataError(
-                f"{row_name(table, int(row))} of the {what} has `{name}` = {cell[:60]}, but nobody has that id.",
-                hint=f"Add that person, or leave the cell blank for nobody.{counted}",
+                f"{row_name(table, int(row))} of the {what} has `{name}` = {cell[:60]}, but {nobody} has that id.",
+                hint=f"Add that {self.kind.name}, or leave the cell blank for nobody.{counted}",
             )
-        return Type(Kind.REFERENCE, PERSON, missing=True), references
+        return Type(Kind.REFERENCE, PERSON, missing=True, target=self.kind), references
 
     def rows_of(self, ids: "pd.Series[Any]") -> np.ndarray:
         """Each id's row, or -1. An id matches whether it is written as a number or as text."""
@@ -163,15 +202,15 @@ def as_levels(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return column.cat.rename_categories(_labels(column.cat.categories).tolist())
 
 
-def _checked_ids(column: "pd.Series[Any]") -> "pd.Index[Any]":
+def _checked_ids(column: "pd.Series[Any]", what: str) -> "pd.Index[Any]":
     if column.hasnans:
         place = row_name(column, int(column.isna().argmax()))
-        raise DataError(f"{place} of the population has no id.", hint="Give everyone an id, or drop the column.")
+        raise DataError(f"{place} of the {what} has no id.", hint="Give everyone an id, or drop the column.")
     ids = _whole_if_possible(pd.Index(_plain(column)).rename(None))
     if ids.dtype.kind == "f" and (rounded := np.abs(ids) >= _EXACT).any():
         row = int(rounded.argmax())
         raise DataError(
-            f"{row_name(column, row)} of the population has the id {ids[row]:g}, which has lost its last digits.",
+            f"{row_name(column, row)} of the {what} has the id {ids[row]:g}, which has lost its last digits.",
             hint="Keep long ids as text or as whole numbers, from their source on.",
         )
     if ids.dtype.kind not in "if":
@@ -180,7 +219,7 @@ def _checked_ids(column: "pd.Series[Any]") -> "pd.Index[Any]":
         second = int(ids.duplicated().argmax())
         first = int((ids == ids[second]).argmax())
         raise DataError(
-            f"{row_name(column, first)} and {row_name(column, second).lower()} of the population "
+            f"{row_name(column, first)} and {row_name(column, second).lower()} of the {what} "
             f"have the same id, {ids[second]}.",
             hint="Give each person one row, and an id of their own.",
         )
@@ -246,14 +285,16 @@ def _levels_named(system: System) -> set[str]:
     return {level.name for level in find(Level, *system.equations)}
 
 
-def _column(table: pd.DataFrame, name: str, is_number: bool | None, levels: Collection[str]) -> "pd.Series[Any]":
+def _column(
+    table: pd.DataFrame, name: str, what: str, is_number: bool | None, levels: Collection[str]
+) -> "pd.Series[Any]":
     if is_number is None:
-        return require_column(table, name, "population", named=levels)
-    column = require_column(table, name, "population", labels=True)
+        return require_column(table, name, what, named=levels)
+    column = require_column(table, name, what, labels=True)
     is_text = column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype)
     if is_number and (value_codes(column) or (is_text and column.astype("string").str.match(r"\W*[0-9]").any())):
-        return require_numbers(table, name, "population")
-    return require_levels(table, name, "population", levels)  # if a number is needed, the model's own check says so
+        return require_numbers(table, name, what)
+    return require_levels(table, name, what, levels)  # if a number is needed, the model's own check says so
 
 
 def _whole_if_possible(values: "pd.Index[Any]") -> "pd.Index[Any]":

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from ...errors import DataError, ModelError, listing, suggest
-from ...language import Kind, System, Type
-from ...language.declarations import SETTINGS
+from ...language import PERSON, Domain, Kind, System, Type
+from ...language.declarations import SETTINGS, is_setting
 from ...language.structures import GivenNetwork
 from ...limits import MAX_PEOPLE, MAX_STEPS, available_threads
 from ...tables import read_table, require_numbers
@@ -48,7 +48,7 @@ class Basis(NamedTuple):
 
     dt: float
     horizon: int  # the most steps that fit, with one more for "never", in the least integer that holds the run's
-    has_ids: bool
+    with_ids: frozenset[Domain]  # the kinds whose tables have them
     columns: tuple[tuple[str, Type], ...]
     past: Past | None = None
     timed: frozenset[str] = frozenset()  # the given layers whose edges come and go
@@ -89,7 +89,8 @@ class Setting:
     def basis(self) -> Basis:
         horizon = next(most for most in (0, 2**7 - 2, 2**15 - 2, 2**31 - 2) if self.steps <= most)
         timed = frozenset(layer for layer, directed in self.given_layers if self.network(layer, directed).table.spells)
-        return Basis(self.dt, horizon, self.population.has_ids, tuple(self.population.types.items()), self.past, timed)
+        with_ids = frozenset(each.kind for each in self.population.family if each.has_ids)
+        return Basis(self.dt, horizon, with_ids, self.population.columns, self.past, timed)
 
     @property
     def noise_seed(self) -> int:
@@ -100,6 +101,10 @@ class Setting:
     def params_vary(self) -> bool:
         return any(isinstance(value, np.ndarray) for value in self.params.values())
 
+    def of(self, kind: Domain) -> "Setting":
+        """As though that kind were the people."""
+        return self if kind == self.population.kind else replace(self, population=self.population.of(kind))
+
     def value(self, name: str | Supplied, replicates: slice) -> float | np.ndarray:
         """A parameter or a reserved number, for some of the replicates."""
         if self.past and name in ("replicate", Supplied.NOISE_REPLICATE, Supplied.FUTURE_REPLICATE):
@@ -108,6 +113,8 @@ class Setting:
             return self.replicates[replicates]
         if isinstance(name, Supplied):
             return self.scenario if name == Supplied.SCENARIO else math.nan
+        if name.endswith(".n"):
+            return self.population.of(Domain(name.removesuffix(".n"))).size
         value = {"n": self.people, "steps": self.steps}.get(name, self.params.get(name, math.nan))
         return value[replicates] if isinstance(value, np.ndarray) else value
 
@@ -123,15 +130,17 @@ class Setting:
         """A given layer's contact lists, which every replicate and world shares."""
         with self._lock:
             if (layer, directed) not in self._networks:
+                rows = self.population.of(Domain(layer.rpartition(".")[0] or PERSON.name))
                 self._networks[layer, directed] = read_network(
-                    self.contacts[layer], layer, directed, self.population, self.threads
+                    self.contacts[layer], layer, directed, rows, self.threads
                 )
             return self._networks[layer, directed]
 
     def tables(self) -> Options:
         """The caller's tables, to pass to later runs of the same model, which need not read them again."""
         read = {layer: contacts for (layer, _), contacts in self._networks.items()}
-        tables = Options(contacts={**self.contacts, **read}, inputs=self.inputs)
+        kinds = {each.kind.name: each for each in self.population.family[1:] if each.has_table}
+        tables = Options(contacts={**self.contacts, **read}, inputs={**self.inputs, **kinds})
         return tables | Options(population=self.population) if self.population.has_table else tables
 
     def with_replicates(self, first: int, end: int) -> "Setting":
@@ -147,15 +156,21 @@ def make_setting(systems: Sequence[System], functions: Mapping[str, Callable[...
     given = checked_params(systems, options.get("params"))
     params = {name: value for each in systems for name, value in each.defaults.items()} | given
     seed, threads = options.get("seed"), options.get("threads")
+    inputs = _inputs(systems, options.get("inputs"))
+    population = _population(system, PERSON, _first(options.get("n"), given.get("n")), options.get("population"))
+    if system.kinds:
+        tables = options.get("inputs") or {}
+        others = [_population(system, kind, given.get(kind.own("n")), tables.get(kind.name)) for kind in system.kinds]
+        population = Population.together([population, *others])
     return Setting(
-        _population(system, _first(options.get("n"), given.get("n")), options.get("population")),
+        population,
         _steps(systems, _first(options.get("steps"), params.get("steps"))),
         _dt(params.get("dt", 1.0)),
         seed_or_fresh(seed),
         _replicates(options.get("replicates"), given),
         params,
         _contacts(systems, options.get("contacts")),
-        _inputs(systems, options.get("inputs")),
+        inputs,
         functions,
         available_threads() if threads is None else whole_number("threads", threads, 1, 1024),
         options.get("past"),
@@ -182,6 +197,7 @@ def checked_params(systems: Sequence[System], given: Any) -> dict[str, Any]:
     if given is None:
         return {}
     known = {name: system for system in systems for name in (*system.defaults, *SETTINGS, PAST)}
+    known |= {kind.own("n"): systems[0] for kind in systems[0].kinds}
     table: Any = given if hasattr(given, "items") else read_table(given, "table of parameters")
     params: dict[str, Any] = {}
     for name, value in params_in_days(systems[0], dict(table.items())).items():
@@ -195,12 +211,13 @@ def checked_params(systems: Sequence[System], given: Any) -> dict[str, Any]:
         values = np.asarray(value)
         if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size or not np.isfinite(values).all():
             raise ModelError(f"The parameter `{name}` must be a finite number, or one for each replicate.")
-        if name in SETTINGS and values.ndim:
+        if is_setting(name) and values.ndim:
             if np.ptp(values):
                 raise ModelError(f"`{name}` cannot differ between replicates.", hint="Make a run for each value.")
             values = values[0]
         if (
-            name not in (*SETTINGS, PAST)
+            name != PAST
+            and not is_setting(name)
             and known[name].variables[name].type.kind == Kind.TRUTH
             and not np.isin(values, (0, 1)).all()
         ):
@@ -209,20 +226,28 @@ def checked_params(systems: Sequence[System], given: Any) -> dict[str, Any]:
     return params
 
 
-def _population(system: System, n: Any, source: Any) -> Population:
+def _population(system: System, kind: Domain, n: Any, source: Any) -> Population:
+    """The rows of one kind, from its table or else by their number."""
     if isinstance(source, Population):
         return source
+    given = system.columns[kind]
+    columns, size = [kind.bare(name) for name in given], kind.own("n")
+    what = "population" if kind == PERSON else f"table of `{kind.name}`"
+    passing = "Pass a population table" if kind == PERSON else f'Pass `inputs={{"{kind.name}": table}}`'
     if source is None:
-        if system.given:
-            hint = f"Pass a population table with the column{'s' * (len(system.given) > 1)} {listing(system.given)}."
-            raise DataError("The model has `given` columns, but there is no population.", hint=hint)
-        return Population(whole_number("n", _first(n, system.defaults.get("n"), DEFAULT_PEOPLE), 1, MAX_PEOPLE))
-    table = read_table(source, "population", ["id", *system.given])
+        if given:
+            hint = f"{passing} with the column{'s' * (len(given) > 1)} {listing(columns)}."
+            raise DataError(f"The model has `given` columns, but there is no {what}.", hint=hint)
+        if (n := _first(n, system.defaults.get(size), DEFAULT_PEOPLE if kind == PERSON else None)) is None:
+            hint = f"{passing}, or add a line such as `param {size} = 100`."
+            raise DataError(f"Nothing says how many rows `{kind.name}` has.", hint=hint)
+        return Population(whole_number(size, n, 1, MAX_PEOPLE), kind=kind)
+    table = read_table(source, what, ["id", *columns])
     if not len(table):
-        raise DataError("The population has no rows.", hint="Give it a row for each person.")
+        raise DataError(f"The {what} has no rows.", hint=f"Give it a row for each {kind.name}.")
     if n is not None and n != len(table):
-        raise DataError(f"`n` is {n}, but the population has {len(table):,} rows.", hint="Leave `n` out.")
-    return Population(len(table), table, system.given, system)
+        raise DataError(f"`{size}` is {n}, but the {what} has {len(table):,} rows.", hint=f"Leave `{size}` out.")
+    return Population(len(table), table, given, system, kind)
 
 
 def _steps(systems: Sequence[System], steps: Any) -> int:
@@ -275,8 +300,8 @@ def _inputs(systems: Sequence[System], inputs: Any) -> dict[str, Input]:
         raise ModelError("`inputs` must name each table.", hint='Write `inputs={"temperature": table}`.')
     inputs = inputs or {}
     for name in inputs:
-        if name not in wanted:
-            raise ModelError(f"The model has no look-up table `{name}`.", hint=suggest(str(name), wanted, "tables"))
+        if name not in (known := [*wanted, *(kind.name for kind in systems[0].kinds)]):
+            raise ModelError(f"The model has no look-up table `{name}`.", hint=suggest(str(name), known, "tables"))
     for name, keys in wanted.items():
         if name not in inputs:
             hint = f"Pass it as an input: a table with the columns {listing([*keys, name])}."

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-__all__ = ["stable_order"]
+from ...kernels.contacts.choices import list_marked
+
+__all__ = ["marked_rows", "stable_order"]
 
 
 def stable_order(values: np.ndarray) -> np.ndarray:
@@ -20,3 +22,11 @@ def stable_order(values: np.ndarray) -> np.ndarray:
     keys &= places
     ordered = values[keys]  # out of order only where the bits that gave way mattered
     return keys if (ordered[1:] >= ordered[:-1]).all() else keys[np.argsort(ordered, kind="stable")]
+
+
+def marked_rows(mask: np.ndarray) -> np.ndarray:
+    """The rows whose bits are set, in order."""
+    count = int(np.bitwise_count(mask.view(np.uint64)).sum())
+    rows = np.empty(count + 4, np.int64)
+    list_marked(rows, mask, len(mask) if count else 0)
+    return rows[:count]

@@ -3,7 +3,9 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-__all__ = ["Arg", "GivenFunction", "GivenNetwork", "GivenTable", "Stream"]
+from ...language.domains import Domain
+
+__all__ = ["Arg", "GivenFunction", "GivenNetwork", "GivenRows", "GivenTable", "Stream"]
 
 
 class Arg(Enum):
@@ -25,6 +27,12 @@ class Stream(NamedTuple):
 
 class GivenTable(NamedTuple):
     name: str
+
+
+class GivenRows(NamedTuple):
+    """The `Population` of a kind."""
+
+    kind: Domain
 
 
 class GivenNetwork(NamedTuple):

@@ -18,10 +18,12 @@ __all__ = [
     "THREADS",
     "WORDS",
     "Formula",
+    "InKind",
     "Shape",
     "Size",
     "members_of",
     "rows_of",
+    "table_of",
     "words_of",
 ]
 
@@ -34,14 +36,29 @@ class Shape(NamedTuple):
     steps: int
     threads: int = 1
     longest_lag: int = 0  # of those whose length is computed
+    kind: Domain = PERSON  # the one at hand
 
     @property
     def people(self) -> int:
-        return self.members[PERSON]
+        return self.members[self.kind]
 
     @property
     def rows(self) -> int:
         return self.people * self.replicates
+
+    def seen_from(self, kind: Domain) -> "Shape":
+        """One thread has all the rows of a kind with too few to give each a word of a mask."""
+        is_shared = self.members[kind] * self.replicates >= 64 * self.threads
+        return (
+            self
+            if is_shared and kind == self.kind
+            else self._replace(kind=kind, threads=self.threads if is_shared else 1)
+        )
+
+
+def table_of(domain: Domain, kind: Domain) -> Domain:
+    """What a kind's plan means by a domain: its own rows by `PERSON`, and its own departed likewise."""
+    return kind if domain == PERSON else Domain(kind.own(domain.name))
 
 
 class Size(ABC):
@@ -74,11 +91,22 @@ class Formula(Size):
 
 
 @dataclass(eq=False)
+class InKind(Size):
+    """A size in another kind's terms."""
+
+    kind: Domain
+    size: Size
+
+    def given(self, shape: Shape) -> int:
+        return self.size.given(shape.seen_from(self.kind))
+
+
+@dataclass(eq=False)
 class _Members(Size):
     domain: Domain
 
     def given(self, shape: Shape) -> int:
-        return 1 if self.domain == POPULATION else shape.members[self.domain]
+        return 1 if self.domain == POPULATION else shape.members[table_of(self.domain, shape.kind)]
 
 
 @dataclass(eq=False)

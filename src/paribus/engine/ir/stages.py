@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ...errors import Span
 from ...kernels.compile.jit import Kernel
 from ...language.dates import Calendar
-from ...language.domains import POPULATION, Domain
+from ...language.domains import PERSON, POPULATION, Domain
 from .memory import Column, Resource, Scratch, Slot
 from .nodes import Node
 
@@ -86,6 +86,7 @@ class Check(NamedTuple):
     shown: tuple[Node, ...] = ()
     hint: str = ""
     codes: Sequence[Spelling] = ()  # for each of `shown`
+    kind: Domain | None = None  # of the row that fails, if not that of the stage
 
 
 class CheckError(Exception):
@@ -94,6 +95,7 @@ class CheckError(Exception):
     def __init__(self, check: Check, domain: Domain, row: int, shown: Sequence[float]) -> None:
         self.check, self.domain, self.row, self.shown = check, domain, row, shown
         self.step = 0  # set by the thread that met it, which may be ahead of the others
+        self.kind = check.kind  # or else set by the player
 
 
 def escaped(text: str) -> str:
@@ -102,7 +104,12 @@ def escaped(text: str) -> str:
 
 
 @dataclass(eq=False)
-class Loop:
+class _Staged:
+    kind: Domain = field(default=PERSON, kw_only=True)  # whose rows `PERSON`, `ROWS` and `Arg.PART` stand for
+
+
+@dataclass(eq=False)
+class Loop(_Staged):
     """Stores and checks, in order, for each of a domain's rows, or for those in a mask."""
 
     domain: Domain
@@ -111,6 +118,7 @@ class Loop:
     reads: set[Resource]
     writes: set[Resource]
     pairs: Pairs | None = None  # to run over each of those people's contacts
+    contacts: Domain | None = None  # their kind, if it is another
     program: list[Any] = field(default_factory=list)  # set by `loops.assemble`
 
     @property
@@ -121,7 +129,7 @@ class Loop:
 
 
 @dataclass(eq=False)
-class Call:
+class Call(_Staged):
     """A kernel. Each argument is a resource, a `Size`, an int, or one of those in `arguments.py`."""
 
     kernel: Kernel
@@ -133,7 +141,7 @@ class Call:
 
 
 @dataclass(eq=False)
-class Host:
+class Host(_Staged):
     """A module's function, which returns an array for each slot that it `fills`.
 
     Its arguments are a kernel's, lists of those, or constants. A column arrives with a row for each replicate.

@@ -34,6 +34,7 @@ class Connections(ABC):
 
     def __init__(self, lowering: Lowering, identity: object, varying: bool, among: Node) -> None:
         self.lowering, self.identity, self.varying, self.among = lowering, identity, varying, among
+        self.theirs = lowering  # of the contacts' kind
 
     def aggregate(self, how: int, value: Node, with_self: bool) -> Node:
         """The sum, least or greatest of the values of each person's contacts."""
@@ -75,7 +76,7 @@ class Connections(ABC):
         changed = builder.changes_of(value)
         people = builder.union(self.affected(changed), *([changed] if changed else []))
         out = Column("pair aggregate", np.float64, PERSON, varying=True, missing=True)
-        builder.fold(out, how, value, people, self.pairs(lists, value))
+        builder.fold(out, how, value, people, self.pairs(lists, value), builder)
         return out
 
     def pairs(self, lists: ContactLists, *values: Node) -> Pairs:

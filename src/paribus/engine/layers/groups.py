@@ -29,7 +29,7 @@ def groups(lowering: Lowering, expr: Grouping, arguments: dict[str, Node]) -> Co
         if name in arguments and types[name].kind == Kind.CATEGORY and "within" in arguments:
             arguments[name] = _numbered(lowering, arguments[name], types[name].levels)
         elif name in arguments and types[name].kind == Kind.REFERENCE:
-            arguments[name] = label_of(lowering, arguments[name])
+            arguments[name] = label_of(lowering, arguments[name], lowering.of(types[name].target))
     label = random_labels(lowering, expr, dict(arguments)) if isinstance(expr, RandomGroups) else arguments["by"]
     if "within" in arguments:
         label = joined_labels(m, arguments["within"], label)

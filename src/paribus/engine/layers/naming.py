@@ -20,7 +20,7 @@ __all__ = ["naming"]
 def naming(lowering: Lowering, expr: Naming, arguments: dict[str, Node]) -> Connections:
     """`among` says whose references count. Anyone who is present can be named."""
     m = lowering.m
-    places = m.select(arguments.get("among", m.true), places_of(lowering, arguments["reference"]), m.nan)
+    places = m.select(arguments.get("among", m.true), places_of(lowering, arguments["reference"], lowering), m.nan)
     return _Naming(lowering, places)
 
 

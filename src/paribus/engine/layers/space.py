@@ -26,7 +26,7 @@ from ..ir.stages import Reach
 from ..lowering.lowering import Lowering
 from .connections import Connections, ContactLists, checked_column, is_count
 
-__all__ = ["EARTH_RADIUS_KM", "nearby"]
+__all__ = ["EARTH_RADIUS_KM", "geometry", "nearby", "room_for_lists"]
 
 EARTH_RADIUS_KM = 6371.0088  # the mean radius
 
@@ -42,7 +42,12 @@ _Audience = frozenset[tuple[str, str]] | None  # those in these machines' states
 
 
 def nearby(lowering: Lowering, expr: Nearby, arguments: dict[str, Node]) -> Connections:
-    """Someone with a missing coordinate is nowhere, and has no contacts."""
+    among = arguments.get("among", lowering.m.true)
+    return _Nearby(lowering, *geometry(lowering, expr, arguments), among, _audience(lowering, expr))
+
+
+def geometry(lowering: Lowering, expr: Nearby, arguments: dict[str, Node]) -> tuple[Sequence[Node], Node, Node]:
+    """Each row's point, the radius, and the side of the torus. Someone with a missing coordinate is nowhere."""
     m, written = lowering.m, expr.arguments
     among = arguments.get("among", m.true)
     _require_one_distance(expr, written)
@@ -65,15 +70,15 @@ def nearby(lowering: Lowering, expr: Nearby, arguments: dict[str, Node]) -> Conn
         point, radius = (arguments["x"], arguments["y"]), checked("radius", _DISTANCE)
     point = tuple(m.select(lowering.present, each, m.nan) for each in point)
     wrap = checked("wrap", _WRAP) if "wrap" in arguments else m.constant(math.inf)
-    return _Nearby(lowering, point, radius, wrap, among, _audience(lowering, expr))
+    return point, radius, wrap
 
 
 class _Nearby(Connections):
     def __init__(
         self, lowering: Lowering, point: Sequence[Node], radius: Node, wrap: Node, among: Node, audience: _Audience
     ) -> None:
-        geometry = *point, radius, wrap
-        super().__init__(lowering, ("nearby", *geometry, audience), any(each.varying for each in geometry), among)
+        nodes = *point, radius, wrap
+        super().__init__(lowering, ("nearby", *nodes, audience), any(each.varying for each in nodes), among)
         self._point, self._radius, self._wrap, self._audience = point, radius, wrap, audience
 
     def reduce(self, how: int, value: Node, with_self: bool) -> Column:
@@ -106,7 +111,7 @@ class _Nearby(Connections):
                 builder.call(masks.mark_equal.of(np.int8), Arg.PART, everyone, ones, 1, writes=[everyone])
                 index = people or everyone, *self._binned(everyone, with_rows=True)
                 search(counts, *index, counts, SUM, writes=[counts])
-                builder.host(_room_for_lists, counts, fills=[starts, contacts])
+                builder.host(room_for_lists, counts, fills=[starts, contacts])
                 search(contacts, *index, starts, kernels.LIST, writes=[contacts])
             return ContactLists((starts, contacts, ROWS), (starts, contacts, ROWS))
 
@@ -136,10 +141,14 @@ class _Nearby(Connections):
         )
 
 
-def _room_for_lists(counts: np.ndarray) -> list[np.ndarray]:
+def room_for_lists(counts: np.ndarray, bytes_each: float = 4.0) -> list[np.ndarray]:
+    """Where each row's list starts, and room for them all."""
     ends = np.cumsum(np.r_[0, counts])
-    what, hint = f"The {ends[-1]:,} pairs of neighbours", "Lower the distance, or do without `self`."
-    require_memory(4.0 * ends[-1], what, hint)
+    what, hint = (
+        f"The {ends[-1]:,} pairs of neighbours",
+        "Lower the distance, narrow them with `among=`, or do without `self`.",
+    )
+    require_memory(bytes_each * ends[-1], what, hint)
     if ends[-1] >= 2**31:
         raise ModelError(f"{what} are over the limit of {2**31 - 1:,}.", hint=hint)
     return [ends.astype(np.int32), np.empty(ends[-1] + SPARE, np.int32)]

@@ -21,16 +21,29 @@ from ..ir.nodes import Node, Nodes, in_postorder
 from ..ir.sizes import REPLICATES
 from ..ir.stages import Call, Check, Emit, Host, Loop, Pairs, Phase, Reach, Stage, Store
 
-__all__ = ["Builder", "loaded_by"]
+__all__ = ["Agenda", "Builder", "loaded_by"]
+
+
+class Agenda:
+    """The stages so far, to which the builders of all kinds add."""
+
+    def __init__(self) -> None:
+        self.m, self.phase = Nodes(), Phase.START
+        self.stages: dict[Phase, list[Stage]] = {phase: [] for phase in Phase}
 
 
 class Builder:
-    def __init__(self) -> None:
-        self.m = Nodes()
-        self.phase = Phase.START
-        self.stages: dict[Phase, list[Stage]] = {phase: [] for phase in Phase}
+    """For one kind of row, which `PERSON` stands for."""
+
+    def __init__(self, agenda: Agenda | None = None, kind: Domain = PERSON) -> None:
+        self.agenda, self.kind = agenda or Agenda(), kind
+        self.m, self.stages = self.agenda.m, self.agenda.stages
         self._memo: dict[object, Any] = {}
         self._localised: dict[tuple[Phase, Domain, bool], dict[Node, Node]] = {}
+
+    @property
+    def phase(self) -> Phase:
+        return self.agenda.phase
 
     @property
     def in_step(self) -> bool:
@@ -42,11 +55,11 @@ class Builder:
 
     @contextmanager
     def during(self, phase: Phase) -> Iterator[None]:
-        self.phase, outer = phase, self.phase
+        self.agenda.phase, outer = phase, self.phase
         try:
             yield
         finally:
-            self.phase = outer
+            self.agenda.phase = outer
 
     @contextmanager
     def repeated_in_copies(self, varying: bool) -> Iterator[None]:
@@ -68,6 +81,7 @@ class Builder:
         return self._memo[phase, key]
 
     def add(self, stage: Stage) -> Stage:
+        stage.kind = self.kind
         self.stages[self.phase].append(stage)
         return stage
 
@@ -129,21 +143,21 @@ class Builder:
             writes: set[Resource] = {each for store in stores for each in (store.column, store.passed) if each}
             self.add(Loop(domain, rows, [*local], loaded_by(roots) | ({rows} if rows else set()), writes))
 
-    def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: Pairs) -> None:
+    def fold(self, column: Column, how: int, value: Node, people: Scratch, pairs: Pairs, theirs: "Builder") -> None:
         """For each of `people`, combine the values of their pairs with their contacts."""
         self.loop([Store(column, self.m.constant(identity(how)))], people)
-        self.over_pairs([Store(column, value, fold=how)], people, pairs)
+        self.over_pairs([Store(column, value, fold=how)], people, pairs, theirs)
 
-    def over_pairs(self, stores: Sequence[Store], people: Scratch, pairs: Pairs) -> None:
-        """Run stores over the pairs of each of `people` with their contacts."""
-        local = [each._replace(value=self._localise(each.value, PERSON)) for each in stores]
+    def over_pairs(self, stores: Sequence[Store], people: Scratch, pairs: Pairs, theirs: "Builder") -> None:
+        """Run stores over the pairs of each of `people` with their contacts, whose builder is `theirs`."""
+        local = [each._replace(value=theirs._localise(each.value, PERSON)) for each in stores]
         writes: set[Resource] = {each for store in local for each in (store.column, store.listed) if each}
         reads = loaded_by([each.value for each in local]) | {
             people,
             *writes,
             *_resources([*pairs.arguments, *pairs.columns.values()]),
         }
-        self.add(Loop(PERSON, people, [*local], reads, writes, pairs))
+        self.add(Loop(PERSON, people, [*local], reads, writes, pairs, None if theirs is self else theirs.kind))
 
     def seldom_changes(self, value: Node) -> bool:
         return self.in_step and not self._localise(value, PERSON).volatile

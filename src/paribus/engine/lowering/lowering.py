@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import ModelError, Span
 from ...kernels.tape import columns
 from ...language import PERSON, Expr, Kind, Role, System, Type, Variable
-from ...language.domains import POPULATION
+from ...language.domains import POPULATION, Domain
 from ...language.equations import can_start
 from ...language.nodes import (
     START,
@@ -27,15 +27,18 @@ from ...language.nodes import (
     Level,
     Missing,
     Myself,
+    Newcomer,
     Number,
     Operation,
     Own,
     Param,
+    Parent,
     Rank,
     Read,
     Summary,
     SummaryKind,
     Tracing,
+    TimePresent,
     Transitions,
     Truth,
     TwoValued,
@@ -52,10 +55,10 @@ from ..ir.memory import Column
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES, rows_of
 from ..ir.stages import Check, Phase, Reach, Spelling
-from .builder import Builder
+from .builder import Agenda, Builder
 from .operators import apply_operator, operands
 
-__all__ = ["Lowering", "Rule", "extent"]
+__all__ = ["Common", "Lowering", "Rule", "extent"]
 
 Rule = Callable[["Lowering", Any], Node]  # takes the class of expression that it is the rule for
 _Result = TypeVar("_Result")
@@ -64,20 +67,38 @@ _NUMBER = Type(Kind.REAL)
 _MOST_INLINED = 16  # operations; a costlier variable is stored, not recomputed by each reader
 
 
+class Common:
+    """What the lowerings of a plan's kinds share."""
+
+    def __init__(self, system: System, needed: Collection[str], basis: Basis) -> None:
+        self.system, self.needed, self.basis, self.agenda = system, needed, basis, Agenda()
+        self.lowerings: dict[Domain, Lowering] = {}
+        self.computed_lags: list[Expr] = []  # the lengths for which rings must have room
+        self.codes: dict[str, int] = {}
+        self.columns: dict[str, Column] = {}
+        self.at_start: dict[str, Node] = {}
+        self.at_step: dict[str, Node] = {}
+        self.lags: dict[tuple[str, int], Column] = {}
+        self.lag_readers = _lag_readers(system.variables[name] for name in system.variables if name in needed)
+        self.reads = Counter(read.name for name in needed for read in reads(system.variables[name].step))
+
+
 class Lowering:
-    """The state of one plan in the making. `rules` lowers the kinds of expression that need more."""
+    """One kind's part of a plan in the making. `rules` lowers the classes of expression that need more."""
 
     def __init__(
         self,
-        system: System,
-        needed: Collection[str],
+        common: Common,
+        kind: Domain,
         rules: Mapping[type[Expr], Rule],
-        basis: Basis,
         resumable: bool,
         builder: Builder | None = None,
     ) -> None:
-        self.system, self.needed, self.rules, self.resumable = system, needed, rules, resumable
-        self.builder = builder or Builder()
+        system, needed, basis = common.system, common.needed, common.basis
+        self.system, self.needed, self.kind, self.rules, self.resumable = system, needed, kind, rules, resumable
+        self._common, common.lowerings[kind] = common, self
+        self._asker = self  # whose rows `self.` reads
+        self.builder = builder or Builder(common.agenda, kind)
         self.m = self.builder.m
         self.dt, self.horizon = self.m.constant(basis.dt), basis.horizon
         self.inputs: dict[str | Supplied, tuple[Column, Type]] = {}  # filled by the batch
@@ -87,17 +108,13 @@ class Lowering:
         self.queue: Any = None  # the choices that compete for room in the variable being lowered
         self.before_storing: list[Callable[[], None]] = []  # adds stages that need the whole of its equation
         self.episodes: dict[str, Any] = {}
-        self.computed_lags: list[Expr] = []  # the lengths for which rings must have room
+        self.computed_lags = common.computed_lags
         self.clocks: dict[str, Any] = {}  # of the variables with transitions
         self.defining = ""  # the variable whose equation is being lowered
-        self.has_ids, self.timed_layers = basis.has_ids, basis.timed
-        self._codes: dict[str, int] = {}
-        self._columns: dict[str, Column] = {}
-        self._at_start: dict[str, Node] = {}
-        self._at_step: dict[str, Node] = {}
-        self._lags: dict[tuple[str, int], Column] = {}
-        self._lag_readers = _lag_readers(system.variables[name] for name in system.variables if name in needed)
-        self._reads = Counter(read.name for name in needed for read in reads(system.variables[name].step))
+        self.has_ids, self.timed_layers = kind in basis.with_ids, basis.timed
+        self._codes, self._columns, self._lags = common.codes, common.columns, common.lags
+        self._at_start, self._at_step = common.at_start, common.at_step
+        self._lag_readers, self._reads = common.lag_readers, common.reads
         self.noise_replicate = self.provided(Supplied.NOISE_REPLICATE, varying=True)
         self.person_key = (
             self.provided(Supplied.PERSON_KEY, Type(Kind.REAL, PERSON)) if self.has_ids else self.m.person()
@@ -147,6 +164,16 @@ class Lowering:
     def step_dtype(self) -> Any:
         """The least integer that holds every step, and one more."""
         return np.min_scalar_type(-self.horizon - 1).type
+
+    def of(self, kind: Domain) -> "Lowering":
+        return self._common.lowerings[kind]
+
+    @contextmanager
+    def visited_by(self, asker: "Lowering") -> Iterator[None]:
+        """Within, it lowers the values of the rows that an aggregate or a choice of `asker`'s covers."""
+        outer, self._asker = self._asker, asker
+        yield
+        self._asker = outer
 
     def codes(self, levels: Iterable[str]) -> list[int]:
         """Each level has one code throughout a plan, so that categories compare and mix without recoding."""
@@ -286,7 +313,7 @@ class Lowering:
                 return apply_operator(m, expr, [self.lower(each) for each in operands(expr)])
             case Level(name):
                 return m.constant(*self.codes([name]))
-            case Missing():
+            case Missing() | Parent():
                 return m.nan
             case If(condition):
                 return self.choice(expr, self.lower(condition), self.lower)
@@ -295,10 +322,14 @@ class Lowering:
             case Builtin():
                 return self._builtin(expr)
             case Own(operand):
-                own = self.for_others(operand)
-                return own if own.domain == POPULATION else m.own(self.builder.column(own))
+                own = self._asker.for_others(operand)
+                return own if own.domain == POPULATION else m.own(self._asker.builder.column(own))
             case Myself():
                 return self.own_reference
+            case Newcomer():
+                return m.false
+            case TimePresent():
+                return self.dt
             case EdgeWeight(column, level):
                 return m.edge(EdgeColumn(column, level))
             case TwoValued():
@@ -332,7 +363,9 @@ class Lowering:
     def shift_lags(self) -> None:
         """Open a step by moving each lagged variable's values into the past."""
         for name, readers in self._lag_readers.items():
-            variable, now = self.system.variables[name], self.column(name)
+            if (variable := self.system.variables[name]).owner != self.kind:
+                continue
+            now = self.column(name)
             if not variable.start:
                 with self.builder.during(Phase.START):
                     self.builder.assign(now, self.m.nan)

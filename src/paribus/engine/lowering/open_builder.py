@@ -9,7 +9,7 @@ from ...language.domains import PERSON, Domain
 from ..ir.memory import Column, Resource, Scratch
 from ..ir.nodes import Node
 from ..ir.stages import Check, Phase, Store
-from .builder import Builder, loaded_by
+from .builder import Agenda, Builder, loaded_by
 from .roster import Roster
 
 __all__ = ["OpenBuilder"]
@@ -18,8 +18,8 @@ __all__ = ["OpenBuilder"]
 class OpenBuilder(Builder):
     """A constant that is computed at the start is computed again for each step's newcomers."""
 
-    def __init__(self, roster: Roster) -> None:
-        super().__init__()
+    def __init__(self, agenda: Agenda, kind: Domain, roster: Roster) -> None:
+        super().__init__(agenda, kind)
         self._roster, self._presence = roster, (roster.present, roster.new, roster.continuing)
         self._only: Scratch | None = None
         self._made_from: dict[Resource, set[object]] = {}  # the keys of this step's masks and columns

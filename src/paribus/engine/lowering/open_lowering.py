@@ -1,11 +1,11 @@
 """Variables in a population that people enter and leave. A newcomer's first step is their step 0."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
-from ...language import PERSON, POPULATION, Expr, Kind, Role, System, Type, Variable
+from ...language import PERSON, POPULATION, Domain, Expr, Kind, Role, Type, Variable
 from ...language.equations import can_start
 from ...language.newcomers import covers_newcomers
 from ...language.nodes import (
@@ -30,17 +30,14 @@ from ...language.nodes import (
 from ...language.rewriting import read_of
 from ...language.tree import find
 from ...language.turnover import GONE, HERE, LEAVING
-from ..data.setting import Basis
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
 from ..ir.stages import Phase
-from .lowering import Lowering, Rule
+from .lowering import Common, Lowering, Rule
 from .open_builder import OpenBuilder
 from .roster import DEPARTED, FIRST_NEW_ID, Roster
 
 __all__ = ["OpenLowering"]
-
-_BY_RATE = LEAVING[Trigger.RATE]
 
 
 class OpenLowering(Lowering):
@@ -48,11 +45,10 @@ class OpenLowering(Lowering):
 
     builder: OpenBuilder
 
-    def __init__(
-        self, system: System, needed: Collection[str], rules: Mapping[type[Expr], Rule], basis: Basis, resumable: bool
-    ) -> None:
+    def __init__(self, common: Common, kind: Domain, rules: Mapping[type[Expr], Rule], resumable: bool) -> None:
         self.roster = roster = Roster()
-        super().__init__(system, needed, rules, basis, resumable, OpenBuilder(roster))
+        super().__init__(common, kind, rules, resumable, OpenBuilder(common.agenda, kind, roster))
+        self._by_rate = kind.own(LEAVING[Trigger.RATE])
         self.founders_key, self.person_key = self.person_key, self.m.load(roster.key)
         self.at_each_step: list[Callable[[], object]] = []  # adds stages that must run even if no equation needs them
         self.departed = Column("number departed", np.float64, POPULATION, varying=True)
@@ -96,13 +92,13 @@ class OpenLowering(Lowering):
     @property
     def time_of_exit(self) -> Node | None:
         """In steps, for those who leave at a rate, and else the step's end. None until that has been worked out."""
-        if _BY_RATE not in self._stepped:
+        if self._by_rate not in self._stepped:
             return None
         m, (gone,) = self.m, self.codes([GONE])
-        return m.select(m.equal(self.value(_BY_RATE), gone), self.clocks[_BY_RATE].entered, self.now)
+        return m.select(m.equal(self.value(self._by_rate), gone), self.clocks[self._by_rate].entered, self.now)
 
     def leavers_at_a_rate(self) -> Scratch:
-        gone = self.builder.where_equal(self.column(_BY_RATE), *self.codes([GONE]))
+        gone = self.builder.where_equal(self.column(self._by_rate), *self.codes([GONE]))
         return self.builder.intersection(gone, self.builder.mask(self.continuing))
 
     def while_here(self, operand: Expr) -> Expr:
@@ -111,15 +107,14 @@ class OpenLowering(Lowering):
             return operand
         span, truth = operand.span, Type(Kind.TRUTH, PERSON)
         here = Level(HERE, span=span, type=Type(Kind.CATEGORY, levels=(HERE,)))
-        is_here = Comparison(read_of(self.system.variables[_BY_RATE]), "==", here, span=span, type=truth)
+        is_here = Comparison(read_of(self.system.variables[self._by_rate]), "==", here, span=span, type=truth)
         number = operand.type._replace(kind=Kind.REAL, domain=PERSON)
         return If(is_here, operand, Number(0.0, span=span, type=Type(Kind.INTEGER)), span=span, type=number)
 
     def ways_of_leaving(self) -> list[tuple[Column, int]]:
         """The column of each form of `leave`, and what it holds for those who have gone."""
-        return [
-            (self.column(name), self.codes([GONE])[0]) for name in LEAVING.values() if name in self.system.variables
-        ]
+        names = [name for name in map(self.kind.own, LEAVING.values()) if name in self.system.variables]
+        return [(self.column(name), self.codes([GONE])[0]) for name in names]
 
     def leavers(self) -> Scratch:
         return self.builder.mask(self.m.both(self.leaving, self.continuing))
@@ -131,6 +126,13 @@ class OpenLowering(Lowering):
         with self.builder.only_for(self.builder.newcomers() if newcomers else None):
             yield
         self._entering = outer
+
+    @contextmanager
+    def visited_by(self, asker: Lowering) -> Iterator[None]:
+        outer, self._in_entry_line = self._in_entry_line, isinstance(asker, OpenLowering) and asker._in_entry_line
+        with super().visited_by(asker), nullcontext() if asker is self else self.entering(False):
+            yield
+        self._in_entry_line = outer
 
     def define(self, variable: Variable, equation: Expr, never_missing: bool = False) -> None:
         super().define(variable, equation, never_missing)

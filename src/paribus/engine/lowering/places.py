@@ -10,7 +10,7 @@ from ..data.supplied import Supplied
 from ..ir.arguments import Arg
 from ..ir.memory import Column, Scratch
 from ..ir.nodes import Node
-from ..ir.sizes import PEOPLE, REPLICATES, Formula, members_of
+from ..ir.sizes import PEOPLE, REPLICATES, Formula, InKind, Size, members_of
 from ..ir.stages import Phase, Reach
 from .lowering import Lowering
 from .open_lowering import OpenLowering
@@ -19,40 +19,43 @@ from .roster import DEPARTED, FIRST_NEW_ID
 __all__ = ["first_row", "gathered", "label_of", "of_first_row", "places_of"]
 
 
-def gathered(lowering: Lowering, places: Node, value: Node, departed: Column | None = None) -> Node:
-    """The value at each place: a row of the replicate or, from -1 downwards, of its `departed`."""
+def gathered(lowering: Lowering, places: Node, value: Node, theirs: Lowering, departed: Column | None = None) -> Node:
+    """The value at each place among `theirs`: a row of the replicate or, from -1 downwards, of its `departed`."""
     m, builder = lowering.m, lowering.builder
     if value.domain == POPULATION:
         return m.select(m.is_missing(places), m.nan, value)
-    varying = places.varying or value.varying or isinstance(lowering, OpenLowering)
+    varying = places.varying or value.varying or any(isinstance(each, OpenLowering) for each in (lowering, theirs))
     wanted = lowering.asked if varying else m.true
 
     def make() -> Column:
-        source = builder.column(value, PERSON, departed and departed.dtype)
+        source = theirs.builder.column(value, PERSON, departed and departed.dtype)
         out = source.alike(f"another's {source.name}", varying=varying, volatile=places.volatile or value.volatile)
         out.missing |= bool(departed)
-        elsewhere = (departed, members_of(DEPARTED)) if departed else (source, 0)
-        arguments = out, builder.mask(wanted), builder.column(places, PERSON, np.float64), source, *elsewhere
+        here = source, InKind(theirs.kind, PEOPLE)
+        elsewhere = (departed, InKind(theirs.kind, members_of(DEPARTED))) if departed else (source, 0)
+        arguments = out, builder.mask(wanted), builder.column(places, PERSON, np.float64), *here, *elsewhere
         builder.call(kernels.gather.of(source.dtype), Arg.PART, *arguments, writes=[out], reach=Reach.SHARED)
         return out
 
-    return m.select(m.is_missing(places), m.nan, m.load(builder.once(("gather", places, value, wanted), varying, make)))
+    values = builder.once(("gather", theirs.kind, places, value, wanted), varying, make)
+    return m.select(m.is_missing(places), m.nan, m.load(values))
 
 
-def places_of(lowering: Lowering, reference: Node) -> Node:
-    """Where each named person's values lie, as `gathered` takes it. In a fixed population, a reference is a row."""
-    if not isinstance(lowering, OpenLowering):
+def places_of(lowering: Lowering, reference: Node, theirs: Lowering) -> Node:
+    """Where each named row's values lie, as `gathered` takes it. In a fixed population, a reference is a row."""
+    if not isinstance(theirs, OpenLowering):
         return reference
     builder, wanted = lowering.builder, lowering.asked
 
     def make() -> Column:
         places = Column("places", np.float64, PERSON, varying=True, missing=True, volatile=reference.volatile)
         named = builder.column(reference, PERSON, np.float64)
-        arguments = places, builder.mask(wanted), named, *keep_directory(lowering)
+        search = [InKind(theirs.kind, x) if isinstance(x, Size) else x for x in (*keep_directory(theirs), PEOPLE)]
+        arguments = places, builder.mask(wanted), named, *search
         builder.call(kernels.locate, Arg.PART, *arguments, writes=[places], reach=Reach.SHARED)
         return places
 
-    return lowering.m.load(builder.once(("places", reference, wanted), True, make))
+    return lowering.m.load(builder.once(("places", theirs.kind, reference, wanted), True, make))
 
 
 def keep_directory(lowering: OpenLowering) -> tuple[object, ...]:
@@ -78,14 +81,14 @@ def keep_directory(lowering: OpenLowering) -> tuple[object, ...]:
     return *directory, roster.who, gone, room
 
 
-def label_of(lowering: Lowering, reference: Node) -> Node:
+def label_of(lowering: Lowering, reference: Node, theirs: Lowering) -> Node:
     """A number for each person who is named: their id, or one that follows from it. Their row must key no noise."""
     m = lowering.m
-    if not lowering.has_ids:
+    if not theirs.has_ids:
         return reference
     is_founder = m.less(reference, FIRST_NEW_ID)
     with lowering.asking(m.true):
-        keys = gathered(lowering, m.select(is_founder, reference, m.nan), lowering.provided(Supplied.PERSON_KEY))
+        keys = gathered(lowering, m.select(is_founder, reference, m.nan), theirs.provided(Supplied.PERSON_KEY), theirs)
     ids = m.from_key(keys)
     founders = m.select(m.less(m.absolute(ids), FIRST_NEW_ID), ids, m.join_keys(keys, m.false))
     return m.select(is_founder, founders, reference)

@@ -1,8 +1,4 @@
-"""Plans a population that people enter and leave.
-
-A step has two parts. The first decides who enters. Between them the player may stop, for the batch to be given more
-rows. The second gives newcomers their first values, each straight after the same variable's step for everyone else.
-"""
+"""Plans a kind whose rows come and go. Newcomers get each first value straight after its step for everyone else."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,16 +7,16 @@ import numpy as np
 
 from ...errors import ModelError
 from ...kernels.tape.roster import exceeds
-from ...language import PERSON, POPULATION, Kind, Role, System, Type, Variable
-from ...language.newcomers import step_with_newcomers
+from ...language import PERSON, POPULATION, Domain, Kind, Role, System, Type, Variable
 from ...language.system import reachable
 from ..data.setting import Basis
 from ..ir.memory import Column
 from ..ir.nodes import Node
-from ..ir.sizes import REPLICATES, members_of
+from ..ir.sizes import REPLICATES, InKind, members_of
 from ..ir.stages import Call, Phase, Reach
+from ..lowering.lowering import Common
 from ..lowering.open_lowering import OpenLowering
-from .plan import Lives, Output, Plan, Request
+from .plan import Lives, Output, Request
 from .planner import Planner
 from .turnover import Turnover
 
@@ -33,43 +29,29 @@ class OpenPlanner(Planner):
     lowering_class = OpenLowering
     lowering: OpenLowering
 
-    def __init__(self, system: System, request: Request, basis: Basis) -> None:
-        _refuse_rows(system, request, basis)
-        super().__init__(system, request, basis)
-        self._turnover = Turnover(self.lowering)
+    def __init__(self, common: Common, kind: Domain, request: Request) -> None:
+        _refuse_rows(common.system, kind, request, common.basis)
+        super().__init__(common, kind, request)
+        self.turnover = Turnover(self.lowering)
         self._final: dict[str, tuple[Output, Output | None]] = {}
         self._entered: tuple[Output, Output | None] | None = None
         self._exits: Column | None = None
         self._panel_who: dict[str, Output] = {}
 
-    def _start(self) -> None:
-        self._turnover.seat_founders()
-        super()._start()
-
-    def _step(self) -> None:
+    def see_leavers_off(self) -> None:
+        """Work out their outcomes."""
         lowering, variables = self.lowering, self.system.variables
-        order = step_with_newcomers(variables, self.needed)
-        self.builder.phase = Phase.BEFORE_ENTRY
-        self._turnover.open_step()
-        lowering.shift_lags()
-        self._run_equations(order.before)
-        self._turnover.count_newcomers()
-        self.builder.phase = Phase.STEP
-        self._turnover.admit()
-        for name in order.after:
-            self._step_with_newcomers(variables[name], has_stepped=name in order.before)
-        self._record()
-        self._begin_stays()
-        own = [
-            name for name in self.system.outcome_order if name in self.needed and variables[name].type.domain == PERSON
-        ]
+        outcomes = [variables[name] for name in self.system.outcome_order if name in self.needed]
+        own = [each.name for each in outcomes if each.type.domain == PERSON and each.owner == lowering.kind]
         read = reachable(own, lambda name: variables[name].parents)
-        for name in self.system.outcome_order if lowering.ways_of_leaving() else ():
-            if name in read:
-                lowering.define_for_leavers(variables[name])
+        for outcome in outcomes if lowering.ways_of_leaving() else ():
+            if outcome.name in read and outcome.owner == lowering.kind:
+                lowering.define_for_leavers(outcome)
+            elif outcome.name in read:
+                lowering.of(outcome.owner).define(outcome, outcome.equations[0])
 
-    def _step_with_newcomers(self, variable: Variable, has_stepped: bool) -> None:
-        lowering, name = self.lowering, variable.name
+    def take_step(self, name: str, has_stepped: bool) -> None:
+        lowering, variable = self.lowering, self.system.variables[name]
         if variable.step and not has_stepped:
             lowering.let_newcomers_queue(variable)
             lowering.define(variable, variable.step, never_missing=name in self.machines)
@@ -82,14 +64,14 @@ class OpenPlanner(Planner):
             with lowering.entering():
                 self._note_stays(name)
 
-    def _begin_stays(self) -> None:
-        super()._begin_stays()
+    def begin_stays(self) -> None:
+        super().begin_stays()
         for machine in self.machines.values():
             with self.lowering.entering():
                 machine.enter()
 
-    def _record(self) -> None:
-        super()._record()
+    def record(self) -> None:
+        super().record()
         lowering, m = self.lowering, self.lowering.m
         if self.request.exits and not lowering.at_start:
             time = m.select(m.both(lowering.leaving, lowering.continuing), lowering.time_of_exit or lowering.now, m.nan)
@@ -104,10 +86,10 @@ class OpenPlanner(Planner):
         self._list_everyone()
         self._keep_for_everyone(variable.name, variable.type, partial(self.lowering.known, variable.name))
 
-    def _conclude(self) -> None:
+    def conclude(self) -> None:
         if self.request.everyone:
             self._list_everyone()
-        super()._conclude()
+        super().conclude()
 
     def _list_everyone(self) -> None:
         lowering, m = self.lowering, self.lowering.m
@@ -115,7 +97,9 @@ class OpenPlanner(Planner):
             self._keep_for_everyone("entered", _STEP, lambda: lowering.entered)
             self._entered = self._final["entered"]  # a model's own names take the place of these three
             self._keep_for_everyone("left", _STEP, lambda: lowering.now if self.builder.in_step else m.nan)
-            self._keep_for_everyone("parent", _PERSON, lambda: m.load(lowering.roster.parent))
+            self._keep_for_everyone(
+                "parent", _PERSON._replace(target=self.turnover.parents.kind), lambda: m.load(lowering.roster.parent)
+            )
 
     def _keep_for_everyone(self, name: str, kind: Type, value: Callable[[], Node]) -> None:
         lowering = self.lowering
@@ -126,13 +110,14 @@ class OpenPlanner(Planner):
             departed = self._output(lowering.archived(value, kind, value), kind)
         self._final[name] = staying, departed
 
-    def _finish(self, *also_read: Column) -> Plan:
-        lowering, m, turnover = self.lowering, self.lowering.m, self._turnover
+    def close(self) -> None:
+        """Once all that anyone wants of the departed is known."""
+        lowering, m, turnover = self.lowering, self.lowering.m, self.turnover
         staying = self.builder.column(m.both(m.negation(lowering.leaving), lowering.present), PERSON, np.int8)
         if lowering.horizon:
             with self.builder.during(Phase.STEP):
                 turnover.close_step()
-        lives = self.result.lives = Lives(
+        self.result.lives = Lives(
             turnover.spans,
             turnover.needs,
             lowering.roster.who,
@@ -146,31 +131,38 @@ class OpenPlanner(Planner):
             self._entered,
             self._panel_who["who"].column if self._panel_who else None,
         )
+
+    def results(self) -> list[Column]:
+        lives = self.result.lives
+        assert lives
         outputs = [output.column for pair in (*self._final.values(), self._entered or ()) for output in pair if output]
         columns = (
             lives.who,
             lives.present,
             lives.new,
             lives.exits,
-            staying,
+            lives.staying,
             lives.departed,
             lives.departed_who,
             lives.panel_who,
         )
-        plan = super()._finish(*outputs, *filter(None, columns), *lives.needs.values())
-        for domain, needed in lives.needs.items():
-            arguments = needed, REPLICATES, members_of(domain)
-            plan.stages[Phase.BEFORE_ENTRY].append(Call(exceeds, arguments, {needed}, set(), Reach.SHARED, stops=True))
-        return plan
+        return [*super().results(), *outputs, *filter(None, columns), *lives.needs.values()]
+
+    def stops(self) -> list[Call]:
+        """The stages at which the player stops, if the step needs more rows than there are."""
+        room = {
+            needed: InKind(self.lowering.kind, members_of(domain)) for domain, needed in self.turnover.needs.items()
+        }
+        return [Call(exceeds, (x, REPLICATES, size), {x}, set(), Reach.SHARED, stops=True) for x, size in room.items()]
 
 
-def _refuse_rows(system: System, request: Request, basis: Basis) -> None:
+def _refuse_rows(system: System, kind: Domain, request: Request, basis: Basis) -> None:
     """A method that follows people by their rows would mix up those who share one."""
     personal = [name for name in (*request.final, *request.live) if system.variables[name].type.domain == PERSON]
     by_row = not request.by_id and (personal or request.panel)
     if by_row or request.stay_noise or (basis.past and basis.past.recalls_stays):
         raise ModelError(
             "This follows each person of a fixed population, but in this model people enter or leave.",
-            system.variables[system.turnover[0]].span,
+            system.variables[system.turnover_of(kind)[0]].span,
             hint="Ask about a mean or a count, or read `run.people` in each world.",
         )

@@ -1,15 +1,15 @@
 """A model and a request for results, as stages over columns. A plan holds no data, and suits any number of people."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from ...errors import Span
-from ...language import Domain, Type
+from ...language import PERSON, Domain, System, Type
 from ..data.supplied import Supplied
 from ..ir.memory import Column, Resource, Scratch
 from ..ir.stages import Host, Loop, Phase, Stage
-from ..lowering.builder import Builder
+from ..lowering.builder import Agenda
 from ..transitions.clock import StayTally
 from ..transitions.stay_noise import Stay
 from .lags import ComputedLags
@@ -33,9 +33,22 @@ class Request:
     most_logged: int | None = None  # with more transitions than this, the log is given up
     resumable: bool = False  # whether a copy may diverge
     everyone: bool = False  # whether a table of people is wanted, even if `final` has nothing of theirs
+    rows: tuple[Domain, ...] = ()  # the other kinds whose tables are wanted likewise
     exits: bool = False  # whether to give the exact times at which people leave
     by_id: bool = False  # whether the caller reads people from `Plan.lives` where they come and go, not by row
     stay_noise: bool = False  # whether to keep the noise of each stay, through all that a copy redraws
+
+    def of(self, kind: Domain, system: System) -> "Request":
+        """What is asked of one kind of row."""
+        own: dict[str, Any] = {
+            table: tuple(name for name in getattr(self, table) if system.variables[name].owner == kind)
+            for table in ("final", "means", "series", "panel", "live", "times")
+        }
+        if kind == PERSON:
+            return replace(self, **own)
+        return Request(
+            **own, resumable=self.resumable, everyone=kind in self.rows, by_id=True, stay_noise=self.stay_noise
+        )
 
 
 class Output(NamedTuple):
@@ -82,11 +95,17 @@ class Plan:
     stay_tallies: list[StayTally] = field(default_factory=list)
     stay_noise: dict[tuple[Stay, str], Column] = field(default_factory=dict)
     lives: Lives | None = None
+    kinds: dict[Domain, "Plan"] = field(default_factory=dict)  # each other kind's inputs and results, but no stages
+    owners: dict[Resource, Domain] = field(default_factory=dict)  # where there are kinds, whose each resource is
+
+    @property
+    def every_kind(self) -> dict[Domain, "Plan"]:
+        return {PERSON: self, **self.kinds}
 
 
-def finish(plan: Plan, builder: Builder, results: Iterable[Column]) -> set[Resource]:
-    """Give a plan a builder's stages, scheduled and assembled. Return all that they need to give these results."""
-    plan.stages = {phase: schedule(stages) for phase, stages in builder.stages.items()}
+def finish(plan: Plan, agenda: Agenda, results: Iterable[Column]) -> set[Resource]:
+    """Give a plan its stages, scheduled and assembled. Return all that they need to give these results."""
+    plan.stages = {phase: schedule(stages) for phase, stages in agenda.stages.items()}
     stages = [stage for each in plan.stages.values() for stage in each]
     stages += [loop for stage in stages if isinstance(stage, Host) for loop in stage.routines]
     needed = set[Resource](results)
@@ -97,4 +116,7 @@ def finish(plan: Plan, builder: Builder, results: Iterable[Column]) -> set[Resou
             needed |= stage.reads | stage.writes
     plan.registers = max((allocate(each, needed) for each in stages if isinstance(each, Loop)), default=0)
     plan.resources = [each for each in needed if isinstance(each, Column | Scratch)]
+    if any(stage.kind != PERSON for stage in stages):  # a resource is that of the kind which first writes it
+        plan.owners = {each: stage.kind for stage in reversed(stages) for each in stage.reads}
+        plan.owners |= {each: stage.kind for stage in reversed(stages) for each in stage.writes}
     return needed

@@ -1,12 +1,12 @@
-"""Turns a system into a plan: the equations in order, and then what is requested of them."""
+"""One kind's part of a plan: its equations, and what is requested of them."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 
 from ...kernels.tape.reductions import SUM, count_levels
-from ...language import Expr, Kind, System, Type, Variable
-from ...language.domains import PERSON, POPULATION
+from ...language import Expr, Kind, Type, Variable
+from ...language.domains import PERSON, POPULATION, Domain
 from ...language.nodes import Episode, Integral, Least, Matching, Pick, Shares, Tracing, Transitions, Trigger
 from ...language.tree import find
 from ...language.turnover import LEAVING
@@ -15,19 +15,17 @@ from ..choices.sources import lower_shares, lower_source
 from ..constructs.aggregates import over_population, population_mean
 from ..constructs.rules import RULES
 from ..constructs.within_step import time_of_change
-from ..data.setting import Basis
 from ..ir.arguments import Arg
-from ..ir.memory import Column
+from ..ir.memory import Column, Resource
 from ..ir.nodes import Node
 from ..ir.sizes import REPLICATES
 from ..ir.stages import Phase, Reach
-from ..lowering.lowering import Lowering, Rule
+from ..lowering.lowering import Common, Lowering, Rule
 from ..partners.matching import lower_matching
 from ..transitions.episodes import Episodes
 from ..transitions.machines import Machine
 from ..transitions.stay_noise import KeptNoise, RecalledNoise, StayNoise
-from .lags import ComputedLags
-from .plan import Output, Plan, Request, finish
+from .plan import Output, Plan, Request
 
 __all__ = ["Planner"]
 
@@ -35,46 +33,23 @@ _MOST_LEVELS_BY_MASK = 40  # with more, one pass that counts them all is quicker
 
 
 class Planner:
-    """For a fixed population."""
+    """For a kind whose rows are fixed. `steps` says when each of its parts is added."""
 
     lowering_class: type[Lowering] = Lowering
 
-    def __init__(self, system: System, request: Request, basis: Basis) -> None:
-        self.system, self.request, self.result = system, request, Plan(basis.horizon)
-        wanted = *request.final, *request.means, *request.series, *request.panel, *request.live, *request.trees
-        self.needed = system.ancestors(wanted)
+    def __init__(self, common: Common, kind: Domain, request: Request) -> None:
+        basis = common.basis
+        self.system, self.needed, self.request, self.result = common.system, common.needed, request, Plan(basis.horizon)
         rules: dict[type[Expr], Rule] = {**RULES, Least: lower_choice, Pick: lower_choice, Shares: lower_shares}
         rules |= {Matching: lower_matching, Tracing: self._source, Transitions: self._move}
-        self.lowering = self.lowering_class(
-            system, self.needed, rules, basis, request.resumable or basis.past is not None
-        )
+        self.lowering = self.lowering_class(common, kind, rules, request.resumable or basis.past is not None)
         recalls = basis.past is not None and basis.past.recalls_stays
         self.noise = (KeptNoise if request.stay_noise else RecalledNoise if recalls else StayNoise)(self.lowering)
         self.renews = self.lowering.resumable and not recalls
         self.builder = self.lowering.builder
         self.machines: dict[str, Machine] = {}
 
-    def plan(self) -> Plan:
-        self._find_machines()
-        self._start()
-        if self.lowering.horizon:
-            self._step()
-            self.builder.phase = Phase.END
-        self._conclude()
-        return self._finish()
-
-    def _start(self) -> None:
-        self._run_equations(self.system.start_order)
-        self._record()
-
-    def _step(self) -> None:
-        self.builder.phase = Phase.STEP
-        self.lowering.shift_lags()
-        self._run_equations(self.system.step_order)
-        self._record()
-        self._begin_stays()
-
-    def _begin_stays(self) -> None:
+    def begin_stays(self) -> None:
         for machine in self.machines.values():
             machine.enter()
             with self.builder.during(Phase.START):  # only now is it known which hazards are constant
@@ -83,13 +58,14 @@ class Planner:
                 with self.builder.during(Phase.RENEW):
                     machine.renew()
 
-    def _find_machines(self) -> None:
-        variables = [each for each in self.system.variables.values() if each.name in self.needed]
+    def find_machines(self) -> None:
+        kind = self.lowering.kind
+        variables = [each for each in self.system.variables.values() if each.name in self.needed and each.owner == kind]
         keyed = dict.fromkeys(episode.state.name for episode in find(Episode, *(each.step for each in variables)))
         reported = bool(self.request.times or self.request.trees) or any(
             isinstance(each.step, Integral) for each in variables
         )
-        reported |= LEAVING[Trigger.RATE] in self.system.variables  # which cancels what would come after it
+        reported |= kind.own(LEAVING[Trigger.RATE]) in self.system.variables  # which cancels what would come after it
         for variable in variables:
             if isinstance(moves := variable.step, Transitions):
                 self.machines[moves.name] = Machine(
@@ -106,15 +82,17 @@ class Planner:
     def _source(self, lowering: Lowering, expr: Tracing) -> Node:
         return lower_source(lowering, expr, expr.name in self.request.trees, self.request.most_logged)
 
-    def _run_equations(self, order: tuple[str, ...]) -> None:
-        lowering = self.lowering
-        for name in order:
-            if name in self.needed:
-                variable = self.system.variables[name]
-                equation = variable.start if lowering.at_start else variable.step
-                assert equation
-                lowering.define(variable, equation, never_missing=name in self.machines)
-                self._note_stays(name)
+    def run_equation(self, name: str) -> None:
+        variable = self.system.variables[name]
+        equation = variable.start if self.lowering.at_start else variable.step
+        assert equation
+        self.lowering.define(variable, equation, never_missing=name in self.machines)
+        self._note_stays(name)
+
+    def take_step(self, name: str, has_stepped: bool) -> None:
+        """Once any newcomers have entered. `has_stepped` says that its equation ran before they did."""
+        if not has_stepped:
+            self.run_equation(name)
 
     def _note_stays(self, name: str) -> None:
         """Count and time the stays that begin at this step, once a variable has its value."""
@@ -123,7 +101,7 @@ class Planner:
         if name in self.machines:
             self.machines[name].clock.record()
 
-    def _record(self) -> None:
+    def record(self) -> None:
         lowering, result = self.lowering, self.result
         for name in self.request.panel:
             self._keep(result.panel, name, lowering.stored(name), self.system.variables[name].type)
@@ -174,11 +152,11 @@ class Planner:
             histories[name] = self._output(history, kind)
         self.lowering.keep(histories[name].column, column)
 
-    def _conclude(self) -> None:
+    def define_outcome(self, name: str) -> None:
+        self.lowering.define(self.system.variables[name], self.system.variables[name].equations[0])
+
+    def conclude(self) -> None:
         lowering, variables = self.lowering, self.system.variables
-        for name in self.system.outcome_order:
-            if name in self.needed:
-                lowering.define(variables[name], variables[name].equations[0])
         for name in self.request.final:
             self._keep_final(variables[name])
         for name in self.request.means:
@@ -194,21 +172,19 @@ class Planner:
     def _output(self, column: Column, kind: Type) -> Output:
         return Output(column, kind, tuple(self.lowering.codes(kind.levels)))
 
-    def _finish(self, *also_read: Column) -> Plan:
+    def results(self) -> list[Column]:
+        """The columns that are read once the stages have run."""
         plan = self.result
         tables: list[Mapping[str, Output]] = [plan.final, plan.means, plan.series, plan.panel, *plan.live.values()]
         plan.stay_noise = self.noise.columns
         plan.stay_tallies = [each for machine in self.machines.values() for each in machine.clock.tallies]
         results = [*plan.times.values(), *(output.column for table in tables for output in table.values())]
         results += [column for each in plan.stay_tallies for column in (each.lengths, each.added)]
-        needed = finish(plan, self.builder, [*results, *also_read, *plan.stay_noise.values()])
-        plan.lags = ComputedLags(self.lowering.computed_lags, self.system.variables)
-        plan.inputs = {
-            name: self._output(column, kind)
-            for name, (column, kind) in self.lowering.inputs.items()
-            if column in needed
-        }
-        return plan
+        return [*results, *plan.stay_noise.values()]
+
+    def list_inputs(self, needed: Container[Resource]) -> None:
+        inputs = self.lowering.inputs.items()
+        self.result.inputs = {name: self._output(column, kind) for name, (column, kind) in inputs if column in needed}
 
 
 def _leave_missing(history: np.ndarray) -> None:

@@ -14,22 +14,22 @@ def schedule(stages: Iterable[Stage]) -> list[Stage]:
     last_write: dict[Resource, dict[object, int]] = {}
     last_uses: dict[Resource, dict[object, int]] = {}
     for stage in stages:
-        kind = (stage.domain, stage.rows) if isinstance(stage, Loop) and not stage.pairs else stage
+        sort = (stage.kind, stage.domain, stage.rows) if isinstance(stage, Loop) and not stage.pairs else stage
         conflicts = [last_write.get(each, {}) for each in stage.reads]
         conflicts += [last_uses.get(each, {}) for each in stage.writes]
-        wave = max((at + (other != kind) for users in conflicts for other, at in users.items()), default=0)
+        wave = max((at + (other != sort) for users in conflicts for other, at in users.items()), default=0)
         if wave == len(waves):
             waves.append({})
-        placed = waves[wave].setdefault(kind, stage)
+        placed = waves[wave].setdefault(sort, stage)
         if isinstance(placed, Loop) and isinstance(stage, Loop) and placed is not stage:
             placed.actions += stage.actions
             placed.reads |= stage.reads
             placed.writes |= stage.writes
         for each in stage.reads | stage.writes:
             users = last_uses.setdefault(each, {})
-            users[kind] = max(wave, users.get(kind, 0))
+            users[sort] = max(wave, users.get(sort, 0))
         for each in stage.writes:
-            last_write[each] = {kind: wave}
+            last_write[each] = {sort: wave}
     ordered: list[Stage] = []
     for members in waves:
         current = ordered[-1].reach if ordered else Reach.SERIAL  # fewer changes mean fewer barriers

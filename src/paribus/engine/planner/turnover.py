@@ -12,8 +12,9 @@ from ..constructs.aggregates import over_population
 from ..ir.arguments import Arg
 from ..ir.memory import Column
 from ..ir.nodes import Node
-from ..ir.sizes import REPLICATES, members_of
+from ..ir.sizes import PEOPLE, REPLICATES, InKind, members_of
 from ..ir.stages import Check, Phase, Reach, Store
+from ..lowering.lowering import Lowering
 from ..lowering.open_lowering import OpenLowering
 from ..lowering.places import gathered
 from ..lowering.roster import DEPARTED, FIRST_NEW_ID
@@ -26,6 +27,8 @@ _COUNT = Range(0, np.inf, "a whole number from 0", "Use `round` or `floor`, or d
 class Turnover:
     def __init__(self, lowering: OpenLowering) -> None:
         self.lowering, self.builder, self.m, self.roster = lowering, lowering.builder, lowering.m, lowering.roster
+        system, kind = lowering.system, lowering.kind
+        self._lines = {kind.bare(name): system.variables[name] for name in system.turnover_of(kind)}
         self.needs = {PERSON: Column("rows needed", np.float64, POPULATION, varying=True)}
         self._children = Column("children so far", np.float64, PERSON, varying=True)
         self._parents = Column("gives birth", np.int8, PERSON, varying=True, truth=True)
@@ -35,8 +38,12 @@ class Turnover:
     @property
     def spans(self) -> list[Span]:
         """The lines that add people."""
-        variables = self.lowering.system.variables
-        return [variables[name].equations[-1].span for name in (BIRTHS, ARRIVALS) if name in variables]
+        return [self._lines[word].equations[-1].span for word in (BIRTHS, ARRIVALS) if word in self._lines]
+
+    @property
+    def parents(self) -> Lowering:
+        """Of the kind that gives birth to this one."""
+        return self.lowering.of(self._lines[BIRTHS].owner) if BIRTHS in self._lines else self.lowering
 
     def seat_founders(self) -> None:
         lowering, m, roster = self.lowering, self.m, self.roster
@@ -44,8 +51,9 @@ class Turnover:
         is_founder = m.less(position, lowering.provided("n"))
         values = {roster.present: is_founder, roster.continuing: is_founder, roster.who: position}
         values |= {roster.key: lowering.founders_key, roster.parent: m.nan}
-        values |= dict.fromkeys([roster.new, roster.entered, roster.order, roster.parent_row, self._children], m.false)
+        values |= dict.fromkeys([roster.new, roster.entered, roster.order, roster.parent_row], m.false)
         self.builder.loop([Store(*each) for each in values.items()])
+        self.parents.builder.loop([Store(self._children, m.false)])
         self.builder.loop(
             [Store(each, m.false) for each in (lowering.departed, lowering.departed_before)], domain=POPULATION
         )
@@ -63,37 +71,51 @@ class Turnover:
 
     def count_newcomers(self) -> None:
         """Work out how many rows the step needs. The player stops here if it has too few."""
-        lowering, builder, m, variables = self.lowering, self.builder, self.m, self.lowering.system.variables
-        arrivals, checks = self._count(ARRIVALS, "arrive") if ARRIVALS in variables else (m.false, [])
+        lowering, builder, m = self.lowering, self.builder, self.m
+        arrivals, checks = self._count(ARRIVALS, "arrive") if ARRIVALS in self._lines else (m.false, [])
         there = over_population(lowering, SUM, lowering.continuing)
         builder.loop(
             [*checks, Store(self._arrivals, arrivals), Store(self.needs[PERSON], there + arrivals)], domain=POPULATION
         )
-        if BIRTHS in variables:
-            times, (litter, checks) = lowering.value(BIRTHS), self._count(LITTER, "are born")
-            known = Check(m.negation(m.is_missing(times)), self.spans[0], "This condition is {}.", (times,))
-            builder.assign(self._parents, m.both(lowering.continuing, m.negation(m.holds(m.equal(times, 0)))))
-            parents = builder.where_equal(self._parents, 1)
-            builder.loop([known, *checks, Store(self._births, times * litter)], parents)
-            arguments = Arg.PART, self.needs[PERSON], self._births, parents, REPLICATES, SUM
-            builder.call(kernels.fold_marked, *arguments, writes=[self.needs[PERSON]], reach=Reach.SERIAL)
+        if BIRTHS in self._lines:
+            self._count_births(self.parents)
+
+    def _count_births(self, lowering: Lowering) -> None:
+        m, builder = self.m, lowering.builder
+        times, (litter, checks) = lowering.value(self._lines[BIRTHS].name), self._count(LITTER, "are born")
+        known = Check(m.negation(m.is_missing(times)), self.spans[0], "This condition is {}.", (times,))
+        builder.assign(self._parents, m.both(lowering.continuing, m.negation(m.holds(m.equal(times, 0)))))
+        parents = builder.where_equal(self._parents, 1)
+        builder.loop([known, *checks, Store(self._births, times * litter)], parents)
+        arguments = Arg.PART, self.needs[PERSON], self._births, parents, REPLICATES, SUM
+        builder.call(kernels.fold_marked, *arguments, writes=[self.needs[PERSON]], reach=Reach.SERIAL)
 
     def admit(self) -> None:
+        """Give each newcomer a row."""
+        roster, parents = self.roster, self.parents
+        if self.spans:
+            written = roster.present, roster.new, roster.parent_row, roster.order, self._children
+            births = parents.builder.where_equal(self._parents, 1), self._births, InKind(parents.kind, PEOPLE)
+            arguments = Arg.PART, *written, *births, self._arrivals, REPLICATES
+            self.builder.call(kernels.admit, *arguments, writes=written, reach=Reach.SERIAL)
+
+    def name_newcomers(self) -> None:
         """A child's id comes from its parent's and its order, and an arrival's from the step and its order."""
-        lowering, builder, m, roster = self.lowering, self.builder, self.m, self.roster
+        lowering, builder, m, roster, parents = self.lowering, self.builder, self.m, self.roster, self.parents
         if not self.spans:
             return
-        written = roster.present, roster.new, roster.parent_row, roster.order, self._children
-        arguments = *written, builder.where_equal(self._parents, 1), self._births, self._arrivals, REPLICATES
-        builder.call(kernels.admit, Arg.PART, *arguments, writes=written, reach=Reach.SERIAL)
         with lowering.entering(), lowering.only_if(lowering.at_their_first):
             order, parent_row = m.load(roster.order), m.load(roster.parent_row)
             is_child = m.less(0, order)
-            parent, key = (gathered(lowering, parent_row, m.load(each)) for each in (roster.who, roster.key))
+            parent, key = (
+                gathered(lowering, parent_row, x, parents) for x in (parents.own_reference, parents.person_key)
+            )
             who = m.join_keys(m.select(is_child, key, m.to_key(lowering.now)), m.to_key(order)) + FIRST_NEW_ID
             values = {roster.who: who, roster.key: m.to_key(who), roster.parent: m.select(is_child, parent, m.nan)}
-            values |= {roster.entered: lowering.now, self._children: m.false}
+            values |= {roster.entered: lowering.now}
             builder.loop([Store(*each) for each in values.items()], builder.newcomers())
+        if isinstance(parents, OpenLowering):
+            parents.builder.loop([Store(self._children, m.false)], parents.builder.newcomers())
 
     def close_step(self) -> None:
         """Keep what is wanted of the leavers. It comes last, since only then is that known."""
@@ -115,10 +137,10 @@ class Turnover:
                 builder.loop([Store(self.needs[DEPARTED], most)], domain=POPULATION)
         builder.close_step()
 
-    def _count(self, name: str, verb: str) -> tuple[Node, list[Check]]:
-        m, value = self.m, self.lowering.value(name)
+    def _count(self, word: str, verb: str) -> tuple[Node, list[Check]]:
+        m, value = self.m, self.lowering.value(self._lines[word].name)
         span, message = (
-            self.lowering.system.variables[name].equations[-1].span,
+            self._lines[word].equations[-1].span,
             f"The number who {verb} must be {_COUNT}, but it is {{}}.",
         )
         return m.nearly_whole(value), [Check(_COUNT.holds(m, value), span, message, (value,), _COUNT.hint)]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy as shallow_copy
 
 import numpy as np
 
@@ -16,10 +17,10 @@ from ..data.supplied import Supplied
 from ..ir.memory import Column
 from ..ir.sizes import WORDS, Shape
 from ..ir.stages import CheckError, Phase
-from ..planner.plan import Output, Plan
+from ..planner.plan import Lives, Output, Plan
 from .crew import Crew
 from .failures import failure
-from .room import first_rows, forget_the_unnamed, lacks_room, more_rows
+from .room import first_rows, more_rows, short_of_room
 from .storage import Storage
 from .tape import Tape
 
@@ -38,6 +39,7 @@ class Batch:
         assert setting.steps <= plan.horizon
         self.plan, self.setting, self.threads = plan, setting, threads
         self.log = Log()  # since its start; a copy has none
+        self._kind = PERSON
         self.replicates = np.zeros(replicates, np.int64)  # their numbers
         self._lineages = np.empty(
             (replicates, 0), np.int64
@@ -46,7 +48,7 @@ class Batch:
 
     @property
     def shape(self) -> Shape:
-        return self._storage.shape
+        return self._storage.shape._replace(kind=self._kind)
 
     @property
     def step(self) -> int:
@@ -56,6 +58,12 @@ class Batch:
     def failed(self) -> bool:
         """Whether it stopped in the middle of a step."""
         return self._crew.failed
+
+    def of(self, kind: Domain) -> "Batch":
+        """The batch as though that kind were its people, from which to read results."""
+        seen = shallow_copy(self)
+        seen.plan, seen.setting, seen._kind = self.plan.every_kind[kind], self.setting.of(kind), kind
+        return seen
 
     def view(self, column: Column) -> np.ndarray:
         """A column as `(replicate, member)`, with one member if it is the population's; a history has steps first."""
@@ -82,9 +90,10 @@ class Batch:
             self._set_up(self._crew.cancelled)
         chosen = slice(first, first + self.shape.replicates)
         self.replicates, self._lineages = self.setting.replicates[chosen], self.setting.lineages(chosen)
-        for name, given in self.plan.inputs.items():
-            if given.column.domain == POPULATION:
-                self.values(given)[:, 0] = self.setting.value(name, chosen)
+        for kind, own in self.plan.every_kind.items():
+            for name, given in own.inputs.items():
+                if given.column.domain == POPULATION:
+                    self.values(given)[:, 0] = self.setting.of(kind).value(name, chosen)
         self._crew.tell(control.STEP, 0)
         self.log.clear()
         self._play(Phase.START)
@@ -95,11 +104,15 @@ class Batch:
         while (now := self.step) < last:
             if in_the_past := now + 1 < self._lineages.shape[1]:
                 self._take_noise(self._lineages[:, now + 1], self._lineages[:, now])
-            turn = 1 if in_the_past else max(1, _ROW_STEPS_PER_TURN // self.shape.rows)
+            turn = (
+                1
+                if in_the_past
+                else max(1, _ROW_STEPS_PER_TURN // (max(self.shape.members.values()) * self.shape.replicates))
+            )
             self._crew.tell(control.STOP, min(last, now + turn))
             self._play(Phase.BEFORE_ENTRY, Phase.STEP, repeats=True)
-            if self.plan.lives and lacks_room(self.plan.lives, self._storage):
-                self._finish_with_more_room()
+            if short := short_of_room(self.plan, self._storage):
+                self._finish_with_more_room(short)
             if progress:
                 progress(self.step - now)
 
@@ -134,10 +147,9 @@ class Batch:
         self._storage.take_ledgers(before, np.arange(self.shape.replicates))
         for mask in self.plan.resources:
             if mask.size is WORDS:  # in the middle of a step, the rest of it may read them
-                bits = np.unpackbits(before.arrays[mask].view(np.uint8), count=before.shape.rows, bitorder="little")
-                wider = np.pad(
-                    bits.reshape(-1, before.shape.people), [(0, 0), (0, self.shape.people - before.shape.people)]
-                )
+                was, now = before.shape_for(mask), self._storage.shape_for(mask)
+                bits = np.unpackbits(before.arrays[mask].view(np.uint8), count=was.rows, bitorder="little")
+                wider = np.pad(bits.reshape(-1, was.people), [(0, 0), (0, now.people - was.people)])
                 packed = np.packbits(wider, bitorder="little")
                 self._storage.arrays[mask].view(np.uint8)[: len(packed)] = packed
         self._crew.tell(control.STEP, step)
@@ -158,20 +170,20 @@ class Batch:
         self._supply(Supplied.NOISE_REPLICATE, numbers)
         self._play(Phase.RENEW)
 
-    def _finish_with_more_room(self) -> None:
+    def _finish_with_more_room(self, short: Mapping[Domain, Lives]) -> None:
         self._crew.failed = True  # if there is none to be had
-        forget_the_unnamed(self.plan, self._storage)
-        self.enlarge(more_rows(self.plan, self._storage, self.step))
+        self.enlarge(more_rows(self.plan, self._storage, short, self.step))
         self._play(Phase.STEP)
 
     def _set_up(self, cancelled: threading.Event) -> None:
         plan, setting = self.plan, self.setting
         self._longest_lag: int = plan.lags.longest(setting.params)
-        self._lay_out(first_rows(plan, setting.people), cancelled)
-        for name, given in plan.inputs.items():
-            if given.column.domain == PERSON:
-                founders = self.values(given)[:, : setting.people]
-                founders[:] = setting.population.values(name, given.codes, given.column.dtype)
+        self._lay_out(first_rows(plan, setting.population), cancelled)
+        for kind, own in plan.every_kind.items():
+            table = setting.population.of(kind)
+            for name, given in own.inputs.items():
+                if given.column.domain == PERSON:
+                    self.values(given)[:, : table.size] = table.values(name, given.codes, given.column.dtype)
 
     def _lay_out(self, members: Mapping[Domain, int], cancelled: threading.Event) -> None:
         """Allocate everything afresh. A plan holds no sizes, so only its tapes have to be written again."""
@@ -179,21 +191,20 @@ class Batch:
         if (rows := max(members.values()) * replicates) > MAX_PEOPLE:
             message = f"This would hold {rows:,} people at once, and the limit is {MAX_PEOPLE:,}."
             raise ModelError(message, hint="Run fewer replicates at a time.")
-        sharing = max(1, min(self.threads, members[PERSON] * replicates // _LEAST_ROWS_PER_THREAD))
+        most = max(members[kind] for kind in self.plan.every_kind)
+        sharing = max(1, min(self.threads, most * replicates // _LEAST_ROWS_PER_THREAD))
         shape = Shape(members, replicates, self.setting.steps, sharing, self._longest_lag)
         self._storage = Storage(self.plan, self.setting, shape, self.threads, self.log)
         self._crew = Crew(shape, self.plan.registers, cancelled)
         self._tapes: dict[tuple[Phase, ...], list[Tape]] = {}
 
-    def _who(self) -> np.ndarray | None:
-        return self.view(self.plan.lives.who) if self.plan.lives else None
-
     def _columns(self) -> list[Column]:
         return [each for each in self.plan.resources if isinstance(each, Column)]
 
     def _supply(self, name: Supplied, values: np.ndarray | int) -> None:
-        if wanted := self.plan.inputs.get(name):
-            self.view(wanted.column)[:, 0] = values
+        for own in self.plan.every_kind.values():
+            if wanted := own.inputs.get(name):
+                self.view(wanted.column)[:, 0] = values
 
     def _play(self, *phases: Phase, repeats: bool = False) -> None:
         """One after another: once and afresh, or if it `repeats` at each step until it is told to stop."""
@@ -207,6 +218,8 @@ class Batch:
         try:
             run_together([tape.play for tape in self._tapes[phases]], crew.cancelled)
         except CheckError as error:
-            raise failure(error, self.setting, self.shape, self.replicates, self._who()) from None
+            own = self.of(error.kind or PERSON)
+            who = own.view(own.plan.lives.who) if own.plan.lives else None
+            raise failure(error, own.setting, own.shape, self.replicates, who) from None
         finally:
             crew.failed |= crew.cancelled.is_set()

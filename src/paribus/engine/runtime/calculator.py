@@ -30,7 +30,7 @@ class Calculator:
         builder = Builder()
         builder.loop([Store(column, node) for node, column in columns.items()])
         self._outputs, self._plan = [columns[each] for each in outputs], Plan(horizon=0)
-        self._used = finish(self._plan, builder, self._outputs)
+        self._used = finish(self._plan, builder.agenda, self._outputs)
         self._idle: dict[tuple[int, int], list[Batch]] = {}
 
     @contextmanager

@@ -3,7 +3,6 @@
 import threading
 import time
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,19 +12,29 @@ from ...threads import Abandoned
 from ..ir.sizes import WORDS, Shape
 from ..planner.loops import Constant, Register
 
-__all__ = ["Crew", "Part"]
+__all__ = ["Crew", "Part", "share_of"]
 
 _REGISTER_WIDTH = control.TILE + 24  # padded, which also keeps registers from sharing cache sets
 _SHORTEST_NAP, _LONGEST_NAP = 2e-5, 1e-3
 
 
+def share_of(shape: Shape, thread: int) -> tuple[int, int]:
+    """Where a thread's rows begin and end. They meet the next one's at the end of a mask's word."""
+    words = WORDS.given(shape)
+    low, high = (min(words * each // shape.threads * 64, shape.rows) for each in (thread, thread + 1))
+    return low, high
+
+
 class Part:
     """One thread's rows of a batch, and its working space."""
 
-    def __init__(self, number: int, shape: Shape, low: int, high: int, registers: int) -> None:
-        self.number, self.low, self.high = number, low, high
+    def __init__(self, number: int, shape: Shape, registers: int) -> None:
+        self.number = number
         self.cells = np.zeros(control.PART_SIZE, np.int64)
-        self.cells[control.LOW], self.cells[control.HIGH], self.cells[control.PEOPLE] = low, high, shape.people
+        self.cells[control.LOW], self.cells[control.HIGH], self.cells[control.PEOPLE] = (
+            *share_of(shape, number),
+            shape.people,
+        )
         self.cells[control.THREAD], self.cells[control.THREADS] = number, shape.threads
         self.address: int = self.cells.ctypes.data
         self._registers = aligned_rows(registers, _REGISTER_WIDTH)
@@ -50,12 +59,10 @@ class Part:
 
 
 class Crew:
-    """A part for each thread. Their rows meet at the ends of a mask's words."""
+    """A part for each thread."""
 
     def __init__(self, shape: Shape, registers: int, cancelled: threading.Event) -> None:
-        words = WORDS.given(shape)
-        edges = [min(words * each // shape.threads * 64, shape.rows) for each in range(shape.threads + 1)]
-        self.parts = [Part(number, shape, *rows, registers) for number, rows in enumerate(pairwise(edges))]
+        self.parts = [Part(number, shape, registers) for number in range(shape.threads)]
         self.arrivals = np.zeros(shape.threads * control.SLOT_SPACING, np.int64)  # the barriers that each has reached
         self.cancelled, self.failed = cancelled, False
         self._waiting_since: dict[int, tuple[int, float]] = {}  # the last barrier at which each slept, and when

@@ -29,7 +29,7 @@ def failure(
     places = [f"at step {error.step}"] if shape.steps else []
     if error.domain == PERSON:
         reference = member if who is None else who[replicate, member]
-        places.append(f"for the person with id {setting.population.ids_of(np.array([reference], float))[0]}")
+        places.append(f"for the {shape.kind.name} with id {setting.population.ids_of(np.array([reference], float))[0]}")
     if len(setting.replicates) > 1 and not setting.are_particles:
         places.append(f"in replicate {replicates[replicate]}")
     message = check.message.format(*starmap(_shown, zip_longest(shown, check.codes)))

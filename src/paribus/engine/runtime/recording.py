@@ -62,16 +62,19 @@ def request_for(system: System, people: bool, record: Sequence[str]) -> Request:
     if len(set(names)) < len(names):
         twice = next(name for name, times in Counter(names).items() if times > 1)
         raise ModelError(f"`{twice}` names both a count of a level and another series.", hint="Rename the variable.")
+    fixed = tuple(kind for kind in system.kinds if people and not system.turnover_of(kind))  # the rest may be vast
     return Request(
         final=tuple(
             e.name
             for e in visible
             if (people if e.type.domain != POPULATION or e.role == Role.BASELINE else e.role == Role.OUTCOME)
+            if e.owner in (PERSON, *fixed)
         ),
         means=tuple(e.name for e in outcomes if e.type.domain != POPULATION and e.type.kind < Kind.CATEGORY),
         series=tuple(each.name for each in series),
         panel=tuple(record),
         everyone=people,
+        rows=fixed,
         by_id=True,
     )
 
@@ -198,7 +201,7 @@ def presented(values: np.ndarray, output: Output, population: Population | None 
     """Stored values in the type that pandas users expect. Given the population, references become ids."""
     kind = output.type.kind
     if kind == Kind.REFERENCE and population:
-        return population.ids_of(values)
+        return population.of(output.type.target).ids_of(values)
     if kind == Kind.CATEGORY:
         positions = np.full(max(output.codes, default=0) + 2, -1, values.dtype)
         positions[list(output.codes)] = np.arange(len(output.codes))

@@ -87,16 +87,17 @@ def _start(batches: list[Batch], first: int) -> None:
 def _division(worlds: Sequence[World]) -> tuple[int, int]:
     """The replicates in a batch, and how many batches run at once. Spare threads share a batch's rows."""
     setting = worlds[0].setting
-    total = len(setting.replicates)
-    batches = math.ceil(total / max(1, ROWS_PER_BATCH // setting.people))
-    worth_a_thread = total * setting.people * (setting.steps + 1) // _LEAST_ROW_STEPS_PER_THREAD
+    total, rows = len(setting.replicates), setting.population.rows
+    batches = math.ceil(total / max(1, ROWS_PER_BATCH // rows))
+    worth_a_thread = total * rows * (setting.steps + 1) // _LEAST_ROW_STEPS_PER_THREAD
     workers = min(setting.threads, max(batches, min(total // _LEAST_REPLICATES_PER_THREAD, worth_a_thread)))
     turns = math.ceil(batches / workers)
     size = math.ceil(total / (turns * workers))
-    if setting.people > ROWS_PER_BATCH and workers > 1:
+    if rows > ROWS_PER_BATCH and workers > 1:
         each = sum(
             memory_needed(
-                plan, Shape(first_rows(plan, setting.people), 1, setting.steps, 1, plan.lags.longest(setting.params))
+                plan,
+                Shape(first_rows(plan, setting.population), 1, setting.steps, 1, plan.lags.longest(setting.params)),
             )
             for plan, _ in worlds
         )

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ...language import PERSON, Domain
 from ...limits import require_memory
 from ..choices.log import Log
 from ..data.keys import stream_key
 from ..data.setting import Setting
-from ..ir.arguments import Arg, GivenFunction, GivenNetwork, GivenTable, Stream
+from ..ir.arguments import Arg, GivenFunction, GivenNetwork, GivenRows, GivenTable, Stream
 from ..ir.memory import Column, Ledger, Resource, Scratch, Slot
 from ..ir.sizes import Shape, Size, members_of
 from ..ir.stages import Check, Host
@@ -29,15 +30,19 @@ class Storage:
 
     def __init__(self, plan: Plan, setting: Setting, shape: Shape, threads: int, log: Log) -> None:
         self.setting, self.shape, self._threads, self._log = setting, shape, threads, log
+        self.has_kinds, self._owners = bool(plan.kinds), plan.owners
         self.arrays = _allocate(plan, shape)
         self.addresses = {each: array.ctypes.data for each, array in self.arrays.items()}
         self._views: dict[Column, np.ndarray] = {}
         self._pointers: dict[Slot, list[np.ndarray]] = {}
 
+    def shape_for(self, resource: Resource) -> Shape:
+        return self.shape.seen_from(self._owners.get(resource, PERSON))
+
     def view(self, column: Column) -> np.ndarray:
         if column not in self._views:
             layers = column.layers.given(self.shape)
-            members = members_of(column.domain).given(self.shape) * column.width
+            members = members_of(column.domain).given(self.shape_for(column)) * column.width
             values = self.arrays[column][: layers * self.shape.replicates * members]
             steps = () if column.depth == 1 else (layers,)
             self._views[column] = values.reshape(*steps, self.shape.replicates, members)
@@ -49,7 +54,7 @@ class Storage:
         cell[0] = self.addresses.get(slot, 0)
 
     def call(self, stage: Host, step: int, *leading: Any) -> None:
-        arrays = stage.function(*leading, *self._value([*stage.arguments], step))
+        arrays = stage.function(*leading, *self._value([*stage.arguments], step, stage.kind))
         for slot, array in zip(stage.fills, arrays or (), strict=True):
             self._fill(slot, array)
 
@@ -67,7 +72,7 @@ class Storage:
             for cell in self._pointers.get(slot, ()):
                 cell[0] = self.addresses[slot]
 
-    def _value(self, argument: Any, step: int) -> Any:
+    def _value(self, argument: Any, step: int, kind: Domain) -> Any:
         match argument:  # the commonest first, since a stage may run at each of many short steps
             case Column():
                 return self.view(argument)
@@ -76,19 +81,21 @@ class Storage:
             case None | bool() | Check():
                 return argument
             case list():
-                return [self._value(each, step) for each in argument]
+                return [self._value(each, step, kind) for each in argument]
             case Size():
-                return argument.given(self.shape)
+                return argument.given(self.shape.seen_from(kind))
             case Stream(name):
                 return stream_key(self.setting.noise_seed, name)
             case GivenTable(name):
                 return self.setting.inputs[name]
             case GivenNetwork(layer, directed):
                 return self.setting.network(layer, directed)
+            case GivenRows(of):
+                return self.setting.population.of(of)
             case GivenFunction(name):
                 return self.setting.functions[name]
             case Arg() if argument is Arg.PEOPLE_BY_KEY:
-                return self.setting.population.by_key
+                return self.setting.population.of(kind).by_key
             case Arg() if argument is Arg.LOG:
                 return self._log
             case Arg():
@@ -97,8 +104,9 @@ class Storage:
 
 
 def _bytes_for_each(plan: Plan, shape: Shape) -> dict[Column | Scratch, int]:
-    cells = {size: size.given(shape) for size in {each.size for each in plan.resources}}
-    return {each: cells[each.size] * np.dtype(each.dtype).itemsize for each in plan.resources}
+    sizes = {each: (each.size, plan.owners.get(each, PERSON)) for each in plan.resources}
+    cells = {(size, kind): size.given(shape.seen_from(kind)) for size, kind in set(sizes.values())}
+    return {each: cells[size] * np.dtype(each.dtype).itemsize for each, size in sizes.items()}
 
 
 def _allocate(plan: Plan, shape: Shape) -> dict[Resource, np.ndarray]:

@@ -18,7 +18,7 @@ from ..ir.memory import Column, Scratch, Slot
 from ..ir.sizes import REPLICATES, Size, members_of
 from ..ir.stages import Call, CheckError, Host, Loop, Reach, Stage
 from ..planner.loops import TESTS, Apply, Constant, Fail, Register
-from .crew import Crew, Part
+from .crew import Crew, Part, share_of
 from .storage import Storage
 
 __all__ = ["Tape"]
@@ -75,7 +75,13 @@ class _Writer:
 
     def __init__(self, storage: Storage, crew: Crew, part: Part) -> None:
         self._storage, self._crew, self._part = storage, crew, part
-        self._own = {Arg.PART: part.address, Arg.LOW: part.low, Arg.HIGH: part.high}
+        self._shape = storage.shape  # as the kind of the stage at hand sees it
+        self._own = {
+            Arg.PART: part.address,
+            Arg.LOW: int(part.cells[control.LOW]),
+            Arg.HIGH: int(part.cells[control.HIGH]),
+        }
+        self._kinds: tuple[Domain, Domain] | None = None  # of that stage's rows and contacts
         self.rows: list[_Row] = []
         self._stopping: list[_Row] = []
         self.hosts: dict[int, Callable[[], None]] = {}
@@ -96,6 +102,10 @@ class _Writer:
             after = stage.reach
             if stage.reach == Reach.SERIAL and self._part.number != 0:
                 continue
+            if self._storage.has_kinds and not (isinstance(stage, Call) and stage.stops):
+                if self._part.number >= self._storage.shape.seen_from(stage.kind).threads:
+                    continue
+                self._turn_to(stage.kind, (isinstance(stage, Loop) and stage.contacts) or stage.kind)
             match stage:
                 case Call():
                     row = self._call(stage.kernel, *stage.arguments)
@@ -106,6 +116,12 @@ class _Writer:
                 case Host():
                     tapes = [Tape(self._storage, self._crew, self._part, [each], False) for each in stage.routines]
                     self._host(partial(_call_python, self._storage, self._part, stage, [each.play for each in tapes]))
+
+    def _turn_to(self, kind: Domain, contacts: Domain) -> None:
+        if self._kinds != (kind, contacts):
+            self._kinds, self._shape = (kind, contacts), self._storage.shape.seen_from(kind)
+            self._own[Arg.LOW], self._own[Arg.HIGH] = share_of(self._shape, self._part.number)
+            self._call(control.turn_to, Arg.PART, Arg.LOW, Arg.HIGH, self._shape.members[contacts], self._shape.threads)
 
     def _row(self, address: int, arguments: list[int]) -> _Row:
         following = len(self.rows) + 1
@@ -137,7 +153,7 @@ class _Writer:
                 self.slots.append((argument, len(self.rows), len(words)))
                 argument = 0
             elif isinstance(argument, Size):
-                argument = argument.given(self._storage.shape)
+                argument = argument.given(self._shape)
             words.append(argument)
         return self._row(kernel.address, words)
 
@@ -145,7 +161,7 @@ class _Writer:
         if len(self._crew.parts) > 1:
             self._call(control.arrive, Arg.PART, self._crew.arrivals)
             waiting = len(self.rows)
-            test = self._call(control.all_arrived, Arg.PART, self._crew.arrivals)
+            test = self._call(control.all_arrived, Arg.PART, self._crew.arrivals, len(self._crew.parts))
             self._host(partial(self._crew.nap, self._part)).following = waiting
             test.if_true = len(self.rows)
 
@@ -161,7 +177,7 @@ class _Writer:
         tests: list[_Row] = []  # those that do not yet know where to branch to
         for action, operands, _ in loop.program:
             if isinstance(action, Fail):
-                self._host(partial(_fail, self._part, action, operands, loop.domain))
+                self._host(partial(_fail, self._part, action, operands, loop))
                 skipping = action.tests
             elif isinstance(action, Apply):
                 self._host(partial(_apply, self._part, action, operands))
@@ -177,7 +193,11 @@ class _Writer:
 
 
 def _call_python(storage: Storage, part: Part, stage: Host, routines: list[Callable[[], None]]) -> None:
-    storage.call(stage, int(part.cells[control.STEP]), *filter(None, [routines]))
+    try:
+        storage.call(stage, int(part.cells[control.STEP]), *filter(None, [routines]))
+    except CheckError as error:
+        error.kind = error.kind or stage.kind
+        raise
 
 
 def _apply(part: Part, action: Apply, operands: tuple[Any, ...]) -> None:
@@ -186,10 +206,10 @@ def _apply(part: Part, action: Apply, operands: tuple[Any, ...]) -> None:
         out[:] = action.function(*arguments)
 
 
-def _fail(part: Part, action: Fail, operands: tuple[Any, ...], domain: Domain) -> None:
+def _fail(part: Part, action: Fail, operands: tuple[Any, ...], loop: Loop) -> None:
     condition, *shown = map(part.lanes, operands)
     failed = condition != 1
     failed[part.cells[control.ROWS :][: part.cells[control.ABSENT]]] = False
     lane, first = int(np.argmax(failed)), part.cells[control.FIRST]
     row = int(first + lane if first >= 0 else part.cells[control.ROWS + lane])
-    raise CheckError(action.check, domain, row, [each[lane] for each in shown])
+    raise CheckError(action.check._replace(kind=loop.kind), loop.domain, row, [each[lane] for each in shown])

@@ -127,19 +127,25 @@ def next_marked_tile(part: Ints, mask: Ints) -> bool:
 
 
 @Kernel
+def turn_to(part: Ints, low: int, high: int, people: int, threads: int) -> None:
+    """Go on with the rows of another kind."""
+    part[LOW], part[HIGH], part[PEOPLE], part[THREADS] = low, high, people, threads
+
+
+@Kernel
 def arrive(part: Ints, slots: Ints) -> None:
     mine = part[THREAD] * SLOT_SPACING
     store_release(slots, mine, slots[mine] + 1)
 
 
 @Kernel
-def all_arrived(part: Ints, slots: Ints) -> bool:
+def all_arrived(part: Ints, slots: Ints, threads: int) -> bool:
     """Branch once every thread has come as far as this one. Give up soon, so that Python can sleep."""
     other = 0
     for _ in range(_SPINS):
         if load_acquire(slots, other * SLOT_SPACING) >= slots[part[THREAD] * SLOT_SPACING]:
             other += 1
-            if other == part[THREADS]:
+            if other == threads:
                 return True
     return False
 

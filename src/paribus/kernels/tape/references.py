@@ -7,26 +7,30 @@ come and go, each replicate has a hash table of places, in which 0 is empty and 
 import math
 
 from ..compile.jit import Cells, Floats, Ints, Kernel, Rows, scalar
-from ..simd.machine import offset, shift_right, wrapping_product
-from .control import HIGH, LOW, PEOPLE
+from ..simd.machine import lowest_one, offset, shift_right, without_lowest_one, wrapping_product
+from .control import HIGH, LOW, PEOPLE, bits_between
 from .roster import next_marked
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 
 
 @Kernel
-def gather(part: Ints, out: Cells, wanted: Ints, places: Floats, column: Cells, departed: Cells, room: int) -> None:
-    """For each wanted row that names somebody, their value."""
+def gather(
+    part: Ints, out: Cells, wanted: Ints, places: Floats, column: Cells, others: int, departed: Cells, room: int
+) -> None:
+    """For each wanted row that names somebody, their value. Each replicate has `others` rows of `column`."""
     people = part[PEOPLE]
     for replicate in range(part[LOW] // people, (part[HIGH] - 1) // people + 1):
-        first, end = replicate * people, min((replicate + 1) * people, part[HIGH])
-        row = next_marked(wanted, max(first, part[LOW]), end)
-        while row >= 0:
-            if places[row] >= 0:
-                out[row] = column[first + int(places[row])]
-            elif places[row] < 0:
-                out[row] = departed[replicate * room - 1 - int(places[row])]
-            row = next_marked(wanted, row + 1, end)
+        low, high = max(replicate * people, part[LOW]), min((replicate + 1) * people, part[HIGH])
+        here, gone = offset(column, replicate * others), offset(departed, replicate * room - 1)
+        for word in range(low >> 6, (high + 63) >> 6):
+            ones = wanted[word] & bits_between(word, low, high)
+            while ones:
+                row, ones = (word << 6) + lowest_one(ones), without_lowest_one(ones)
+                if places[row] >= 0:
+                    out[row] = here[int(places[row])]
+                elif places[row] < 0:
+                    out[row] = gone[-int(places[row])]
 
 
 @Kernel
@@ -46,12 +50,17 @@ def locate(
     who: Floats,
     gone: Floats,
     room: int,
+    others: int,
 ) -> None:
-    """For each wanted row, the place of the person whom it names."""
+    """For each wanted row, the place of the person whom it names. Each replicate has `others` rows of `who`."""
     people = part[PEOPLE]
     for replicate in range(part[LOW] // people, (part[HIGH] - 1) // people + 1):
         first, end = replicate * people, min((replicate + 1) * people, part[HIGH])
-        table, here, there = offset(tables, replicate << bits), offset(who, first), offset(gone, replicate * room)
+        table, here, there = (
+            offset(tables, replicate << bits),
+            offset(who, replicate * others),
+            offset(gone, replicate * room),
+        )
         row = next_marked(wanted, max(first, part[LOW]), end)
         while row >= 0:
             entry = table[_cell_for(references[row], table, bits, here, there)] if references[row] >= 0 else 0

@@ -29,23 +29,24 @@ def admit(
     children: Floats,
     parents: Ints,
     births: Floats,
+    others: int,
     arrivals: Floats,
     replicates: int,
 ) -> None:
     """Put each newcomer in the first free row.
 
     A child's order counts its parent's `children`, from 1. An arrival's counts this step's, from -1 downwards.
+    The parents' kind has `others` rows in each replicate.
     """
-    people = part[PEOPLE]
     for replicate in range(replicates):
-        first = free = replicate * people
-        parent = next_marked(parents, first, first + people)
+        first, free = replicate * others, replicate * part[PEOPLE]
+        parent = next_marked(parents, first, first + others)
         while parent >= 0:
             for _ in range(int(births[parent])):
                 free = _next_free(present, free)
                 children[parent] += 1
                 present[free], new[free], parent_rows[free], orders[free] = 1, 1, parent - first, children[parent]
-            parent = next_marked(parents, parent + 1, first + people)
+            parent = next_marked(parents, parent + 1, first + others)
         for order in range(int(arrivals[replicate])):
             free = _next_free(present, free)
             present[free], new[free], parent_rows[free], orders[free] = 1, 1, 0, -1 - order

@@ -1,0 +1,228 @@
+"""Contacts of another kind: those who name a row (`whose=`), those near it, or all of them (`of=` with `self`)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.contacts import naming as kernels
+from ...kernels.contacts.adjacency import SPARE
+from ...kernels.tape.reductions import identity
+from ...language import PERSON, POPULATION
+from ...language.nodes import Aggregate, Choice
+from ...language.structures import Closed, Everyone, Naming, Nearby, Structure
+from ..data.sorting import marked_rows, stable_order
+from ..ir.arguments import Arg
+from ..ir.memory import Column, Scratch, Slot
+from ..ir.nodes import Node
+from ..ir.sizes import PEOPLE, REPLICATES, ROWS, InKind
+from ..ir.stages import Reach
+from ..lowering.lowering import Lowering
+from ..lowering.places import places_of
+from .connections import Connections, ContactLists, is_count
+from .space import geometry, room_for_lists
+
+__all__ = ["is_across_kinds", "meetings_across", "over_kind"]
+
+
+class _Pairs(NamedTuple):
+    """Rows of a batch, in order of `own`."""
+
+    own: np.ndarray
+    theirs: np.ndarray
+
+
+def is_across_kinds(lowering: Lowering, expr: Aggregate | Choice) -> bool:
+    return bool(expr.over and (expr.of != lowering.kind or isinstance(expr.over.structures[0], Everyone)))
+
+
+def over_kind(lowering: Lowering, expr: Aggregate | Choice, among: Node, how: int, value: Node) -> Node:
+    """The sum, least or greatest of the values of each row's contacts, who are some of `among`."""
+    m = lowering.m
+    result = m.constant(identity(how))
+    for applies, contacts in meetings_across(lowering, expr, among):
+        result = m.select(applies, contacts.aggregate(how, value, False), result)
+    return result
+
+
+def meetings_across(lowering: Lowering, expr: Aggregate | Choice, among: Node) -> Iterator[tuple[Node, Connections]]:
+    """For each structure of the layer, who has their contacts in it."""
+    assert expr.over
+    m, left, asked = lowering.m, lowering.m.true, lowering.m.both(lowering.asked, lowering.present)
+    for arm in expr.over.arms:
+        with lowering.asking(m.true):
+            guard, structure = lowering.guard_of(arm.guard), arm.structure
+            applies = m.all_of([left, guard, lowering.lower(structure.among) if structure.among else m.true])
+            is_open = applies is not m.false and not isinstance(structure, Closed)
+            contacts = _Across(lowering, expr, structure, asked, _of_contacts(among)) if is_open else None
+        if contacts:
+            yield applies, contacts
+        left = m.both(left, m.negation(guard))
+
+
+def _of_contacts(among: Node) -> Node:
+    """As much of a condition as can be judged of a contact alone, so that fewer pairs are listed."""
+    m = among.pool
+    if among.pairwise and among.op in ("both", "holds"):
+        return m.all_of(map(_of_contacts, among.args))
+    return m.true if among.pairwise else m.holds(among)
+
+
+class _Across(Connections):
+    """Pairs are listed only for the rows that `ask`, and only with the `eligible`."""
+
+    def __init__(
+        self, lowering: Lowering, expr: Aggregate | Choice, structure: Structure, ask: Node, eligible: Node
+    ) -> None:
+        theirs = lowering.of(expr.of)
+        self._ask, self._eligible, self._structure = ask, eligible, structure
+        self._own: Sequence[Node] = ()
+        self._of_theirs: Sequence[Node] = ()
+        self._common: Sequence[Node] = ()
+        self._without_self = isinstance(expr, Choice) and theirs is lowering
+        with theirs.visited_by(lowering), theirs.asking(lowering.m.true):
+            if isinstance(structure, Naming):
+                self._of_theirs = [places_of(theirs, theirs.lower(structure.reference), lowering)]
+            elif isinstance(structure, Nearby):
+                coordinates = dict(zip("xy", map(theirs.lower, structure.theirs), strict=True))
+        if isinstance(structure, Nearby):
+            arguments = {name: lowering.lower(each) for name, each in structure.arguments.items() if "[" not in name}
+            self._own, *self._common = geometry(lowering, structure, arguments)
+            self._of_theirs = geometry(theirs, structure, arguments | coordinates | {"among": lowering.m.true})[0]
+        nodes = *self._own, *self._of_theirs, *self._common
+        name = type(structure), expr.of, self._without_self, *nodes
+        super().__init__(lowering, name, any(each.varying for each in (*nodes, eligible)), lowering.m.true)
+        self.theirs = theirs
+
+    def aggregate(self, how: int, value: Node, with_self: bool) -> Node:
+        m, builder = self.lowering.m, self.lowering.builder
+        if isinstance(self._structure, Naming):
+            return super().aggregate(how, value, with_self)
+        ask = self._ask if self.varying or value.varying else self.lowering.present
+        varying = self.varying or value.varying or ask.varying
+
+        def make() -> Column:
+            out, rows = Column("pair aggregate", np.float64, PERSON, varying=varying, missing=True), builder.mask(ask)
+            out.volatile = varying
+            builder.fold(out, how, value, rows, self.pairs(self._listed(ask, None), value), self.theirs.builder)
+            return out
+
+        return m.load(builder.once((self.identity, how, value, ask), varying, make))
+
+    def reduce(self, how: int, value: Node, with_self: bool) -> Column:
+        m, builder, theirs, (place,) = self.lowering.m, self.lowering.builder, self.theirs.builder, self._of_theirs
+        out = Column("of those who name it", np.float64, PERSON, varying=True, missing=not is_count(how, value))
+        places, others = theirs.column(place, PERSON, np.float64), InKind(self.theirs.kind, PEOPLE)
+        if is_count(how, value):
+            counted = Scratch("counted for", np.int32, InKind(self.theirs.kind, ROWS))
+            counting = counted, theirs.changes_of(value, place) or theirs.mask(m.true), theirs.mask(value), places
+            builder.call(
+                kernels.count_namers,
+                Arg.PART,
+                out,
+                *counting,
+                others,
+                REPLICATES,
+                writes=[out, counted],
+                reach=Reach.SERIAL,
+            )
+        else:
+            folding = theirs.column(value, PERSON, np.float64), places, others, REPLICATES, how
+            builder.call(kernels.fold_namers, Arg.PART, out, *folding, writes=[out], reach=Reach.SERIAL)
+        return out
+
+    def lists(self) -> ContactLists:
+        return self._listed(self._ask, None)
+
+    def lists_of(self, people: Scratch) -> ContactLists:
+        return self._listed(self._ask, people)
+
+    def _listed(self, ask: Node, rows: Scratch | None) -> ContactLists:
+        """For `rows`, or else for those who `ask`."""
+        builder, theirs = self.lowering.builder, self.theirs.builder
+        varying = bool(rows) or self.varying or ask.varying
+
+        def make() -> ContactLists:
+            slots = [Slot("starts"), Slot("contacts")]
+            own = [builder.column(each, PERSON, np.float64) for each in self._own]
+            of_theirs = [theirs.column(each, PERSON, np.float64) for each in self._of_theirs]
+            common = [builder.column(each, POPULATION, np.float64) for each in self._common]
+            asking, eligible = builder.column(ask, PERSON, np.int8), theirs.column(self._eligible, PERSON, np.int8)
+            with builder.repeated_in_copies(varying):
+                masks = rows or builder.fresh_mask(asking), theirs.fresh_mask(eligible)
+                sizes = PEOPLE, InKind(self.theirs.kind, PEOPLE), REPLICATES
+                builder.host(_lists, *masks, *sizes, own, of_theirs, common, self._without_self, fills=slots)
+            return ContactLists((*slots, ROWS), (*slots, ROWS))
+
+        return builder.once((self.identity, self._eligible, rows or ask), varying, make)
+
+
+def _lists(
+    asking: np.ndarray,
+    eligible: np.ndarray,
+    people: int,
+    others: int,
+    replicates: int,
+    own: list[np.ndarray],
+    theirs: list[np.ndarray],
+    common: list[np.ndarray],
+    without_self: bool,
+) -> list[np.ndarray]:
+    """The starts and contacts of a row's list. With points they are `Nearby`, with only places `Naming`, else all."""
+    askers = marked_rows(asking)
+    candidates = marked_rows(eligible if len(askers) else eligible[:0])
+    if common:
+        pairs = _near(askers, candidates, own, theirs, *common)
+    elif theirs:
+        places = theirs[0].ravel()[candidates]
+        naming = candidates[places >= 0]
+        named = places[places >= 0] + naming // others * people
+        order = stable_order(named)
+        pairs = _Pairs(named[order].astype(np.int64), naming[order])
+    else:
+        pairs = _all_pairs(
+            askers, askers // people, candidates, np.searchsorted(candidates, np.arange(replicates + 1) * others)
+        )
+    if without_self:
+        pairs = _Pairs(*(each[pairs.own != pairs.theirs] for each in pairs))
+    starts, contacts = room_for_lists(np.bincount(pairs.own, minlength=people * replicates))
+    contacts[:-SPARE], contacts[-SPARE:] = pairs.theirs, 0
+    return [starts, contacts]
+
+
+def _all_pairs(askers: np.ndarray, replicates: np.ndarray, candidates: np.ndarray, edges: np.ndarray) -> _Pairs:
+    """`edges` says where each replicate's candidates begin."""
+    counts = np.diff(edges)[replicates]
+    starts, _ = room_for_lists(counts, bytes_each=32.0)
+    positions = np.arange(starts[-1]) + np.repeat(edges[replicates] - starts[:-1], counts)
+    return _Pairs(np.repeat(askers, counts), candidates[positions])
+
+
+def _near(
+    askers: np.ndarray,
+    candidates: np.ndarray,
+    own: list[np.ndarray],
+    theirs: list[np.ndarray],
+    radii: np.ndarray,
+    wraps: np.ndarray,
+) -> _Pairs:
+    from scipy.spatial import KDTree
+
+    def tree(rows: np.ndarray, axes: list[np.ndarray], replicate: int, wrap: float) -> tuple[np.ndarray, KDTree]:
+        rows = rows[slice(*np.searchsorted(rows, np.array([replicate, replicate + 1]) * axes[0].shape[1]))]
+        points = np.column_stack([axis.ravel()[rows] for axis in axes])
+        known = np.isfinite(points).all(axis=1)
+        is_torus = wrap < math.inf  # twice, since a tiny negative number's remainder rounds up to `wrap`
+        return rows[known], KDTree(
+            points[known] % wrap % wrap if is_torus else points[known], boxsize=wrap if is_torus else None
+        )
+
+    keys = [np.empty(0, np.int64)]
+    for replicate in np.unique(askers // own[0].shape[1]):
+        radius, wrap = radii[replicate, 0], wraps[replicate, 0]
+        (rows, here), (contacts, there) = tree(askers, own, replicate, wrap), tree(candidates, theirs, replicate, wrap)
+        room_for_lists(np.array([here.count_neighbors(there, radius)]), bytes_each=48.0)
+        found = here.sparse_distance_matrix(there, radius, output_type="ndarray")
+        keys.append(np.sort(rows[found["i"]] << 32 | contacts[found["j"]]))
+    return _Pairs(*np.divmod(np.concatenate(keys), 2**32))
