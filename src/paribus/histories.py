@@ -23,7 +23,7 @@ from .engine.runtime.runner import World
 from .engine.runtime.stepping import STEP_OF, Changes, People, change_logs, panel_pieces
 from .engine.runtime.timelines import Timeline, Timelines
 from .errors import ModelError, listing, suggest
-from .language import PERSON, Expr, Kind, Role, Statement, System, parse_expression
+from .language import PERSON, Domain, Expr, Kind, Role, Statement, System, parse_expression
 from .language.clock import states_followed
 from .language.nodes import And, Comparison, Drawn, Level, Or, Read, Transitions, Truth, reads
 from .language.rewriting import descendants
@@ -39,11 +39,14 @@ _EVENT, _AT_RISK, _KNOWN = "the event", "the condition of risk", "whether the ev
 Names = Sequence[str] | str | None
 
 
-def recordable(model: Model, asked: Names, default: Sequence[str] = ()) -> list[str]:
+def recordable(model: Model, asked: Names, default: Sequence[str] = (), kind: Domain = PERSON) -> list[str]:
     """The names, once each, if all have a value at every step."""
     names = list(dict.fromkeys([asked] if isinstance(asked, str) else default if asked is None else asked))
     known = [each.name for each in model.system.visible if each.role != Role.OUTCOME] if names else []
     for name in names:
+        if name in known and (owner := model.system.variables[name].owner) != kind:
+            hint = f'Use `run.rows("{owner.name}", record="{owner.bare(name)}")`.'
+            raise ModelError(f"`{name}` is not a {kind.name}'s, so their panel cannot hold it.", hint=hint)
         if name not in known:
             hint = "An outcome has only a last value." if name in model.system.variables else ""
             raise ModelError(f"Cannot record `{name}`.", hint=hint or suggest(str(name), known, "variables"))

@@ -32,7 +32,7 @@ from .engine.runtime.recording import (
 from .engine.runtime.runner import World, run_worlds
 from .errors import ModelError, suggest
 from .histories import Replay, recordable
-from .language import PERSON, Kind, Role
+from .language import PERSON, Domain, Kind, Role
 from .limits import MAX_STEPS
 from .model import prepare
 from .plots.display import Displayed
@@ -96,6 +96,27 @@ class Run(Displayed):
         """A row for each person and step, with the variables named in `record`."""
         self._record()
         return self._table("panel")
+
+    def rows(self, kind: str, record: Sequence[str] | str = ()) -> pd.DataFrame:
+        """The table of a kind of row, such as "town", as `people` is of people.
+
+        With `record`, it has those of the kind's variables at every step, as `panel` has.
+        """
+        kinds = {each.name: each for each in self.model.system.kinds}
+        if kind == PERSON.name and not record:
+            return self.people
+        if kind not in kinds:
+            raise ModelError(f"The model has no kind `{kind}`.", hint=suggest(str(kind), kinds, "kinds"))
+        table, own = f"rows of {kind}", kinds[kind]
+        if table in self._tables and not record:
+            return self._table(table)
+        if record:
+            names = [own.own(own.bare(name)) for name in ([record] if isinstance(record, str) else record)]
+            request = Request(panel=tuple(recordable(self.model, names, kind=own)), rows=(own,))
+        else:
+            request = Request(final=tuple(x.name for x in self.model.system.visible if x.owner == own), rows=(own,))
+        tables, _ = _simulated(self.model, self._again, request, False, None)
+        return replace(self, _tables=tables)._table(table)
 
     def wide(self) -> pd.DataFrame:
         """The panel with a row for each person: `x_0`, `x_1` and so on, and any baseline variable once."""
@@ -249,12 +270,25 @@ def _simulated(
     setting, world = replay.setting, replay.model.world(replay.setting, request)
     require_room(*world)
 
-    def collect(batches: list[Batch]) -> tuple[Harvest, list[Traced] | None]:
+    def collect(batches: list[Batch]) -> tuple[list[Harvest], list[Traced] | None]:
         traced = traced_in(batches[0], replay.system) if request.trees else None
-        return harvest(batches[0], copy=batches[0].shape.replicates < len(setting.replicates)), traced
+        copy = batches[0].shape.replicates < len(setting.replicates)
+        return [harvest(batches[0].of(kind), copy) for kind in (PERSON, *request.rows)], traced
 
     harvests, logs = zip(*run_worlds([world], collect, progress), strict=True)
-    return as_tables(model, world, join(harvests), people), [] if None in logs else [x for log in logs for x in log]
+    results, *of_kinds = map(join, zip(*harvests, strict=True))
+    tables = as_tables(model, world, results, people)
+    for kind, own in zip(request.rows, of_kinds, strict=True):
+        made = as_tables(model, World(world.plan.kinds[kind], setting.of(kind)), own, people=True)
+        tables[f"rows of {kind.name}"] = partial(
+            _with_bare_names, made["panel" if own.panel or own.panel_rows else "people"], kind
+        )
+    return tables, [] if None in logs else [x for log in logs for x in log]
+
+
+def _with_bare_names(table: pd.DataFrame | Callable[[], pd.DataFrame], kind: Domain) -> pd.DataFrame:
+    full = table if isinstance(table, pd.DataFrame) else table()
+    return pd.DataFrame({kind.bare(str(name)): column for name, column in full.items()})
 
 
 class Simulation:

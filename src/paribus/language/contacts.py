@@ -8,7 +8,21 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..errors import ModelError, Span, suggest
 from .context import Context, lag_of, require_time
 from .domains import Domain
-from .nodes import START, Aggregate, And, Builtin, BuiltinName, Choice, GroupOf, Missing, Own, Rank, Read, Reduction, reads
+from .nodes import (
+    START,
+    Aggregate,
+    And,
+    Builtin,
+    BuiltinName,
+    Choice,
+    GroupOf,
+    Missing,
+    Own,
+    Rank,
+    Read,
+    Reduction,
+    reads,
+)
 from .signatures import ABOUT_GROUPS, AGGREGATES, CHOICES, match_arguments
 from .structures import Closed, Everyone, Grouping, Layer, Membership, Naming, Structure
 from .system import Role, Variable

@@ -56,7 +56,7 @@ class Kinds:
     def read(self, name: str, span: Span, kind: Domain) -> str:
         """The same, for a read. Only types can tell whether what it borrows is the population's."""
         full = self.full_name(name, kind)
-        if kind != PERSON and full == name and name in self._declared.variables:
+        if full in self._declared.variables and self._declared.variables[full].first.owner == PERSON != kind:
             self._borrowed.append(_Borrowed(name, span, kind))
         return full
 

@@ -142,11 +142,16 @@ class TimeResolver:
         causes, end, machine = [], move.destination.name, self._check_move(move, context.kind)
         for origin in sorted(move.origins, key=lambda each: each.name):
             took = self._took(replace(move, origins=(origin,)), span, context)
-            number, arrow = self._accumulated(SummaryKind.TOTAL, took, span, context.kind), f"{machine}: {origin.name} -> {end}"
+            number, arrow = (
+                self._accumulated(SummaryKind.TOTAL, took, span, context.kind),
+                f"{machine}: {origin.name} -> {end}",
+            )
             causes.append(Cause(Read(machine, span=span), origin.name, end, arrow, took, number, span=span))
         name = self._resolver.hidden_name(tuple(causes), span.text)
         step = Tracing(name, tuple(causes), span=span)
-        self._resolver.hidden[name] = Variable(name, Role.VARYING, span, Missing(span=span), step, hidden=True, owner=context.kind)
+        self._resolver.hidden[name] = Variable(
+            name, Role.VARYING, span, Missing(span=span), step, hidden=True, owner=context.kind
+        )
         self.has_source = True
         return Read(name, span=span)
 

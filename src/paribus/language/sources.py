@@ -128,6 +128,8 @@ class _Tracer:
 
     def _hazard(self, expr: Expr, stream: str) -> _Found:
         match expr:
+            case Aggregate() if expr.of != PERSON:
+                return _Obstacle(expr.span)
             case Aggregate(how=Reduction.COUNT | Reduction.SUM | Reduction.MEAN):
                 weight = Holds(expr.operand, span=expr.operand.span) if expr.how == Reduction.COUNT else expr.operand
                 per = expr.per or (PERSON if expr.over else POPULATION)
@@ -216,7 +218,7 @@ class _Tracer:
         dots = [x for x in dots if not any(x in walk(other.reference) for other in dots)]
         seen = set(reads(*links))
         is_plain = not any(self._reads_others(read.name) for read in reads(expr) if read not in seen)
-        if not is_plain or len({x.reference for x in dots}) > 1:
+        if not is_plain or any(x.of != PERSON for x in dots) or len({x.reference for x in dots}) > 1:
             return _Obstacle(expr.span)
         if any(isinstance(self._hazard(x.operand, ""), Expr) for x in dots):  # it is their contacts who add to it
             return _Obstacle(expr.span)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...limits import require_memory
-from .serving import marked_rows
+from ..data.sorting import marked_rows
 
 __all__ = ["Log", "Transitions", "note_transitions"]
 

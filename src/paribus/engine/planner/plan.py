@@ -47,7 +47,11 @@ class Request:
         if kind == PERSON:
             return replace(self, **own)
         return Request(
-            **own, resumable=self.resumable, everyone=kind in self.rows, by_id=True, stay_noise=self.stay_noise
+            **own,
+            resumable=self.resumable,
+            everyone=kind in self.rows and not own["panel"],
+            by_id=True,
+            stay_noise=self.stay_noise,
         )
 
 

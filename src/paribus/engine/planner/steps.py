@@ -98,8 +98,8 @@ class _Course:
         plan.kinds = dict(zip(self._system.kinds, others, strict=True))
         for planner in self._planners:
             planner.list_inputs(needed)
-        for kind, own in plan.kinds.items():
-            plan.owners |= {each.column: kind for each in own.inputs.values()}
+        plan.owners |= {each.column: kind for kind, own in plan.every_kind.items() for each in own.inputs.values()}
+        for own in others:
             plan.series |= own.series
             plan.means |= own.means
             plan.stay_noise |= own.stay_noise
