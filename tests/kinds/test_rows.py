@@ -113,7 +113,7 @@ BREEDING = """
     param mosquito.n = 30
     pond.water ~ Uniform(1, 9)
     pond.birth Poisson(water) of mosquito when t % 2 == 0
-    pond.hatched[t] = count(True, whose=parent)
+    pond.hatched[t] = count(True, whose=parent, of=mosquito)
     pond.laid[t] = took(birth)
     mosquito.origin = -1
     mosquito.origin[birth] = parent.id
