@@ -76,7 +76,9 @@ class Population:
                 elif target:
                     self._naming[name] = table, target
                 elif system and system.variables[name].type.kind == Kind.CATEGORY:  # the start of a state
-                    self.types[name], self._values[name] = _typed(as_levels(_column(table, column, what, False, levels)))
+                    self.types[name], self._values[name] = _typed(
+                        as_levels(_column(table, column, what, False, levels))
+                    )
                 else:
                     dates = system and is_number.get(name) is not False and dated_column(table, column, system, what)
                     typed = dates or _typed(_column(table, column, what, is_number.get(name), levels))
