@@ -103,7 +103,8 @@ def test_counts_follow_people_as_they_move_are_born_and_leave_and_no_site_overfl
     expected = expected.reindex(wards.index, fill_value=0)
     assert wards.full.tolist() == expected["size"].tolist()
     np.testing.assert_allclose(wards.frail, expected["sum"])
-    assert (wards.full <= wards.beds).all() and (wards.full == wards.beds).any()
+    assert (wards.full <= wards.beds).all()
+    assert (wards.full == wards.beds).any()
 
 
 BREEDING = """
@@ -140,7 +141,9 @@ def test_one_kind_gives_birth_to_another(more):
     run = pb.Model(BREEDING + more).simulate(n=50, steps=40, seed=3)
     mosquitoes, ponds = run.rows("mosquito").set_index("id"), run.rows("pond").set_index("id")
     born, alive = mosquitoes[mosquitoes.entered > 0], mosquitoes[~(mosquitoes.left < 40)]
-    assert mosquitoes.index.is_unique and len(born) > 200 and (born.entered % 2 == 0).all()
+    assert mosquitoes.index.is_unique
+    assert len(born) > 200
+    assert (born.entered % 2 == 0).all()
     assert (born.origin == born.parent).all()
     staying = ponds[~(ponds.left < 40)] if more else ponds
     assert staying.hatched.tolist() == alive.parent.value_counts().reindex(staying.index, fill_value=0).tolist()
