@@ -57,7 +57,8 @@ def test_of_with_self_covers_every_pair():
 
 @pytest.mark.parametrize("wrap", [None, 10])
 def test_a_nearby_layer_reaches_another_kind(wrap):
-    text = f"x ~ Uniform(0, 10)\ny ~ Uniform(0, 10)\ncontacts near = Nearby(x, y, radius=3, of=town{f', wrap={wrap}' if wrap else ''})\n"
+    layer = f"Nearby(x, y, radius=3, of=town, wrap={wrap})" if wrap else "Nearby(x, y, radius=3, of=town)"
+    text = f"x ~ Uniform(0, 10)\ny ~ Uniform(0, 10)\ncontacts near = {layer}\n"
     people = simulate(
         text + "reach = sum(size, over=near)\nbest = argmax(size, over=near)", replicates=2, people=True
     ).people
