@@ -12,7 +12,7 @@ from ...kernels.partners import table as kernels
 from ...kernels.partners.table import CAPACITY, ENDS, LENGTH, ONSET, RECORD, SECOND, TERMINUS
 from ...language.domains import PERSON
 from ...limits import require_memory
-from ..choices.serving import marked_rows
+from ..data.sorting import marked_rows
 from ..ir.stages import CheckError
 from .seating import anchor_for
 

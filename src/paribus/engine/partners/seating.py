@@ -6,7 +6,7 @@ import numpy as np
 
 from ...kernels.partners import pools as kernels
 from ...kernels.partners.pools import FIRST, MEMBERS, NO_POOL, POOL, ROOM, WIDTH
-from ..choices.serving import marked_rows
+from ..data.sorting import marked_rows
 
 __all__ = ["Index", "Seats", "anchor_for", "index_seats", "reseat", "seat_everyone"]
 
