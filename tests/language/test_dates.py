@@ -164,6 +164,13 @@ def test_t_counts_days_in_any_sum_beside_a_date(condition):
     assert series(START + f"x[t] = {condition}", steps=3, params={"dt": 7})["x"].tolist() == [False, False, True, True]
 
 
+def test_a_counterfactual_takes_an_observed_date():
+    model = pb.Model(START + "given dosed\nwait ~ Poisson(5)\ndue = dosed + wait")
+    seen = {"dosed": ["2020-03-05"], "due": ["12 March 2020"]}
+    found = pb.counterfactual(model, seen, "due = dosed + 2*wait", draws=2, params={"start": "2020-03-02"}, seed=1)
+    assert found[["wait", "due"]].to_numpy().tolist() == [[7, 17]] * 2
+
+
 def test_each_replicates_dates_stay_put_when_its_start_moves():
     model = pb.Model(START + "due = 2020-04-01 + 0*id\nx ~ Normal(0, 1)")
     people = model.simulate(n=1, people=True, params={"start": ["2020-02-01", "2020-03-05"]}).people

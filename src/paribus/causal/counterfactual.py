@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from ..engine.data.dates import people_with_days
 from ..engine.data.setting import Options
 from ..engine.runtime.recording import presented
 from ..errors import DataError, ModelError, listing
@@ -104,6 +105,7 @@ class _Twins:
             16.0 * (len(self.names) + 3) * draws * len(table), "The result", "Ask for fewer `draws`, or rows."
         )
         self.systems = [each.typed(self.setting) for each in prepared]
+        table = people_with_days(table, self.systems[0], self.setting.params, WHAT)
         self.evidence = Evidence(table, self.systems[0], self.setting)
         self.parts = np.array_split(np.arange(draws), min(draws, max(ensemble.size, 1)))
         network = TwinNetwork(self.systems[0], self.systems[1], self.evidence.types)

@@ -8,13 +8,22 @@ import numpy as np
 import pandas as pd
 
 from ...errors import DataError, ModelError
-from ...language import PERSON, Kind, System, Type
+from ...language import PERSON, Kind, Role, System, Type
 from ...language.dates import START_DATE, Calendar
 from ...limits import MAX_STEPS
 from ...tables import find_column, holds_dates, require_column, require_numbers, row_name
 from ...tables.dates import as_dates
 
-__all__ = ["Timeline", "dated_column", "days_of", "params_in_days", "people_with_dates", "with_dates", "with_steps"]
+__all__ = [
+    "Timeline",
+    "dated_column",
+    "days_of",
+    "params_in_days",
+    "people_with_dates",
+    "people_with_days",
+    "with_dates",
+    "with_steps",
+]
 
 _DAY = pd.Timedelta(days=1)
 _MOST_DAYS = 700_000  # from `start`, either way; a larger number is a date written as 20200323
@@ -155,6 +164,16 @@ def people_with_dates(
             days = table[column].to_numpy(np.float64, na_value=np.nan) + start
             table[column] = _moments(calendar.origin, np.where(np.abs(days) <= _MOST_DAYS, days, np.nan))
     return table
+
+
+def people_with_days(table: pd.DataFrame, system: System, params: Mapping[str, Any], what: str) -> pd.DataFrame:
+    """The reverse, for the variables that the model computes."""
+    if not (timeline := Timeline.of(system, params)):
+        return table
+    computed = (each.name for each in system.visible if each.role not in (Role.PARAM, Role.GIVEN))
+    columns = (find_column(table, name, what) for name in computed)
+    dated = {str(each.name): as_dates(each, what) for each in columns if each is not None and holds_dates(each)}
+    return table.assign(**{name: days_of(each, timeline.origin) - timeline.start for name, each in dated.items()})
 
 
 def _moments(origin: datetime.date, days: np.ndarray) -> np.ndarray:
