@@ -160,7 +160,7 @@ def people_with_dates(
         start = table["replicate"].map(dict(zip(replicates, np.ravel(start), strict=True))).to_numpy()
     for column in map(str, table.select_dtypes("number")):
         name = column if column in system.variables else column.rpartition("_")[0]  # `x_3` in a wide panel
-        if name in calendar.names:
+        if name in calendar.names and name not in calendar.params:
             days = table[column].to_numpy(np.float64, na_value=np.nan) + start
             table[column] = _moments(calendar.origin, np.where(np.abs(days) <= _MOST_DAYS, days, np.nan))
     return table
