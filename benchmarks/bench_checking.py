@@ -39,7 +39,7 @@ def skewed(seed):
 
 def censored(seed):
     text = "x ~ Normal({}, {})\ntime ~ Weibull({}, exp({}*x))\n"
-    data = pb.Model(text.format(0, 1, 1.5, 0.5) + "end ~ Uniform(0, 3)").simulate(n=500, seed=seed).people
+    data = pb.Model(text.format(0, 1, 1.5, 0.5) + "end ~ Exponential(0.7*exp(x/2))").simulate(n=500, seed=seed).people
     data = data.assign(time=np.minimum(data.time, data.end), lost=data.end < data.time)
     return pb.fit(pb.Model(text.format(*"????")), data, censored={"time": "lost"})
 
@@ -55,7 +55,7 @@ RIGHT = {
     "a panel": panel,
     "a panel with informative dropout": lambda seed: panel(seed, dropout=0.3),
     "skewed and rare outcomes": skewed,
-    "censored times": censored,
+    "times with dependent censoring": censored,
     "an epidemic": epidemic,
 }
 WRONG = {

@@ -77,11 +77,24 @@ def test_those_who_drop_out_or_leave_blanks_because_of_their_values_raise_no_ala
 
 
 def test_censored_times_are_compared_under_the_same_censoring():
-    text = "x ~ Bernoulli(0.5)\nfull ~ Weibull(2, exp(x))\nend ~ Uniform(0, 3)\nlost = end < full"
+    text = "x ~ Bernoulli(0.5)\nfull ~ Weibull(2, exp(x))\nend ~ Exponential(0.2 + 0.6*x)\nlost = end < full"
     data = (pb.Model(text) + "time = minimum(full, end)").simulate(n=3000, seed=1).people
     for scale, missed in ("exp(? + ?*x)", []), ("exp(? + 0*x)", ["time"]):
         fitted = pb.fit(pb.Model(f"given x\ntime ~ Weibull(?, {scale})"), data, censored={"time": "lost"})
         assert fitted.check().missed == missed
+
+
+def test_censoring_may_follow_entry_and_blanks_an_interaction():
+    text = "entry ~ Uniform(50, 80)\nage ~ Gompertz(0.09, 3e-5, lower=entry)\nalive = age > entry + 10"
+    data = pb.Model(text).simulate(n=3000, seed=1).people
+    data = data.assign(age=np.minimum(data.age, data.entry + 10))
+    model = pb.Model("given entry\nage ~ Gompertz(?, exp(?), lower=entry)")
+    assert pb.fit(model, data, censored={"age": "alive"}).check().missed == []
+    text = "z ~ Bernoulli({})\na ~ Bernoulli({} + {}*z)\ny ~ Bernoulli({} + {}*z)"
+    model = pb.Model(text.format(0.5, 0.2, 0.5, 0.2, 0.5)) + "blank ~ Bernoulli(0.6 if a == y else 0.1)"
+    data = model.simulate(n=4000, seed=1).people
+    data = data.assign(z=data.z.where(data.blank == 0))
+    assert pb.fit(pb.Model(text.format(*"?????")), data, missing="model").check().missed == []
 
 
 def test_weights_and_clusters_count():

@@ -1,9 +1,11 @@
-"""Simulated people are lost as the real ones were: to dropout, to blanks and to censoring.
+"""Simulated people are lost as the real ones were: to dropout and to blanks.
 
 Otherwise a right model would differ from its data wherever those who are seen are not like those who are not.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
+from functools import reduce
+from itertools import combinations
 
 import numpy as np
 
@@ -12,12 +14,12 @@ from ...numerics.algebra import one_thread
 from ...numerics.newton import Point, climb
 from .courses import Courses
 
-__all__ = ["Exits", "censor", "lose_people", "lose_values"]
+__all__ = ["Exits", "lose_people", "lose_values"]
 
 Exits = dict[tuple[str, str], np.ndarray]  # by variable and level: the rows that have what nobody is seen after
 
 _LEAST_EXITS = 3
-_MOST_PREDICTORS, _MOST_PERIODS = 12, 30
+_MOST_PREDICTORS, _MOST_CROSSED, _MOST_PERIODS = 12, 6, 30
 _RIDGE = 1e-3
 
 
@@ -71,27 +73,6 @@ def lose_values(courses: Courses, random: np.random.Generator) -> None:
         courses.values[name][1:][drawn[key]] = np.nan
 
 
-def censor(courses: Courses, censored: Mapping[str, np.ndarray], random: np.random.Generator) -> dict[str, np.ndarray]:
-    """Cut simulated times short, and give whether each time is complete. `censored` is true for the real bounds.
-
-    A simulated person is censored when their real counterpart was; or if that one was not, at a later time from the
-    Kaplan-Meier curve of censoring.
-    """
-    complete = {}
-    for name, is_bound in censored.items():
-        values = courses.values[name][:, :, 0]
-        seen = values[0]
-        ends, counts = np.unique(seen[is_bound & ~np.isnan(seen)], return_counts=True)
-        ordered = np.sort(seen[~np.isnan(seen)])
-        at_risk = len(ordered) - np.searchsorted(ordered, ends, side="right") + counts
-        remaining = np.cumprod(1 - counts / at_risk)
-        drawn = np.append(1, remaining)[np.searchsorted(ends, seen)] * random.random(values[1:].shape)
-        limits = np.where(is_bound, seen, np.append(ends, np.inf)[np.searchsorted(-remaining, -drawn)])
-        complete[name] = (np.vstack([~is_bound, values[1:] <= limits]) + 0 * values)[:, :, None]
-        np.minimum(values[1:], limits, out=values[1:])
-    return complete
-
-
 def _features(courses: Courses, names: list[str]) -> Iterator[np.ndarray]:
     for name in names:
         kind = courses.variables[name].type
@@ -109,16 +90,19 @@ def _drawn_like(
 
     y, steps = event[rows].astype(np.float64), rows.shape[1]
     period = np.arange(steps) * min(steps, _MOST_PERIODS) // steps
-    scaled = []
-    for each in features:
-        seen = np.broadcast_to(each[0], rows.shape)[rows]
-        if (known := seen[np.isfinite(seen)]).size and (spread := known.std()) > 0:
-            scaled.append(
-                (np.nan_to_num((seen - known.mean()) / spread, posinf=0, neginf=0), each, known.mean(), spread)
-            )
-    scaled = sorted(scaled, key=lambda each: -abs(each[0] @ y))[:_MOST_PREDICTORS]
+    seen = [np.broadcast_to(each[0], rows.shape)[rows] for each in features]
+    scaled = [_scaling(each) for each in seen]
+
+    def likeliest(columns: list[tuple[np.ndarray, list[int]]]) -> list[tuple[np.ndarray, list[int]]]:
+        """Each is the product of the features with those numbers."""
+        useful = [each for each in columns if each[0].any()]
+        return sorted(useful, key=lambda each: -abs(each[0] @ (y - y.mean())))[:_MOST_PREDICTORS]
+
+    columns = likeliest([(scaled[number](each), [number]) for number, each in enumerate(seen)])
+    pairs = combinations(columns[:_MOST_CROSSED], 2)
+    columns = likeliest(columns + [(a * b, own + other) for (a, own), (b, other) in pairs])
     periods = period[np.nonzero(rows)[1]] == np.arange(period[-1] + 1)[:, None]
-    x = np.vstack([periods, *(each[0] for each in scaled)])
+    x = np.vstack([periods, *(column for column, _ in columns)])
 
     def likelihood(at: np.ndarray) -> Point:
         chances = expit(odds := at @ x)
@@ -129,6 +113,13 @@ def _drawn_like(
     with one_thread():
         at = climb(likelihood, np.zeros(len(x)), terms=len(y)).at
     odds = np.broadcast_to(at[period], (sets, *rows.shape)).copy()
-    for slope, (_, each, mean, spread) in zip(at[len(periods) :], scaled, strict=True):
-        odds += np.nan_to_num((each[1:] - mean) * (slope / spread))
+    for slope, (_, factors) in zip(at[len(periods) :], columns, strict=True):
+        odds += slope * reduce(np.multiply, [scaled[number](features[number][1:]) for number in factors])
     return random.random(odds.shape) < expit(odds)
+
+
+def _scaling(seen: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """To standard scores by these values, with 0 for a blank."""
+    known = seen[np.isfinite(seen)]
+    mean, factor = (known.mean(), 1 / known.std()) if known.size and np.ptp(known) else (0.0, 0.0)
+    return lambda values: np.nan_to_num((values - mean) * factor, posinf=0, neginf=0)

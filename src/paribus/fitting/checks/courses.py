@@ -68,7 +68,7 @@ def extent_of(cohort: Cohort, people: int | None, replicates: int | None) -> Ext
     """Those whom no intervention set and whose `given` values are known; and of many, an even sample."""
     observed, layout, system = cohort.observed, cohort.observed.layout, cohort.problem.model.system
     if observed.visits:
-        raise DataError("The rows have times, and not steps.")
+        raise DataError("The rows are visits or spells, and only steps can be compared.")
     if system.turnover:
         raise DataError("People enter and leave in this model, so its natural course has other people than the data.")
     is_tied = any(isinstance(x, AcrossPeople) or _is_size(x) for x in walk(*system.equations))

@@ -16,7 +16,8 @@ from ...plots.text import aligned, distinct_labels
 from ..cohort import Cohort
 from ..data.observed import is_random
 from ..likelihood.censoring import Between
-from .attrition import censor, lose_people, lose_values
+from .attrition import lose_people, lose_values
+from .censoring import censor
 from .comparisons import EVERYONE, RISK, TIME, comparisons
 from .courses import Courses, Extent, simulated_beside
 
@@ -53,7 +54,7 @@ class Check(Displayed):
         """For a method's own use: see `Fit.check`."""
         observed, system = cohort.observed, cohort.observed.system
         courses, random = simulated_beside(cohort, model, extent, seed), np.random.default_rng(seed)
-        complete = censor(courses, _censored(cohort, courses, extent), random)
+        complete = _censored(cohort, courses, extent, random)
         lose_values(courses, random)
         exits = lose_people(courses, random)
         parts = []
@@ -129,19 +130,19 @@ class Check(Displayed):
         return "\n".join([heading, *aligned(table, 3), *more, *(self.findings() or ["It misses no variable."]), footer])
 
 
-def _censored(cohort: Cohort, courses: Courses, extent: Extent) -> dict[str, np.ndarray]:
-    """Whose times are only lower bounds. One that varies in time, or has two bounds, is not compared."""
-    scope, found = cohort.observed.scope(cohort.observed.layout.lasts[extent.people]), {}
+def _censored(cohort: Cohort, courses: Courses, extent: Extent, random: np.random.Generator) -> dict[str, np.ndarray]:
+    """Whether each censored time is complete. One that varies in time, or has two bounds, is not compared."""
+    observed, complete = cohort.observed, {}
+    scope = observed.scope(observed.layout.lasts[extent.people])
     for name, condition in cohort.censored.items():
-        if (
-            name in courses.values
-            and courses.variables[name].role != Role.VARYING
-            and not isinstance(condition, Between)
-        ):
-            found[name] = np.abs(scope.numbers(condition)) > 0
-        elif name in courses.values:
+        if name not in courses.values:
+            continue
+        if courses.variables[name].role == Role.VARYING or isinstance(condition, Between):
             del courses.values[name], courses.variables[name]
-    return found
+        else:
+            causes = sorted(observed.system.ancestors([name]) & courses.values.keys() - {name})
+            complete[name] = censor(courses, name, np.abs(scope.numbers(condition)) > 0, causes, random)
+    return complete
 
 
 def _judged(parts: list[dict[str, Any]], replicates: int) -> pd.DataFrame:
