@@ -32,7 +32,7 @@ from ..tape.control import (
     tile_of_floats,
     tile_of_ints,
 )
-from ..tape.reductions import combine, identity
+from ..tape.reductions import SUM, combine, identity
 from .networks import MOST_OWN_TALLIES
 
 _WORD = 2**32 - 1
@@ -153,7 +153,8 @@ def _meet(
 ) -> int:
     """Use some meetings of the marked. They come in an order that does not depend on who else is marked."""
     groups, in_order, blocks, found = blocks[0], blocks[1], offset(blocks, 2), 0
-    meetings, givers, (share, shares, only_side) = tile_of_floats(), tile_of_ints(), which
+    meetings, givers, partners = tile_of_floats(), tile_of_ints(), tile_of_ints()
+    share, shares, only_side = which
     for own in range(replicates * groups):
         size, ours = starts[own + 1] - starts[own], offset(members, starts[own])
         marked = _marked_places(places, sources, ours, size * share // shares, size * (share + 1) // shares, in_order)
@@ -171,7 +172,8 @@ def _meet(
                     )
                     _permute(meetings, lanes, count, key, side)
                     _to_places(meetings, lanes, count, others, key + 2 - side)
-                    found = _use(uses, found, givers, theirs, meetings, lanes)
+                    _name_partners(partners, meetings, lanes, theirs, in_order)
+                    found = _use(uses, found, givers, partners, lanes)
                     if found < 0:
                         return found
     return found
@@ -214,33 +216,37 @@ def _deal(
 
 
 @scalar
-def _use(uses: _Uses, found: int, givers: Ints, members: Rows, places: Floats, lanes: int) -> int:
-    """List, count or combine some meetings. Return how many have been listed, or -1 if there is no room."""
-    pairs, room, counts, out, values, how = uses
-    if room:
-        return found + _pair_up(offset(pairs, found), givers, members, places, lanes) if found + lanes <= room else -1
-    for i in range(lanes if how == _COUNT else 0):
-        partner = members[np.int32(places[i])]
-        counts[partner] += givers[i] != partner
-    for i in range(0 if how == _COUNT else lanes):
-        partner = members[np.int32(places[i])]
-        if givers[i] != partner:
-            out[partner] = combine(how, out[partner], values[givers[i]])
-    return 0
+def _name_partners(partners: Ints, places: Floats, lanes: int, members: Rows, in_order: int) -> None:
+    if in_order:
+        first = members[0] if lanes else 0
+        for i in range(lanes):
+            partners[i] = first + np.int32(places[i])
+    else:
+        for i in range(lanes):
+            partners[i] = members[np.int32(places[i])]
 
 
 @scalar
-def _pair_up(pairs: Ints, givers: Ints, members: Rows, places: Floats, lanes: int) -> int:
-    """Write the meetings, but for any with oneself, and return how many there are."""
-    alone = kept = 0
-    for i in range(lanes):
-        partner = members[np.int32(places[i])]
-        pairs[i], alone = givers[i] << 32 | partner, alone + (givers[i] == partner)
-    if alone:
+def _use(uses: _Uses, found: int, givers: Ints, partners: Ints, lanes: int) -> int:
+    """List, count or combine meetings, but for any with oneself. Return how many are listed, or -1 without room."""
+    pairs, room, counts, out, values, how = uses
+    if room:
+        if found + lanes > room:
+            return -1
         for i in range(lanes):
-            pairs[kept] = pairs[i]
-            kept += pairs[i] >> 32 != pairs[i] & _WORD
-    return lanes - alone
+            pairs[found] = givers[i] << 32 | partners[i]
+            found += givers[i] != partners[i]
+    elif how == _COUNT:
+        for i in range(lanes):
+            counts[partners[i]] += givers[i] != partners[i]
+    elif how == SUM:
+        for i in range(lanes):
+            out[partners[i]] += values[givers[i]] if givers[i] != partners[i] else 0.0
+    else:
+        for i in range(lanes):
+            if givers[i] != partners[i]:
+                out[partners[i]] = combine(how, out[partners[i]], values[givers[i]])
+    return found
 
 
 @scalar
