@@ -155,6 +155,11 @@ def test_given_starts_come_from_the_population():
             mistake()
 
 
+def test_a_kind_takes_its_start_from_its_own_table():
+    model = pb.Model("kind town\ngiven town.x[0]\ntown.x[t] = x[t-1] + 1\ny[t] = sum(x[t], of=town)")
+    assert model.simulate(inputs={"town": {"x": [1, 2]}}, steps=2).series.y.tolist() == [3, 5, 7]
+
+
 @pytest.mark.parametrize("states", [("well", "ill"), (1, 2)])
 def test_a_fit_starts_from_the_datas_own_values(states):
     well, ill = states

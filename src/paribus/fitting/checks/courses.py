@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import DataError
-from ...language import PERSON, Kind, Role, Variable
+from ...language import PERSON, POPULATION, Kind, Role, Variable
 from ...language.nodes import AcrossPeople, Builtin, BuiltinName, Function, Read
 from ...language.tree import walk
 from ...limits import require_memory
@@ -167,7 +167,8 @@ def _is_size(node: object) -> bool:
 def _is_comparable(variable: Variable) -> bool:
     if variable.type.domain == PERSON:
         return variable.type.kind != Kind.REFERENCE
-    return variable.role == Role.VARYING and variable.type.kind != Kind.CATEGORY and is_random(variable)
+    is_series = variable.type.domain == POPULATION and variable.role == Role.VARYING
+    return is_series and variable.type.kind != Kind.CATEGORY and is_random(variable)
 
 
 def _numbers(column: Any, variable: Variable) -> np.ndarray:

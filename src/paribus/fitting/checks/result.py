@@ -126,7 +126,8 @@ class Check(Displayed):
             )
         heading = "The natural course beside the data: the widest gap of each comparison, and the last of each risk."
         more = [f"  and {len(worst) - _MOST_ROWS_PRINTED:,} more, in `to_frame()`"] * (len(worst) > _MOST_ROWS_PRINTED)
-        footer = f"{self.people:,} people, simulated {self.replicates:,} times, seed {self.seed}"
+        who = f"{self.people:,} people" if self.people > 1 else "One series"
+        footer = f"{who}, simulated {self.replicates:,} times, seed {self.seed}"
         return "\n".join([heading, *aligned(table, 3), *more, *(self.findings() or ["It misses no variable."]), footer])
 
 
