@@ -22,6 +22,7 @@ from .errors import ModelError, listing, suggest
 from .histories import Replay
 from .language import System, nodes, parse_expression
 from .language.declarations import route_of
+from .language.domains import PERSON
 from .language.signatures import TRACE
 from .language.tree import find
 from .language.turnover import TURNOVER
@@ -46,8 +47,13 @@ class Traced(NamedTuple):
 
 
 def tracing(system: System) -> tuple[str, ...]:
-    """The hidden variables of the model's uses of `source`."""
-    return tuple(name for name, each in system.variables.items() if isinstance(each.step, nodes.Tracing))
+    """The hidden variables of the model's uses of `source` among people."""
+    steps = [x.step for x in system.variables.values() if x.owner == PERSON and isinstance(x.step, nodes.Tracing)]
+    return tuple(step.name for step in steps if step.causes[0].of == PERSON)
+
+
+def _causes(system: System) -> list[nodes.Cause]:
+    return find(nodes.Cause, *(system.variables[name].step for name in tracing(system)))
 
 
 def traced_in(batch: Batch, system: System) -> list[Traced] | None:
@@ -67,11 +73,14 @@ def traced_in(batch: Batch, system: System) -> list[Traced] | None:
 def with_source(model: Model, transition: str | None) -> tuple[Model, list[str]]:
     """The model with a hidden line that traces a transition, and the arrow from each of its origins."""
     move = _move(model, transition)
+    if (kind := model.system.variables[move.name].owner) != PERSON:
+        hint = f"To name its sources, write a line such as `{kind.own('infector')}[t] = source(..., of=person)`."
+        raise ModelError(f"A tree holds only people, but `{move.name}` is each {kind.name}'s.", hint=hint)
     line = EquationLine(
         TRACE, Call(TRACE, (move,), span=move.span), step=Step.EACH, span=move.span, name_span=move.span
     )
     arrows = [f"{move.name}: {origin.name} -> {move.destination.name}" for origin in move.origins]
-    if {cause.arrow for cause in find(nodes.Cause, *model.system.equations)}.issuperset(arrows):
+    if {cause.arrow for cause in _causes(model.system)}.issuperset(arrows):
         return model, arrows
     return model.remembered((TRACE, line), partial(model.derived, str(model), [*model.statements, line])), arrows
 
@@ -127,7 +136,7 @@ def _move(model: Model, text: str | None) -> Move:
     if not isinstance(text, str):
         raise TypeError(f'A transition is text, such as "S -> E", not {type(text).__name__}.')
     names = list(dict.fromkeys(name for name, _ in lines))
-    is_named = bool(re.match(r"\s*\w+\s*:", text))
+    is_named = bool(re.match(r"\s*[\w.]+\s*:", text))
     call = (
         parse_expression(f"source({'' if is_named else 'state: '}{text})", "the transition")
         if "->" in plain(text)
@@ -149,7 +158,7 @@ def _move(model: Model, text: str | None) -> Move:
 
 def _only_move(model: Model, machines: Sequence[nodes.Transitions], known: Sequence[str]) -> Move:
     """The one that the model traces or, failing that, the one whose hazard reads other people."""
-    found = {(x.state.name, x.origin, x.destination) for x in find(nodes.Cause, *model.system.equations)} or {
+    found = {(x.state.name, x.origin, x.destination) for x in _causes(model.system)} or {
         (machine.written, way.route.origin, end)
         for machine in machines
         for way in machine.exits

@@ -209,3 +209,52 @@ def test_a_term_that_takes_away_stops_the_run():
 def test_a_transition_that_the_model_lacks_is_refused(text, words):
     with pytest.raises(pb.ModelError, match=words):
         MIXING.simulate(n=5, steps=1).tree(text)
+
+
+TOWNS = """
+kind town
+param town.n = 2
+home = town(id % 2)
+load[t] = (state[t] == "I") * (id + 1)
+town.load[t] = sum(load[t], whose=home)
+state[0] = "I" if id < 4 else "S"
+state: S -> I at rate 0.1*home.load[t-1] + 0.01*sum(load[t-1])
+"""
+BITES = """
+kind mosquito
+param mosquito.n = 3
+mosquito.load = id + 1
+mosquito.victim[t] ~ Pick(of=person)
+mosquito.state[0] = "S"
+mosquito.state: S -> I with probability victim[t].state[t-1] == "I"
+mosquito.fed_on[t] = source(state: S -> I, of=person)
+mosquito.right[t] = fed_on[t] == victim[t] if took(state: S -> I) else True
+state[0] = "I" if id % 2 else "S"
+state: S -> I at rate 0.1*sum(load, of=mosquito) + 0.2*mean(state[t-1] == "I") + 0*count(state[t-1] == "I", of=mosquito)
+"""
+
+
+@pytest.mark.parametrize("turnover", ["", "birth at rate 0.01\nhome[birth] = parent.home\nstate[birth] = 'S'"])
+def test_a_towns_value_is_traced_to_its_people(turnover):
+    tree = pb.Model(TOWNS + turnover).simulate(n=12_000, steps=1, seed=1).tree()
+    even = tree[(tree.id % 2 == 0) & (tree.id < 12_000)]
+    assert set(even.source[even.layer == "home"]) == {0, 2}
+    assert_in_proportion(even.source, (11, 2, 33, 4))
+
+
+def test_a_source_may_be_of_another_kind():
+    lines = "biter[t] = source(state: S -> I, of=mosquito)\ndose[t] = biter[t].load\n"
+    model = pb.Model(BITES + lines + "outcome wrong = ever(any(not right[t], of=mosquito))")
+    people = model.simulate(n=12_000, steps=1, seed=1).people
+    cases = people[(people.id % 2 == 0) & (people.state == "I")]
+    assert (cases.dose == cases.biter + 1)[cases.biter.notna()].all()
+    assert_in_proportion(cases.biter, (1, 2, 3, 1))
+    assert model.simulate(n=20, steps=9, seed=1).outcomes.wrong.sum() == 0
+
+
+@pytest.mark.parametrize(
+    ("transition", "message"), [("state: S -> I", "may be a mosquito"), ("mosquito.state: S -> I", "only people")]
+)
+def test_a_tree_holds_only_people(transition, message):
+    with pytest.raises(pb.ModelError, match=message):
+        pb.Model(BITES).simulate(n=10, steps=1, seed=1).tree(transition)

@@ -221,8 +221,8 @@ class _Inference:
                 return _derived(choice.kind, node.parts)._replace(levels=choice.levels, target=choice.target)
             case Newcomer():
                 return Type(Kind.TRUTH, PERSON)
-            case Tracing():
-                return _SOMEONE
+            case Tracing(_, causes):
+                return _SOMEONE._replace(target=causes[0].of)
             case Shares():
                 return Type(Kind.REAL, PERSON, missing=True)
             case Myself(kind):

@@ -146,7 +146,7 @@ class Kinds:
                 return self._target(then, kind, asker) or self._target(otherwise, kind, asker)
             case Call(name, arguments):
                 positional, named = split_arguments(arguments)
-                if name in CHOICES:
+                if name in CHOICES or name == "source":
                     return self.covered_by(named, kind)
                 return self.called(name) or (self._target(positional[0], kind, asker) if positional else None)
         return self._target(expr.parts[0], asker, asker) if len(expr.parts) == 1 else None  # as in `self.home`

@@ -321,6 +321,8 @@ class Cause(Expr):
     term: Expr | None = None
     people: tuple[Expr, ...] = ()
     layers: tuple[str, ...] = ()  # where each of them is met
+    of: Domain = PERSON  # the kind of its sources
+    ignores_others: bool = False  # with `of=` written, a term of another kind names nobody; without, it is an error
 
     @property
     def stream(self) -> str:

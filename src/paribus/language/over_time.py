@@ -58,7 +58,7 @@ class TimeResolver:
         if call.name == "took":
             return self._took(found["transition"], span, context)
         if "transition" in found:
-            return self._source(found["transition"], span, context)
+            return self._source(found["transition"], found.get("of"), span, context)
         operand = self._resolver.expression(found["x"], context)
         if call.name == "lag":
             return self._lag(operand, found, span, context)
@@ -136,17 +136,19 @@ class TimeResolver:
             tests.append(And(tuple(test), span=span))
         return self._after_start(tests, span, context.kind)
 
-    def _source(self, move: Expr, span: Span, context: Context) -> Read:
+    def _source(self, move: Expr, of: Expr | None, span: Span, context: Context) -> Read:
         if not isinstance(move, Move):
             raise ModelError("`source` needs a transition.", move.span, hint="Write `source(state: S -> I)`.")
         causes, end, machine = [], move.destination.name, self._check_move(move, context.kind)
+        kind = self._resolver.kinds.required(of) if of else context.kind
         for origin in sorted(move.origins, key=lambda each: each.name):
             took = self._took(replace(move, origins=(origin,)), span, context)
             number, arrow = (
                 self._accumulated(SummaryKind.TOTAL, took, span, context.kind),
                 f"{machine}: {origin.name} -> {end}",
             )
-            causes.append(Cause(Read(machine, span=span), origin.name, end, arrow, took, number, span=span))
+            cause = Cause(Read(machine, span=span), origin.name, end, arrow, took, number, span=span)
+            causes.append(replace(cause, of=kind, ignores_others=bool(of)))
         name = self._resolver.hidden_name(tuple(causes), span.text)
         step = Tracing(name, tuple(causes), span=span)
         self._resolver.hidden[name] = Variable(

@@ -60,7 +60,8 @@ OVER_TIME = {
     "integral": Signature(("x",), ("discount",)),
     **dict.fromkeys(["first", "duration"], Signature(("x",))),
     "lag": Signature(("x", "steps"), ("before",)),
-    **dict.fromkeys(["took", "source", TRACE], Signature(("transition",))),
+    "took": Signature(("transition",)),
+    **dict.fromkeys(["source", TRACE], Signature(("transition",), ("of",))),
 }
 AGGREGATES = {
     **dict.fromkeys(["count", "sum", "any"], Signature(("x",), ("over", "per", "whose", "of", "among"))),

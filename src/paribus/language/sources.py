@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import ModelError, Span
 from .clock import crosses_rows
-from .domains import PERSON, POPULATION
+from .domains import PERSON, POPULATION, Domain
 from .equations import varies
 from .interventions import at_start
 from .nodes import (
@@ -34,8 +34,10 @@ from .nodes import (
     Lag,
     Level,
     Missing,
+    Myself,
     Negative,
     Number,
+    Own,
     Power,
     Read,
     Reduction,
@@ -48,7 +50,7 @@ from .nodes import (
     TwoValued,
     reads,
 )
-from .structures import Layer, Naming
+from .structures import Groups, Layer, Naming
 from .system import Variable, reachable
 from .tree import Expr, contains, find, walk
 
@@ -66,6 +68,13 @@ class _Obstacle(NamedTuple):
     """A part of a hazard that reads other people, but not as a sum of what each adds."""
 
     span: Span
+
+
+class _Named(Expr):
+    """The row whose state a term reads through a dot."""
+
+    reference: Expr
+    of: Domain
 
 
 _Found = Expr | _Obstacle | None  # an expression for the source; None if no person has a part
@@ -128,12 +137,10 @@ class _Tracer:
 
     def _hazard(self, expr: Expr, stream: str) -> _Found:
         match expr:
-            case Aggregate() if expr.of != PERSON:
-                return _Obstacle(expr.span)
             case Aggregate(how=Reduction.COUNT | Reduction.SUM | Reduction.MEAN):
                 weight = Holds(expr.operand, span=expr.operand.span) if expr.how == Reduction.COUNT else expr.operand
                 per = expr.per or (PERSON if expr.over else POPULATION)
-                return Contact(weight, expr.among, "", True, expr.over, per, expr.lag, span=expr.span)
+                return Contact(weight, expr.among, "", True, expr.over, per, expr.lag, of=expr.of, span=expr.span)
             case Chain((Number(1), escape), ("-",)):
                 return self._escape(escape, stream)
             case Chain(operands, operators) if set(operators) == {"+"}:
@@ -218,11 +225,26 @@ class _Tracer:
         dots = [x for x in dots if not any(x in walk(other.reference) for other in dots)]
         seen = set(reads(*links))
         is_plain = not any(self._reads_others(read.name) for read in reads(expr) if read not in seen)
-        if not is_plain or any(x.of != PERSON for x in dots) or len({x.reference for x in dots}) > 1:
+        if not is_plain or len({x.reference for x in dots}) > 1:
             return _Obstacle(expr.span)
-        if any(isinstance(self._hazard(x.operand, ""), Expr) for x in dots):  # it is their contacts who add to it
-            return _Obstacle(expr.span)
-        return dots[0].reference if dots else None
+        theirs = [self._hazard(x.operand, "") for x in dots]
+        if any(isinstance(each, Expr) for each in theirs):  # it is their contacts who add to it
+            return self._fellows(theirs[0], dots[0]) if expr == dots[0] else _Obstacle(expr.span)
+        return _Named(dots[0].reference, dots[0].of, span=expr.span) if dots else None
+
+    def _fellows(self, found: _Found, dot: Through) -> _Found:
+        """`home.prevalence`, an aggregate with `whose=home`, covers those who have the same `home` as the reader."""
+        match found:
+            case None | Missing():
+                return None
+            case If(condition, then, otherwise) if not reads(condition):
+                return _either(condition, self._fellows(then, dot), self._fellows(otherwise, dot))
+            case Contact(over=Layer(arms=(arm,), span=span)) if isinstance(arm.structure, Naming):
+                if arm.structure.reference == dot.reference and not contains((Own, Myself), found):
+                    name = dot.reference.span.text.partition("[")[0]
+                    groups = replace(arm, structure=Groups(dot.reference, layer=name, span=span))
+                    return replace(found, over=None, per=Layer(name, (groups,), span=span))
+        return _Obstacle(dot.span)
 
     def _opaque(self, expr: Expr) -> _Obstacle | None:
         is_social = crosses_rows(expr) or any(
@@ -266,12 +288,24 @@ class _Tracer:
                 return If(condition, self._numbered(then, people), self._numbered(otherwise, people), span=expr.span)
             case Shares(options=options):
                 return replace(expr, options=tuple(self._numbered(each, people) for each in options))
+        assert isinstance(expr, Contact | _Named)
+        if expr.of != self._cause.of:
+            return self._of_another_kind(expr)
+        expr = expr.reference if isinstance(expr, _Named) else expr
         if expr not in people:
             people.append(expr)
         if len(people) > MAX_TERMS:
             message = f"The hazard of `{self._cause.arrow}` has more than {MAX_TERMS} terms that read other people."
             raise ModelError(message, self._cause.span, hint="Add up what each contact gives inside one `sum`.")
         return Number(float(people.index(expr)), span=expr.span)
+
+    def _of_another_kind(self, term: Contact | _Named) -> Missing:
+        cause, kind = self._cause, term.of.name
+        if not cause.ignores_others:
+            message = f"The source of `{cause.arrow}` may be a {kind}, and not a {cause.of.name}."
+            hint = f"Write a line with `source(..., of={kind})`, for each kind of source. A tree holds only people."
+            raise ModelError(message, cause.span, term.span, hint=hint)
+        return Missing(span=term.span)
 
 
 def _either(condition: Expr, then: _Found, otherwise: _Found) -> _Found:
