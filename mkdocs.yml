@@ -34,6 +34,7 @@ nav:
   - Write a model:
       - language.md
       - Contacts: contacts.md
+      - partners.md
       - births.md
       - references.md
       - transmission.md

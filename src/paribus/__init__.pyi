@@ -20,6 +20,7 @@ from .explorer import explore
 from .fitting import Fit, fit, solve_intercept
 from .graph import Dag
 from .model import Model, example
+from .partnerships.rate import solve_rate
 from .populations import correlation_report, county, read_census, synthesize
 from .reports import animate, report
 from .run import Run, Simulation
@@ -79,6 +80,7 @@ __all__ = [
     "scenarios",
     "sensitivity",
     "solve_intercept",
+    "solve_rate",
     "spillover",
     "spillover_curve",
     "stress",

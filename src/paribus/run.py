@@ -35,6 +35,7 @@ from .histories import Replay, recordable
 from .language import PERSON, Domain, Kind, Role
 from .limits import MAX_STEPS
 from .model import prepare
+from .partnerships.summary import Partnerships, partnerships_of
 from .plots.display import Displayed
 from .progress import Progress
 from .tables.streaming import write_pieces
@@ -179,6 +180,12 @@ class Run(Displayed):
         It needs no line in the model. By default, it is the transition whose hazard reads other people.
         """
         return tree_of(self._again, transition, self._traced)
+
+    def partnerships(
+        self, layer: str | None = None, *, by: Sequence[str] | str = (), progress: Progress | None = None
+    ) -> Partnerships:
+        """A `Partners` layer's degree, concurrency, duration and mixing `by` some variables, with a table."""
+        return partnerships_of(self._again, layer, by, progress)
 
     def write(
         self, path: str | os.PathLike[str], table: str = "panel", *, progress: Progress | None = None, **keywords: Any

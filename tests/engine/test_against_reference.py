@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from generated import Generator, networks, population
 from generated_choices import ChoosingGenerator
-from reference_choices import ChoosingReference, as_ids
+from generated_partners import PartnersGenerator
+from reference_choices import as_ids
+from reference_partners import PartnersReference
 
 import paribus as pb
 from paribus.language import Role
@@ -19,7 +21,7 @@ def assert_agrees(model, seed, people=PEOPLE, contacts=CONTACTS, steps=STEPS):
     names = [each.name for each in model.system.visible if each.role != Role.OUTCOME]
     run = model.simulate(population=people, contacts=contacts, steps=steps, seed=seed, replicates=[2], record=names)
     edges = {name: {(a, b): w for a, b, w in table.itertuples(index=False)} for name, table in contacts.items()}
-    reference = ChoosingReference(str(model), people, steps, seed, replicate=2, contacts=edges)
+    reference = PartnersReference(str(model), people, steps, seed, replicate=2, contacts=edges)
     for t, rows in run.panel.groupby("t"):
         for name in names:
             assert_same(rows[name], reference.column(name, t), f"`{name}` at step {t} of\n{model}")
@@ -54,6 +56,15 @@ def test_a_generated_model_in_which_people_name_and_choose_each_other(seed):
     generator = ChoosingGenerator(seed)
     model = pb.Model(generator.text)
     assert_agrees(model.do(generator.intervention()) if seed % 3 else model, seed)
+
+
+@pytest.mark.parametrize("seed", range(400, 412))
+def test_a_generated_model_with_partnerships(seed):
+    generator = PartnersGenerator(seed)
+    model = pb.Model(generator.text)
+    for _ in range(seed % 3):
+        model = model.do(generator.change_of_partners())
+    assert_agrees(model, seed)
 
 
 @pytest.mark.parametrize("name", ["adverse_events", "bmi", "school_flu", "sick_sicker"])

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 from generated import Generator, networks, population
 from generated_choices import ChoosingGenerator
+from generated_partners import PartnersGenerator
 from reference import NAN, UndefinedError
-from reference_choices import OpenChoosingReference, as_ids
+from reference_choices import as_ids
 from reference_open import POPULATION
+from reference_partners import OpenPartnersReference
 
 import paribus as pb
 from paribus.language import Role
@@ -21,7 +23,7 @@ EDGES = {name: {(a, b): w for a, b, w in table.itertuples(index=False)} for name
 def assert_agrees(model, seed):
     names = [each.name for each in model.system.visible if each.role != Role.OUTCOME]
     run = model.simulate(population=PEOPLE, contacts=CONTACTS, steps=STEPS, seed=seed, replicates=[2], record=names)
-    reference = OpenChoosingReference(str(model), PEOPLE, STEPS, seed, replicate=2, contacts=EDGES)
+    reference = OpenPartnersReference(str(model), PEOPLE, STEPS, seed, replicate=2, contacts=EDGES)
 
     def value(name, t, i):
         try:
@@ -70,3 +72,10 @@ def test_a_generated_model_in_which_people_name_and_choose_each_other(seed):
     generator = ChoosingGenerator(seed, turnover=True)
     model = pb.Model(generator.text)
     assert_agrees(model.do(generator.intervention()) if seed % 2 else model, seed)
+
+
+@pytest.mark.parametrize("seed", range(400, 406))
+def test_a_generated_model_with_partnerships(seed):
+    generator = PartnersGenerator(seed, turnover=True)
+    model = pb.Model(generator.text)
+    assert_agrees(model.do(generator.change_of_partners()) if seed % 2 else model, seed)

@@ -16,7 +16,7 @@ from .lives import joined, present_now
 from .recording import frame, frame_of
 from .runner import ROWS_PER_BATCH, World
 
-__all__ = ["STEP_BITS", "STEP_OF", "Changes", "People", "change_logs", "panel_pieces"]
+__all__ = ["STEP_BITS", "STEP_OF", "Changes", "People", "change_logs", "each_batch", "panel_pieces"]
 
 STEP_BITS = (MAX_STEPS + 1).bit_length()
 STEP_OF = 2**STEP_BITS - 1  # a mask
@@ -47,7 +47,7 @@ class People(NamedTuple):
 
 def change_logs(world: World, progress: Progress | None = None) -> Iterator[tuple[People, dict[str, Changes]]]:
     """For each batch, its people and the changes of the plan's live variables."""
-    for batch in _batches(world, progress):
+    for batch in each_batch(world, progress):
         register, logs = _Register(batch), {name: _Log() for name in _live(batch)}
         live = world.plan.live.get(Phase.STEP, {})
         for step in range(world.setting.steps + 1):
@@ -152,7 +152,7 @@ class _Log:
 def panel_pieces(world: World, progress: Progress | None = None) -> Iterator[pd.DataFrame]:
     """The panel of the plan's live variables, for a few replicates and steps at a time."""
     plan, setting = world
-    for batch in _batches(world, progress):
+    for batch in each_batch(world, progress):
         length = max(1, _ROWS_PER_PIECE // batch.shape.rows)
         for first in range(0, setting.steps + 1, length):
             steps, layers = range(first, min(first + length, setting.steps + 1)), []
@@ -180,7 +180,7 @@ def panel_pieces(world: World, progress: Progress | None = None) -> Iterator[pd.
             yield piece.assign(t=piece["t"] + first)
 
 
-def _batches(world: World, progress: Progress | None) -> Iterator[Batch]:
+def each_batch(world: World, progress: Progress | None) -> Iterator[Batch]:
     """Each at its step 0."""
     setting, batch = world.setting, None
     total, size = len(setting.replicates), max(1, ROWS_PER_BATCH // setting.people)
