@@ -137,7 +137,8 @@ class _Market:
         proposers, targets, onsets = proposers[order], targets[order], step - 1 + shares[order]
         table = _with_room(table, int((table[:, 0, LENGTH] + np.bincount(replicates, minlength=len(table))).max()))
         offers = proposers, targets, onsets, termini(proposers, onsets, uniforms[order]), len(order)
-        kernels.form(table, *offers, people.most, desk.heads, np.empty(2 * table.shape[1], np.int32), self._size)
+        lists = np.zeros_like(desk.available), desk.heads, np.empty(2 * table.shape[1], np.int32)
+        kernels.form(table, *offers, people.most, *lists, self._size)
         return table
 
     def lengths(self, proposers: np.ndarray, uniforms: np.ndarray) -> np.ndarray:

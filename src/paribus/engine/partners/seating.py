@@ -56,11 +56,9 @@ def reseat(fields: list[Any], arrays: list[np.ndarray], changed: np.ndarray) -> 
     waiting = rows[: kernels.vacate(rows, len(rows), seats.labels, seats.held, seats.seats, *index[:3])]
     if not len(waiting):
         return index
-    names = _names(seats, waiting)
-    pools = index.pool_of[waiting] = index.names[:-1].searchsorted(names)
-    np.add.at(index.pools[:, MEMBERS], pools, 1)
-    fits = (index.names[pools] == names) & (2 * index.pools[pools, MEMBERS] <= index.pools[pools, ROOM])
-    return _seated(seats, index if fits.all() else _indexed(seats, waiting), waiting)
+    known = index.names.view(np.float64), len(index.names)
+    fits = kernels.join_pools(waiting, len(waiting), seats.held, seats.held.shape[1], *known, *index[:2])
+    return _seated(seats, index if fits else _indexed(seats, waiting), waiting)
 
 
 def _seated(seats: Seats, index: Index, waiting: np.ndarray) -> Index:

@@ -37,6 +37,23 @@ def vacate(
 
 
 @Kernel
+def join_pools(
+    rows: Ints, count: int, labels: Floats, people: int, names: Floats, known: int, pool_of: Rows, pools: Ints
+) -> bool:
+    """Count each into their pool, unless one is new or lacks room. `names` has each pool's replicate and label."""
+    for i in range(count):
+        name, low, high = (float(rows[i] // people), labels[rows[i]]), 0, known - 1
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if (names[2 * middle], names[2 * middle + 1]) < name else (low, middle)
+        pool, pool_of[rows[i]] = offset(pools, POOL * low), low
+        pool[MEMBERS] += 1
+        if (names[2 * low], names[2 * low + 1]) != name or 2 * pool[MEMBERS] > pool[ROOM]:
+            return False
+    return True
+
+
+@Kernel
 def take_seats(
     rows: Ints,
     count: int,
@@ -78,3 +95,17 @@ def one_of(count: int, word: int, anchor: int) -> int:
         jumps += 1
         place *= unit(keyed(word, -jumps))
     return int(place)
+
+
+@scalar
+def one_of_each(out: Ints, counts: Ints, words: Ints, size: int, anchor: int) -> None:
+    """The same. Most need one jump at most, and are found on vector instructions."""
+    for i in range(size):
+        reached = anchor / unit(keyed(words[i], 1))
+        has_jumped = anchor < counts[i] * unit(keyed(words[i], 1))
+        place = reached if has_jumped else anchor * unit(words[i])
+        goes_on = (place >= counts[i]) | (has_jumped & (reached < counts[i] * unit(keyed(words[i], 2))))
+        out[i] = -1 if goes_on else int(place)
+    for i in range(size):
+        if out[i] < 0:
+            out[i] = one_of(counts[i], words[i], anchor)

@@ -8,7 +8,7 @@ from ..maths.elementary import exp
 from ..maths.hashing import keyed, unit
 from ..simd.machine import offset
 from ..tape.control import TILE, bits_between, is_set, list_ones, tile_of_floats, tile_of_ints
-from .pools import FIRST, MEMBERS, POOL, WIDTH, one_of
+from .pools import FIRST, MEMBERS, POOL, WIDTH, one_of_each
 
 MOST_EXPECTED, MOST_EACH = 625, 1024  # of one person's proposals in a step
 ENOUGH = 32_768  # to judge at once
@@ -82,29 +82,32 @@ def aim(
     occupants: Rows,
 ) -> int:
     """Draw each proposal's target from the rest of the proposer's pool. Keep those to someone who is `available`."""
-    lanes, cells, homes, kept = tile_of_ints(), tile_of_ints(), tile_of_ints(), 0
+    lanes, own, firsts, widths, seats = tile_of_ints(), tile_of_ints(), tile_of_ints(), tile_of_ints(), tile_of_ints()
+    tries, kept = tile_of_ints(), 0
     for first in range(0, count, TILE):
         size, pending, attempt = min(TILE, count - first), 0, 0
-        asking, found, own = offset(proposers, first), offset(targets, first), offset(words, first)
+        asking, found = offset(proposers, first), offset(targets, first)
         for lane in range(size):
-            homes[lane], found[lane], lanes[pending] = POOL * pool_of[asking[lane]], asking[lane], lane
-            pending += pools[homes[lane] + MEMBERS] > 1
+            pool, found[lane] = offset(pools, POOL * pool_of[asking[lane]]), asking[lane]
+            lanes[pending], own[pending] = lane, words[first + lane]
+            firsts[pending], widths[pending] = pool[FIRST], pool[WIDTH]
+            pending += pool[MEMBERS] > 1
         while pending:
-            attempt += 1
+            attempt, missed = attempt + 1, 0
             for i in range(pending):
-                pool = offset(pools, homes[lanes[i]])
-                cells[i] = pool[FIRST] + one_of(pool[WIDTH], keyed(own[lanes[i]], attempt), anchor)
+                tries[i] = keyed(own[i], attempt)
+            one_of_each(seats, widths, tries, pending, anchor)
             for i in range(pending):
-                cells[i] = occupants[cells[i]]
-            missed = 0
+                seats[i] = occupants[firsts[i] + seats[i]]
             for i in range(pending):
                 lane = lanes[i]
-                found[lane], lanes[missed] = cells[i], lane
-                missed += (cells[i] < 0) | (cells[i] == asking[lane])
+                found[lane] = seats[i]
+                lanes[missed], own[missed], firsts[missed], widths[missed] = lane, own[i], firsts[i], widths[i]
+                missed += (seats[i] < 0) | (seats[i] == asking[lane])
             pending = missed
         for lane in range(size):
             proposer, target = asking[lane], found[lane]
-            proposers[kept], targets[kept], words[kept] = proposer, target, own[lane]
+            proposers[kept], targets[kept], words[kept] = proposer, target, words[first + lane]
             kept += is_set(available, target) & (target != proposer)
     return kept
 

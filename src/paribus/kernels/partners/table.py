@@ -67,23 +67,26 @@ def form(
     termini: Floats,
     count: int,
     most: Floats,
+    involved: Ints,
     heads: Rows,
     links: Rows,
     people: int,
 ) -> None:
     """Take proposals in order of replicate and time, if both have room and are not yet partners.
 
-    Each who is involved gets a list of their partnerships: from `heads`, which is all 0 before and after, through
+    Each who is `involved`, a mask that is empty at first, gets a list of their partnerships: from `heads`, through
     `links`, to -1. Its items are twice a record's number, plus the side.
     """
     for i in range(count):
-        heads[proposers[i]] = heads[targets[i]] = -1
+        for row in (proposers[i], targets[i]):
+            heads[row] = -1
+            involved[row >> 6] |= 1 << (row & 63)
     i = 0
     while i < count:
         replicate = proposers[i] // people
         own, base = _share(table, replicate), replicate * people
         for at in range(1, own[LENGTH] + 1):
-            _link(own, at, base, heads, links)
+            _link(own, at, base, involved, heads, links)
         while i < count and proposers[i] < base + people:
             first, second = proposers[i], targets[i]
             ends = (first - base) << 32 | second - base
@@ -93,10 +96,8 @@ def form(
                 own[LENGTH] += 1
                 record = offset(own, RECORD * own[LENGTH])
                 record[ENDS], record[ONSET], record[TERMINUS] = ends, to_bits(onsets[i]), to_bits(termini[i])
-                _link(own, own[LENGTH], base, heads, links)
+                _link(own, own[LENGTH], base, involved, heads, links)
             i += 1
-    for i in range(count):
-        heads[proposers[i]] = heads[targets[i]] = 0
 
 
 @Kernel
@@ -113,8 +114,9 @@ def over_partners(
             record = offset(own, RECORD * at)
             if _holds(record, steps[replicate]):
                 first, second = _members(record, replicate * people)
-                out[first] = combine(how, out[first], float(values[second]))
-                out[second] = combine(how, out[second], float(values[first]))
+                for person, partner in ((first, second), (second, first)):
+                    if values[partner] != nobody:  # few are, as a rule
+                        out[person] = combine(how, out[person], float(values[partner]))
 
 
 @Kernel
@@ -161,11 +163,11 @@ def _holds(record: Ints, step: float) -> bool:
 
 
 @scalar
-def _link(own: Ints, at: int, base: int, heads: Rows, links: Rows) -> None:
+def _link(own: Ints, at: int, base: int, involved: Ints, heads: Rows, links: Rows) -> None:
     first, second = _members(offset(own, RECORD * at), base)
-    if heads[first]:
+    if is_set(involved, first):
         links[2 * at], heads[first] = heads[first], 2 * at
-    if heads[second]:
+    if is_set(involved, second):
         links[2 * at + 1], heads[second] = heads[second], 2 * at + 1
 
 
