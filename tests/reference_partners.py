@@ -64,8 +64,8 @@ class Age(float):
 
 class Partnering:
     def __init__(self, *positional, **named):
-        self.couples, self.seats, self.terms, self.lengths = map(
-            cache, (self.couples, self.seats, self.terms, self.lengths)
+        self.couples, self.seats, self.argument, self.lengths = map(
+            cache, (self.couples, self.seats, self.argument, self.lengths)
         )
         super().__init__(*positional, **named)
         self.anchor = 2 * len(self.there(0))
@@ -86,6 +86,12 @@ class Partnering:
                 age.duration = (t - couple.onset) * self.dt
         return found
 
+    def membership(self, layer, at, closures=True):
+        if not is_partners(self.layers.get(layer, [None])[0]):
+            return super().membership(layer, at, closures)
+        line = self.line(layer, at.t, at.i, closures)
+        return line and (line, {})
+
     def there(self, t):
         """Throughout a step."""
         if not hasattr(self, "present"):
@@ -101,7 +107,7 @@ class Partnering:
                 return line if is_partners(line) else None
         raise AssertionError
 
-    def terms(self, layer, t, i, name, default=None):
+    def argument(self, layer, t, i, name, default=None):
         written = arguments(self.line(layer, t, i).body)[1].get(name)
         return self.evaluate(written, Place(t, i)) if written else default
 
@@ -115,12 +121,12 @@ class Partnering:
         law, shape = SCIPY[e.name][1](*(self.evaluate(each, at) for each in e.arguments))
         return law.ppf(u, *shape) / self.dt
 
-    def word(self, layer, step, i):
+    def proposer_word(self, layer, step, i):
         return keyed(digest(f"{self.seed}:contacts {layer}"), self.replicate, step, self.ids[i])
 
     def seats(self, layer, t):
         """Each person's pool and seat."""
-        pools = {i: self.terms(layer, t, i, "within", "everyone") for i in self.there(t)}
+        pools = {i: self.argument(layer, t, i, "within", "everyone") for i in self.there(t)}
         pools = {i: pool for i, pool in pools.items() if not missing(pool)}
         seats = {i: seat for i, seat in self.seats(layer, t - 1).items() if pools.get(i) == seat[0]} if t else {}
         for i in sorted(pools.keys() - seats.keys(), key=self.ids.__getitem__):
@@ -139,7 +145,7 @@ class Partnering:
         return next(j for j in tried if j not in (None, i))
 
     def eligible(self, layer, t):
-        return [i for i in self.there(t) if truth(self.terms(layer, t, i, "among", 1))]
+        return [i for i in self.there(t) if truth(self.argument(layer, t, i, "among", 1))]
 
     def after(self, couples, layer, t, step, expected, terminus):
         """The couples after one step of proposals, under the values of step `t`."""
@@ -148,7 +154,7 @@ class Partnering:
         couples = [c if set(c[:2]) <= set(eligible) else c._replace(terminus=min(c.terminus, step)) for c in couples]
         proposals = []
         for i in eligible:
-            own = self.word(layer, step, i)
+            own = self.proposer_word(layer, step, i)
             proposals += [
                 (unit(keyed(own, k + 1)), i, keyed(own, k + 1)) for k in range(poisson(expected(i), unit(own)))
             ]
@@ -158,7 +164,7 @@ class Partnering:
             time, accept = step - 1 + share, arguments(self.line(layer, t, i).body)[1].get("accept")
             current = [set(c[:2]) for c in couples if c.terminus > time]
             if (
-                all(sum(x in c for c in current) < self.terms(layer, t, x, "most", math.inf) for x in (i, j))
+                all(sum(x in c for c in current) < self.argument(layer, t, x, "most", math.inf) for x in (i, j))
                 and {i, j} not in current
                 and unit(keyed(word, -1)) < (self.evaluate(accept, Place(t, j, me=i)) if accept else 1)
             ):
@@ -167,7 +173,7 @@ class Partnering:
 
     def couples(self, layer, t):
         def expected(i):
-            return self.terms(layer, t, i, "rate") * self.dt
+            return self.argument(layer, t, i, "rate") * self.dt
 
         def terminus(i, time, u):
             return time + self.length(layer, t, i, u)
@@ -176,7 +182,7 @@ class Partnering:
 
     def lengths(self, layer, i):
         """A length from each stratum, and its part in the mean."""
-        word, chances = self.word(layer, FILLED - ROUNDS, i), [b - a for a, b in pairwise(STRATA)]
+        word, chances = self.proposer_word(layer, FILLED - ROUNDS, i), [b - a for a, b in pairwise(STRATA)]
         noise = [STRATA[k] + chance * unit(keyed(word, k)) for k, chance in enumerate(chances)]
         found = self.length(layer, 0, i, noise)
         found = [found] * len(noise) if isinstance(found, float) else found
@@ -187,7 +193,7 @@ class Partnering:
             return sum(part for _, part in self.lengths(layer, i))
 
         def expected(i):
-            return self.terms(layer, 0, i, "rate") * self.dt * mean(i) / ROUNDS
+            return self.argument(layer, 0, i, "rate") * self.dt * mean(i) / ROUNDS
 
         couples, result = [], []
         for step in range(FILLED - ROUNDS + 1, 1):
@@ -195,7 +201,7 @@ class Partnering:
                 couples, layer, 0, step, expected, lambda _, time, u: max(time, FILLED) - ROUNDS * math.log(u)
             )
         for i, j, *_ in (c for c in couples if c.terminus > 0):
-            word = keyed(self.word(layer, FILLED - ROUNDS, i), self.ids[j])
+            word = keyed(self.proposer_word(layer, FILLED - ROUNDS, i), self.ids[j])
             left = mean(i) * unit(keyed(word, -1))
             length = next(length for length, part in self.lengths(layer, i) if (left := left - part) <= 0)
             age = length * unit(keyed(word, -2))

@@ -81,7 +81,7 @@ class Partnerships(Displayed):
         own, theirs = self._both_ways(variable)
         if own.dtype.kind in "if" and own.nunique() > _MOST_LEVELS:
             own, edges = pd.qcut(own, _BANDS, retbins=True, duplicates="drop", precision=1)
-            theirs = pd.cut(theirs, edges, labels=own.cat.categories, include_lowest=True)
+            theirs = pd.cut(theirs, list(edges), labels=list(own.cat.categories), include_lowest=True)
         return pd.crosstab(own, theirs, rownames=[variable], colnames=["partner"], normalize="index")
 
     def plot(self, ax: Axes | None = None) -> Axes:
