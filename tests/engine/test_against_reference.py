@@ -18,7 +18,7 @@ CONTACTS = networks(PEOPLE)
 
 
 def assert_agrees(model, seed, people=PEOPLE, contacts=CONTACTS, steps=STEPS):
-    names = [each.name for each in model.system.visible if each.role != Role.OUTCOME and each.name != "start"]
+    names = [each.name for each in model.system.visible if each.role != Role.OUTCOME]
     run = model.simulate(population=people, contacts=contacts, steps=steps, seed=seed, replicates=[2], record=names)
     edges = {name: {(a, b): w for a, b, w in table.itertuples(index=False)} for name, table in contacts.items()}
     reference = PartnersReference(str(model), people, steps, seed, replicate=2, contacts=edges)

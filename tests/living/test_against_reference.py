@@ -21,7 +21,7 @@ EDGES = {name: {(a, b): w for a, b, w in table.itertuples(index=False)} for name
 
 
 def assert_agrees(model, seed):
-    names = [each.name for each in model.system.visible if each.role != Role.OUTCOME and each.name != "start"]
+    names = [each.name for each in model.system.visible if each.role != Role.OUTCOME]
     run = model.simulate(population=PEOPLE, contacts=CONTACTS, steps=STEPS, seed=seed, replicates=[2], record=names)
     reference = OpenPartnersReference(str(model), PEOPLE, STEPS, seed, replicate=2, contacts=EDGES)
 

@@ -1,5 +1,6 @@
 """Describe a model's partnerships, or find the rate that gives a mean degree."""
 
+from ...errors import ModelError
 from .. import Interventions, ModelName, Names, Output, RunOptions, load_model, working
 
 
@@ -23,6 +24,10 @@ def command(
         by: A variable to describe the mixing by.
         mean_degree: Print the `rate` that gives this at step 0, or over `--steps`.
     """
+    if mean_degree is not None and (by or output.plot):
+        raise ModelError(
+            "`--by` and `--plot` describe a run, so they do not go with `--mean-degree`.", hint="Remove one."
+        )
     loaded, options = load_model(model, do), run.keywords()
     from ...partnerships.rate import solve_rate
     from ...uncertainty.ensemble import model_of
