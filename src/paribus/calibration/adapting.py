@@ -131,4 +131,4 @@ def _require_same_history(pasts: Pasts, options: Options, params: Mapping[str, A
 
 
 def _is_known(model: Model, name: str) -> bool:
-    return name in model.system.layers or name in model.system.tables
+    return name in (*model.system.layers, *model.system.tables, *(kind.name for kind in model.system.kinds))

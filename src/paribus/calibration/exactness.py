@@ -9,6 +9,7 @@ from ..errors import ModelError, Span
 from ..language import PERSON, System
 from ..language.nodes import Draw, Transitions, Trigger, branches
 from ..language.scenarios import common_steps
+from ..language.turnover import who_comes_and_goes
 from ..language.written import ContactsLine, Definition, Statement
 from ..model import Model
 
@@ -17,8 +18,8 @@ __all__ = ["require_exact", "unkept_noise"]
 
 def unkept_noise(system: System) -> tuple[str, Span] | None:
     """Why some stay's noise is not one uniform for each threshold and dwell time, if so."""
-    for name in system.turnover:  # a person's row would not be the same in every world
-        return "people enter or leave the population", system.variables[name].span
+    for name in system.all_turnover:  # a person's row would not be the same in every world
+        return f"{who_comes_and_goes(name)} enter or leave the population", system.variables[name].span
     for variable in system.variables.values():
         if not isinstance(machine := variable.step, Transitions):
             continue

@@ -14,7 +14,7 @@ from ..engine.data.setting import Options
 from ..errors import DataError, ModelError
 from ..experiments import Runner, RunnerOptions, Runs, describe_failures
 from ..experiments.setup import FOR_ANY_SIMULATOR
-from ..language.declarations import SETTINGS
+from ..language.declarations import is_setting
 from ..model import Model
 from ..progress import Progress
 from ..uncertainty.priors import Priors
@@ -151,7 +151,7 @@ class Problem:
             notes = (*notes, f"{self._failure_note()}\nTheir parameters were taken to be impossible.")
         fixed = dict(self.options.get("params") or {})
         # Without these, an effect at the draws would go back to the model's defaults.
-        held = {name: x for name, x in fixed.items() if isinstance(self.simulator, Model) and name not in SETTINGS}
+        held = {name: x for name, x in fixed.items() if isinstance(self.simulator, Model) and not is_setting(name)}
         draws = result.draws.assign(**held)
         result = replace(result, draws=draws, runs=made, failed=self.failed, fixed=fixed, notes=notes)
         if checked and runs is not None and (gaps := self.distance.isolation(runs)):

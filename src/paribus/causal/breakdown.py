@@ -136,7 +136,9 @@ def _split(question: Question, control: str | None, by: str) -> tuple[dict[str, 
     if kind.two_valued:
         return {by: text, f"not {by}" if by.isidentifier() else f"not ({by})": f"not ({text})"}, kind.kind
     if kind.kind == Kind.REFERENCE:
-        raise ModelError(f"`{by}` names a person.", hint=f"For a subgroup for each of them, write `{by}.id`.")
+        raise ModelError(
+            f"`{by}` names a {kind.target.name}.", hint=f"For a subgroup for each of them, write `{by}.id`."
+        )
     levels: Sequence[Any] = kind.levels
     if kind.kind != Kind.CATEGORY:
         levels = [int(x) if x.is_integer() else x for x in distinct_values(system, setting, _BY).tolist()]

@@ -94,6 +94,7 @@ class _Twins:
     def __init__(self, ensemble: Ensemble, observed: Any, do: str, draws: int) -> None:
         models = [ensemble.model, ensemble.model.do(do)]
         self.names = [each.name for each in models[0].system.visible if each.role != Role.PARAM]
+        models[0].system.require_only_people("A counterfactual", "For simulated people, use `individuals`.")
         _require_static(models, self.names)
         table = read_table(observed, WHAT, ["id", *self.names])
         if not len(table):

@@ -206,6 +206,9 @@ def _own_treatments(
 def _personal(model: Model, treatment: str) -> Model:
     """The model in which each person has a treatment of their own, even if all are alike."""
     variable = model.system.variables[treatment]
+    if variable.owner != PERSON:
+        message = f"`{treatment}` is each {variable.owner.name}'s, so no person has it as a treatment of their own."
+        raise ModelError(message, variable.span, hint="Use `effect`, with `among` for the people of untreated places.")
     if variable.type.domain == PERSON:
         return model
     name, everyone = treatment + "[t]" * (variable.role == Role.VARYING), unused_name(model, "everyone")

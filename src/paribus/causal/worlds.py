@@ -12,12 +12,14 @@ from ..engine.planner import make_plan
 from ..engine.planner.plan import Request
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.runner import World
-from ..errors import ModelError, Span, suggest
+from ..errors import ModelError, suggest
 from ..experiments.sizes import Size
 from ..experiments.tallies import Tally
 from ..joining import Fork, Seen, Worlds, fork_of, joined
-from ..language import PERSON, Kind, Role, System, Variable, parse_expression
+from ..language import PERSON, POPULATION, Expr, Kind, Role, System, Variable, parse_expression
+from ..language.kinds import kind_read_by
 from ..language.nodes import START, reads
+from ..language.turnover import who_comes_and_goes
 from ..model import Model, prepare
 from .subgroups import natural_names, require_unambiguous, require_wholly_natural, with_marks_named, with_natural_values
 
@@ -58,10 +60,9 @@ class Measured:
         return [*others, self.as_control(control)]
 
     @property
-    def turnover(self) -> Span | None:
-        """A line by which people enter or leave, if they do."""
-        system = self.untouched.system
-        return next((system.variables[name].span for name in system.turnover), None)
+    def turnover(self) -> list[str]:
+        """The lines by which rows of any kind enter or leave. With one, no two worlds can share a plan."""
+        return self.untouched.system.all_turnover
 
     @property
     def with_judge(self) -> list[System]:
@@ -109,10 +110,9 @@ class Measured:
         return joined(systems, self.setting, requests, self.fork)
 
     def require_closed(self, what: str, hint: str) -> None:
-        if self.turnover:
-            raise ModelError(
-                f"{what} needs a fixed population, but here people enter or leave.", self.turnover, hint=hint
-            )
+        for name in self.turnover:
+            message = f"{what} needs a fixed population, but here {who_comes_and_goes(name)} enter or leave."
+            raise ModelError(message, self.untouched.system.variables[name].span, hint=hint)
 
 
 def measuring(
@@ -134,7 +134,10 @@ def measuring(
 
     def worlds() -> list[Model]:
         bodies = {name: parse_expression(text, name) for name, text in texts.items()}
-        untouched = model.measuring({OUTCOME: bodies.pop(OUTCOME), **with_marks_named(model, bodies, varying)})
+        measure = bodies.pop(OUTCOME)
+        for body in bodies.values():
+            _refuse_subgroup_of_kind(model.system, body)
+        untouched = model.measuring({OUTCOME: measure, **with_marks_named(model, bodies, varying)})
         return [*(untouched.do(each or "") for each in interventions), untouched]
 
     models = model.remembered((*texts.items(), repr(interventions)), worlds)
@@ -152,7 +155,7 @@ def measuring(
         kind = systems[-1].variables[name].type
         if kind.kind == Kind.REFERENCE:
             hint = f"Read through it, as in `{texts[name]}.age`; or test it, as in `is_missing({texts[name]})`."
-            raise ModelError(f"`{texts[name]}` names a person.", hint=hint)
+            raise ModelError(f"`{texts[name]}` names a {kind.target.name}.", hint=hint)
         if kind.kind == Kind.CATEGORY:
             hint = f'Name a level, as in `{texts[name]} == "{kind.levels[0]}"`.'
             raise ModelError(f"`{texts[name]}` is a category.", hint=hint)
@@ -212,10 +215,24 @@ def _refuse_count_column(system: System, outcome: str) -> None:
                 raise ModelError(f"`{outcome}` is a column of a run's tables, and not a variable.", hint=hint)
 
 
+def _refuse_subgroup_of_kind(system: System, condition: Expr) -> None:
+    if kind := kind_read_by(condition, [each.name for each in system.kinds]):
+        raise ModelError(
+            f"A subgroup is of people, but this has a value for each {kind.name}.",
+            condition.span,
+            hint=f"Read it through a variable that names a person's {kind.name}. "
+            f"For some rows of `{kind.name}`, make the outcome `mean(..., of={kind.name}, among=...)`.",
+        )
+
+
 def require_personal(systems: Sequence[System], outcome: str) -> None:
     if not any(each.variables[OUTCOME].type.domain == PERSON for each in systems):
+        domain = systems[0].variables[outcome].type.domain if outcome in systems[0].variables else POPULATION
+        whose = (
+            "one value for the whole population" if domain == POPULATION else f"each {domain.name}'s, not a person's"
+        )
         hint = "Use an outcome that each person has. For the overall effect on this one, use `effect`."
-        raise ModelError(f"`{outcome}` is one value for the whole population.", hint=hint)
+        raise ModelError(f"`{outcome}` is {whose}.", hint=hint)
 
 
 def require_variable(system: System, name: str) -> Variable:

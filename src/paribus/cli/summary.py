@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import listing
 from ..language import Kind, Role, System, Type
-from ..language.declarations import SETTINGS
+from ..language.declarations import is_setting
 from ..language.structures import GivenNetwork
 from ..language.unused import unreachable_states, unused_names
 from ..model import Model
@@ -20,7 +20,6 @@ __all__ = ["as_text", "summarise"]
 _MOST_LEVELS_SHOWN = 8
 _HEADINGS = {Role.GIVEN: "Given", Role.BASELINE: "Baseline", Role.VARYING: "Time-varying", Role.OUTCOME: "Outcomes"}
 _KINDS = {Kind.UNKNOWN: "unknown", Kind.TRUTH: "true/false", Kind.BINARY: "true/false", Kind.CATEGORY: "category"}
-_KINDS[Kind.REFERENCE] = "person"
 
 
 def summarise(source: "Source", options: "Options") -> dict[str, Any]:
@@ -43,13 +42,17 @@ def summarise(source: "Source", options: "Options") -> dict[str, Any]:
     return {
         "n": setting.people if setting else system.defaults.get("n"),
         "steps": setting.steps if setting else system.defaults.get("steps", None if system.dynamic else 0),
+        "kinds": {
+            kind.name: setting.of(kind).people if setting else system.defaults.get(kind.own("n"))
+            for kind in system.kinds
+        },
         "parameters": {
             name: {
                 "value": _value(system, name, values[name]),
                 "prior": system.priors[name].span.text if name in system.priors else None,
             }
             for name in system.defaults
-            if name not in SETTINGS or name == "dt"
+            if not is_setting(name) or name == "dt"
         },
         "variables": {
             each.name: {"role": each.role, **_described(each.type)}
@@ -65,6 +68,7 @@ def summarise(source: "Source", options: "Options") -> dict[str, Any]:
 def as_text(name: str, summary: dict[str, Any]) -> str:
     size = [f"{summary[key]:,.0f} {unit}" for key, unit in (("n", "people"), ("steps", "steps")) if summary[key]]
     sections = {
+        "Kinds": [kind + (f": {rows:,.0f} rows" if rows else "") for kind, rows in summary["kinds"].items()],
         "Parameters": [
             f"{label} = {_span(each['value'])}" + (f" ~ {each['prior']}" if each["prior"] else "")
             for label, each in summary["parameters"].items()
@@ -84,7 +88,8 @@ def as_text(name: str, summary: dict[str, Any]) -> str:
 
 def _described(kind: Type) -> dict[str, Any]:
     levels = {"levels": kind.levels} if kind.levels else {}
-    return {"type": _KINDS.get(kind.kind, "number"), "per": kind.domain.name, **levels}
+    word = kind.target.name if kind.kind == Kind.REFERENCE else _KINDS.get(kind.kind, "number")
+    return {"type": word, "per": kind.domain.name, **levels}
 
 
 def _value(system: System, name: str, value: Any) -> Any:
@@ -101,7 +106,7 @@ def _layer(name: str, system: System, setting: "Setting | None") -> dict[str, An
     return {
         "definition": "Given(directed=True)" if given.directed else "Given()",
         "edges": int(starts[-1]) // (1 if given.directed else 2),
-        "mean_contacts": int(starts[-1]) / setting.people,
+        "mean_contacts": int(starts[-1]) / (len(starts) - 1),
         "people_without_contacts": int((starts[1:] == starts[:-1]).sum()),
     }
 
@@ -121,7 +126,8 @@ def _notes(system: System, setting: "Setting | None", options: "Options") -> Ite
         yield "The model has no `param steps`, so a run needs `--steps`."
     needs = ["--population FILE"] if system.given else []
     needs += [f"--contacts {x.name}=FILE" for x in system.layers.values() if isinstance(x.structures[0], GivenNetwork)]
-    needs += [f"--inputs {name}=FILE" for name in system.tables]
+    unsized = [kind.name for kind in system.kinds if system.columns[kind] or kind.own("n") not in system.defaults]
+    needs += [f"--inputs {name}=FILE" for name in (*unsized, *system.tables)]
     if needs:
         yield f"A run needs {listing(needs)}. Pass the same here to check the tables too."
 

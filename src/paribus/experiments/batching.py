@@ -19,7 +19,7 @@ from ..errors import ModelError, suggest
 from ..joining import Part, Seen, Worlds, fork_of, joined, own_name, with_own_parameters
 from ..language import PERSON, Role, System
 from ..language.clock import has_timed_transitions
-from ..language.declarations import SETTINGS
+from ..language.declarations import is_setting
 from ..language.nodes import reads
 from ..language.rewriting import differing
 from ..language.structures import Layer
@@ -84,7 +84,7 @@ class ModelJob(Job):
     def checked(self, design: Design) -> Design:
         params = {name: plain_column(values) for name, values in design.params.items()}
         design = design._replace(params=params_in_days(self.model.system, params))
-        checked_params([self.model.system], {name: x for name, x in design.params.items() if name not in SETTINGS})
+        checked_params([self.model.system], {name: x for name, x in design.params.items() if not is_setting(name)})
         self._arms_of(design)
         return design
 
@@ -108,7 +108,7 @@ class ModelJob(Job):
         return Joint(joined([arm.system for arm in arms], setting, [Request((key,))] * len(arms), fork), setting, tally)
 
     def first_piece(self, design: Design) -> int:
-        return 1 if design.params.keys() & SETTINGS else first_piece(self._arm(design).setting)
+        return 1 if any(map(is_setting, design.params)) else first_piece(self._arm(design).setting)
 
     def order(self, design: Design) -> np.ndarray | None:
         """Runs that will be joined stay together; or else those that can share a batch."""
@@ -146,7 +146,7 @@ class ModelJob(Job):
         outputs: Outputs,
     ) -> None:
         """`rows` says where each world of each replicate goes in the `outputs`."""
-        varied = {name: values.astype(np.float64) for name, values in params.items() if name not in SETTINGS}
+        varied = {name: values.astype(np.float64) for name, values in params.items() if not is_setting(name)}
         setting = replace(setting, params={**setting.params, **varied}, replicates=replicates)
         is_small = max(setting.people, _ROWS_PER_KEPT_RUN) * len(replicates) <= ROWS_PER_BATCH
         first = 0
@@ -176,7 +176,7 @@ class ModelJob(Job):
 
     def _width(self, design: Design) -> int:
         """How many runs may be joined."""
-        if self.series or design.params.keys() & SETTINGS:
+        if self.series or any(map(is_setting, design.params)):
             return 1
         first, numbers = self._arm(design), design.replicates
         people = first.setting.people
@@ -222,7 +222,7 @@ class ModelJob(Job):
     def _arm(self, design: Design) -> _Arm:
         """For the design's first run, and all that have its intervention and size."""
         (first,) = design.take(slice(1)).records()
-        size = tuple((name, value if name in SETTINGS else None) for name, value in first.items())
+        size = tuple((name, value if is_setting(name) else None) for name, value in first.items())
         do = "" if design.do is None else design.do[0]
         if (do, size) not in self._arms:
             if size not in self._settings:

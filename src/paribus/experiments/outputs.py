@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError
-from ..language import PERSON, Kind, Role, System
+from ..language import POPULATION, Kind, Role, System
 from ..model import Model
 
 __all__ = ["declared_outcomes", "declared_series", "names_in", "run_numbers", "series_sources", "swept_columns"]
@@ -35,7 +35,7 @@ def series_sources(system: System) -> dict[str, str]:
     """The numeric columns of `Run.series`, each with the variable behind it."""
     sources: dict[str, str] = {}
     for each in system.visible:
-        if each.role == Role.VARYING and each.type.domain == PERSON:
+        if each.role == Role.VARYING and each.type.domain != POPULATION:
             sources |= {f"{each.name}_{level}": each.name for level in each.type.levels}
         elif each.role == Role.VARYING and each.type.kind < Kind.CATEGORY:
             sources[each.name] = each.name

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError
-from ..language.declarations import SETTINGS
+from ..language.declarations import is_setting
 from ..plots.display import Displayed
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Design(NamedTuple):
 
     def groups(self) -> list[np.ndarray]:
         """The rows that have the same intervention and size, and so can share a batch."""
-        columns = [values for name, values in self.params.items() if name in SETTINGS]
+        columns = [values for name, values in self.params.items() if is_setting(name)]
         codes = np.zeros(len(self.replicates), np.int64)
         for values in columns if self.do is None else [*columns, self.do]:
             codes = pd.factorize(codes * len(codes) + pd.factorize(values, use_na_sentinel=False)[0])[0]

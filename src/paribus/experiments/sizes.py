@@ -26,13 +26,14 @@ class Size(NamedTuple):
     def of(cls, systems: Sequence[System], names: Sequence[str], setting: Setting) -> "Size":
         """As far as these variables show. The first is the outcome."""
         nodes = [node for system in systems for node in nodes_of(system, [x for x in names if x in system.variables])]
-        closed = not any(system.turnover for system in systems)
+        closed = not any(system.all_turnover for system in systems)
         personal = any(system.variables[names[0]].type.domain == PERSON for system in systems)
         independent = closed and personal and not any(map(ties_people, nodes))
         averaged = independent or (closed and all(_is_plain_total(system, names[0]) for system in systems))
         tells_apart = reads_builtin(nodes, BuiltinName.ID) or any(isinstance(node, Given) for node in nodes)
         alike = independent and not tells_apart
-        any_number = alike and not reads_builtin(nodes, BuiltinName.N) and not setting.population.has_table
+        is_only_a_number = not setting.population.has_table and not systems[0].kinds
+        any_number = alike and not reads_builtin(nodes, BuiltinName.N) and is_only_a_number
         return cls(setting.people, setting.people * (setting.steps + 1), averaged, independent, alike, any_number)
 
 
@@ -60,6 +61,8 @@ def _is_plain_total(system: System, name: str) -> bool:
     match system.variables[name].equations:
         case [Read(original, 0)]:
             return _is_plain_total(system, original)
-        case [Aggregate(how=Reduction.MEAN | Reduction.SUM | Reduction.COUNT, layer=None) as total]:
+        case [Aggregate(how=Reduction.MEAN | Reduction.SUM | Reduction.COUNT, layer=None) as total] if (
+            total.of == PERSON
+        ):
             return not any(map(ties_people, [*walk(*total.parts), *nodes_of(system, system.variables[name].parents)]))
     return False

@@ -78,6 +78,7 @@ def fit(
             raise ModelError("With only a DAG, `fit` takes one table, and no censoring.", hint=hint)
         also = [name for name in (weights, cluster) if isinstance(name, str)]
         (model, data, targets, notes), progress = draft_model(model, data, targets, also, progress), None
+    model.system.require_only_people("`fit`", "Or use `calibrate`.")
     problem = Problem(
         as_one_text(model),
         data,

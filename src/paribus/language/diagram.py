@@ -47,7 +47,7 @@ from .nodes import (
     Trigger,
     Window,
 )
-from .structures import GivenNetwork, Naming, RandomMixing, Structure
+from .structures import GivenNetwork, Layer, Naming, Nearby, RandomMixing, Structure
 from .system import Role, System, Variable
 from .tree import Expr, contains, find
 
@@ -96,7 +96,7 @@ class _Unrolled:
     """Every node that a person's variables depend on, with its causes."""
 
     def __init__(self, system: System, steps: int) -> None:
-        self.variables, self.steps, self.turnover = system.variables, steps, system.turnover
+        self.system, self.variables, self.steps = system, system.variables, steps
         self.causes: dict[_Node, set[_Node]] = {}
         _require_room(steps * len(system.step_order), MOST_NODES, "nodes")
         pending = [
@@ -128,18 +128,19 @@ class _Unrolled:
         whose = _BOTH if competes else (node.others,)
         if variable.role != Role.OUTCOME:
             return self._read(equation, node.step or 0, whose)
-        last_step = self._turnover(self.steps, (node.others,)) if variable.type.domain != POPULATION else ()
+        own = self.system.turnover_of(variable.owner) if variable.type.domain != POPULATION else []
+        last_step = self._turnover(own, self.steps, (node.others,))
         return chain(self._read(equation, self.steps, whose), last_step)
 
-    def _turnover(self, steps: int, whose: _Whose) -> Iterator[_Node]:
+    def _turnover(self, lines: list[str], steps: int, whose: _Whose) -> Iterator[_Node]:
         """Who was born, arrived or left before a step."""
-        return (node for name in self.turnover for node in self._history(name, steps, whose))
+        return (node for name in lines for node in self._history(name, steps, whose))
 
     def _read(self, expr: Expr, step: int, whose: _Whose, asker: _Whose = _OWN) -> Iterator[_Node]:
         """What an expression depends on at a step. Inside an aggregate, `asker` is who `self` is."""
         parts = expr.parts
         if isinstance(expr, AcrossPeople):
-            yield from self._turnover(step, _BOTH)
+            yield from self._turnover(self.system.all_turnover, step, _BOTH)
         match expr:
             case ByEntry(otherwise=otherwise):  # the person is one of those who were there at the start
                 parts = (otherwise,)
@@ -173,7 +174,7 @@ class _Unrolled:
                 yield from self._transitions(expr, step, whose)
                 return
             case Aggregate():
-                members = _OTHERS if expr.over and whose == _OWN and not contains(Naming, expr.over) else _BOTH
+                members = _OTHERS if expr.over and whose == _OWN and _never_includes_self(expr.over) else _BOTH
                 for part, theirs in (expr.operand, members), (expr.among, members), (expr.default, whose):
                     yield from self._read(part, step, theirs, whose)
                 yield from self._read(expr.layer, step, _BOTH, whose) if expr.layer else ()
@@ -238,6 +239,11 @@ class _Unrolled:
                     private = {draw.stream for draw in find(Draw, part) if draw.per == PERSON}
                     for when in range(step) if on_entry else [step]:
                         yield from (n for n in self._read(part, when, whose) if not (n.noise and n.name in private))
+
+
+def _never_includes_self(layer: Layer) -> bool:
+    """Whether its contacts are other rows of its own kind. One of another kind may be the row that is shown."""
+    return not contains(Naming, layer) and not any(each.of for each in find(Nearby, layer))
 
 
 def _chance(structure: Structure, step: int) -> _Node | None:

@@ -1,6 +1,6 @@
 """Kinds of row: which one a name belongs to, and which one a reference names."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import ModelError, Span, listing, suggest
@@ -16,7 +16,7 @@ from .written import Call, Dotted, GivenLine, Index, Keyword, Name
 if TYPE_CHECKING:
     from .declarations import Declarations
 
-__all__ = ["Kinds"]
+__all__ = ["Kinds", "kind_read_by"]
 
 
 class _Borrowed(NamedTuple):
@@ -120,16 +120,8 @@ class Kinds:
 
     def as_outcome(self, body: Expr) -> Expr:
         """What a question measures: for another kind's value, such as `town.ill[t]`, the mean over its rows."""
-        pending = [body]
-        while pending:
-            match node := pending.pop():
-                case Dotted(Name(name) as left, right) if name in self._declared.kinds and right.name != "n":
-                    return Call("mean", (body, Keyword("of", left, span=left.span)), span=body.span)
-                case Call(_, arguments) if any(map(_is_of, arguments)):
-                    pass
-                case _:
-                    pending += node.parts
-        return body
+        kind = kind_read_by(body, self._declared.kinds)
+        return Call("mean", (body, Keyword("of", kind, span=kind.span)), span=body.span) if kind else body
 
     def _target(self, expr: Expr, kind: Domain, asker: Domain) -> Domain | None:
         match expr:
@@ -165,6 +157,20 @@ class Kinds:
         else:
             del self._named[name]
         return found
+
+
+def kind_read_by(body: Expr, kinds: Collection[str]) -> Name | None:
+    """The `town` of a value such as `town.ill[t]`, if the expression reads one outside any aggregate of that kind."""
+    pending = [body]
+    while pending:
+        match node := pending.pop():
+            case Dotted(Name(name) as left, right) if name in kinds and right.name != "n":
+                return left
+            case Call(_, arguments) if any(map(_is_of, arguments)):
+                pass
+            case _:
+                pending += node.parts
+    return None
 
 
 def _is_of(argument: Expr) -> bool:

@@ -5,21 +5,19 @@ from typing import NamedTuple
 
 from ..plots.looks import in_reading_order
 from .declarations import route_of
-from .domains import PERSON
+from .domains import PERSON, POPULATION
 from .nodes import AcrossPeople, Function, Level, Own, Read, Route, Transitions
 from .structures import Layer, Nearby
 from .system import Role, System
 from .tree import Expr, find
-from .turnover import ARRIVALS, BIRTHS, LEAVING, LITTER
+from .turnover import ARRIVALS, BIRTHS, LEAVING, LITTER, turnover_word
 from .types import Kind
 from .written import Statement, TransitionLine
 
 __all__ = ["Overview", "Transition", "main_state", "outcome_choices", "overview", "positions", "transitions"]
 
 _Pair = tuple[str, str]
-_TURNOVER_NODES = {BIRTHS: "(births)", LITTER: "(births)", ARRIVALS: "(arrivals)"} | dict.fromkeys(
-    LEAVING.values(), "(exits)"
-)
+_TURNOVER_NODES = {BIRTHS: "births", LITTER: "births", ARRIVALS: "arrivals"} | dict.fromkeys(LEAVING.values(), "exits")
 _TRIGGERS = {"when": "when", "probability": "p =", "rate": "rate", "after": "after"}
 
 
@@ -50,7 +48,7 @@ def overview(system: System, statements: Sequence[Statement] = (), outcome: str 
     steps = set(system.step_order)
     order = [*(name for name in system.start_order if name not in steps), *system.step_order, *system.outcome_order]
     nodes = [name for name in order if not variables[name].hidden and variables[name].role != Role.PARAM]
-    nodes += system.turnover
+    nodes += system.all_turnover
     nodes = [*(name for name in changed if name in variables and name not in nodes), *nodes]
     named, now, across = set(nodes), set(), set()
     edges: dict[_Pair, None] = {}
@@ -66,7 +64,7 @@ def overview(system: System, statements: Sequence[Statement] = (), outcome: str 
                 elif cause in named and (_node(cause) != _node(name) or others):
                     edges[edge := (_node(cause), _node(name))] = None
                     now |= set() if lagged else {edge}
-                    across |= {edge} if others and variables[name].type.domain == PERSON else set()
+                    across |= {edge} if others and variables[name].type.domain != POPULATION else set()
     roles: dict[str, Collection[str | None]] = {"intervention": changed, "outcome": [outcome]}
     roles |= {"latent": system.latent, "selected": system.selected}
     drawn = {role: [_node(name) for name in nodes if name in names] for role, names in roles.items()}
@@ -134,7 +132,8 @@ def positions(system: System) -> tuple[str, str, bool] | None:
 
 
 def _node(name: str) -> str:
-    return _TURNOVER_NODES.get(name, name)
+    word = turnover_word(name)
+    return f"({name.removesuffix(word).replace('.', ' ')}{_TURNOVER_NODES[word]})" if word else name
 
 
 def _position(expr: Expr, system: System) -> str | None:

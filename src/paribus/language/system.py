@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
-from ..errors import Span
+from ..errors import ModelError, Span
 from .dates import Calendar
 from .domains import PERSON, POPULATION, Domain
 from .nodes import Draw, reads
@@ -121,6 +121,13 @@ class System:
 
     def turnover_of(self, kind: Domain) -> list[str]:
         return [name for name in map(kind.own, TURNOVER) if name in self.variables]
+
+    def require_only_people(self, what: str, hint: str) -> None:
+        for kind in self.kinds:
+            raise ModelError(
+                f"{what} reads one table, of people, but this model has the kind `{kind.name}` too.",
+                hint=f"Give each person their {kind.name}'s columns, and share its draws with `per=` a layer. {hint}",
+            )
 
     def ancestors(self, names: Iterable[str]) -> set[str]:
         """These variables, and all that they read, directly or through others. All depend on who is present."""

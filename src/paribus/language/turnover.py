@@ -26,6 +26,7 @@ __all__ = [
     "first_line",
     "leave_line",
     "turnover_word",
+    "who_comes_and_goes",
 ]
 
 BIRTHS = "birth line"  # how often a person gives birth in a step
@@ -44,6 +45,16 @@ def turnover_word(name: str) -> str:
     """
     word = name.rpartition(".")[2]
     return word if word in TURNOVER else ""
+
+
+def who_comes_and_goes(name: str) -> str:
+    """Those whom one of `TURNOVER` adds or removes, in words.
+
+    >>> who_comes_and_goes("mosquito.birth line"), who_comes_and_goes("arrive line")
+    ('rows of `mosquito`', 'people')
+    """
+    kind = name.rpartition(".")[0]
+    return f"rows of `{kind}`" if kind else "people"
 
 
 def birth_lines(

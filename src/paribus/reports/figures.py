@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..causal import Effect
 from ..errors import ParibusError
-from ..language import PERSON, Kind, Role, System
+from ..language import PERSON, POPULATION, Kind, Role, System
 from ..plots.images import Image, image
 from ..plots.looks import in_key_order, looks
 from ..plots.style import PALETTE
@@ -60,12 +60,12 @@ def of_curves(runs: Sequence[Run], worlds: Sequence[str], system: System, origin
     spread = f"the median of {count:,} runs{drawn}, in a band that holds 90% of them" if count > 1 else "one run"
     groups = {}
     for each in varying:
-        if each.type.domain == PERSON and each.type.kind == Kind.CATEGORY:
+        if each.type.domain != POPULATION and each.type.kind == Kind.CATEGORY:
             levels = [run.model.system.variables[each.name].type.levels for run in runs]
             named = in_key_order(level for some in (each.type.levels, *levels) for level in some)
             panels = [(f"{each.name}_{x}", x, look.line) for x, look in zip(named, looks(named), strict=True)]
-            groups[f"People at each level of {each.name}"] = panels
-    totals = [each.name for each in varying if each.type.domain != PERSON and each.type.kind <= Kind.REAL]
+            groups[f"{'People' if each.owner == PERSON else 'Rows'} at each level of {each.name}"] = panels
+    totals = [each.name for each in varying if each.type.domain == POPULATION and each.type.kind <= Kind.REAL]
     groups["Values of the whole population"] = [(name, name, PALETTE[0]) for name in totals]
     counted = [name for name in TURNOVER_SERIES if name in tables[0] and name not in totals]
     groups["The population, with all who have entered and left so far"] = [

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.data.setting import Setting
 from ..language import Kind, System
 from ..language.dates import START_DATE, Calendar
-from ..language.declarations import SETTINGS
+from ..language.declarations import SETTINGS, is_setting
 from ..language.written import EquationLine
 from ..model import Model
 from ..plots.text import distinct_labels
@@ -29,9 +29,10 @@ def parameters_of(worlds: Sequence[Model], ensemble: Ensemble, setting: Setting)
     own = ensemble.model.system
     used: dict[str, float | np.ndarray] = {"n": setting.people, **({"steps": setting.steps} if setting.steps else {})}
     used |= {name: value for name, value in setting.params.items() if name not in SETTINGS[:2]}
+    used |= {each.kind.own("n"): each.size for each in setting.population.family[1:]}
     rows = []
     for name, value in used.items():
-        systems = [world.system for world in worlds if name in SETTINGS or name in world.system.variables]
+        systems = [world.system for world in worlds if is_setting(name) or name in world.system.variables]
         if not systems:  # such as the number of a posterior's past
             continue
         if name in ensemble.draws:

@@ -13,7 +13,7 @@ from ..engine.data.dates import params_in_days
 from ..engine.data.past import PAST
 from ..engine.data.setting import Options, Setting
 from ..errors import ModelError
-from ..language.declarations import SETTINGS
+from ..language.declarations import is_setting
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..tables import read_table, require_numbers
@@ -138,7 +138,7 @@ def ensemble_of(source: Source, options: Options, most: int | None = None, *, as
     most = None if most is None else whole_number("draws", most, 2, MAX_REPLICATES)
     word, given = read_params(options.get("params"))
     given = params_in_days(model.system, given)
-    table = {name: _numbers(name, each) for name, each in given.items() if np.ndim(each) and name not in SETTINGS}
+    table = {name: _numbers(name, each) for name, each in given.items() if np.ndim(each) and not is_setting(name)}
     rows = _rows_in(table)
     origins, uncertain = ["the table"] * bool(table), source if isinstance(source, Uncertain) else None
     options = Options(**{name: each for name, each in options.items() if each is not None})  # type: ignore[typeddict-item]
@@ -166,7 +166,7 @@ def ensemble_of(source: Source, options: Options, most: int | None = None, *, as
     )
     if word != "priors":
         return ensemble
-    if not model.system.priors.keys() - SETTINGS:
+    if all(map(is_setting, model.system.priors)):
         raise ModelError("The model has no priors.", hint="Give one, as in `param beta = 1 ~ Uniform(0, 5)`.")
     return ensemble.with_priors(priors_of(model, None, Options(), [*fixed, *draws]), most or DEFAULT_DRAWS)
 

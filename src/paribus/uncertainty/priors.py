@@ -14,7 +14,7 @@ from ..engine.data.setting import Options
 from ..errors import ModelError, listing, suggest
 from ..language import Expr, System, parse_expression
 from ..language.constants import literal
-from ..language.declarations import SETTINGS
+from ..language.declarations import is_setting
 from ..language.nodes import Draw
 from ..model import Model
 from .whole_numbers import whole_parameters
@@ -201,13 +201,13 @@ def priors_of(simulator: object, given: PriorSpecs | None, options: Options, wit
     taken, found = {*fixed, *without}, {}
     if isinstance(simulator, Model):
         own = simulator.system.priors
-        found = {name: Prior.of(name, draw) for name, draw in own.items() if name not in taken and name not in SETTINGS}
+        found = {name: Prior.of(name, draw) for name, draw in own.items() if name not in taken and not is_setting(name)}
         dirichlets += [group for group in simulator.system.dirichlets if _stands(group, {*taken, *added})]
     for name in added:
-        if isinstance(simulator, Model) and name in SETTINGS:
+        if isinstance(simulator, Model) and is_setting(name):
             raise ModelError(f"`{name}` sets the size of a run, so it cannot have a prior.", hint="Sweep its levels.")
         if isinstance(simulator, Model) and name not in simulator.params:
-            hint = suggest(str(name), [each for each in simulator.params if each not in SETTINGS], "parameters")
+            hint = suggest(str(name), [each for each in simulator.params if not is_setting(each)], "parameters")
             raise ModelError(f"The model has no parameter `{name}`.", hint=hint)
         if name in taken:
             raise ModelError(f"`{name}` is given both values and a prior.", hint="Keep one of them.")

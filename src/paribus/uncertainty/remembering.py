@@ -1,11 +1,12 @@
 """A run's tables in a form that outlasts their files, for a worker, a store or a saved model."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import pandas as pd
 
+from ..engine.data.population import Population
 from ..engine.data.setting import Options
 from ..model import Model
 from ..tables import find_column, read_table
@@ -14,25 +15,32 @@ __all__ = ["lasting", "with_tables_read"]
 
 
 def with_tables_read(model: Model, options: Options) -> Options:
-    """The options with frames for files, and only the population's columns that the model reads.
+    """The options with frames for files, and only those columns of its rows that the model reads.
 
     A worker may not see the files, and neither it nor a store has any business with the other columns.
     """
     read: dict[str, Any] = dict(options)
     if (source := options.get("population")) is not None:
-        table = read_table(source, "population", names := ["id", *model.system.given])
-        found = [find_column(table, name, "population") for name in names]
-        if all(column is not None for column in found[1:]):  # else the engine will name what is lacking
-            table = table[[column.name for column in found if column is not None]]
-        read["population"] = table
+        read["population"] = _rows(source, "population", model.system.given)
+    columns = {kind.name: [*map(kind.bare, model.system.columns[kind])] for kind in model.system.kinds}
     for kind, what in (("contacts", "contact table"), ("inputs", "look-up table")):
         if isinstance(sources := read.get(kind), Mapping):
             read[kind] = dict(sources)
             for name, source in sources.items():
                 wanted = [*model.system.tables.get(name, ()), name] if kind == "inputs" else ["source", "target"]
-                if isinstance(source, str | os.PathLike):
+                if kind == "inputs" and name in columns and not isinstance(source, Population):
+                    read[kind][name] = _rows(source, f"table of `{name}`", columns[name])
+                elif isinstance(source, str | os.PathLike):
                     read[kind][name] = read_table(source, f"{what} `{name}`", wanted)
     return cast("Options", read)
+
+
+def _rows(source: Any, what: str, given: Sequence[str]) -> pd.DataFrame:
+    table = read_table(source, what, names := ["id", *given])
+    found = [find_column(table, name, what) for name in names]
+    if any(column is None for column in found[1:]):  # the engine will name what is lacking
+        return table
+    return table[[column.name for column in found if column is not None]]
 
 
 def lasting(model: Model, options: Options) -> Options:

@@ -48,7 +48,8 @@ def whole_parameters(simulator: object) -> set[str]:
                     uses[side.name] -= 1
     found |= {name for name, left in uses.items() if not left}  # it only picks a branch, as in `strategy == 2`
     numbers = [name for name in found & system.defaults.keys() if system.variables[name].type.kind != Kind.TRUTH]
-    return {"n", "steps", *(name for name in numbers if system.defaults[name].is_integer())}
+    sizes = (kind.own("n") for kind in system.kinds)
+    return {"n", "steps", *sizes, *(name for name in numbers if system.defaults[name].is_integer())}
 
 
 def _counts(node: Expr) -> Iterator[Expr]:

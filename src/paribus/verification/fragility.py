@@ -13,7 +13,7 @@ from ..errors import ModelError, listing, suggest
 from ..experiments import QuestionOptions, Runner, Simulator, describe_failures
 from ..experiments.setup import Setup
 from ..language import Kind
-from ..language.declarations import SETTINGS
+from ..language.declarations import is_setting
 from ..limits import MAX_REPLICATES
 from ..model import Model
 from ..plots.display import Displayed
@@ -173,7 +173,7 @@ def _room(simulator: Any, start: dict[str, Any], within: Any, taken: list[str]) 
     numbers = {k: v for k, v in start.items() if isinstance(v, int | float | np.number) and not isinstance(v, bool)}
     numbers = {name: value for name, value in numbers.items() if name not in taken}
     is_dated = isinstance(simulator, Model) and simulator.system.calendar
-    every = {name: within for name in numbers if name not in SETTINGS and not (is_dated and name == "start")}
+    every = {name: within for name in numbers if not is_setting(name) and not (is_dated and name == "start")}
     rows = []
     for name, room in (within if isinstance(within, Mapping) else every).items():
         if name not in numbers:

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from ...errors import ModelError
+from ...errors import ModelError, listing, suggest
 from .. import Interventions, ModelName, Names, Output, RunOptions, TableFile, Transition, load_model, working
 from ..output import OUTPUT, save_table
 
 if TYPE_CHECKING:
     from ...run import Run
+    from ...uncertainty.ensemble import Source
 
 _HISTORIES = "panel", "events", "spells"
 _ROWS_SHOWN = 5
@@ -29,6 +30,8 @@ def command(
     events: TableFile = None,
     spells: TableFile = None,
     tree: TableFile = None,
+    rows: TableFile = None,
+    kind: Annotated[str | None, Parameter(metavar="NAME", group=OUTPUT)] = None,
     record: Annotated[Names, Parameter(group=OUTPUT)] = (),
     event: Annotated[str | None, Parameter(metavar="CONDITION", group=OUTPUT)] = None,
     transition: Annotated[Transition, Parameter(group=OUTPUT)] = None,
@@ -45,7 +48,9 @@ def command(
         events: Write a row for each change of a person's state.
         spells: Write `(start, stop]` rows for survival analysis.
         tree: Write a row for each infection, with its source and layer.
-        record: The variables to follow in `--panel`, `--events` or `--spells`.
+        rows: Write the table of another kind of row, such as towns. With `--record`, it has a row for each step.
+        kind: The kind for `--rows`, if the model has several.
+        record: The variables to follow in `--panel`, `--events` or `--spells`; or else in `--rows`.
         event: What ends a spell: a condition, or a state's name.
     """
     loaded, options = load_model(model, do), run.keywords()
@@ -58,6 +63,11 @@ def command(
         from ...uncertainty.ensemble import ensemble_of
 
         with_source(ensemble_of(loaded, options, as_written=True).model, transition)  # to refuse it early
+    if kind and not rows:
+        raise ModelError("`--kind` goes with `--rows`.", hint="Write `--kind town --rows towns.csv`.")
+    of_rows: dict[str, Any] = {"kind": _kind(loaded, kind)} if rows else {}
+    if rows and not (panel or events or spells):
+        of_rows["record"], record = record, ()
     if bool(record) != bool(panel) and (panel or not (events or spells)):
         raise ModelError("`--record` and `--panel` go together.", hint="Write `--record state --panel panel.csv`.")
     with working() as progress:
@@ -70,8 +80,9 @@ def command(
         "events": events,
         "spells": spells,
         "tree": tree,
+        "rows": rows,
     }
-    keywords = {"spells": {"event": event}, "tree": {"transition": transition}}
+    keywords = {"spells": {"event": event}, "tree": {"transition": transition}, "rows": of_rows}
     for name, path in files.items():
         if path:
             _save(result, name, path, keywords.get(name, {}))
@@ -80,6 +91,19 @@ def command(
         text += f"\n\n{_glimpse(result)}"
     size = {"seed": result.seed, "n": result.n, "steps": result.steps, "replicates": result.replicates}
     output.show(result, data={**size, "rows": result.outcomes}, text=text)
+
+
+def _kind(source: "Source", asked: str | None) -> str:
+    from ...uncertainty.ensemble import model_of
+
+    kinds = [each.name for each in model_of(source).system.kinds]
+    if not kinds:
+        raise ModelError("The model has no kind of row but people.", hint="Write them with `--people`.")
+    if asked and asked not in kinds:
+        raise ModelError(f"The model has no kind `{asked}`.", hint=suggest(asked, kinds, "kinds"))
+    if not asked and len(kinds) > 1:
+        raise ModelError(f"The model has the kinds {listing(kinds)}.", hint=f"Say which, as in `--kind {kinds[0]}`.")
+    return asked or kinds[0]
 
 
 def _glimpse(result: "Run") -> str:
