@@ -88,9 +88,10 @@ def _require_same_people(pasts: Pasts, options: Options, params: Mapping[str, An
         if difference := _difference(own.get("population"), new, setting.people):
             raise DataError(f"The population is not the one that was calibrated: {difference}.", hint=_OTHER_PEOPLE)
     sizes = {"n": (options.get("n"), params.get("n"), setting.people), "dt": (params.get("dt"), None, setting.dt)}
+    sizes |= {(n := x.kind.own("n")): (params.get(n), None, x.size) for x in setting.population.family[1:]}
     for name, (*asked, calibrated) in sizes.items():
         for value in (each for each in asked if each is not None and np.any(np.not_equal(each, calibrated))):
-            what = "population" if name == "n" else "step"
+            what = "step" if name == "dt" else "population"
             message = f"The {what} is not the one that was calibrated: `{name}` is {value}, and was {calibrated:,.12g}."
             raise DataError(message, hint=_OTHER_PEOPLE)
 

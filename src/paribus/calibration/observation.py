@@ -1,6 +1,6 @@
 """The density of the data given a model's hidden state, read from the equations of the observed variables."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ..errors import ModelError, listing
 from ..language import PERSON, POPULATION, Expr, Kind, Role, System, Type, Variable
 from ..language.nodes import Builtin, BuiltinName, Draw, Formula, Function, If, Lookup, Read, TwoValued, branches
 from ..language.structures import Groups, Layer
+from ..language.turnover import who_comes_and_goes
 from ..language.types import Table
 from .observed import Observed, Readings
 
@@ -49,8 +50,9 @@ def obstacle(system: System, observed: Observed) -> ModelError | None:
             return ModelError(f"`{name}` has a value for each person.", equation.span, hint=hint)
         if variable.type.levels or not (draws := [each for each in branches(equation) if isinstance(each, Draw)]):
             return ModelError(f"`{name}` is no drawn number, so the data have no likelihood.", equation.span, hint=hint)
-        if column.group and system.turnover:
-            message = f"People enter or leave, so the data's groups give `{name}` no likelihood."
+        for line in system.turnover_of(variable.owner) if column.group else ():
+            who = who_comes_and_goes(line)
+            message = f"{who[0].upper()}{who[1:]} enter or leave, so the data's groups give `{name}` no likelihood."
             return ModelError(
                 message, equation.span, hint=f"Draw a `{label}` with `per=population`, or use an ABC method."
             )
@@ -146,7 +148,7 @@ class Observation:
     Its replica is drawn as if there were none.
     """
 
-    def __init__(self, system: System, observed: Observed, id_type: Type | None) -> None:
+    def __init__(self, system: System, observed: Observed, columns: Iterable[tuple[str, Type]]) -> None:
         by_variable: dict[str, dict[str, Readings]] = {}
         for label, column in observed.columns.items():
             by_variable.setdefault(observed.source(label), {})[label] = column
@@ -154,8 +156,7 @@ class Observation:
         self.last_step = last = Observed(dict(timed)).last_step
         self.draws = [ObservedDraw(system.variables[name], own, last) for name, own in by_variable.items()]
         self.inputs: dict[str, Input] = {}
-        self._types = {name: each.type for name, each in system.variables.items()}
-        self._types["id"] = id_type or Type(Kind.INTEGER, PERSON)
+        self._types = dict(columns) | {name: each.type for name, each in system.variables.items()}
         self.system = system
         for draw in self.draws:
             self._add(draw)
@@ -178,7 +179,7 @@ class Observation:
 
     def _add(self, draw: ObservedDraw) -> None:
         variable, (steps, groups) = draw.variable, np.isfinite(draw.values).nonzero()
-        span, kind = variable.span, NUMBER._replace(domain=variable.type.domain)
+        span, kind = variable.span, NUMBER._replace(domain=variable.local.type.domain)
         table = draw.groups.iloc[groups].assign(t=steps, **{draw.evidence: draw.values[steps, groups]})
         evidence = self._looked_up(draw.evidence, table, variable)
         absent = Function("is_missing", (evidence,), span=span, type=Type(Kind.TRUTH, kind.domain))
@@ -196,8 +197,9 @@ class Observation:
             role, first, later = (Role.BASELINE, expr, None) if at_start else (Role.VARYING, None, expr)
             own = kind._replace(domain=expr.type.domain)
             added.append(Variable(name, role, span, first, later, hidden=True, type=own))
+        added = [replace(each, owner=variable.owner) for each in added]
         system, held = self.system, replace(variable, start=start, step=step)
-        behind_keys = system.ancestors(str(key) for key in draw.groups if key != "id")  # it now reads these
+        behind_keys = system.ancestors(system.variables.keys() & set(draw.groups))  # it now reads these
         early = [each for each in system.start_order if each in behind_keys]
         self.system = replace(
             system,
@@ -211,10 +213,14 @@ class Observation:
         span, labels, keys = variable.span, tuple(map(str, table.columns[:-1])), list[Expr]()
         self.inputs[name] = Input(name, labels, table.reset_index(drop=True))
         for label in labels:
-            kind = self._types.get(label, Type(Kind.INTEGER))
-            key = Builtin(BuiltinName(label), span=span) if label in ("t", "id") else Read(label, span=span)
-            keys.append(key.typed(kind))
-        kind = NUMBER._replace(domain=variable.type.domain)
+            if label in ("id", variable.owner.name) and label not in self.system.variables:
+                keys.append(
+                    Builtin(BuiltinName.ID, variable.owner, span=span).typed(self._types[variable.owner.own("id")])
+                )
+            else:
+                key = Builtin(BuiltinName.T, span=span) if label == "t" else Read(label, span=span)
+                keys.append(key.typed(self._types.get(label, Type(Kind.INTEGER))))
+        kind = NUMBER._replace(domain=variable.local.type.domain)
         return Formula(
             _unchecked, (Lookup(Table(name, labels), tuple(keys), span=span, type=kind),), span=span, type=kind
         )

@@ -1,6 +1,7 @@
 """What a model offers its data: outputs of the whole population, and of each group that a long table names."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +10,12 @@ import pandas as pd
 from ..engine.data.dates import Timeline
 from ..errors import DataError, ModelError, listing, suggest
 from ..experiments.outputs import declared_series, series_sources
-from ..language import PERSON, POPULATION, Role
+from ..language import PERSON, POPULATION, Domain, Role
 from ..language.dates import START_DATE
 from ..model import Model
 from ..tables.columns import name_key
 from ..uncertainty.priors import fixed_params
-from .observed import Group, Observed
+from .observed import Group, Observed, Readings
 from .reading import Expected, Names, read_observed
 
 __all__ = [
@@ -40,10 +41,13 @@ def observed_of(
     numbers = [each.name for each in variables if each.role != Role.GIVEN and not each.type.levels]
     keys = [each.name for each in variables if each.type.domain == PERSON and each.role in (Role.BASELINE, Role.GIVEN)]
     timeline = timeline_of(simulator, options, free)
-    outputs = dict.fromkeys([*numbers, *declared_series(simulator)])
-    found = read_observed(data, Expected(outputs, ["id", *keys], timeline), observed, by)
+    outputs, kinds = dict.fromkeys([*numbers, *declared_series(simulator)]), [x.name for x in simulator.system.kinds]
+    full_names = _by_bare_name(simulator, numbers)
+    found = read_observed(data, Expected(outputs | full_names, ["id", *keys, *kinds], timeline), observed, by)
+    found = _in_full(found, full_names)
     for name, column in found.columns.items():
-        variable = simulator.system.variables.get(name)
+        variable = simulator.system.variables.get(column.variable)
+        _require_own_kind(simulator, column)
         if not column.group and variable and variable.type.domain == PERSON and variable.role == Role.VARYING:
             hint = "Draw it with `per=population`, or total it; or give the data a column that names groups of people."
             raise ModelError(f"`{name}` has a value for each person.", variable.span, hint=hint)
@@ -86,6 +90,8 @@ def group_outputs(model: Model, observed: Observed) -> tuple[str, dict[str, str]
         if not column.group:
             continue
         among, variable = " and ".join(f"{key} == {_spelt(level)}" for key, level in column.group), column.variable
+        if kind := _kind_of(model, column.group):
+            among = f"id == {_spelt(column.group[0][1])}, of={kind}"
         if (state := counted.get(variable, variable)) != variable:
             level = _spelt(variable.removeprefix(f"{state}_"))
             lines.append(f"{names[name]}[t] = count({state}[t] == {level}, among={among})")
@@ -100,6 +106,43 @@ def unused_prefix(model: Model, prefix: str) -> str:
     while any(name.startswith(prefix) for name in (*model.system.variables, *model.system.layers)):
         prefix += "_"
     return prefix
+
+
+def _by_bare_name(model: Model, outputs: Collection[str]) -> dict[str, str]:
+    """The data may call `town.cases` just `cases`, if nothing else has that name."""
+    bare = {name: each.owner.bare(name) for name, each in model.system.variables.items()}
+    times = Counter(bare.values())
+    return {bare[name]: name for name in outputs if bare[name] != name and times[bare[name]] == 1}
+
+
+def _in_full(observed: Observed, full_names: Mapping[str, str]) -> Observed:
+    columns = {}
+    for name, column in observed.columns.items():
+        variable = full_names.get(column.variable, column.variable)
+        columns[name if column.group else full_names.get(name, name)] = column._replace(variable=variable)
+    return replace(observed, columns=columns)
+
+
+def _kind_of(model: Model, group: Group) -> str:
+    """The kind of row that the group is one of, if it is not a group of people."""
+    return next((key for key, _ in group if Domain(key) in model.system.kinds), "")
+
+
+def _require_own_kind(model: Model, column: Readings) -> None:
+    """Another kind's values are observed row by row, in a table with a column that is named after the kind."""
+    system, name, kind = model.system, column.variable, _kind_of(model, column.group)
+    variable = system.variables.get(series_sources(system).get(name, name))
+    if not variable:
+        return
+    if kind and variable.owner.name != kind:
+        hint = f"Give each {kind} a value, as in `{kind}.cases[t] = count(..., whose=home)`, and observe that."
+        raise ModelError(f"The data have `{name}` by `{kind}`, but it is not a {kind}'s.", variable.span, hint=hint)
+    if variable.owner == PERSON or (kind and len(column.group) == 1):
+        return
+    if column.group or (name == variable.name and variable.role != Role.OUTCOME and variable.type.domain != POPULATION):
+        owner = variable.owner.name
+        hint = f"Say which by one column `{owner}` of ids; or observe a total, such as `sum(..., of={owner})`."
+        raise ModelError(f"`{name}` has a value for each {owner}.", variable.span, hint=hint)
 
 
 def _series_of(model: Model, observed: Observed) -> Observed:
@@ -123,8 +166,9 @@ def _require_steps(model: Model, last: int, options: Any) -> None:
 def _with_own_levels(model: Model, observed: Observed, options: Any) -> Observed:
     """With each group spelt as the model spells it, and with its size in a pilot run."""
     settings: Any = {name: options.get(name) for name in ("n", "params", "population", "contacts", "inputs", "seed")}
-    people = model.simulate(steps=0, people=True, **settings).people
-    keys = [key for key, _ in next(each.group for each in observed.columns.values() if each.group)]
+    run, first = model.simulate(steps=0, people=True, **settings), next(x for x in observed.columns.values() if x.group)
+    keys, kind = [key for key, _ in first.group], _kind_of(model, first.group)
+    people = run.rows(kind).rename(columns={"id": kind}) if kind else run.people
     sizes = people[keys].astype(object).value_counts()
     columns = dict(observed.columns)
     levels = {key: _levels(people[key]) for key in keys}

@@ -54,7 +54,7 @@ class Filter:
         system, population = model.typed(setting), setting.population
         if problem := obstacle(system, observed):
             raise problem
-        self._observation = observation = Observation(system, observed, population.types.get("id"))
+        self._observation = observation = Observation(system, observed, population.columns)
         self._forecasts, self.seed = forecasts, digest(f"{setting.seed} filter")
         inputs = {**setting.inputs, **observation.inputs}
         self._setting = replace(setting, seed=self.seed, inputs=inputs, are_particles=True)
@@ -146,7 +146,8 @@ class Filter:
 
 
 def live_values(batch: Batch) -> Current:
-    outputs = batch.plan.live[Phase.STEP if batch.step else Phase.START]
+    phase = Phase.STEP if batch.step else Phase.START
+    outputs = ChainMap(*(each.live.get(phase, {}) for each in batch.plan.every_kind.values()))
     return lambda name: batch.view(outputs[name].column)
 
 

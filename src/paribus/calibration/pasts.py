@@ -209,7 +209,7 @@ class _Factual:
         self._pasts, self.system = pasts, model.typed(setting)
         self.observation, self.setting = None, replace(setting, seed=pasts.seed)
         if pasts.is_filtered:
-            self.observation = Observation(self.system, pasts.observed, setting.population.types.get("id"))
+            self.observation = Observation(self.system, pasts.observed, setting.population.columns)
             self.setting = replace(self.setting, inputs={**setting.inputs, **self.observation.inputs})
         self._plans: dict[Request, Plan] = {}
 

@@ -169,9 +169,14 @@ def _suited(side: Any, other: Any, options: RunnerOptions, params: dict[str, Any
     suited["params"] = fixed_params(side, Options(params=values) if word == "estimates" else options)
     for keyword, part in (("params", "defaults"), ("contacts", "layers"), ("inputs", "tables")):
         if isinstance(other, Model) and isinstance(suited.get(keyword), Mapping):
-            foreign = getattr(other.system, part).keys() - getattr(side.system, part).keys() - set(SETTINGS)
+            foreign = _named(other, part) - _named(side, part) - set(SETTINGS)
             suited[keyword] = {name: value for name, value in suited[keyword].items() if name not in foreign}
     return suited | {"params": ("estimates", suited["params"])}
+
+
+def _named(model: Model, part: str) -> set[str]:
+    """A kind's table is passed beside the look-up tables."""
+    return {*getattr(model.system, part), *(kind.name for kind in model.system.kinds if part == "tables")}
 
 
 def _curves(source: Any, known: list[str] | None, series: Any) -> dict[str, np.ndarray]:
