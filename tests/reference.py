@@ -243,7 +243,7 @@ class Reference:
                 return self.read(e, at)
             case nodes.Own(operand):
                 return self.read(operand, at._replace(i=at.me))
-            case nodes.EdgeWeight():
+            case nodes.EdgeValue():
                 return at.weight
             case nodes.If(condition, then, otherwise):
                 holds = self.evaluate(condition, at)

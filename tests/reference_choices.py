@@ -206,7 +206,7 @@ class Choosing:
 
     def is_listed(self, layer, at, *parts):
         pairs = any(
-            isinstance(e, nodes.Own | nodes.EdgeWeight) or (isinstance(e, Name) and e.name == "self")
+            isinstance(e, nodes.Own | nodes.EdgeValue) or (isinstance(e, Name) and e.name == "self")
             for e in walk(*parts)
         )
         if isinstance(layer, Keyword) or pairs:

@@ -71,7 +71,7 @@ class Partnering:
         self.anchor = 2 * len(self.there(0))
 
     def evaluate(self, e, at):
-        if isinstance(e, nodes.EdgeWeight) and e.column == "duration":
+        if isinstance(e, nodes.EdgeValue) and e.column == "duration":
             return at.weight.duration
         return super().evaluate(e, at)
 

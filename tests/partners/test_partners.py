@@ -151,6 +151,20 @@ def test_threads_batches_copies_and_the_order_of_rows_change_no_bit(seed, monkey
         assert_frame_equal(first.partnerships().to_frame(), second.partnerships().to_frame(), check_exact=True)
 
 
+@pytest.mark.parametrize("seed", [5, 6])
+def test_an_idle_intervention_and_the_order_of_lines_change_no_bit(seed):
+    generator, people = PartnersGenerator(seed, turnover=seed == 5), population(60)
+    model, (line,) = pb.Model(generator.text), (x for x in generator.lines if x.startswith("contacts couple"))
+    options = {"population": people, "contacts": networks(people), "steps": 5, "seed": seed, "threads": 1}
+    first, *others = (
+        each.simulate(record=["together", "sweetheart"], **options).panel
+        for each in (model, model.do(f"{line} where age > 40"), pb.Model("\n".join(generator.lines[::-1])))
+    )
+    assert first.together.any()
+    for other in others:
+        assert_frame_equal(first, other, check_exact=True)
+
+
 def test_worlds_in_one_plan_have_the_bits_that_they_have_alone():
     model = couples("rate=r, lasts=3, most=2", "param r = 0.5\noutcome y = total(k[t])")
     options = {"n": 200, "steps": 5, "seed": 1, "replicates": 4}

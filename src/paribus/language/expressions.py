@@ -12,7 +12,7 @@ from .nodes import (
     And,
     Chain,
     Comparison,
-    EdgeWeight,
+    EdgeValue,
     If,
     Level,
     Negative,
@@ -198,7 +198,7 @@ class ExpressionParser:
         if name == "edge" and self.accept("."):
             if self.peek().kind != "name":
                 raise self.unexpected("a column's name", "Write `edge.weight`, say.")
-            return EdgeWeight(self.take().text, span=self._since(span))
+            return EdgeValue(self.take().text, span=self._since(span))
         if name == "self" and self.accept("."):
             if self.peek().kind != "name" or self.peek().text == "self" or self.peek(1).text == "(":
                 raise self.unexpected("a variable", "Write `self.age`, or `self.state[t]`.")

@@ -16,7 +16,7 @@ from .nodes import (
     Choice,
     Comparison,
     Draw,
-    EdgeWeight,
+    EdgeValue,
     External,
     Function,
     Given,
@@ -261,7 +261,7 @@ class _Inference:
                 return self._two_valued(node)
             case Own(operand):
                 return operand.type
-            case EdgeWeight(column):
+            case EdgeValue(column):
                 return Type(Kind.REAL, PERSON, missing=column != "weight")
             case TimePresent():
                 return Type(Kind.REAL, PERSON)

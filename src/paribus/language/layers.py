@@ -15,7 +15,7 @@ from .system import Role, Variable
 from .tree import Expr, find
 from .written import Call, ContactsLine, Keyword, Name, NoneWord
 
-__all__ = ["resolve_argument", "resolve_layers"]
+__all__ = ["resolve_layers"]
 
 MAX_NESTED_LAYERS = 20
 
@@ -46,7 +46,7 @@ def _layer(lines: Sequence[ContactsLine], resolver: Resolver) -> Layer:
     """The layer that a `contacts` line and then its replacements describe."""
     arms: list[Membership] = []
     context = Context(Role.VARYING, in_layer=True, kind=lines[0].owner)
-    partners = PartnerLines(resolver)
+    partners = PartnerLines(resolver, _argument)
     for line in lines:
         if is_partners(line):
             arms = partners.add(line, arms)
@@ -79,7 +79,7 @@ def _structure(layer: str, call: Expr, resolver: Resolver, context: Context) -> 
     if structure is Groups and len(found.keys() - {"among", "within"}) != 1:
         hint = "Write `Groups(by=household)`, `Groups(size=10)` or `Groups(sizes=[0.3, 0.4, 0.3])`."
         raise ModelError("`Groups` needs exactly one of `by`, `size` and `sizes`.", span, hint=hint)
-    fields = {name: resolve_argument(name, each, resolver, context) for name, each in found.items()}
+    fields = {name: _argument(name, each, resolver, context) for name, each in found.items()}
     if (reached := fields.pop("of", context.kind)) != context.kind:
         theirs = tuple(resolver.expression(found[name], context.covering(reached)) for name in ("x", "y"))
         fields |= {"of": reached, "theirs": theirs}
@@ -97,7 +97,7 @@ def _structure(layer: str, call: Expr, resolver: Resolver, context: Context) -> 
     return structure(**fields, layer=layer, span=span)
 
 
-def resolve_argument(name: str, expr: Expr, resolver: Resolver, context: Context) -> Any:
+def _argument(name: str, expr: Expr, resolver: Resolver, context: Context) -> Any:
     """What the structure's field of that name holds."""
     match name, expr:
         case "among", _:

@@ -350,7 +350,7 @@ class Own(Expr):
     operand: Expr
 
 
-class EdgeWeight(Expr):
+class EdgeValue(Expr):
     """`edge.x`. With a `level`, it is 1 where a column of text has that level, and else 0."""
 
     column: str = "weight"

@@ -1,13 +1,13 @@
 """`Partners`. Its partnerships have a history, so a hidden variable forms and ends them, once for all their readers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..errors import ModelError
 from .context import Context
 from .domains import PERSON
-from .nodes import And, Draw, EdgeWeight, Holds, If, Matching, Not, Or, Read, Terms, Truth
+from .nodes import And, Draw, EdgeValue, Holds, If, Matching, Not, Or, Read, Terms, Truth
 from .signatures import LAYERS, match_arguments
 from .structures import Closed, Membership, Partners
 from .system import Role, Variable
@@ -38,8 +38,8 @@ def is_partners(line: ContactsLine) -> bool:
 class PartnerLines:
     """A layer's `Partners` lines. One with a `where` changes the terms of some people, in one web of partnerships."""
 
-    def __init__(self, resolver: "Resolver") -> None:
-        self._resolver = resolver
+    def __init__(self, resolver: "Resolver", as_in_any_layer: Callable[..., Expr]) -> None:
+        self._resolver, self._as_in_any_layer = resolver, as_in_any_layer
         self._lines: list[Terms] = []
 
     def add(self, line: ContactsLine, arms: Sequence[Membership]) -> list[Membership]:
@@ -85,16 +85,13 @@ class PartnerLines:
         return Terms(guard, **fields, span=line.body.span)
 
     def _argument(self, name: str, written: Expr, layer: str) -> Expr:
-        from .layers import resolve_argument
-
         if name == "accept":
-            for edge in find(EdgeWeight, written):
+            for edge in find(EdgeValue, written):
                 hint = "`accept` reads the one who is asked, and with `self.` the proposer."
                 raise ModelError("A proposal has no edge yet.", edge.span, hint=hint)
             return self._resolver.expression(written, replace(_CONTEXT, among_pairs=True))
         if name != "lasts":
-            resolved: Expr = resolve_argument(name, written, self._resolver, _CONTEXT)
-            return resolved
+            return self._as_in_any_layer(name, written, self._resolver, _CONTEXT)
         lasts = self._resolver.mixture(written, replace(_CONTEXT, stream=f"contacts {layer}"))
         for draw in find(Draw, lasts):
             if draw.per != PERSON:

@@ -16,7 +16,7 @@ from .nodes import (
     Choice,
     Comparison,
     Draw,
-    EdgeWeight,
+    EdgeValue,
     Function,
     Holds,
     If,
@@ -98,7 +98,7 @@ def _check_node(node: Expr) -> None:
 def _check_edges(layer: Layer, *exprs: Expr) -> None:
     """Every edge has a weight, and a partnership a duration. Only a table has other columns."""
     for expr in exprs:
-        if not isinstance(expr, EdgeWeight):
+        if not isinstance(expr, EdgeValue):
             _check_edges(layer, *([] if isinstance(expr, Aggregate | Choice) else expr.parts))
             continue
         for structure in layer.structures:

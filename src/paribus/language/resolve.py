@@ -22,7 +22,7 @@ from .nodes import (
     Choice,
     Comparison,
     Draw,
-    EdgeWeight,
+    EdgeValue,
     Episode,
     External,
     Function,
@@ -147,13 +147,13 @@ class Resolver:
                 return Through(context.via, self._selfs(operand, context), context.asker, span=expr.span)
             case Own(operand) if context.among_pairs:
                 return Own(self._selfs(operand, context), span=expr.span)
-            case Own() | EdgeWeight() if not context.among_pairs:
+            case Own() | EdgeValue() if not context.among_pairs:
                 hint = (
                     "It stands only in a call with `over=`, `whose=` or `of=`, and not in a summary or function there."
                 )
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
-            case Comparison(EdgeWeight() as edge, "==" | "!=" as relation, Level(level)) | Comparison(
-                Level(level), "==" | "!=" as relation, EdgeWeight() as edge
+            case Comparison(EdgeValue() as edge, "==" | "!=" as relation, Level(level)) | Comparison(
+                Level(level), "==" | "!=" as relation, EdgeValue() as edge
             ):
                 has_it = self.expression(replace(edge, level=level), context)
                 return Comparison(has_it, relation, Number(1.0, span=expr.span), span=expr.span)

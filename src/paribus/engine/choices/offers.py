@@ -10,7 +10,7 @@ import numpy as np
 
 from ...kernels.contacts.choices import UNKNOWN
 from ...language.domains import PERSON, POPULATION
-from ...language.nodes import Choice, EdgeWeight, Least, Own, Pick
+from ...language.nodes import Choice, EdgeValue, Least, Own, Pick
 from ...language.structures import Layer
 from ...language.tree import contains
 from ..constructs.aggregates import insist_of_members, refuse_past_layer
@@ -150,7 +150,7 @@ def _in_each_structure(lowering: Lowering, expr: Choice, candidates: _Candidates
         for applies, contacts in meetings_across(lowering, expr, candidates.among):
             yield _from_lists(lowering, _for_some(lowering, offer, applies), candidates, contacts)
         return
-    reads_pairs = contains((Own, EdgeWeight), expr.operand, expr.among)
+    reads_pairs = contains((Own, EdgeValue), expr.operand, expr.among)
     for applies, takes_part, connections in meetings(lowering, layer):
         own = _for_some(lowering, offer, applies)
         met = candidates._replace(weight=_kept(lowering, takes_part, candidates.weight))

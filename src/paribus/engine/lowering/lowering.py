@@ -20,7 +20,7 @@ from ...language.nodes import (
     BuiltinName,
     Choice,
     Drawn,
-    EdgeWeight,
+    EdgeValue,
     Episode,
     Given,
     If,
@@ -330,7 +330,7 @@ class Lowering:
                 return m.false
             case TimePresent():
                 return self.dt
-            case EdgeWeight(column, level):
+            case EdgeValue(column, level):
                 return m.edge(EdgeColumn(column, level))
             case TwoValued():
                 return self._two_valued(expr)

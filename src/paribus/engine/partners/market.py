@@ -1,7 +1,8 @@
 """The stages in Python that form and end partnerships: a step of them, and the equilibrium that they start from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...kernels.partners.table import CAPACITY, ENDS, LENGTH, ONSET, RECORD, SEC
 from ...language.domains import PERSON
 from ...limits import require_memory
 from ..data.sorting import marked_rows
-from ..ir.stages import CheckError
+from ..ir.stages import Check, CheckError
 from .seating import anchor_for
 
 __all__ = ["MOST_PER_PARTNERSHIP", "Desk", "People", "Records", "Rules", "advance", "records_of", "settle"]
@@ -86,7 +87,7 @@ def advance(routines: list[Any], fields: list[Any], table: np.ndarray, step: int
 def settle(routines: list[Any], fields: list[Any]) -> list[np.ndarray]:
     """The table at step 0.
 
-    At equilibrium, who is with whom depends on `rate` and `lasts` only through the product of their means (Kelly 1991).
+    At equilibrium, who is with whom depends on `rate` and `lasts` only through the product of their means.
     So a burn-in can give all partnerships one exponential lifetime, which forgets its start the soonest. Each then
     gets a length in proportion to its chance of covering step 0, and a uniform point of that length is now.
     """
@@ -152,7 +153,7 @@ class _Market:
             lengths[part] = desk.values[:count]
         return lengths
 
-    def strata(self, rows: np.ndarray) -> Any:
+    def strata(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         """For each stratum of the noise of `lasts`, a length for each of the rows, and the stratum's probability."""
         words, edges = self._words(rows), _edges_of_strata()
         for stratum, chance in enumerate(np.diff(edges)):
@@ -212,7 +213,7 @@ def _with_room(table: np.ndarray, records: int) -> np.ndarray:
     return larger
 
 
-def _require(check: Any, rows: np.ndarray, values: np.ndarray, most: float) -> None:
+def _require(check: Check, rows: np.ndarray, values: np.ndarray, most: float) -> None:
     for at in np.flatnonzero(~((values >= 0) & (values <= most)))[:1]:
         raise CheckError(check, PERSON, int(rows[at]), [values[at]])
 
@@ -220,8 +221,6 @@ def _require(check: Any, rows: np.ndarray, values: np.ndarray, most: float) -> N
 @cache
 def _edges_of_strata() -> np.ndarray:
     """Even in the normal score, so that a long tail has many."""
-    from statistics import NormalDist
-
     return np.array([0, *map(NormalDist().cdf, np.linspace(_LOWEST_SCORE, _HIGHEST_SCORE, _STRATA))])
 
 

@@ -13,7 +13,8 @@ and then each node after those below it.
 import math
 
 from ..compile.jit import Floats, Ints, Kernel, Rows, scalar
-from ..simd.machine import from_bits, offset, prefetch, shift_right, to_bits, wrapping_product
+from ..maths.hashing import keyed, unit
+from ..simd.machine import offset, prefetch, to_bits
 from ..tape.control import TILE, bits_between, is_set, list_ones, tile_of_ints
 from .pairs import extent
 
@@ -22,9 +23,6 @@ LEFT, RIGHT, PARENT, BIT, LINKS = range(5)  # a leaf has its row on the `LEFT`, 
 WORD, FIRST, END, LINE, BARRED, CHOSEN, TURN = range(7)
 NOBODY, UNKNOWN = -1, -math.inf  # the row that is chosen; and the score that stands for a missing one
 
-_GOLDEN, _FIRST_FACTOR, _SECOND_FACTOR = (
-    each - 2**64 for each in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
-)
 _BITS = 64  # more than a place has
 _AT_ONCE, _AHEAD = 64, 16
 
@@ -212,7 +210,7 @@ def _race(
             continue
         if scores[at] < least:
             chosen, least, soonest = row, scores[at], math.inf
-        u = _uniform(turn[WORD] ^ wrapping_product(_whole(places[row]) | meeting << 52, _GOLDEN))
+        u = unit(keyed(turn[WORD], _whole(places[row]) | meeting << 52))
         time = -math.log(u) / weights[at] if 1 - u < soonest * weights[at] else math.inf  # most are spared the log
         if time < soonest:
             chosen, soonest = row, time
@@ -243,7 +241,7 @@ def _walk(links: Rows, sums: Floats, node: int, word: int, attempt: int) -> int:
 def _below(links: Rows, sums: Floats, node: int, word: int, attempt: int) -> int:
     own = offset(links, LINKS * node)
     left, right = offset(sums, 2 * own[LEFT]), offset(sums, 2 * own[RIGHT])
-    u = _uniform(word ^ wrapping_product(attempt + own[BIT], _GOLDEN))
+    u = unit(keyed(word, attempt + own[BIT]))
     goes_left = (left[0] < right[0]) | ((left[0] == right[0]) & (u * (left[1] + right[1]) < left[1]))
     return int(own[RIGHT - goes_left])
 
@@ -263,14 +261,6 @@ def _add_up(links: Rows, sums: Floats, node: int) -> None:
     least = min(left[0], right[0])
     sums[2 * node] = least
     sums[2 * node + 1] = (left[1] if left[0] == least else 0.0) + (right[1] if right[0] == least else 0.0)
-
-
-@scalar
-def _uniform(word: int) -> float:
-    """By the last stage of SplitMix64 (Steele, Lea and Flood 2014)."""
-    word = wrapping_product(word ^ shift_right(word, 30), _FIRST_FACTOR)
-    word = wrapping_product(word ^ shift_right(word, 27), _SECOND_FACTOR)
-    return from_bits(shift_right(word ^ shift_right(word, 31), 12) | 0x3FF << 52) - (1.0 - 2.0**-53)
 
 
 @scalar
