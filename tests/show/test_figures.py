@@ -156,7 +156,7 @@ def test_every_result_that_plots_is_displayed():
     }
     ours = {kind for kind in plotting if kind.__module__.startswith("paribus")}
     assert len(ours) > 20
-    assert [kind for kind in ours if not issubclass(kind, Displayed | pb.Model)] == []
+    assert [kind for kind in ours if not issubclass(kind, Displayed | pb.Model | pd.DataFrame)] == []  # a table shows as one
 
 
 def test_a_notebook_gets_the_summary_as_text_and_the_figure_once(markup):

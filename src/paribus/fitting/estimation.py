@@ -1,6 +1,7 @@
 """Maximum likelihood for every `?` of a model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..errors import DataError, ModelError, listing
 from ..language import nodes
 from ..language.nodes import Draw
 from ..language.tree import contains, find
+from ..numerics.algebra import one_thread
 from ..progress import Progress, part_of
 from ..uncertainty.estimates import Estimates, triangular
 from .cohort import Cohort
@@ -75,7 +77,8 @@ def estimate(cohort: Cohort, threads: int = 1, progress: Progress | None = None,
         tallies += [each.tally() for each in terms]
         notes += maximum.notes
         maxima.append(maximum if problem.bootstrap else maximum.without_data())
-    estimates = _estimates(cohort, names, maxima, scatters, part_of(progress, share, 1))
+    with one_thread() if problem.bootstrap else nullcontext():
+        estimates = _estimates(cohort, names, maxima, scatters, part_of(progress, share, 1))
     return Estimation(
         list(unknowns.values()),
         estimates,

@@ -14,6 +14,7 @@ import numpy as np
 from ..engine.data.setting import Options, Setting
 from ..errors import ModelError
 from ..model import Model
+from ..plots.display import Displayed
 from ..progress import Progress
 from .archive import write_archive
 
@@ -130,7 +131,7 @@ class Uncertain(ABC):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Changed(Uncertain):
+class Changed(Uncertain, Displayed):
     """An uncertain model under an intervention, or with more lines."""
 
     KIND = "changed"

@@ -105,6 +105,7 @@ def _with_newcomers(lowering: Lowering, founding: _Founding, choice: Node, outer
 
 
 def _form_all(labels: np.ndarray, inputs: list[np.ndarray], settings: list[np.ndarray], by_size: bool) -> None:
+    """Only the labels are wanted, and what a stage returns would fill its slots."""
     _formed(labels, inputs, settings, by_size)
 
 
