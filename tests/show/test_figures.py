@@ -9,6 +9,7 @@ import re
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_hex, to_rgb
@@ -156,7 +157,7 @@ def test_every_result_that_plots_is_displayed():
     }
     ours = {kind for kind in plotting if kind.__module__.startswith("paribus")}
     assert len(ours) > 20
-    assert [kind for kind in ours if not issubclass(kind, Displayed | pb.Model | pd.DataFrame)] == []  # a table shows as one
+    assert [kind for kind in ours if not issubclass(kind, Displayed | pb.Model | pd.DataFrame)] == []
 
 
 def test_a_notebook_gets_the_summary_as_text_and_the_figure_once(markup):
