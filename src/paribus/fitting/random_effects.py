@@ -25,8 +25,8 @@ from .likelihood.parts import Part, RowPart
 from .likelihood.predictors import Predictor
 from .likelihood.runs import Runs
 from .likelihood.terms import Term, make_term
-from .search.maximum import Maximum, ascend, maximise
-from .search.region import region_of, straightened
+from .search.maximum import Maximum, approach, ascend, maximise
+from .search.region import region_of
 from .search.starts import grid_start
 from .unknowns import Unknown
 
@@ -75,15 +75,8 @@ class RandomEffects:
         plain = [self._cohort.weighted(each.part) for tier, each in members if tier is None]
         start = given if np.isfinite(given).all() else self._start(part, plain, given)
         self.terms[0].limits |= {self._keys[place]: (0.0, np.inf) for place in self._spreads.values()}
-        region = region_of(self.terms, self._keys)
-        objective, basis, _ = straightened(Objective([part, *plain], len(start), threads), region)
-        objective, at = self._climbed(objective, np.linalg.solve(basis, start), region.space)
-        if not np.array_equal(basis, np.eye(len(basis))):
-            objective = replace(objective, parts=[replace(part, nodes=_first(objective).nodes), *plain])
-        unknowns = list(self._unknowns.values())
-        return self._judged(
-            maximise(self._cohort.observed, objective, unknowns, basis @ at, is_near=True, tolerance=_FINE)
-        )
+        objective, unknowns = Objective([part, *plain], len(start), threads), list(self._unknowns.values())
+        return self._judged(maximise(self._cohort.observed, objective, unknowns, start, ascent=self._ascent))
 
     def _stand_in(self, name: str, scope: Scope) -> Node:
         m, arguments = scope.m, self._draws[name].arguments
@@ -180,28 +173,26 @@ class RandomEffects:
         is_free = (np.diag(found.point.information) == 0) & np.where(in_spread, found.at != 0, ~in_mean)
         return np.where(is_free, 1.0, found.at)
 
-    def _climbed(self, objective: Objective, at: np.ndarray, space: Space) -> tuple[Objective, np.ndarray]:
-        """The objective with as many nodes as it takes, and coefficients near its maximum."""
-        part = _first(objective)
-        few = max(_ROWS_TO_APPROACH * part.size // max(each.size for each in part.row_parts), _LEAST_TO_APPROACH)
-        if part.size > 4 * few and len(objective.parts) == 1:
-            found = ascend(objective.sample(few), at, space, 30, 1.0)
-            at = found.at if found.ending == Ending.MAXIMUM else at
-        found = ascend(objective, at, space, 50, _ROUGH)
+    def _ascent(self, objective: Objective, start: np.ndarray, space: Space) -> tuple[Objective, Climb]:
+        """With as many nodes as it takes."""
+        part, *others = objective.parts
+        assert isinstance(part, MultilevelPart)
+        few = _ROWS_TO_APPROACH * part.size // max(each.size for each in part.row_parts)
+        at = approach(objective, start, space, max(few, _LEAST_TO_APPROACH, part.size // 10))
         for nodes in () if part.is_normal else _more_nodes(part):
-            finer = replace(objective, parts=[replace(part, nodes=nodes), *objective.parts[1:]])
-            if found.ending == Ending.IMPOSSIBLE or _agree(objective, finer, found.at, space):
+            found, finer = ascend(objective, at, space, 50, _ROUGH), replace(part, nodes=nodes)
+            is_near = found.ending == Ending.MAXIMUM and not self._unsure(found, space, _UNKNOWN)
+            at, refined = found.at if is_near else at, replace(objective, parts=[finer, *others])
+            if _agree(objective, refined, found.at, space):
                 break
-            objective, found = (
-                finer,
-                ascend(finer, found.at if found.ending == Ending.MAXIMUM else at, space, 50, _ROUGH),
-            )
-        if found.ending != Ending.MAXIMUM or self._unsure(found, space, _UNSURE):
+            objective = refined
+        found = ascend(objective, at, space, tolerance=max(_FINE, min(1e-6 * part.size, _ROUGH)))
+        if self._unsure(found, space, _UNSURE):  # a small gain may then hide a long way
             found = ascend(objective, found.at, space, tolerance=_FINE)
         falling = [name for name, place in self._spreads.items() if found.step[place] < 0.1 * found.at[place]]
         if names := [name for name in self._unsure(found, space, _UNKNOWN) if name in falling]:
             raise self._unknown_variance(names, "The data fit as well without it.")
-        return objective, found.at if found.ending == Ending.MAXIMUM else at
+        return objective, found
 
     def _unsure(self, found: Climb, space: Space, most: float) -> list[str]:
         """The effects whose standard deviations have a greater error than this share of them."""
@@ -227,11 +218,6 @@ class RandomEffects:
             *(self._draws[name].span for name in names),
             hint="Write a number for its standard deviation; or remove it, and allow for the groups with `cluster`.",
         )
-
-
-def _first(objective: Objective) -> MultilevelPart:
-    assert isinstance(objective.parts[0], MultilevelPart)
-    return objective.parts[0]
 
 
 def _is_flat(design: np.ndarray) -> bool:

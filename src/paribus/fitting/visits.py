@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import ModelError
 from ..language.nodes import Trigger
-from ..numerics.newton import Ending
+from ..numerics.newton import Climb, Ending, Space
 from .cohort import Cohort
 from .data.pieces import Pieces
 from .data.visits import shortest_paths
@@ -20,7 +20,7 @@ from .likelihood.parts import Part, RowPart
 from .likelihood.runs import Runs
 from .likelihood.spells import lines_of
 from .likelihood.terms import Term, require_droppable, require_rows, term_of
-from .search.maximum import Maximum, ascend, maximise
+from .search.maximum import Maximum, approach, ascend, maximise
 from .search.region import region_of
 from .unknowns import Unknown
 
@@ -154,7 +154,9 @@ def maximum_of_chains(
             found.at if found.ending == Ending.MAXIMUM else maximise(cohort.observed, crude, listed, given).estimates
         )
     start = region.nearest(np.where(np.isnan(given), start, given))
-    if (sample := objective.sample(_CASES_TO_APPROACH)) is not objective:
-        found = ascend(sample, start, region.space, 40, 1e-1)
-        start = found.at if found.ending == Ending.MAXIMUM else start
-    return maximise(cohort.observed, objective, listed, start, is_near=True)
+    return maximise(cohort.observed, objective, listed, start, ascent=_ascent)
+
+
+def _ascent(objective: Objective, start: np.ndarray, space: Space) -> tuple[Objective, Climb]:
+    near = approach(objective, start, space, max(_CASES_TO_APPROACH, objective.size // 10))
+    return objective, ascend(objective, near, space, tolerance=None if near is start else 1e-8 * objective.size)

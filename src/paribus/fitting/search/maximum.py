@@ -1,6 +1,6 @@
 """The maximum-likelihood estimates of parts that share coefficients, or the reason why there are none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from .region import Region, region_of, straightened
 from .starts import grid_start
 from .trouble import Trouble
 
-__all__ = ["Maximum", "ascend", "maximise"]
+__all__ = ["Maximum", "approach", "ascend", "maximise"]
 
 _ROWS_TO_START, _ROWS_TO_COMPARE = 128, 4000
 _LEAST_TO_APPROACH, _MOST_TO_APPROACH = 2000, 16_000
@@ -56,9 +56,12 @@ def maximise(
     given: np.ndarray,
     *,
     is_near: bool = False,
-    tolerance: float | None = None,
+    ascent: Callable[[Objective, np.ndarray, Space], tuple[Objective, Climb]] | None = None,
 ) -> Maximum:
-    """`given` has a start, or NaN, for each of `unknowns`. If it `is_near` the maximum, it may be the only one."""
+    """`given` has a start, or NaN, for each of `unknowns`. If it `is_near` the maximum, it may be the only one.
+
+    An `ascent` takes the place of the search. It climbs from `given`, and may refine the objective on the way.
+    """
     keys = [each.span.start for each in unknowns]
     region = region_of(objective.terms, keys)
     objective, basis, gram = straightened(objective, region)
@@ -67,8 +70,10 @@ def maximise(
     held = np.array([each.variable.partition("[")[0] in observed.system.latent for each in unknowns])
     search = _Search(objective, region, held)
     result = closed_form(objective)
-    if is_near and not result:
-        result = ascend(objective, np.linalg.solve(basis, given), region.space, tolerance=tolerance)
+    if ascent:
+        objective, result = ascent(objective, np.linalg.solve(basis, given), region.space)
+    elif is_near and not result:
+        result = ascend(objective, np.linalg.solve(basis, given), region.space)
     if not result or (is_near and result.ending != Ending.MAXIMUM and search.is_possible):
         result = search.highest(basis, given)
     if result.ending != Ending.MAXIMUM:
@@ -100,6 +105,14 @@ def ascend(
             blocks=objective.same_argument,
             has_corners=any(each.function.has_corners for each in objective.terms),
         )
+
+
+def approach(objective: Objective, start: np.ndarray, space: Space, rows: int) -> np.ndarray:
+    """A better start, from a sample of so many rows if there are many more."""
+    if objective.size <= 4 * rows * len(objective.parts):
+        return start
+    found = ascend(objective.sample(rows), start, space, _STEPS_ON_A_SAMPLE, tolerance=1.0)
+    return found.at if found.ending == Ending.MAXIMUM else start
 
 
 class _Search:
