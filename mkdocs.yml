@@ -66,6 +66,8 @@ nav:
       - Levels, splines and starts: terms.md
       - Checking a fit: checking.md
       - real-data.md
+      - random-effects.md
+      - visits.md
       - NHEFS: nhefs.md
       - Calibration: calibration.md
       - Forecasts and hindsight: forecasts.md

@@ -42,7 +42,7 @@ incidence ~ Binomial(size, expit(? + ?*(period == 2) + ?*(period == 3) + ?*(peri
 
 
 def test_nested_levels_with_a_correlated_slope_match_the_dense_normal_density():
-    data = grouped().assign(y=lambda d: d.y + d.x * np.sin(d.g * 7))
+    data = grouped(10, 9).assign(y=lambda d: d.y + d.x * np.sin(d.g * 7))
     text = ROOMS + "latent w\nw ~ Normal(?*u, ?, per=site)\ny ~ Normal(? + ?*x + u + v + w*x, ?)"
     same, x = (data.g.to_numpy() == data.g.to_numpy()[:, None]), data.x.to_numpy()
     room = same & (data.r.to_numpy() == data.r.to_numpy()[:, None])
@@ -144,6 +144,19 @@ def test_the_bootstrap_resamples_whole_groups():
     data, text = grouped(40), GROUPS + "y ~ Normal(? + ?*x + u, ?)"
     resampled, plain = fit(text, data, bootstrap=100, seed=1).coefficients, fit(text, data).coefficients
     assert resampled.se.tolist() == pytest.approx(plain.se.tolist(), rel=0.3)
+
+
+def test_ten_groups_cover_their_spread_and_a_treatment_of_whole_groups():
+    """A false alarm has a chance under 1 in 1,000. Uncorrected, the spread's interval is too low 13% of the time."""
+    rng, g, model = (
+        np.random.default_rng(1),
+        np.repeat(np.arange(10), 10),
+        pb.Model(GROUPS + "y ~ Normal(? + ?*x + u, ?)"),
+    )
+    data = ({"g": g, "x": g % 2, "y": g % 2 + 2 * rng.normal(size=10)[g] + rng.normal(size=100)} for _ in range(200))
+    found = pd.concat(pb.fit(model, each, threads=1).coefficients for each in data)
+    assert (found.high[0] < 2).sum() <= 17
+    assert ((found.low[2] < 1) & (found.high[2] > 1)).sum() >= 178
 
 
 def test_a_variance_near_zero_is_named_and_drawn_on_its_own_scale():

@@ -38,7 +38,7 @@ _MOST_NODES, _MOST_EFFECTS = 4000, 7
 _MOST_MISS = 0.003  # that more nodes would make: to an estimate, in standard errors, or to its log error
 _ROUGH, _FINE = 1e-2, 1e-5  # of log likelihood
 _ROWS_TO_START, _ROWS_TO_APPROACH, _LEAST_TO_APPROACH = 128, 1000, 100
-_UNSURE, _UNKNOWN = 0.5, 5.0  # the error of a standard deviation, as a share of it
+_SURE, _UNSURE, _UNKNOWN = 0.07, 0.5, 5.0  # the error of a standard deviation, as a share of it
 
 
 class RandomEffects:
@@ -205,11 +205,27 @@ class RandomEffects:
 
     def _judged(self, found: Maximum) -> Maximum:
         """The log of a spread that is barely known has no useful error, so that one is drawn as it is."""
-        errors, keep_sign = np.linalg.norm(found.root, axis=1), found.space.keep_sign
-        unsure = {name: place for name, place in self._spreads.items() if errors[place] > _UNSURE * found.at[place]}
-        keep_sign = keep_sign & ~np.isin(np.arange(len(errors)), list(unsure.values()))
-        notes = [f"The variance of `{name}` can barely be told from zero." for name in unsure]
-        return found._replace(space=found.space._replace(keep_sign=keep_sign), notes=notes)
+        shares, notes, least = np.linalg.norm(found.root, axis=1) / (np.abs(found.at) + 1e-300), [], []
+        keep_sign = np.array(np.broadcast_to(found.space.keep_sign, shares.shape))
+        for name, place in self._spreads.items():
+            if shares[place] > _UNSURE:
+                keep_sign[place] = False
+                notes.append(f"The variance of `{name}` can barely be told from zero.")
+            if shares[place] > _SURE and self._cohort.problem.errors == "sandwich":
+                least.append((place, found.at[place] * self._whole_error(found, place, shares[place])))
+        return found._replace(space=found.space._replace(keep_sign=keep_sign), notes=notes, least_errors=least)
+
+    def _whole_error(self, found: Maximum, place: int, share: float) -> float:
+        """Of the log of a spread, whose error the model puts at `share`, with the bias that few groups give it.
+
+        Each coefficient that is told from differences between groups costs a degree of freedom. The slope of the
+        restricted likelihood's penalty counts them.
+        """
+        rest = np.ix_(*[np.setdiff1d(np.flatnonzero(found.limits[:, 0] < 0), place)] * 2)
+        moved = (found.at * np.exp(side * (np.arange(len(found.at)) == place)) for side in (-0.05, 0.05))
+        below, above = (np.linalg.slogdet(found.objective.at(each).information[rest])[1] for each in moved)
+        lost, small = 1 + np.clip(np.nan_to_num((below - above) / 0.2), 0, rest[0].size), min(share, _UNSURE)
+        return float(share * np.sqrt(1 + lost * (1 + lost) * small**2))
 
     def _unknown_variance(self, names: Sequence[str], why: str) -> DataError:
         labels = listing(dict.fromkeys(each.label for each in self.terms))

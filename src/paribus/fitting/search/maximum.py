@@ -40,6 +40,7 @@ class Maximum(NamedTuple):
     precision: np.ndarray  # how far each coefficient could move, the others held still, for a loss of 1/2
     log_likelihood: float
     notes: Sequence[str] = ()
+    least_errors: Sequence[tuple[int, float]] = ()  # by place, for coefficients whose scores understate them
 
     @property
     def estimates(self) -> np.ndarray:

@@ -72,7 +72,7 @@ def sandwich(maximum: Maximum, units: Units, linked: np.ndarray) -> Scatter:
     # Curvature is measured on the scale on which the likelihood is nearest to a parabola.
     raw *= (maximum.space.bends(maximum.at) / maximum.space.slopes(maximum.at))[:, None]
     unseen, freedom = _stretch(maximum, units, scores, raw, np.asarray(rows_in))
-    return Scatter(scores @ scores.T + unseen, freedom, scores[:, linked])
+    return Scatter(_with_least_errors(maximum, scores @ scores.T + unseen), freedom, scores[:, linked])
 
 
 def covariance_roots(maxima: Sequence[Maximum], scatters: Sequence[Scatter]) -> list[np.ndarray]:
@@ -100,6 +100,13 @@ def square_root(matrix: np.ndarray, inverse: bool = False) -> np.ndarray:
     values, vectors = np.linalg.eigh(matrix)
     kept = values > 1e-13 * max(values[-1], 0)
     return vectors[:, kept] * values[kept] ** (-0.5 if inverse else 0.5) @ vectors[:, kept].T
+
+
+def _with_least_errors(maximum: Maximum, variance: np.ndarray) -> np.ndarray:
+    for place, least in maximum.least_errors:
+        row = maximum.root[place]
+        variance = variance + np.outer(row, row) * max(least**2 - row @ variance @ row, 0) / (row @ row) ** 2
+    return variance
 
 
 def _of_many_rows(maximum: Maximum, linked: np.ndarray) -> Scatter | None:
