@@ -53,7 +53,7 @@ def followed(rng, exact=False, **options):
     return ILLNESS, [-1, 0.5, 0.4, 0.3], data | {"state": states[person, visit]}, options
 
 
-def tested(rng, once=False, **options):
+def screened(rng, once=False, **options):
     arm, age = np.arange(300) % 2, rng.uniform(1, 12, 300)
     onset, text = np.exp(1.5 + 0.3 * arm) * rng.weibull(2, 300), "given arm, age\nonset ~ Weibull(?, exp(? + ?*arm))"
     data = {"arm": arm, "age": age, "g": np.arange(300) % 10, "low": onset // 2 * 2, "high": onset // 2 * 2 + 2}
@@ -72,8 +72,8 @@ DESIGNS = {
     "visits": followed,
     "clustered-visits": partial(followed, cluster="g"),
     "exact": partial(followed, exact=True, cluster="g"),
-    "intervals": partial(tested, cluster="g"),
-    "status": partial(tested, once=True, cluster="g"),
+    "intervals": partial(screened, cluster="g"),
+    "status": partial(screened, once=True, cluster="g"),
 }
 
 

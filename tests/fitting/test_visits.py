@@ -244,3 +244,16 @@ def test_a_blank_covariate_drops_its_stretch_and_crossed_bounds_name_the_row():
     assert dropped.equations.missing[0] == (data.id == 3).sum() - 1
     with pytest.raises(pb.DataError, match="row 2, `onset` is above 5 but not above 4"):
         fit("onset ~ Exponential(?)", {"a": [1, 5], "b": [2, 4]}, censored={"onset": ("a", "b")})
+
+
+def test_a_transition_that_never_occurs_is_the_one_named():
+    text = 'given x\ns[0] = "a"\ns: a -> b at rate exp(? + ?*x)\ns: b -> a at rate ?'
+    ill = [0, 1, 1, 0, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1, 0, 0, 0]
+    data = {
+        "id": np.repeat(range(6), 3),
+        "days": [0, 300, 700] * 6,
+        "x": np.repeat([0, 1], 9),
+        "s": np.take(["a", "b"], ill),
+    }
+    with pytest.raises(pb.DataError, match="edge of what is allowed, for `rate`"):
+        fit(text, data, time="days")

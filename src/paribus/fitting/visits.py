@@ -159,4 +159,7 @@ def maximum_of_chains(
 
 def _ascent(objective: Objective, start: np.ndarray, space: Space) -> tuple[Objective, Climb]:
     near = approach(objective, start, space, max(_CASES_TO_APPROACH, objective.size // 10))
-    return objective, ascend(objective, near, space, tolerance=None if near is start else 1e-8 * objective.size)
+    found = ascend(objective, near, space, tolerance=None if near is start else 1e-8 * objective.size)
+    if found.ending == Ending.EDGE and (vanishing := space.keep_sign & (found.step < -0.1 * found.at)).any():
+        found = found._replace(step=found.step * vanishing)  # a rate near 0 moves least, but is the one at fault
+    return objective, found

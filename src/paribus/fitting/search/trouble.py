@@ -73,10 +73,11 @@ class Trouble:
                 wrong = ~np.isfinite(chunk.log_densities(result.at + np.outer([-1, 1], nudge))).any(axis=0)
                 if wrong.any() and (is_at_start or not wrong.all()):
                     terms = [each.term for each in chunk.row_parts]
+                    labels = listing(dict.fromkeys(each.label for each in terms))
                     return DataError(
-                        f"No coefficients were found under which {listing(each.label for each in terms)} can be as it "
+                        f"No coefficients were found under which {labels} can be as it "
                         f"is in {self._layout.describe(chunk.rows[wrong.argmax()])}.",
-                        *(span for each in terms for span in each.spans),
+                        *dict.fromkeys(span for each in terms for span in each.spans),
                         hint="Check that value against the distribution's range, or that step against the transitions. "
                         "A time, or any other value that must be positive, cannot be exactly 0.",
                     )

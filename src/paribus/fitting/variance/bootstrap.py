@@ -65,6 +65,6 @@ def _unstable(maximum: Maximum) -> DataError:
     terms = maximum.objective.terms
     return DataError(
         f"In many resamples, the equation of {listing(dict.fromkeys(each.label for each in terms))} has no best fit.",
-        *(span for each in terms for span in each.spans),
+        *dict.fromkeys(span for each in terms for span in each.spans),
         hint="The data barely settle it. Simplify it, or write a number in place of a `?`.",
     )
