@@ -59,7 +59,8 @@ def effects(
             Like `among`, they are judged in the control world, but for what is in `natural(...)`.
         over_time: Give the effect at every step. An `outcome` line is then computed as if the run ended there.
 
-    >>> model = Model("old ~ Bernoulli(0.3)\\ndose = 0\\ny ~ Normal(dose * (1 + old), 1)")
+    >>> import paribus as pb
+    >>> model = pb.Model("old ~ Bernoulli(0.3)\\ndose = 0\\ny ~ Normal(dose * (1 + old), 1)")
     >>> result = effects(model, "y", {"low": "dose = 1", "high": "dose = 2"}, by="old", seed=1)
     >>> round(result["high", "old"].estimate, 9)
     4.0

@@ -51,7 +51,8 @@ def effect(
             `natural(a)` is a value with no intervention, so `"natural(a) == 1"` picks the treated.
         width: Run until Monte Carlo error leaves the 95% interval no wider than this, from end to end.
 
-    >>> model = Model("treated ~ Bernoulli(0.5)\\ny ~ Normal(2*treated, 1)")
+    >>> import paribus as pb
+    >>> model = pb.Model("treated ~ Bernoulli(0.5)\\ny ~ Normal(2*treated, 1)")
     >>> round(effect(model, "y", "treated = 1", "treated = 0", seed=1).estimate, 9)
     2.0
     """

@@ -179,7 +179,8 @@ def individuals(
     "Saved" and "harmed" take the outcome to be a bad one. Unlike a mean effect, they depend on how
     the worlds are coupled, which no trial can show; `bounds` holds under any coupling.
 
-    >>> model = Model("a ~ Bernoulli(0.5)\\nill ~ Bernoulli(0.12 if a else 0.3)")
+    >>> import paribus as pb
+    >>> model = pb.Model("a ~ Bernoulli(0.5)\\nill ~ Bernoulli(0.12 if a else 0.3)")
     >>> result = individuals(model, "ill", "a = 1", "a = 0", seed=1)
     >>> round(result.sufficiency_to_prevent.estimate, 1), result.harmed.estimate
     (0.6, 0.0)
