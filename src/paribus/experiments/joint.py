@@ -67,4 +67,4 @@ class JointJob(Job):
 
 def first_piece(setting: Setting) -> int:
     """How many runs of one world to make before any has been timed."""
-    return 1 if setting.functions else _FIRST_WORK // (setting.people * (setting.steps + 1))
+    return 1 if setting.functions else _FIRST_WORK // (setting.population.rows * (setting.steps + 1))

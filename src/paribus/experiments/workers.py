@@ -1,5 +1,6 @@
 """Spreading a job over cores or a cluster, in pieces that are sized by how long they take."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sized
@@ -23,6 +24,7 @@ PIECE_SECONDS = 0.25  # about the most work that a killed worker loses, unless o
 
 _LARGEST_PIECE = 65_536
 _GROWTH = 16
+_TIMES_THE_QUICKEST, _LONGEST_BATCH = 4, 5.0  # how long a batch may take, and the most seconds
 _WORTH_STARTING = 2.0  # seconds of work; a process takes about half of that to import NumPy and pandas
 _WORTH_SENDING = 0.005  # seconds of work in a round
 _CHEAPER_THAN_SENDING = 2e-5  # seconds for an item
@@ -64,6 +66,7 @@ class Workers(AbstractContextManager["Workers[_Done]"], Generic[_Done]):
         self._may_start = executor is None and parallelism == "processes" and (self.cores > 1 or isolate)
         self._starting: Future[None] | None = None
         self._each, self._spent, self._longest, self._pieces, self._first = 0.0, 0.0, 0, 0, 1
+        self._batches, self._quickest = parallelism == "own", math.inf
         # Its first run may leave it holding what cannot be sent, such as a link to NetLogo.
         self._cold = self._pickled(_MOST_BYTES_KEPT_COLD) if self._may_start and not isolate else None
         with ExitStack() as stack:
@@ -97,6 +100,7 @@ class Workers(AbstractContextManager["Workers[_Done]"], Generic[_Done]):
                 if seconds is not None:
                     self._each, self._longest = seconds / len(done), max(self._longest, len(done))
                     self._spent, self._pieces = self._spent + seconds, self._pieces + 1
+                    self._quickest = min(self._quickest, seconds)
                 work.left -= len(done)
                 if start + len(done) < stop:
                     work.waiting.appendleft((start + len(done), stop))
@@ -138,7 +142,9 @@ class Workers(AbstractContextManager["Workers[_Done]"], Generic[_Done]):
 
     def _piece_size(self) -> int:
         most = min(max(_GROWTH * self._longest, self._first), _LARGEST_PIECE)
-        size = min(int(PIECE_SECONDS / max(self._each, 1e-9)), most)
+        # A batch of many steps may be slow however few runs it holds, and then shrinking it only adds to the work.
+        seconds = min(_TIMES_THE_QUICKEST * self._quickest, _LONGEST_BATCH) if self._batches else 0
+        size = min(int(max(seconds, PIECE_SECONDS) / max(self._each, 1e-9)), most)
         size = size if size == most else 2 ** size.bit_length() // 2  # sizes that recur find their batches laid out
         return max(1, -(-size // self._least)) * self._least
 
