@@ -13,7 +13,7 @@ from .style import INK, PALETTE, new_figure, styled, styled_axes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["city_study", "epidemic_curves", "false_edges", "method_scores"]
+__all__ = ["city_study", "epidemic_curves", "false_edges", "method_scores", "valley_study"]
 
 _Drawing = Callable[["Axes"], object]
 _TAIL = 0.02  # of the highest peak; the last few cases would squeeze the epidemic into a corner
@@ -77,3 +77,31 @@ def _map(ax: "Axes", city: pd.DataFrame, column: str, label: str, colours: str) 
     ax.figure.colorbar(ax.imshow(grid[column], cmap=colours, origin="lower"), ax=ax, label=label, shrink=0.8)
     ax.contour(grid["minority"], [0.5], colors="white" if column != "minority" else INK, linewidths=1)
     ax.set(xticks=[], yticks=[])
+
+
+def valley_study(cells: pd.DataFrame, years: pd.DataFrame, name: str, ax: "Axes | None" = None) -> "Axes":
+    """A map called `name`, beside each set of `values`' households by `year` and the `record`."""
+    if ax is None:
+        left, right = new_figure((11, 5)).subplots(1, 2, width_ratios=[2, 3])
+        _valley(left, cells, name)
+        ax = styled(right)
+    assert ax is not None
+    for values, rows in years.groupby("values", sort=False):
+        band(ax, rows["year"], rows["mean"], rows["low"], rows["high"], label=values, linewidth=1.2)
+    record = years.drop_duplicates("year")
+    ax.plot(record["year"], record["record"], color=INK, linewidth=1.8, label="Record")
+    ax.set(xmargin=0, ylim=(0, None), xlabel="Year", ylabel="Households (mean, and 95% of runs)")
+    legend(ax)
+    return ax
+
+
+def _valley(ax: "Axes", cells: pd.DataFrame, name: str) -> None:
+    grid = cells.assign(crop=cells["crop"].where(cells["inside"])).pivot(index="y", columns="x", values="crop")
+    image = ax.imshow(grid, cmap="Greys", vmin=-200, vmax=2000, origin="lower")
+    ax.figure.colorbar(image, ax=ax, shrink=0.6, boundaries=range(0, 1300, 100), label="The zone's yield, kg")
+    marks = {"has_water": ("Water", 5, "."), "farmed": ("Farms", 2, "s"), "lived_in": ("Dwellings", 1, "^")}
+    for column, (label, colour, marker) in marks.items():
+        rows = cells[cells[column]]
+        ax.scatter(rows["x"], rows["y"], s=9, color=PALETTE[colour], marker=marker, linewidths=0, label=label)
+    ax.set(xticks=[], yticks=[], title=name)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, columnspacing=0.6, handletextpad=0)
