@@ -166,6 +166,6 @@ def _map(model: Model, valley: Valley, year: int, params: dict[str, float], opti
     cells["crop"] = cells["id"].map(fields.set_index("id")["crop"]).fillna(0)
     homes: Any = []
     if len(farms):
-        settling = options | {"inputs": {"cell": cells}, "population": {"farm": farms.to_numpy()}}
+        settling: dict[str, Any] = options | {"inputs": {"cell": cells}, "population": {"farm": farms.to_numpy()}}
         homes = Model(_DWELLINGS).simulate(**settling).people["dwelling"]
     return cells.assign(farmed=cells["id"].isin(farms), lived_in=cells["id"].isin(homes))
