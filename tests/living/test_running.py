@@ -161,3 +161,20 @@ def test_events_spells_and_a_written_panel_follow_people_and_not_rows(tmp_path):
     run.write(tmp_path / "panel.parquet")
     written = pd.read_parquet(tmp_path / "panel.parquet").set_index([*keys, "t"]).sort_index()
     assert written.state.tolist() == panel.set_index([*keys, "t"]).sort_index().state.tolist()
+
+
+@pytest.mark.parametrize("again", ["", 's[t] = "V" where s[t] == "R" and t == 4'])
+def test_a_child_inherits_what_an_intervention_gave_its_parent_at_that_step(again):
+    model = pb.Model("""
+        contacts met = RandomMixing(contacts=3)
+        s[0] ~ Categorical(S=0.8, I=0.2)
+        s[birth] = parent.s[t]
+        s: S -> I at rate 0.2 * count(s[t-1] == "I", over=met)
+        s: I -> R at rate 0.3
+        birth with probability 0.2
+    """)
+    run = model.do('s[t] = "V" where s[t] == "S" and t == 3').do(again).simulate(n=200, steps=5, seed=1, record="s")
+    states, born = run.panel.set_index(["id", "t"]).s, run.people.dropna(subset="parent")
+    own, parents = (states[list(zip(ids, born.entered, strict=True))].tolist() for ids in (born.id, born.parent))
+    assert own == parents
+    assert set(own) == {"S", "I", "R", "V"}

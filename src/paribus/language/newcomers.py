@@ -45,7 +45,7 @@ class StepOrder(NamedTuple):
     """The equations of a step: those that decide who enters, and then all that newcomers need or change."""
 
     before: tuple[str, ...]
-    after: tuple[str, ...]  # those of `before` come again, for the newcomers' first values
+    after: tuple[tuple[str, ...], ...]  # in turns, each of which has its step equations and then its first values
 
 
 def check_turnover(variables: Mapping[str, Variable]) -> None:
@@ -127,7 +127,20 @@ def step_with_newcomers(variables: Mapping[str, Variable], needed: Collection[st
         for name in (rest.keys() & stepping.keys()) - reachable([by_rate], rest.__getitem__):
             if variables[name].owner == variables[by_rate].owner:
                 rest[name] = rest[name] | {by_rate: Read(by_rate, span=variables[by_rate].span)}
-    return StepOrder(in_order_of_needs(earlier, variables), in_order_of_needs(later, variables))
+    return StepOrder(in_order_of_needs(earlier, variables), _in_turns(later, needs, variables))
+
+
+def _in_turns(later: _Needs, of_steps: _Needs, variables: Mapping[str, Variable]) -> tuple[tuple[str, ...], ...]:
+    """A variable shares a turn with its natural values if a child's natural value reads the parent's replaced one."""
+    turns, needs = {name: [name] for name in later}, dict(later)
+    for name in list(later):
+        naturals = [each for each in later if variables[each].stands_for == name]
+        if any(name in later[each] and name not in of_steps.get(each, ()) for each in naturals):
+            turn = turns[name] = [*naturals, name]
+            merged = {x: read for each in turn for x, read in later[each].items() if x not in turn}
+            needs |= {name: merged} | {each: {name: Read(name, span=variables[name].span)} for each in naturals}
+            turns |= {each: [] for each in naturals}
+    return tuple(tuple(turns[name]) for name in in_order_of_needs(needs, variables) if turns[name])
 
 
 def _by_name(found: list[Read], among: Collection[str]) -> dict[str, Read]:

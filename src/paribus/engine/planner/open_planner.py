@@ -50,14 +50,21 @@ class OpenPlanner(Planner):
             elif outcome.name in read:
                 lowering.of(outcome.owner).define(outcome, outcome.equations[0])
 
-    def take_step(self, name: str, has_stepped: bool) -> None:
+    def take_step(self, name: str) -> None:
         lowering, variable = self.lowering, self.system.variables[name]
-        if variable.step and not has_stepped:
+        if variable.step:
             lowering.let_newcomers_queue(variable)
             lowering.define(variable, variable.step, never_missing=name in self.machines)
+
+    def give_first_value(self, name: str, has_stepped: bool, is_tangled: bool) -> None:
+        """`has_stepped` says that its step equation ran before the newcomers entered.
+
+        `is_tangled` says that it ran before they had the first values that it reads.
+        """
+        lowering, variable = self.lowering, self.system.variables[name]
         if variable.type.domain == POPULATION:
             return
-        lowering.give_first_value(variable, name in self.machines, has_stepped)
+        lowering.give_first_value(variable, name in self.machines, has_stepped or is_tangled)
         if name in lowering.episodes:
             if not has_stepped:
                 self._note_stays(name)

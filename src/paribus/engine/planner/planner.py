@@ -89,10 +89,9 @@ class Planner:
         self.lowering.define(variable, equation, never_missing=name in self.machines)
         self._note_stays(name)
 
-    def take_step(self, name: str, has_stepped: bool) -> None:
-        """Once any newcomers have entered. `has_stepped` says that its equation ran before they did."""
-        if not has_stepped:
-            self.run_equation(name)
+    def take_step(self, name: str) -> None:
+        """Once any newcomers have entered."""
+        self.run_equation(name)
 
     def _note_stays(self, name: str) -> None:
         """Count and time the stays that begin at this step, once a variable has its value."""

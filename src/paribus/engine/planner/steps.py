@@ -65,7 +65,7 @@ class _Course:
         order = (
             step_with_newcomers(system.variables, self._common.needed)
             if self._open
-            else StepOrder((), system.step_order)
+            else StepOrder((), tuple((name,) for name in system.step_order))
         )
         agenda.phase = Phase.BEFORE_ENTRY if self._open else Phase.STEP
         for opened in self._open:
@@ -81,8 +81,13 @@ class _Course:
             opened.turnover.admit()
         for opened in self._open:
             opened.turnover.name_newcomers()
-        for planner, name in self._in_turn(order.after):
-            planner.take_step(name, has_stepped=name in order.before)
+        for turn in map(self._in_turn, order.after):
+            for planner, name in turn:
+                if name not in order.before:
+                    planner.take_step(name)
+            for planner, name in turn:
+                if isinstance(planner, OpenPlanner):
+                    planner.give_first_value(name, has_stepped=name in order.before, is_tangled=len(turn) > 1)
         for planner in self._planners:
             planner.record()
             planner.begin_stays()
