@@ -1,6 +1,7 @@
 """A fit is a model that knows its uncertainty: saved, as text, refitted, and asked about what its data never saw."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -167,3 +168,12 @@ def test_the_text_has_the_fits_covariance_however_its_equations_interleave(keywo
     (read,) = FittedText.of(fitted.model).estimates
     scale = np.outer(fitted.coefficients.se, fitted.coefficients.se)
     np.testing.assert_allclose(read.covariance / scale, fitted.covariance / scale, atol=0.005)
+
+
+def test_a_fit_saved_in_version_1_opens_whole():
+    loaded = pb.load(Path(__file__).parent / "data" / "version-1.fit")  # never to be written again
+    people = loaded.simulate(seed=1).people
+    design = np.column_stack([np.ones(len(DATA)), DATA.a, DATA.x, DATA.g == "v"])
+    np.testing.assert_allclose(loaded.coefficients.estimate[2:6], np.linalg.lstsq(design, DATA.y)[0], rtol=1e-5)
+    np.testing.assert_allclose(people.x, DATA.x)
+    assert effect(loaded).parameter_se == pytest.approx(loaded.coefficients.se.iloc[3], rel=0.02)
