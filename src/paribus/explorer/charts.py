@@ -5,7 +5,7 @@ from itertools import cycle
 from typing import NamedTuple
 
 from ..causal.worlds import unused_name
-from ..language import PERSON, Kind, Role, System, Variable
+from ..language import PERSON, POPULATION, Kind, Role, System, Variable
 from ..model import Model
 from ..plots.looks import Look, in_key_order, looks
 from ..plots.style import PALETTE
@@ -40,19 +40,20 @@ class Chart(NamedTuple):
 
 
 def charts_of(model: Model, system: System) -> dict[str, Chart]:
-    """By name: counts of each level, the mean of a person's number, or values of the population."""
+    """By name: counts of each level, the mean of a number over its kind of row, or values of the population."""
 
-    def of_people(variable: Variable) -> Chart:
+    def of_rows(variable: Variable) -> Chart:
         if variable.type.kind == Kind.CATEGORY:
             return Chart((variable.name,))
         mean, label = (
             unused_name(model, "charted"),
             f"{'share' if variable.type.two_valued else 'mean'} {variable.name}",
         )
-        return Chart((mean,), (label,), f"{mean}[t] = mean({variable.name}[t])")
+        covered = f", of={variable.owner.name}" * (variable.owner != PERSON)
+        return Chart((mean,), (label,), f"{mean}[t] = mean({variable.owner.bare(variable.name)}[t]{covered})")
 
     varying = [each for each in system.visible if each.role == Role.VARYING and each.type.kind != Kind.REFERENCE]
-    charts = {each.name: of_people(each) for each in varying if each.type.domain == PERSON}
+    charts = {each.name: of_rows(each) for each in varying if each.type.domain != POPULATION}
     totals = tuple(each.name for each in varying if each.name not in charts and each.type.kind < Kind.CATEGORY)
     charts |= {name: Chart((name,), (name,)) for name in totals}
     if system.turnover:

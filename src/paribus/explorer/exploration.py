@@ -81,7 +81,7 @@ class Exploration:
         (prepared, *opened), self.setting = prepare(worlds, _at_one_draw(self.ensemble))
         Worlds(opened, self.setting).run()  # which reads the networks, and compiles kernels before the page asks
         self.system = system = prepared.typed(self.setting)
-        self.picture = picture_of(system, opening.colour, position)
+        self.position, self.picture = position, picture_of(system, opening.colour, position)
         self.charts = charts_of(model, system)
         self.outcomes = list(dict.fromkeys(filter(None, [opening.outcome, *outcome_choices(system)])))
         self.values = self._values()
@@ -93,7 +93,7 @@ class Exploration:
             },
             seed=str(self.setting.seed),
             outcome=next(iter(self.outcomes), ""),
-            colour=self.picture.colour or "",
+            colour=opening.colour or self.picture.colour or "",
             chart=first_chart(self.charts, self.picture.colour),
         )
         self._world = lru_cache(maxsize=32)(_world)  # a model remembers its plans

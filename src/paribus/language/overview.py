@@ -1,11 +1,12 @@
 """A model at a glance, for pictures: what reads what, the transitions, and which variables say where people are."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from ..plots.looks import in_reading_order
 from .declarations import route_of
-from .domains import PERSON, POPULATION
+from .domains import PERSON, POPULATION, Domain
 from .nodes import AcrossPeople, Function, Level, Own, Read, Route, Transitions
 from .structures import Layer, Nearby
 from .system import Role, System
@@ -14,10 +15,14 @@ from .turnover import ARRIVALS, BIRTHS, LEAVING, LITTER, turnover_word
 from .types import Kind
 from .written import Statement, TransitionLine
 
-__all__ = ["Overview", "Transition", "main_state", "outcome_choices", "overview", "positions", "transitions"]
+__all__ = ["Overview", "Transition", "are_degrees", "main_state", "outcome_choices", "overview", "positions", "transitions"]
 
 _Pair = tuple[str, str]
 _TURNOVER_NODES = {BIRTHS: "births", LITTER: "births", ARRIVALS: "arrivals"} | dict.fromkeys(LEAVING.values(), "exits")
+_TURNOVER_NODES = {BIRTHS: "(births)", LITTER: "(births)", ARRIVALS: "(arrivals)"} | dict.fromkeys(
+    LEAVING.values(), "(exits)"
+)
+_LONGITUDES, _LATITUDES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
 _TRIGGERS = {"when": "when", "probability": "p =", "rate": "rate", "after": "after"}
 
 
@@ -121,14 +126,27 @@ def outcome_choices(system: System) -> list[str]:
     return list(dict.fromkeys([*declared, *asked, *(each.name for each in numbers if each.role != Role.GIVEN)]))
 
 
-def positions(system: System) -> tuple[str, str, bool] | None:
-    """The variables that place people across and up, from the first `Nearby` that names two; and if on the Earth."""
+def positions(system: System, kind: Domain = PERSON) -> tuple[str, str, bool] | None:
+    """The variables that place a kind across and up, from the first `Nearby` that names two; and if on the Earth.
+
+    Failing that, any kind but people is placed by its `x` and `y`, or its longitude and latitude.
+    """
     for structure in (each for layer in system.layers.values() for each in layer.structures):
         if isinstance(structure, Nearby):
-            x, y = _position(structure.x, system), _position(structure.y, system)
+            pair = structure.theirs if structure.of == kind and structure.theirs else (structure.x, structure.y)
+            x, y = (_position(each, system, kind) for each in pair)
             if x and y:
                 return (y, x, True) if structure.km else (x, y, False)  # on the Earth, latitude is written first
+    own = {kind.bare(x.name).lower(): x.name for x in system.visible if x.type.domain == kind != PERSON and x.type.kind <= Kind.REAL}
+    for across, up in [("x", "y"), *product(_LONGITUDES, _LATITUDES)]:
+        if across in own and up in own:
+            return own[across], own[up], are_degrees(across, up)
     return None
+
+
+def are_degrees(across: str, up: str) -> bool:
+    """Whether variables with these names are longitude and latitude."""
+    return across.rpartition(".")[2].lower() in _LONGITUDES and up.rpartition(".")[2].lower() in _LATITUDES
 
 
 def _node(name: str) -> str:
@@ -136,10 +154,10 @@ def _node(name: str) -> str:
     return f"({name.removesuffix(word).replace('.', ' ')}{_TURNOVER_NODES[word]})" if word else name
 
 
-def _position(expr: Expr, system: System) -> str | None:
+def _position(expr: Expr, system: System, kind: Domain) -> str | None:
     match expr:
         case Read(name) | Function("floor" | "ceil" | "round", (Read(name), *_)):
-            return name if system.variables[name].type.domain == PERSON else None
+            return name if system.variables[name].type.domain == kind else None
     return None
 
 

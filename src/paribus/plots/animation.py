@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.text import Text
     from PIL.Image import Image
 
-__all__ = ["Animation", "Panel"]
+__all__ = ["Animation", "Panel", "Tiles"]
 
 _SIDE, _DPI, _GROUND = 4.6, 100, "#F0F0EC"
 _SAVING: dict[str, dict[str, Any]] = {  # Pillow's own choices take two or three times as long, to no gain
@@ -32,12 +32,37 @@ class Panel(NamedTuple):
     codes: np.ndarray
 
 
+class Tiles(NamedTuple):
+    """The places under the people, with a panel for each world."""
+
+    panels: Sequence[Panel]
+    size: tuple[float, float]
+    key: Sequence[tuple[str, Look]]
+
+    def paint(self, pixels: np.ndarray, axes: Sequence["Axes"], frame: int) -> None:
+        from matplotlib.colors import to_rgba_array
+
+        fills = np.round(255 * to_rgba_array([look.fill for _, look in self.key])[:, :3]).astype(np.uint8)
+        for ax, (_, across, up, codes) in zip(axes, self.panels, strict=True):
+            shown = (codes[frame] < len(fills)) & np.isfinite(across[frame] + up[frame])
+            centres, half = np.column_stack([across[frame], up[frame]])[shown], np.divide(self.size, 2)
+            low, high = (ax.transData.transform(centres + sign * half).round() for sign in (-1, 1))
+            ends = np.clip([low, np.maximum(high, low + 1)], ax.bbox.min, ax.bbox.max).astype(int).tolist()
+            for (left, bottom), (right, top), fill in zip(*ends, fills[codes[frame][shown]], strict=True):
+                pixels[len(pixels) - top : len(pixels) - bottom, left:right] = fill
+
+
 class Animation(NamedTuple):
     panels: Sequence[Panel]
     size: tuple[float, float]  # of the box that is shown, whose corner is at 0
     key: Sequence[tuple[str, Look]]
     marked: np.ndarray  # (frame, person): who differs between two worlds
     captions: Sequence[str]  # one for each frame
+    tiles: Tiles | None = None
+
+    @property
+    def _whole_key(self) -> list[tuple[str, Look]]:
+        return [*self.key, *(self.tiles.key if self.tiles else ())]
 
     def write(self, file: BinaryIO, kind: str, fps: float, progress: Callable[[float], None] | None) -> None:
         """In Pillow's format `kind`."""
@@ -50,7 +75,7 @@ class Animation(NamedTuple):
         people = self.marked.shape[1]
         diameter = int(np.clip(0.8 * _DPI * _SIDE / people**0.5, 7, 23)) | 1
         canvas, axes, caption = self._background(margin=0.6 * diameter / (_DPI * _SIDE))
-        background, palette = canvas.copy_from_bbox(canvas.figure.bbox), _palette([look for _, look in self.key])
+        background, palette = canvas.copy_from_bbox(canvas.figure.bbox), _palette([look for _, look in self._whole_key])
         tokens = _tokens([look for _, look in self.key], diameter)
         order = np.random.default_rng(0).permutation(people)
         for frame, words in enumerate(self.captions):
@@ -58,6 +83,8 @@ class Animation(NamedTuple):
             caption.set_text(words)
             canvas.figure.draw_artist(caption)
             pixels = np.asarray(canvas.buffer_rgba())[..., :3].copy()
+            if self.tiles:
+                self.tiles.paint(pixels, axes, frame)
             for ax, panel in zip(axes, self.panels, strict=True):
                 across, up, codes = (each[frame, order] for each in (panel.across, panel.up, panel.codes))
                 shown = (codes < len(self.key)) & _within(across, self.size[0]) & _within(up, self.size[1])
@@ -81,10 +108,11 @@ class Animation(NamedTuple):
             ax.set(xticks=[], yticks=[], facecolor=_GROUND)
             ax.spines[:].set_visible(False)
             title(ax, literal(panel.title))
-        entries = [*self.key, *[("differs between the worlds", Look(MARKED, MARKED, "o"))] * (len(self.panels) > 1)]
+        entries = [*self._whole_key, *[("differs between the worlds", Look(MARKED, MARKED, "o"))] * (len(self.panels) > 1)]
         handles = [Line2D([], [], ls="", **_style(look, 7)) for _, look in entries]
-        labels, columns = [literal(name) for name, _ in entries], min(len(entries), 3 * len(self.panels))
-        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+        labels, columns = [literal(name) for name, _ in entries], min(len(entries), (2 if self.tiles else 3) * len(self.panels))
+        size = "small" if self.tiles else None
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=size)
         tallest = max(self.captions, key=len)
         caption = figure.suptitle(tallest, x=0.01, ha="left", fontsize="medium", fontweight="bold")
         canvas.draw()
@@ -150,5 +178,5 @@ def _palette(looks: Sequence[Look]) -> "Image":
     # A blend of white would be so near white that Pillow would take it in its place.
     blends = [pure, *(share * pure[1:] + (1 - share) * np.array(to_rgb(_GROUND)) for share in (0.66, 0.33))]
     palette = Image.new("P", (1, 1))
-    palette.putpalette(np.round(255 * np.vstack(blends)).astype(np.uint8).tobytes())
+    palette.putpalette(np.round(255 * np.vstack(blends)[:256]).astype(np.uint8).tobytes())
     return palette

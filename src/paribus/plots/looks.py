@@ -14,6 +14,7 @@ __all__ = [
     "in_reading_order",
     "looks",
     "shades",
+    "tints",
 ]
 
 MARKED = "#7CC6F2"  # around a person who differs between two worlds; no state has it
@@ -53,6 +54,7 @@ _SPARE = (
 # Once the shapes run out, they come again hollow, and in other colours.
 _HOLLOW = tuple(Look("#FFFFFF", _SPARE[i - 5].line, look.marker) for i, look in enumerate(_SPARE))
 _SHADES = "#FFF8E0", "#FDD58A", "#F0903C", "#BF4A12", "#5E2108"
+_PALEST, _DEEPEST = (222, 228, 236), (62, 92, 140)
 
 
 def in_reading_order(levels: Iterable[str]) -> list[str]:
@@ -94,3 +96,14 @@ def shades(count: int) -> list[Look]:
     """For up to five ranges of a number, from light to dark."""
     places = [round(i * (len(_SHADES) - 1) / max(count - 1, 1)) for i in range(count)]
     return [Look(_SHADES[place], _SHADES[max(place, 2)], "o") for place in places]
+
+
+def tints(count: int) -> list[Look]:
+    """For the places under people: squares of slate, from light to dark.
+
+    >>> [look.fill for look in tints(2)]
+    ['#DEE4EC', '#3E5C8C']
+    """
+    shares = [i / max(count - 1, 1) for i in range(count)]
+    mixes = [bytes(round(a + share * (b - a)) for a, b in zip(_PALEST, _DEEPEST, strict=True)) for share in shares]
+    return [Look(fill, fill, "s") for fill in (f"#{mix.hex().upper()}" for mix in mixes)]

@@ -53,6 +53,7 @@ def read_census(path: str | os.PathLike[str]) -> pd.DataFrame:
     The columns are `id`, `age`, `sex`, `household`, `school`, `workplace`, `latitude` and `longitude`, and then
     whatever else the files say of people and their homes. A missing school or workplace means none. Residents
     of dormitories, barracks, prisons and nursing homes have `group_quarters` in place of a household.
+    That column is there even if nobody has one.
     """
     with _opened(Path(os.path.expanduser(path))) as root:
         areas: dict[tuple[str, str], dict[str, _Entry]] = {}
@@ -155,7 +156,7 @@ def _dwellings(folder: str, entry: _Entry, housing: _Housing, residents: _Part) 
 
 
 def _joined(parts: list[_Part]) -> pd.DataFrame:
-    names = dict.fromkeys([*_FIRST, *(name for part in parts for name in part.people)])
+    names = dict.fromkeys([*_FIRST, *(name for part in parts for name in part.people), "group_quarters"])
     people = pd.DataFrame({name: _stacked(parts, name) for name in names}, copy=False)
     _refuse_repeats(parts, "id", people["id"].duplicated().to_numpy(), "repeats the id `{}`")
     for name in (housing.column for housing in _HOUSING):

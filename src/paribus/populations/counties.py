@@ -28,8 +28,8 @@ _BYTES_PER_PERSON = 150
 def county(n: int = 100_000, *, seed: int | None = None, centre: tuple[float, float] = (40.0, -80.0)) -> pd.DataFrame:
     """`n` people who live in households, go to schools near home, and commute to workplaces.
 
-    The columns are `id`, `age`, `sex`, `household`, `school`, `workplace`, `latitude` and `longitude`, as from
-    `read_census`. A missing school or workplace means none. `attrs["seed"]` names the seed.
+    The columns are `id`, `age`, `sex`, `household`, `school`, `workplace`, `latitude`, `longitude` and `group_quarters`, as
+    from `read_census`. Missing means none, and nobody here lives in group quarters. `attrs["seed"]` names the seed.
 
     >>> people = county(5_000, seed=1)
     >>> len(people), bool(people.school[people.age.between(5, 17)].notna().all())
@@ -58,6 +58,7 @@ def county(n: int = 100_000, *, seed: int | None = None, centre: tuple[float, fl
         "workplace": _or_none(_workplaces(rng, age, homes, household)),
         "latitude": latitude[household],
         "longitude": longitude[household],
+        "group_quarters": _or_none(np.full(n, -1, np.int8)),
     }
     people = pd.DataFrame(columns, copy=False)
     people.attrs["seed"] = seed

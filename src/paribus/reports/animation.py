@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import DataError, ModelError, listing
 from ..files import replacing, require_writable
-from ..plots.animation import Animation, Panel
+from ..plots.animation import Animation, Panel, Tiles
 from ..progress import Progress
 from ..run import Run
 from ..snapshots.colouring import ABSENT, colouring
@@ -37,8 +37,9 @@ def animate(
     Two runs with one seed play side by side, and whoever differs between them is marked.
 
     Args:
-        colour: The variable that colours people; by default, the model's state.
-        position: The two variables that place people, if not those of a `Nearby` layer.
+        colour: The variable that colours people; by default, the model's state. One such as `town.ill`
+            shades the places under them.
+        position: The two variables that place people, or the rows of another kind, if not those of a `Nearby` layer.
         fps: Frames a second.
     """
     runs = list(runs) if isinstance(runs, list | tuple) else [runs]  # type: ignore[list-item]
@@ -56,7 +57,7 @@ def animate(
     picture = picture_of(replays[0].system, colour, position)
     if not picture.colour or not runs[0].steps:
         raise ModelError("An animation needs steps, and a variable that each person has.", hint="Use `run.plot()`.")
-    picture_of(replays[-1].system, picture.colour, picture.position)
+    picture_of(replays[-1].system, colour or picture.colour, position)
     animation = _animation(runs, picture, picture.colour)
     with replacing(path) as file:
         animation.write(file, kind, fps, progress)
@@ -66,14 +67,17 @@ def _animation(runs: Sequence[Run], picture: Picture, colour: str) -> Animation:
     run, replays = runs[0], [each._again for each in runs]
     steps = spaced(run.steps + 1, _MOST_FRAMES)
     everyone = merged([everyone_in(each.model, each.setting) for each in replays])
-    drawn = sampled(everyone, len(steps), bool(picture.position))
+    drawn = sampled(everyone, len(steps), picture.has_map)
     worlds = [take(each.model, each.setting, picture.names, drawn, steps) for each in replays]
     values, present = [world.values[colour] for world in worlds], [world.present for world in worlds]
     codes, key = colouring(values, present)
-    places = picture.map(worlds) if picture.position else _grid(len(drawn), len(worlds))
+    if picture.has_map:
+        places = picture.map(worlds, steps, lambda work: [work(each.model, each.setting) for each in replays])
+    else:
+        places = _grid(len(drawn), len(worlds))
 
     def in_every_frame(array: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(array, (len(steps), len(drawn)))
+        return np.broadcast_to(array, (len(steps), array.shape[-1]))
 
     panels = [
         Panel(_title(each, len(runs)), *map(in_every_frame, arrays))
@@ -86,7 +90,11 @@ def _animation(runs: Sequence[Run], picture: Picture, colour: str) -> Animation:
         f"{colour} at step {step:,} (seed {run.seed}{who})" + f"\n{count:,} with no position, or far off" * bool(count)
         for step, count in zip(steps, lost, strict=True)
     ]
-    return Animation(panels, (places.width, places.height), key, marked, captions)
+    tiles = None
+    if ground := places.ground:
+        under = zip(ground.across, ground.up, ground.colours.codes, strict=True)
+        tiles = Tiles([Panel("", *map(in_every_frame, each)) for each in under], ground.tile, ground.colours.key)
+    return Animation(panels, (places.width, places.height), key, marked, captions, tiles)
 
 
 def _grid(people: int, worlds: int) -> Map:

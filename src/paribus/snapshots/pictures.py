@@ -1,21 +1,38 @@
 """Which variables a picture of people shows, and where it puts them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..engine.data.setting import Setting
 from ..errors import ModelError, suggest
-from ..language import PERSON, Kind, Role, System
-from ..language.overview import main_state, positions
-from .taking import Snapshots
+from ..language import PERSON, Domain, Kind, Role, System
+from ..language.overview import are_degrees, main_state, positions
+from ..plots.maps import tile_size
+from ..progress import Progress
+from .colouring import Colouring
+from .places import Places, at_places, on_tiles
+from .taking import Snapshots, everyone_in, merged, take
 
-__all__ = ["Map", "Picture", "drawable", "grid_columns", "picture_of"]
+if TYPE_CHECKING:
+    from ..model import Model
 
-_LONGITUDES, _LATITUDES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
+__all__ = ["Ground", "Map", "Picture", "drawable", "grid_columns", "named_position", "picture_of", "required_position"]
+
 _KM_PER_DEGREE = 111.2
 _OUTER_SHARE, _FAR = 0.05, 3  # a stray lies this many breadths beyond all but the outer share on its side
 _MOST_SAMPLED = 100_000
+
+
+class Ground(NamedTuple):
+    """Places on a map. Each array is that of a world, as `(frame, place)`."""
+
+    across: list[np.ndarray]
+    up: list[np.ndarray]
+    tile: tuple[float, float]  # the width and height of each
+    colours: Colouring
 
 
 class Map(NamedTuple):
@@ -25,48 +42,123 @@ class Map(NamedTuple):
     up: list[np.ndarray]
     width: float  # of the box, which leaves out any strays
     height: float
+    ground: Ground | None = None
+
+
+Watch = Callable[[Callable[["Model", Setting], Any]], list[Any]]  # does some work in each world
 
 
 class Picture(NamedTuple):
-    """The variable that colours people, and any two that place them."""
+    """The variable that colours people, any two that place them, and any places under them."""
 
     colour: str | None
     position: tuple[str, ...]
     on_earth: bool = False  # they are longitude and latitude, and the map is in kilometres
+    places: Places | None = None
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(name for name in (self.colour, *self.position) if name))
+        """Of people's variables."""
+        home = self.places.home if self.places else None
+        return list(dict.fromkeys(name for name in (self.colour, home, *self.position) if name))
 
-    def map(self, worlds: Sequence[Snapshots]) -> Map:
-        across, up = ([_coordinates(world, name) for world in worlds] for name in self.position)
-        if self.on_earth:
-            across, up = _in_kilometres(across, up)
-        (left, right), (bottom, top) = _box(across, up)
-        return Map([each - left for each in across], [each - bottom for each in up], right - left, top - bottom)
+    @property
+    def has_map(self) -> bool:
+        return bool(self.position or self.places)
+
+    def map(self, people: Sequence[Snapshots], steps: np.ndarray, in_each: Watch, progress: Progress | None = None) -> Map:
+        if not (places := self.places):
+            return _boxed(*self._axes([(world, self.position) for world in people]))
+        count, kind = len(people), places.kind
+        rows = places.drawn(merged(in_each(partial(everyone_in, progress=progress, kind=kind))), people, len(steps))
+        worlds = in_each(partial(take, names=places.names, people=rows, steps=steps, progress=progress, kind=kind))
+        placed = [(world, self.position) for world in people if self.position]
+        across, up = self._axes([*((world, places.position) for world in worlds), *placed])
+        tile = tile_size(across[0][-1], up[0][-1])
+        whole = _boxed(across, up, tile)
+        axes = [whole.across[count:], whole.up[count:]]
+        if places.home:
+            homes = [world.values[places.home].array for world in people]
+            axes = [
+                [at_places(home, rows, each) + offsets for home, each in zip(homes, axis, strict=True)]
+                for axis, offsets in zip((whole.across, whole.up), on_tiles(homes, tile), strict=True)
+            ]
+        elif not placed:
+            axes = [[np.full((1, world.present.shape[1]), np.nan) for world in people]] * 2
+        ground = Ground(whole.across[:count], whole.up[:count], tile, places.colouring(worlds))
+        return Map(axes[0], axes[1], whole.width, whole.height, ground)
+
+    def _axes(self, placed: Sequence[tuple[Snapshots, Sequence[str]]]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        across, up = ([_coordinates(world, names[axis]) for world, names in placed] for axis in (0, 1))
+        return _in_kilometres(across, up) if self.on_earth else (across, up)
 
 
 def drawable(system: System) -> list[str]:
-    """The numbers and categories that each person has at each step."""
-    own = [each for each in system.visible if each.type.domain == PERSON and each.type.kind != Kind.REFERENCE]
-    return [each.name for each in own if each.role != Role.OUTCOME]
+    """The numbers and categories that each person has at each step, and then those of places."""
+    kinds = [PERSON, *(kind for kind in system.kinds if positions(system, kind))]
+    return [name for kind in kinds for name in _shown(system, kind)]
 
 
 def picture_of(system: System, colour: str | None = None, position: Sequence[str] | None = None) -> Picture:
-    """The caller's choice, checked; or else the model's state, and the coordinates of its `Nearby` layer."""
-    known = drawable(system)
+    """The caller's choice, checked; or else the model's state, and the coordinates of its `Nearby` layer.
+
+    Either may name the variables of another kind, and then it colours or places the rows of that kind.
+    """
+    known = [name for kind in (PERSON, *system.kinds) for name in _shown(system, kind)]
     for name in [*([colour] if colour else []), *(position or ())]:
         if name not in known:
-            raise ModelError(f"`{name}` is not a variable of each person.", hint=suggest(str(name), known, "variables"))
-    if position and (len(position) != 2 or any(system.variables[x].type.kind == Kind.CATEGORY for x in position)):
-        raise ModelError("A position is two numbers.", hint="Name the variable that goes across, then the one up.")
-    colour, nearby = colour or main_state(system), positions(system)
-    if nearby and (not position or tuple(position) == nearby[:2]):
-        return Picture(colour, nearby[:2], nearby[2])
+            whom = "each person" + " or place" * bool(system.kinds)
+            raise ModelError(f"`{name}` is not a variable of {whom}.", hint=suggest(str(name), known, "variables"))
+    found = {kind: each for kind in (PERSON, *system.kinds) if (each := positions(system, kind))}
     if position:
-        across, up = position
-        return Picture(colour, (across, up), across.lower() in _LONGITUDES and up.lower() in _LATITUDES)
-    return Picture(colour, ())
+        kind = system.variables[position[0]].owner
+        if kind not in found or tuple(position) != found[kind][:2]:
+            found[kind] = named_position(system, position)
+        found = {kind: found[kind]} | found
+    shade = colour if colour and system.variables[colour].owner != PERSON else None
+    colour = main_state(system) if shade or not colour else colour
+    own, kinds = found.get(PERSON), [kind for kind in found if kind != PERSON]
+    if shade:
+        kinds = [system.variables[shade].owner]
+        found[kinds[0]] = found.get(kinds[0]) or required_position(system, kinds[0])
+    references = [x for x in system.visible if x.type.domain == PERSON and x.type.kind == Kind.REFERENCE]
+    references = [x for x in references if x.role != Role.OUTCOME]
+    references.sort(key=lambda each: (each.name != "home", each.type.missing))
+    for kind in kinds:
+        across, up, on_earth = found[kind]
+        home = next((each.name for each in references if each.type.target == kind), None)
+        if own and own[2] == on_earth:
+            return Picture(colour, own[:2], on_earth, Places(kind, (across, up), shade))
+        if shade or (home and not own):
+            return Picture(colour, (), on_earth, Places(kind, (across, up), shade, home))
+    return Picture(colour, own[:2], own[2]) if own else Picture(colour, ())
+
+
+def named_position(system: System, names: Sequence[str]) -> tuple[str, str, bool]:
+    """As `positions` gives, from the caller's names of variables."""
+    variables = [system.variables[name] for name in names]
+    if len(names) != 2 or variables[0].owner != variables[1].owner or any(x.type.kind > Kind.REAL for x in variables):
+        hint = "Name the variable that goes across, then the one up, both of one kind of row."
+        raise ModelError("A position is two numbers.", hint=hint)
+    return names[0], names[1], are_degrees(*names)
+
+
+def required_position(system: System, kind: Domain) -> tuple[str, str, bool]:
+    if not (found := positions(system, kind)):
+        hint = f"Define `{kind.own('x')}` and `{kind.own('y')}`, or name two of its variables as the `position`."
+        raise ModelError(f"Nothing says where each {kind.name} is.", hint=hint)
+    return found
+
+
+def _shown(system: System, kind: Domain) -> list[str]:
+    own = [each for each in system.visible if each.type.domain == kind and each.type.kind != Kind.REFERENCE]
+    return [each.name for each in own if each.role != Role.OUTCOME]
+
+
+def _boxed(across: list[np.ndarray], up: list[np.ndarray], tile: tuple[float, float] = (0, 0)) -> Map:
+    (left, right), (bottom, top) = _box(across, up)
+    moved = [each - left + tile[0] / 2 for each in across], [each - bottom + tile[1] / 2 for each in up]
+    return Map(*moved, right - left + tile[0], top - bottom + tile[1])
 
 
 def grid_columns(people: int) -> int:
@@ -85,7 +177,7 @@ def _sample(coordinates: Sequence[np.ndarray]) -> np.ndarray:
     return np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
 
 
-def _in_kilometres(longitudes: list[np.ndarray], latitudes: list[np.ndarray]) -> tuple[list[np.ndarray], ...]:
+def _in_kilometres(longitudes: list[np.ndarray], latitudes: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """East of the people's own middle, so that the date line does not cut them in two; and north."""
     middle = np.angle(np.exp(1j * np.radians(_sample(longitudes))).sum(), deg=True)
     shrink = np.cos(np.radians(np.clip(np.median(_sample(latitudes)), -85, 85)))

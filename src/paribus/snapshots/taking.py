@@ -15,7 +15,7 @@ from ..engine.planner.plan import Output, Request
 from ..engine.runtime import lives
 from ..engine.runtime.batch import Batch
 from ..engine.runtime.recording import presented
-from ..language import PERSON, Kind, Type
+from ..language import PERSON, Domain, Kind, Type
 from ..limits import require_memory
 from ..progress import Progress
 
@@ -59,11 +59,11 @@ def spaced(count: int, most: int) -> np.ndarray:
     return np.unique(np.append(np.arange(0, count, max(1, -(-(count - 1) // max(most - 1, 1)))), count - 1))
 
 
-def everyone_in(model: "Model", setting: Setting, progress: Progress | None = None) -> np.ndarray:
+def everyone_in(model: "Model", setting: Setting, progress: Progress | None = None, kind: Domain = PERSON) -> np.ndarray:
     """Who ever lived in the setting's first replicate. Where people come and go, that takes a run."""
-    if not model.system.turnover:
-        return np.arange(setting.people, dtype=float)
-    return take(model, setting, (), np.empty(0), np.unique([0, setting.steps]), (), progress).everyone
+    if not model.system.turnover_of(kind):
+        return np.arange(setting.of(kind).people, dtype=float)
+    return take(model, setting, (), np.empty(0), np.unique([0, setting.steps]), (), progress, kind).everyone
 
 
 def merged(worlds: Sequence[np.ndarray]) -> np.ndarray:
@@ -85,16 +85,21 @@ def take(
     steps: np.ndarray,
     last: Sequence[str] = (),
     progress: Progress | None = None,
+    kind: Domain = PERSON,
 ) -> Snapshots:
-    """The setting's first replicate: these people's `names` at each of `steps`, and everyone's `last` values."""
+    """The setting's first replicate: these people's `names` at each of `steps`, and everyone's `last` values.
+
+    With a `kind`, its rows stand for the people.
+    """
     require_memory(16.0 * len(names) * len(steps) * len(people), "These histories", "Run fewer steps.")
     system = model.typed(setting)
-    variables, is_open = system.variables, bool(system.turnover)
-    anything = [each.name for each in variables.values() if each.type.domain == PERSON][:is_open]  # to list everyone
-    plan, _ = model.world(setting, Request(live=tuple(names), final=(*dict.fromkeys([*last, *anything]),), by_id=True))
-    batch = Batch(plan, setting, 1, setting.threads)
+    variables, is_open = system.variables, bool(system.turnover_of(kind))
+    anything = [each.name for each in variables.values() if each.type.domain == kind][:is_open]  # to list everyone
+    request = Request(live=tuple(names), final=(*dict.fromkeys([*last, *anything]),), by_id=True)
+    batch = Batch(model.world(setting, request).plan, setting, 1, setting.threads)
+    plan = batch.plan.every_kind[kind]
     batch.start()
-    seats, outputs = _Seats(batch, people), plan.live[Phase.START] if names else {}
+    seats, outputs = _Seats(people, setting.of(kind).people), plan.live[Phase.START] if names else {}
     present = np.empty((len(steps) if is_open else 1, len(people)), bool)
     varying = [name for name in names if variables[name].step or is_open]  # a newcomer brings a baseline value
     stored = {
@@ -104,7 +109,7 @@ def take(
     for frame, step in enumerate(steps.tolist()):
         batch.advance(step - batch.step)
         if is_open or not frame:
-            present[frame] = seats.find()
+            present[frame] = seats.find(batch.of(kind))
         for name in varying if step else names:
             output = plan.live[Phase.STEP if step else Phase.START][name]
             stored[name][frame] = batch.values(output)[0].take(seats.rows, mode="clip")  # a common value has one entry
@@ -112,24 +117,24 @@ def take(
             progress(step / max(setting.steps, 1))
     batch.finish()
     values = {name: _values(stored.pop(name), outputs[name]) for name in names}
-    for name, (array, kind) in values.items():
+    for name, (array, its_type) in values.items():
         if not variables[name].start:
             array[0] = np.nan
         elif not variables[name].step:
-            values[name] = Values(np.take_along_axis(array, present.argmax(axis=0)[None], axis=0), kind)
-    return Snapshots(present, values, *_at_the_end(batch))
+            values[name] = Values(np.take_along_axis(array, present.argmax(axis=0)[None], axis=0), its_type)
+    return Snapshots(present, values, *_at_the_end(batch.of(kind)))
 
 
 class _Seats:
     """The row that each of some people has in a batch. Nobody changes row, so only new holders need looking up."""
 
-    def __init__(self, batch: Batch, people: np.ndarray) -> None:
-        self._batch, self._people, self._holders = batch, pd.Index(people), np.empty(0)
-        self.rows = np.where(people < batch.setting.people, people, 0).astype(np.int64)
+    def __init__(self, people: np.ndarray, founders: int) -> None:
+        self._people, self._holders = pd.Index(people), np.empty(0)
+        self.rows = np.where(people < founders, people, 0).astype(np.int64)
 
-    def find(self) -> np.ndarray:
+    def find(self, batch: Batch) -> np.ndarray:
         """Brings `rows` up to the batch's step, and tells who is present."""
-        batch, people = self._batch, self._people.to_numpy()
+        people = self._people.to_numpy()
         if not (roster := batch.plan.lives):
             return people < batch.setting.people
         holders = np.where(batch.view(roster.present)[0], batch.view(roster.who)[0], -1)

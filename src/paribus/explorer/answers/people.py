@@ -26,13 +26,13 @@ _MOST_LISTED = 1_000  # of those with each fate, for the page to step through
 
 def people(exploration: Exploration, scenario: Scenario, progress: Progress) -> bytes:
     """A header's length, the header, and then the arrays that it lists. Each is `(frame, person)`, or has one frame."""
-    if not (colour := picture_of(exploration.system, scenario.colour).colour):
+    picture = picture_of(exploration.system, scenario.colour, exploration.position)
+    if not (colour := picture.colour):
         raise ModelError("The model has no variable that each person has.")
-    picture = exploration.picture._replace(colour=colour)
-    fate, worlds = _with_a_fate(exploration, scenario)
+    fate, worlds = _with_a_fate(exploration, scenario, colour)
     steps = frame_steps(worlds.setting.steps)
     everyone = merged(worlds.each(partial(everyone_in, progress=progress)))
-    drawn, population = sampled(everyone, len(steps), bool(picture.position)), worlds.setting.population
+    drawn, population = sampled(everyone, len(steps), picture.has_map), worlds.setting.population
 
     def watch(model: Model, setting: Setting) -> Snapshots:
         return take(model, setting, picture.names, drawn, steps, [OUTCOME], progress)
@@ -51,6 +51,7 @@ def people(exploration: Exploration, scenario: Scenario, progress: Progress) -> 
         "steps": steps.tolist(),
         "ids": as_ids(drawn, population),
         "everyone": len(everyone),
+        "colour": colour,
         "key": as_key(key),
         "absent": ABSENT,
         "hasTurnover": any(model.system.turnover for model in worlds.models),
@@ -63,20 +64,24 @@ def people(exploration: Exploration, scenario: Scenario, progress: Progress) -> 
         "columns": grid_columns(len(drawn)),
     }
     arrays = {"codes": codes, "marks": [fates_drawn, differences(values, present)]}
-    if picture.position:
-        places = picture.map(taken)
+    if picture.has_map:
+        places = picture.map(taken, steps, worlds.each, progress)
         header["map"] = {"width": places.width, "height": places.height, "inKm": picture.on_earth}
         arrays = _coordinates(places) | arrays  # first, since their four bytes must be aligned
+        if ground := places.ground:
+            tile = [each / max(places.width, places.height) for each in ground.tile]
+            header["places"] = {"count": ground.across[0].shape[1], "tile": tile, "key": as_key(ground.colours.key)}
+            arrays["placeCodes"] = ground.colours.codes
     return _packed(header, arrays)
 
 
-def _with_a_fate(exploration: Exploration, scenario: Scenario) -> tuple[str, Worlds]:
+def _with_a_fate(exploration: Exploration, scenario: Scenario, colour: str) -> tuple[str, Worlds]:
     """The effect's outcome if each person has it, or else the first on the list that each has; and worlds with it."""
     for outcome in filter(None, [scenario.outcome, *exploration.outcomes]):
         models, setting = worlds = exploration.worlds(scenario, outcome=outcome)
         if all(model.typed(setting).variables[OUTCOME].type.domain == PERSON for model in models):
             return outcome, worlds
-    return scenario.colour, exploration.worlds(scenario, outcome=scenario.colour)
+    return colour, exploration.worlds(scenario, outcome=colour)
 
 
 def _fates(worlds: list[Snapshots], people: np.ndarray) -> np.ndarray:
@@ -92,7 +97,8 @@ def _coordinates(places: Map) -> dict[str, list[np.ndarray]]:
         distinct = worlds[:1] if np.array_equal(worlds[0], worlds[1], equal_nan=True) else worlds
         return [np.clip(each / side, -limit, limit).astype("<f4") for each in distinct]
 
-    return {"across": shares(places.across), "up": shares(places.up)}
+    under = {"placeAcross": places.ground.across, "placeUp": places.ground.up} if places.ground else {}
+    return {name: shares(each) for name, each in {"across": places.across, "up": places.up, **under}.items()}
 
 
 def _packed(header: dict[str, Any], arrays: dict[str, list[np.ndarray]]) -> bytes:

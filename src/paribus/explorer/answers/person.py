@@ -91,7 +91,8 @@ def _histories(exploration: Exploration, scenario: Scenario, progress: Progress)
         taken = [world._replace(last={_PARENT: unborn} | world.last) for world in taken]
     variables = {name: [world.values[name] for world in taken] for name in live}
     variables |= {name: [world.last_of(name, who)[0] for world in taken] for name in last if name not in live}
-    references = [name for name in last if variables[name][0].type.kind == Kind.REFERENCE]
+    types = {name: variables[name][0].type for name in last}
+    references = [name for name, each in types.items() if each.kind == Kind.REFERENCE and each.target == PERSON]
     named_by = {name: [world.everyone[world.last[name].array[0] == who] for world in taken] for name in references}
     labelled = {name: [_labelled(name, x, systems[0], setting) for x in values] for name, values in variables.items()}
     return _Histories(setting, present, labelled, named_by)
@@ -118,7 +119,7 @@ def _labelled(name: str, values: Values, system: System, setting: Setting) -> Va
     if calendar and timeline and kind.kind != Kind.REFERENCE:
         levels = [calendar.shown(each + timeline.start) for each in distinct]
     else:
-        levels = as_ids(distinct, setting.population)
+        levels = as_ids(distinct, setting.population.of(kind.target))
     return Values(np.where(codes < 0, np.nan, codes).reshape(array.shape), Type(Kind.CATEGORY, levels=tuple(levels)))
 
 

@@ -16,10 +16,16 @@ export class Frames {
   }
 
   // One array serves both worlds if they are alike, and one frame serves all if it never changes.
-  at(name, which, frame) {
+  at(name, which, frame, rows = this.ids.length) {
     const array = this.#arrays[name][which] ?? this.#arrays[name][0];
-    const people = this.ids.length;
-    return array.length > people ? array.subarray(frame * people, (frame + 1) * people) : array;
+    return array.length > rows ? array.subarray(frame * rows, (frame + 1) * rows) : array;
+  }
+
+  // The places under the people, if there are any.
+  placesAt(world, frame) {
+    if (!this.places) return null;
+    const [across, up, codes] = ["placeAcross", "placeUp", "placeCodes"].map((name) => this.at(name, world, frame, this.places.count));
+    return { ...this.places, across, up, codes };
   }
 }
 

@@ -77,7 +77,10 @@ function tally(codes, length) {
 function keyOf(world) {
   const counts = tally(frames.at("codes", world, frameNow()), frames.key.length);
   const present = counts.reduce((a, b) => a + b, 0);
-  return frames.key.map((look, code) => ({ look, words: isSample() ? percent(counts[code] / present || 0) : count(counts[code]) }));
+  const entries = frames.key.map((look, code) => ({ look, words: isSample() ? percent(counts[code] / present || 0) : count(counts[code]) }));
+  const places = frames.placesAt(world, frameNow());
+  const shaded = places ? tally(places.codes, places.key.length) : [];
+  return [...entries, ...shaded.map((each, code) => ({ look: places.key[code], words: count(each) }))];
 }
 
 function presentInEither() {
@@ -98,7 +101,7 @@ function marked() {
     return [{ look: { name, fill: ink(each), line: ink(each), marker: "o" }, words: amount(counts[code]) }];
   });
   const total = amount(counts.slice(1).reduce((a, b) => a + b));
-  const what = mark === "fate" ? fate.outcome : scenario.colour + (frames.steps.length > 1 ? " at this step" : "");
+  const what = mark === "fate" ? fate.outcome : frames.colour + (frames.steps.length > 1 ? " at this step" : "");
   return { heading: `${total} differ in ${what}${entries.length ? ":" : ""}`, entries };
 }
 
@@ -127,7 +130,7 @@ function savePicture() {
     });
     const when = frames.steps.length > 1 ? `, ${byId("step").textContent.replace("Step", "step")}` : "";
     const { heading, entries } = marked();
-    savePanels(panels, 3, [{ heading, entries }, { heading: [`${scenario.colour}${when}, seed ${scenario.seed}.`, ...notes()].join(" "), entries: [] }]);
+    savePanels(panels, 3, [{ heading, entries }, { heading: [`${frames.colour}${when}, seed ${scenario.seed}.`, ...notes()].join(" "), entries: [] }]);
   });
 }
 

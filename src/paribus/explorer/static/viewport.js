@@ -45,7 +45,7 @@ export class Viewport {
     this.shift = [this.shift[0] - x / this.#scale, this.shift[1] + y / this.#scale];
   }
 
-  // Everyone's `x` and `y` in pixels from the panel's centre, NaN if they have none; and the `size` of a token.
+  // Everyone's `x` and `y` in pixels from the panel's centre, NaN if they have none; the `size` of a token; and any `places`.
   place(frames, world, frame, width, height) {
     const [across, up] = coordinates(frames, world, frame);
     const box = boxOf(frames);
@@ -55,8 +55,10 @@ export class Viewport {
     this.#room = (Math.min(width, height) - 2 * margin) / fitting;
     const scale = (this.#scale = this.zoom * (frames.map ? fitting : Math.min(fitting, 1.4 * LARGEST * frames.columns)));
     const size = frames.map ? Math.min(roomy * Math.max(1, this.zoom) ** 0.3, LARGEST) : scale / frames.columns;
-    const x = across.map((each) => (each - box[0] / 2 - this.shift[0]) * scale);
-    const y = up.map((each) => (box[1] / 2 + this.shift[1] - each) * scale);
+    const toX = (each) => (each - box[0] / 2 - this.shift[0]) * scale;
+    const toY = (each) => (box[1] / 2 + this.shift[1] - each) * scale;
+    const [x, y] = [across.map(toX), up.map(toY)];
+    const places = frames.placesAt(world, frame);
     if (frames.map) {
       const { radii, angles, reaches } = this.#fanOf(frames, world, frame);
       radii.forEach((radius, i) => {
@@ -65,7 +67,7 @@ export class Viewport {
         y[i] += pixels * Math.sin(angles[i]);
       });
     }
-    return { x, y, size, scale };
+    return { x, y, size, scale, places: places && { ...places, x: places.across.map(toX), y: places.up.map(toY) } };
   }
 
   #fanOf(frames, world, frame) {
