@@ -37,6 +37,7 @@ nav:
       - partners.md
       - births.md
       - references.md
+      - Kinds of row: kinds.md
       - transmission.md
       - distributions.md
       - time-to-event.md

@@ -221,15 +221,27 @@ class Run(Displayed):
         curves = [name for name in curves if name not in known or known[name].type.kind != Kind.REFERENCE]
         counts = [name for name in curves if name not in known]
         others = [str(name) for name in table if name not in ("replicate", "id")]
-        asked = [variables] if isinstance(variables, str) else variables or counts or curves or others[-1:]
+        of_people = [name for name in counts if not name.startswith(tuple(x.own("") for x in self.model.system.kinds))]
+        asked = [variables] if isinstance(variables, str) else variables or of_people or counts or curves or others[-1:]
         names = [each for name in asked for each in _counts_of(self.model, name, counts) or [name]]
         if names and set(names) <= set(curves):
             states = {name: each.type.levels for name, each in known.items() if each.type.levels}
-            return plot_series(series, names, "People" * set(names).issubset(counts), ax, states)
+            return plot_series(series, names, "People" * set(names).issubset(of_people), ax, states)
         if len(names) == 1 and names[0] in others:
             return plot_distribution(table[names[0]], "People" if "id" in table else "Replicates", ax)
         hint = suggest(str(names[0]), curves + others, "columns") if names else "Add an outcome, or keep `people`."
         raise ModelError("Plot some columns of `series`, or one of `to_frame()`.", hint=hint)
+
+    def plot_map(
+        self, variable: str, t: int | None = None, *, position: Sequence[str] | None = None, ax: Axes | None = None
+    ) -> Axes:
+        """A variable of a kind of row, such as "town.ill", on a map: at step `t`, or else at the end.
+
+        `position` names the two variables that place the rows, if not `x` and `y` or those of a `Nearby` layer.
+        """
+        from .snapshots.mapping import map_of
+
+        return map_of(self, variable, t, position, ax)
 
     def to_frame(self) -> pd.DataFrame:
         """`people` if they were kept, and otherwise `outcomes`."""

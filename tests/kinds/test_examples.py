@@ -34,10 +34,10 @@ def ross_macdonald(p, days):
 
 
 def test_malaria_follows_ross_and_macdonalds_equations():
-    """Steps of a quarter of a day, and 80,000 people in all. The bound is over 5 errors at every point."""
+    """With 120,000 people in all, an error is at most 0.0035. The bound is 4 of them, and 0.006 for the step."""
     model, days = pb.example("malaria"), np.arange(0, 241, 40)
-    series = model.simulate(n=10_000, steps=960, params={"dt": 0.25, "mosquito.n": 20_000}, replicates=8, seed=1).series
-    found = series.groupby("t").prevalence.mean()[4 * days]
+    series = model.simulate(n=5000, steps=2400, params={"dt": 0.1, "mosquito.n": 10_000}, replicates=24, seed=1).series
+    found = series.groupby("t").prevalence.mean()[10 * days]
     np.testing.assert_allclose(found, ross_macdonald(model.params, days), atol=0.02)
 
 

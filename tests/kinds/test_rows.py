@@ -46,6 +46,11 @@ def test_a_plain_aggregate_covers_the_lines_own_kind_and_of_covers_another():
     assert run.outcomes.iloc[0].to_dict() == {"replicate": 0, "area": 36, "town.large": 0.5, "towns": 4}
 
 
+def test_each_kind_reads_the_size_of_each():
+    found = towns(simulate("all = n\ntown.own = n + 0*size\ntown.named = person.n + 0*size\ntown.read = all + 0*size"))
+    assert found[["own", "named", "read"]].iloc[0].tolist() == [4, 90, 90]
+
+
 def test_of_with_self_covers_every_pair():
     text = "town.pull = sum(size / ((x - self.x)**2 + (y - self.y)**2), of=town, among=id != self.id)\n"
     run = simulate(text + "spot = age / 10\nnearest = argmin(abs(x - self.spot - 0.01), of=town, among=size > 1)")
@@ -67,6 +72,14 @@ def test_a_nearby_layer_reaches_another_kind(wrap):
     np.testing.assert_allclose(people.reach, near @ TOWNS["size"])
     best = pd.Series(TOWNS.id.values[(near * TOWNS["size"].values).argmax(1)]).where(near.any(1), "")
     assert people.best.fillna("").tolist() == best.tolist()
+
+
+def test_a_nearby_layer_joins_a_kind_that_moves_to_one_that_stands_still():
+    text = "x[t] = 3*t\ny = 1\ncontacts near = Nearby(x[t], y, radius=1, of=town)\nreach[t] = sum(size, over=near)\n"
+    text += "contacts town.near = Nearby(x[t], y, radius=1, of=person)\ntown.guests[t] = count(True, over=near)"
+    run = simulate(text, steps=3, record="reach")
+    assert run.panel.reach[:4].tolist() == [5, 1, 0, 10]
+    assert run.rows("town", record="guests").query("guests == 90").id.tolist() == ["Ayr", "Cork", "Deal"]
 
 
 def test_a_kind_has_layers_of_its_own():

@@ -21,7 +21,17 @@ def test_any_size(n):
 
 
 def test_the_columns_and_the_seed(people):
-    assert list(people) == ["id", "age", "sex", "household", "school", "workplace", "latitude", "longitude", "group_quarters"]
+    assert list(people) == [
+        "id",
+        "age",
+        "sex",
+        "household",
+        "school",
+        "workplace",
+        "latitude",
+        "longitude",
+        "group_quarters",
+    ]
     fresh = county(500)
     pd.testing.assert_frame_equal(county(500, seed=fresh.attrs["seed"]), fresh)
     assert not county(500, seed=1).equals(county(500, seed=2))

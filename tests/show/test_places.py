@@ -102,5 +102,5 @@ def test_the_explorer_opens_on_kinds_with_no_position(page, name, do):
 
 
 def test_a_report_counts_each_kinds_levels(tmp_path):
-    pb.report(TOUR, tmp_path / "r.html", inputs=TOWNS, replicates=2, seed=1)
+    pb.report(TOUR, inputs=TOWNS, replicates=2, seed=1).save(tmp_path / "r.html")
     assert "Rows at each level of town.mood" in (tmp_path / "r.html").read_text("utf-8")

@@ -66,7 +66,9 @@ Transition = Annotated[
 Width = Annotated[float | None, Parameter(help="Run until no 95% interval is wider than this, from end to end.")]
 Colour = Annotated[
     str | None,
-    Parameter(help="The variable that colours people or places; by default, the state.", alias="--color", metavar="NAME"),
+    Parameter(
+        help="The variable that colours people or places; by default, the state.", alias="--color", metavar="NAME"
+    ),
 ]
 Position = Annotated[
     tuple[str, str] | None,

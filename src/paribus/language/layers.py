@@ -13,7 +13,7 @@ from .signatures import LAYERS, items_of, match_arguments
 from .structures import Closed, GivenNetwork, Groups, Layer, Membership, Nearby, RandomGroups, RandomMixing, Structure
 from .system import Role, Variable
 from .tree import Expr, find
-from .written import Call, ContactsLine, Keyword, Name, NoneWord
+from .written import Call, ContactsLine, Index, Keyword, Name, NoneWord
 
 __all__ = ["resolve_layers"]
 
@@ -79,9 +79,14 @@ def _structure(layer: str, call: Expr, resolver: Resolver, context: Context) -> 
     if structure is Groups and len(found.keys() - {"among", "within"}) != 1:
         hint = "Write `Groups(by=household)`, `Groups(size=10)` or `Groups(sizes=[0.3, 0.4, 0.3])`."
         raise ModelError("`Groups` needs exactly one of `by`, `size` and `sizes`.", span, hint=hint)
-    fields = {name: _argument(name, each, resolver, context) for name, each in found.items()}
-    if (reached := fields.pop("of", context.kind)) != context.kind:
-        theirs = tuple(resolver.expression(found[name], context.covering(reached)) for name in ("x", "y"))
+    reached = resolver.kinds.required(found["of"]) if "of" in found else context.kind
+    own = {name: _standing(found[name], context.kind, reached, resolver) for name in ("x", "y") if name in found}
+    fields = {
+        name: _argument(name, x, resolver, context) for name, x in {**found, **own}.items() if name != "of"
+    }
+    if reached != context.kind:
+        written = (_standing(found[name], reached, context.kind, resolver) for name in own)
+        theirs = tuple(resolver.expression(each, context.covering(reached)) for each in written)
         fields |= {"of": reached, "theirs": theirs}
     if structure is RandomMixing:
         if ("by" in found) != ("mixing" in found) or not found.keys() & {"contacts", "mixing"}:
@@ -97,6 +102,15 @@ def _structure(layer: str, call: Expr, resolver: Resolver, context: Context) -> 
     return structure(**fields, layer=layer, span=span)
 
 
+def _standing(coordinate: Expr, kind: Domain, other: Domain, resolver: Resolver) -> Expr:
+    """`x[t]` names a coordinate of both kinds. For one that stands still while the other moves, it is plain `x`."""
+    if not isinstance(coordinate, Index):
+        return coordinate
+    own, theirs = (resolver.declarations.variables.get(each.own(coordinate.name)) for each in (kind, other))
+    stands = own and theirs and own.role != Role.VARYING == theirs.role
+    return Name(coordinate.name, span=coordinate.span) if stands else coordinate
+
+
 def _argument(name: str, expr: Expr, resolver: Resolver, context: Context) -> Any:
     """What the structure's field of that name holds."""
     match name, expr:
@@ -108,8 +122,6 @@ def _argument(name: str, expr: Expr, resolver: Resolver, context: Context) -> An
             return GroupOf(
                 resolver.contacts.standing_groups(expr, Context(Role.VARYING, kind=context.kind)), span=expr.span
             )
-        case "of", _:
-            return resolver.kinds.required(expr)
         case "directed", Truth(value):
             return value
         case "directed", _:

@@ -15,13 +15,19 @@ from .turnover import ARRIVALS, BIRTHS, LEAVING, LITTER, turnover_word
 from .types import Kind
 from .written import Statement, TransitionLine
 
-__all__ = ["Overview", "Transition", "are_degrees", "main_state", "outcome_choices", "overview", "positions", "transitions"]
+__all__ = [
+    "Overview",
+    "Transition",
+    "are_degrees",
+    "main_state",
+    "outcome_choices",
+    "overview",
+    "positions",
+    "transitions",
+]
 
 _Pair = tuple[str, str]
 _TURNOVER_NODES = {BIRTHS: "births", LITTER: "births", ARRIVALS: "arrivals"} | dict.fromkeys(LEAVING.values(), "exits")
-_TURNOVER_NODES = {BIRTHS: "(births)", LITTER: "(births)", ARRIVALS: "(arrivals)"} | dict.fromkeys(
-    LEAVING.values(), "(exits)"
-)
 _LONGITUDES, _LATITUDES = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
 _TRIGGERS = {"when": "when", "probability": "p =", "rate": "rate", "after": "after"}
 
@@ -137,7 +143,11 @@ def positions(system: System, kind: Domain = PERSON) -> tuple[str, str, bool] | 
             x, y = (_position(each, system, kind) for each in pair)
             if x and y:
                 return (y, x, True) if structure.km else (x, y, False)  # on the Earth, latitude is written first
-    own = {kind.bare(x.name).lower(): x.name for x in system.visible if x.type.domain == kind != PERSON and x.type.kind <= Kind.REAL}
+    own = {
+        kind.bare(x.name).lower(): x.name
+        for x in system.visible
+        if x.type.domain == kind != PERSON and x.type.kind <= Kind.REAL
+    }
     for across, up in [("x", "y"), *product(_LONGITUDES, _LATITUDES)]:
         if across in own and up in own:
             return own[across], own[up], are_degrees(across, up)

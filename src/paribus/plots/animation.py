@@ -108,9 +108,15 @@ class Animation(NamedTuple):
             ax.set(xticks=[], yticks=[], facecolor=_GROUND)
             ax.spines[:].set_visible(False)
             title(ax, literal(panel.title))
-        entries = [*self._whole_key, *[("differs between the worlds", Look(MARKED, MARKED, "o"))] * (len(self.panels) > 1)]
+        entries = [
+            *self._whole_key,
+            *[("differs between the worlds", Look(MARKED, MARKED, "o"))] * (len(self.panels) > 1),
+        ]
         handles = [Line2D([], [], ls="", **_style(look, 7)) for _, look in entries]
-        labels, columns = [literal(name) for name, _ in entries], min(len(entries), (2 if self.tiles else 3) * len(self.panels))
+        labels, columns = (
+            [literal(name) for name, _ in entries],
+            min(len(entries), (2 if self.tiles else 3) * len(self.panels)),
+        )
         size = "small" if self.tiles else None
         figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=size)
         tallest = max(self.captions, key=len)

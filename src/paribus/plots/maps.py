@@ -69,7 +69,9 @@ def plot_map(
         keys = [Patch(fc=fill, ec=GREY, label=literal(level)) for level, fill in zip(levels, fills, strict=True)]
         ax.legend(handles=keys[:MOST_LOOKS], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     else:
-        drawn.set(array=values.to_numpy(float, na_value=np.nan), cmap=colormaps["YlOrBr"].with_extremes(bad=MISSING.fill))
+        drawn.set(
+            array=values.to_numpy(float, na_value=np.nan), cmap=colormaps["YlOrBr"].with_extremes(bad=MISSING.fill)
+        )
         ax.figure.colorbar(drawn, ax=ax, shrink=0.8)
     ax.add_collection(drawn)
     ax.autoscale_view()

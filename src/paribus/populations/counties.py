@@ -28,8 +28,9 @@ _BYTES_PER_PERSON = 150
 def county(n: int = 100_000, *, seed: int | None = None, centre: tuple[float, float] = (40.0, -80.0)) -> pd.DataFrame:
     """`n` people who live in households, go to schools near home, and commute to workplaces.
 
-    The columns are `id`, `age`, `sex`, `household`, `school`, `workplace`, `latitude`, `longitude` and `group_quarters`, as
-    from `read_census`. Missing means none, and nobody here lives in group quarters. `attrs["seed"]` names the seed.
+    The columns are `id`, `age`, `sex`, `household`, `school`, `workplace`, `latitude`, `longitude` and
+    `group_quarters`, as from `read_census`. Missing means none, and nobody here lives in group quarters.
+    `attrs["seed"]` names the seed.
 
     >>> people = county(5_000, seed=1)
     >>> len(people), bool(people.school[people.age.between(5, 17)].notna().all())

@@ -31,7 +31,9 @@ def map_of(run: "Run", variable: str, t: int | None, position: Sequence[str] | N
     kind = shown.owner
     across, up, on_earth = named_position(system, position) if position else required_position(system, kind)
     if system.variables[across].owner != kind:
-        raise ModelError(f"`{across}` does not say where each {kind.name} is.", hint=f"Name two of a {kind.name}'s own.")
+        raise ModelError(
+            f"`{across}` does not say where each {kind.name} is.", hint=f"Name two of a {kind.name}'s own."
+        )
     names, title = [kind.bare(name) for name in (across, up, variable)], variable
     step = run.steps if t is None else whole_number("t", t, 0, run.steps)
     if t is not None and shown.role == Role.OUTCOME:

@@ -66,7 +66,9 @@ class Picture(NamedTuple):
     def has_map(self) -> bool:
         return bool(self.position or self.places)
 
-    def map(self, people: Sequence[Snapshots], steps: np.ndarray, in_each: Watch, progress: Progress | None = None) -> Map:
+    def map(
+        self, people: Sequence[Snapshots], steps: np.ndarray, in_each: Watch, progress: Progress | None = None
+    ) -> Map:
         if not (places := self.places):
             return _boxed(*self._axes([(world, self.position) for world in people]))
         count, kind = len(people), places.kind
@@ -177,7 +179,9 @@ def _sample(coordinates: Sequence[np.ndarray]) -> np.ndarray:
     return np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
 
 
-def _in_kilometres(longitudes: list[np.ndarray], latitudes: list[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+def _in_kilometres(
+    longitudes: list[np.ndarray], latitudes: list[np.ndarray]
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """East of the people's own middle, so that the date line does not cut them in two; and north."""
     middle = np.angle(np.exp(1j * np.radians(_sample(longitudes))).sum(), deg=True)
     shrink = np.cos(np.radians(np.clip(np.median(_sample(latitudes)), -85, 85)))

@@ -58,4 +58,7 @@ def on_tiles(homes: Sequence[np.ndarray], tile: tuple[float, float]) -> list[np.
     ends = [frame[~np.isnan(frame)] for each in homes for frame in (each[0], each[-1])]
     is_shared = any(len(pd.unique(each)) < len(each) for each in ends)
     turns = np.arange(homes[0].shape[1])
-    return [is_shared * _SPREAD * side * ((turns * step + 0.5) % 1 - 0.5) for step, side in zip(_EVEN_STEPS, tile, strict=True)]
+    return [
+        is_shared * _SPREAD * side * ((turns * step + 0.5) % 1 - 0.5)
+        for step, side in zip(_EVEN_STEPS, tile, strict=True)
+    ]

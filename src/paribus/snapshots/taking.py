@@ -59,7 +59,9 @@ def spaced(count: int, most: int) -> np.ndarray:
     return np.unique(np.append(np.arange(0, count, max(1, -(-(count - 1) // max(most - 1, 1)))), count - 1))
 
 
-def everyone_in(model: "Model", setting: Setting, progress: Progress | None = None, kind: Domain = PERSON) -> np.ndarray:
+def everyone_in(
+    model: "Model", setting: Setting, progress: Progress | None = None, kind: Domain = PERSON
+) -> np.ndarray:
     """Who ever lived in the setting's first replicate. Where people come and go, that takes a run."""
     if not model.system.turnover_of(kind):
         return np.arange(setting.of(kind).people, dtype=float)

@@ -437,6 +437,8 @@ class Lowering:
                 return self.now
             case BuiltinName.DT:
                 return self.dt
+            case BuiltinName.N:  # the people's, whichever kind reads it
+                return self.of(PERSON).provided(expr.name.value, expr.type)
             case BuiltinName.NOISE_REPLICATE:
                 return self.noise_replicate
             case BuiltinName.SCENARIO:

@@ -24,7 +24,11 @@ def description(exploration: Exploration, scenario: Scenario, _: Progress) -> di
         "opening": asdict(exploration.opening),
         "sliders": [slider(system, name, value, draws.get(name)) for name, value in exploration.values.items()],
         "drawnFrom": exploration.ensemble.origin,
-        "choices": {"colour": list(dict.fromkeys(filter(None, [*drawable(system), exploration.opening.colour]))), "chart": list(exploration.charts), "outcome": exploration.outcomes},
+        "choices": {
+            "colour": list(dict.fromkeys(filter(None, [*drawable(system), exploration.opening.colour]))),
+            "chart": list(exploration.charts),
+            "outcome": exploration.outcomes,
+        },
         "equations": exploration.model.equations(),
         "example": _example(exploration),
     }
