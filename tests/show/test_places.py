@@ -47,14 +47,15 @@ def test_places_that_come_and_go_lie_under_people_with_their_own_positions(tmp_p
         pond.x[arrival] = t
         pond.y = 0
         pond.age[t] = t - x
-        x[t] = t
-        y = 0
+        x[t] = t + id
+        y = id
         contacts near = Nearby(x[t], y, radius=0.5, of=pond)
         state[t] = "I" if any(True, over=near) else "S"
-        pond.old[t] = age[t] > 0
+        pond.new[t] = age[t] == 0
     """)
-    pb.animate(model.simulate(n=1, steps=3), tmp_path / "a.gif", colour="pond.old")
-    assert middles(tmp_path / "a.gif", RED) == pytest.approx(middles(tmp_path / "a.gif", (222, 228, 236)), abs=4)
+    pb.animate(model.simulate(n=1, steps=3), tmp_path / "a.gif", colour="pond.new")
+    person, newest = (middles(tmp_path / "a.gif", colour)[:, 1] for colour in (RED, DEEPEST))
+    assert person == pytest.approx(newest, abs=4)
 
 
 def test_a_map_shows_each_places_value():

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import ModelError
 from ..language import Kind, System
 from ..language.dates import START_DATE
-from ..language.declarations import SETTINGS
+from ..language.declarations import is_setting
 from ..reports.parameters import calendar_for, central_range
 from ..uncertainty.priors import Prior
 
@@ -36,7 +36,7 @@ def slider(system: System, name: str, value: float, draws: np.ndarray | None = N
 
 
 def _control(system: System, name: str, value: float) -> dict[str, Any]:
-    if name in SETTINGS or (system.calendar and name == START_DATE):
+    if is_setting(name) or (system.calendar and name == START_DATE):
         return {"kind": "number"}
     if system.variables[name].type.kind == Kind.TRUTH:
         return {"kind": "switch"}

@@ -81,9 +81,7 @@ def _structure(layer: str, call: Expr, resolver: Resolver, context: Context) -> 
         raise ModelError("`Groups` needs exactly one of `by`, `size` and `sizes`.", span, hint=hint)
     reached = resolver.kinds.required(found["of"]) if "of" in found else context.kind
     own = {name: _standing(found[name], context.kind, reached, resolver) for name in ("x", "y") if name in found}
-    fields = {
-        name: _argument(name, x, resolver, context) for name, x in {**found, **own}.items() if name != "of"
-    }
+    fields = {name: _argument(name, x, resolver, context) for name, x in {**found, **own}.items() if name != "of"}
     if reached != context.kind:
         written = (_standing(found[name], reached, context.kind, resolver) for name in own)
         theirs = tuple(resolver.expression(each, context.covering(reached)) for each in written)

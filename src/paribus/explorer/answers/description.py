@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...language import Kind, Role
-from ...language.declarations import SETTINGS
+from ...language.declarations import is_setting
 from ...language.overview import transitions
 from ...plots.images import image
 from ...progress import Progress
@@ -48,6 +48,6 @@ def _example(exploration: Exploration) -> str:
     for each in exploration.system.visible:
         if each.role == Role.BASELINE and each.type.two_valued:
             return f"{each.name} = {True if each.type.kind == Kind.TRUTH else 1}"
-    found = [(name, value) for name, value in exploration.values.items() if name not in SETTINGS]
+    found = [(name, value) for name, value in exploration.values.items() if not is_setting(name)]
     found = [(name, value) for name, value in found if not calendar_for(name, exploration.system)]
     return f"{found[0][0]} = {found[0][1] / 2:g}" if found else "name = value"
