@@ -80,10 +80,11 @@ def _structure(layer: str, call: Expr, resolver: Resolver, context: Context) -> 
         hint = "Write `Groups(by=household)`, `Groups(size=10)` or `Groups(sizes=[0.3, 0.4, 0.3])`."
         raise ModelError("`Groups` needs exactly one of `by`, `size` and `sizes`.", span, hint=hint)
     reached = resolver.kinds.required(found["of"]) if "of" in found else context.kind
-    own = {name: _standing(found[name], context.kind, reached, resolver) for name in ("x", "y") if name in found}
+    axes: list[str] = ["x", "y"] if structure is Nearby else []
+    own = {name: _standing(found[name], context.kind, reached, resolver) for name in axes}
     fields = {name: _argument(name, x, resolver, context) for name, x in {**found, **own}.items() if name != "of"}
     if reached != context.kind:
-        written = (_standing(found[name], reached, context.kind, resolver) for name in own)
+        written = (_standing(found[name], reached, context.kind, resolver) for name in axes)
         theirs = tuple(resolver.expression(each, context.covering(reached)) for each in written)
         fields |= {"of": reached, "theirs": theirs}
     if structure is RandomMixing:
