@@ -93,3 +93,18 @@ def test_curves_follow_those_who_are_present():
 def test_what_needs_a_fixed_population_is_refused(ask):
     with pytest.raises(pb.ModelError, match="people enter or leave"):
         ask()
+
+
+FAMILIES = "x ~ Normal({}, 1)\nx[birth] ~ Normal(5, 1)\ny[t] ~ Normal({}*x, 1)\nbirth with probability {}"
+
+
+def test_a_fit_never_takes_a_newcomer_for_a_founder():
+    panel = pb.Model(FAMILIES.format(0, 2, 0.2)).simulate(n=50, steps=3, seed=1, record=["x", "y"]).panel
+    slope = pb.fit(pb.Model(FAMILIES.format(0, "?", 0.2)), panel).to_frame()["estimate"].item()
+    assert slope == pytest.approx((panel.x * panel.y).sum() / (panel.x**2).sum())
+    mean, founders = pb.Model(FAMILIES.format("?", 2, 0.2)), panel[panel.id < 50]
+    assert pb.fit(mean, founders).to_frame()["estimate"].item() == pytest.approx(founders.x.mean())
+    with pytest.raises(pb.ModelError, match="a newcomer's first value"):
+        pb.fit(mean, panel)
+    with pytest.raises(pb.ModelError, match="cannot estimate who is born"):
+        pb.fit(pb.Model(FAMILIES.format(0, 2, "?")), panel)

@@ -166,3 +166,9 @@ def test_the_command_checks_and_writes_a_kinds_table(tmp_path, monkeypatch, caps
 def test_a_report_draws_a_kinds_states(tmp_path):
     pb.report(GIVEN, *ARMS, outcomes="town.worst", inputs={"town": TOWNS}, **RUN).save(tmp_path / "report.html")
     assert "Rows at each level of town.soil" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("more", ["", "town.leave with probability 0.2", "leave with probability 0.2"])
+def test_a_run_of_no_steps_reads_a_kind_that_comes_and_goes(more):
+    run = (GROWING + f"closed = home.shut\n{more}").simulate(steps=0, seed=1)
+    assert run.people.closed.tolist() == run.rows("town").set_index("id").shut[run.people.home].tolist()

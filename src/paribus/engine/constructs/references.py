@@ -40,7 +40,7 @@ def _through(lowering: Lowering, expr: Through, reference: Node) -> Node:
         value = m.select(theirs.continuing, value, m.nan)  # a newcomer has no past
     if isinstance(last, Read) and last.lag != START:
         last = Read(last.name, span=last.span, type=last.type)
-    departed = theirs.archived(last, last.type, partial(_value_of, theirs, last))
+    departed = theirs.archived(last, last.type, partial(_value_of, theirs, last)) if theirs.horizon else None
     return gathered(lowering, places_of(lowering, reference, theirs), value, theirs, departed)
 
 

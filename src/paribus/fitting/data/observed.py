@@ -21,6 +21,7 @@ from ...run import Run
 from ...tables import find_column, read_table, require_column, require_numbers, row_name
 from ...tables.targets import Spellings, read_targets
 from .across import seated
+from .entrants import require_no_fit_of_entry
 from .layout import Layout
 from .scope import Scope
 from .visits import Exact, Time, Visits, spell_columns, time_columns
@@ -78,6 +79,10 @@ class Observed:
         self.variables = self.system.variables
         personal = any(each.type.domain == PERSON and is_random(each) for each in self.variables.values())
         self.layout = Layout(self.table, self.system.dynamic, personal, visits=bool(time))
+        if self.system.turnover:
+            require_no_fit_of_entry(
+                self.system, self.layout, {x for x, each in self.variables.items() if is_random(each)}
+            )
         self.layout = self.layout.without_gaps() if fill_gaps else self.layout
         self.everyone = np.arange(self.layout.size)
         self.fixed: Mapping[int, float] = {}  # values for some `?`s, by their positions
