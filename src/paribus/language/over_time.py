@@ -200,11 +200,16 @@ def without_circular_lags(variables: Mapping[str, Variable]) -> dict[str, Variab
     """A lag that feeds back on what it reads cannot be 0, so it needs no value from the same step."""
     result = dict(variables)
 
-    def same_step(name: str) -> list[str]:
-        return [read.name for read in reads(*result[name].equations, on_entry=False) if read.lag <= 0]
+    def in_a_step(name: str) -> list[str]:
+        return [read.name for read in reads(result[name].step, on_entry=False) if read.lag == 0]
+
+    def at_the_start(name: str) -> list[str]:
+        return [read.name for read in reads(result[name].start, on_entry=False) if read.lag in (0, START)]
 
     for name, variable in variables.items():
-        if isinstance(lag := variable.step, Lag) and lag.now and name in reachable([lag.now.name], same_step):
+        if not isinstance(lag := variable.step, Lag) or not lag.now:
+            continue
+        if any(name in reachable([lag.now.name], needs) for needs in (in_a_step, at_the_start)):
             later = replace(lag, now=None)
             result[name] = replace(variable, start=later, step=later)
     return result
