@@ -36,8 +36,8 @@ def ross_macdonald(p, days):
 def test_malaria_follows_ross_and_macdonalds_equations():
     """With 120,000 people in all, an error is at most 0.0035. The bound is 4 of them, and 0.006 for the step."""
     model, days = pb.example("malaria"), np.arange(0, 241, 40)
-    series = model.simulate(n=5000, steps=2400, params={"dt": 0.1, "mosquito.n": 10_000}, replicates=24, seed=1).series
-    found = series.groupby("t").prevalence.mean()[10 * days]
+    series = model.simulate(n=5000, steps=240, params={"mosquito.n": 10_000}, replicates=24, seed=1).series
+    found = series.groupby("t").prevalence.mean()[days]
     np.testing.assert_allclose(found, ross_macdonald(model.params, days), atol=0.02)
 
 

@@ -16,7 +16,7 @@ __all__ = ["plot_map", "tile_size"]
 
 _CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 _LEAST_FILLED = 0.1  # of a lattice, for places to count as its patches
-_MOST_RIMMED = 2_500
+_MOST_RIMMED = 400
 
 
 def tile_size(across: np.ndarray, up: np.ndarray, stretch: float = 1) -> tuple[float, float]:
@@ -44,7 +44,7 @@ def _tiles(across: np.ndarray, up: np.ndarray, size: tuple[float, float], **styl
     from matplotlib.collections import PolyCollection
 
     corners: Any = np.column_stack([across, up])[:, None] + _CORNERS * size
-    return PolyCollection(corners, antialiaseds=False, **style)
+    return PolyCollection(corners, antialiaseds=len(across) <= _MOST_RIMMED, **style)
 
 
 def plot_map(

@@ -88,7 +88,7 @@ function symbols(look, { steps, values }, x, y) {
 function notes() {
   const last = answer.frames.at(-1);
   return [
-    `${answer.countsPeople ? "People in" : "In"} one run. A is solid, and B dashed.`,
+    `${answer.countsPeople ? "Counts in" : "In"} one run. A is solid, and B dashed.`,
     bands?.ends.length && `Bands hold 90% of ${count(bands.runs)} runs, each at a draw of the parameters.`,
     lastShown() < last && `The curves then stay flat until ${clock.dates ? "" : "step "}${clock.nameOf(last)}.`,
     answer.leftOut && `${count(answer.leftOut)} more are only in the CSV.`,
