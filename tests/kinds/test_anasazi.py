@@ -35,17 +35,27 @@ def test_no_two_households_share_a_farm_and_nobody_claims_a_poor_one():
 
 
 def test_a_study_without_the_files_says_so_and_draws_dwellings_by_the_rules():
-    study = anasazi.run(brief=True, replicates=2, year=900, seed=1)
+    study = anasazi.run(brief=True, replicates=2, year=830, seed=1)
     assert "a made-up valley" in str(study)
     assert "github.com/NetLogo/models" in str(study)
     homes = study.cells[study.cells.lived_in]
     assert 0 < len(homes) <= study.cells.farmed.sum()
     assert not (homes.farmed | (homes.hydrology > 0)).any()
-    assert study.plot().figure.axes[0].get_title() == "A made-up valley in 900"
+    assert study.plot().figure.axes[0].get_title() == "A made-up valley in 830"
+
+
+def test_a_calibration_mends_poor_values_and_is_stressed(monkeypatch):
+    """In 30 years, the valley of those values dies out in every run."""
+    monkeypatch.setattr(anasazi, "MODEL", MODEL.replace("steps = 550", "steps = 30"))
+    study = anasazi.run(params={"harvest_factor": 0.1}, budget=240, replicates=20, year=810, seed=1)
+    errors = study.runs.groupby("values").l2.mean()
+    assert errors["Calibrated"] < 0.6 * errors["Your values"]
+    assert study.stress.table.set_index("parameter").base.to_dict() == study.params["Calibrated"]
+    assert "changed the mean L2 by -" in str(study)
 
 
 def test_the_real_files_give_the_record_and_the_published_error(shared):
-    """Stonedahl and Wilensky's mean L2 is 931, and the bound is over 4 errors of a mean of 20 runs."""
+    """Stonedahl and Wilensky's mean L2 is 931, and the bound is over 4 errors of our median."""
     folder = shared / "data" / "anasazi"
     study = anasazi.run(data=folder, brief=True, replicates=20, year=810, seed=1)
     assert study.years.record.tolist() == pd.read_csv(folder / "historical.csv").households.tolist()

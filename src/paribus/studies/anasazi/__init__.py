@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import ModelError, suggest
-from ...experiments import Optimum, optimize
+from ...experiments import best, optimize
 from ...model import Model
 from ...plots.display import Displayed
 from ...plots.text import tabulated
@@ -28,16 +28,17 @@ __all__ = ["MODEL", "RANGES", "Anasazi", "Valley", "run"]
 
 MODEL = files(__name__).joinpath("anasazi.model").read_text("utf-8")
 RANGES: dict[str, tuple[float, float] | range] = {
-    "harvest_factor": (0.48, 0.58),
-    "noise": (0.35, 0.55),
+    "harvest_factor": (0.52, 0.58),
+    "noise": (0.35, 0.5),
     "death_age": range(30, 41),
     "fertile_until": range(30, 41),
-    "fission": (0.12, 0.32),
+    "fission": (0.12, 0.2),
 }
 
 _DWELLINGS = files(__name__).joinpath("dwellings.model").read_text("utf-8")
 _YEARS_SHOWN = [800, 900, 1000, 1050, 1100, 1150, 1200, 1250, 1275, 1300, 1350]
 _WORSE = 1.25  # the stress test looks for an L2 that is this many times the fit's
+_FINALISTS = 5
 _FRESH = 2**30  # the first replicate of the final runs, far beyond those of the search
 
 
@@ -53,7 +54,6 @@ class Anasazi(Displayed):
     years: pd.DataFrame
     cells: pd.DataFrame
     year: int
-    calibration: Optimum | None
     stress: Stress | None
     is_made_up: bool
     seed: int
@@ -70,9 +70,9 @@ class Anasazi(Displayed):
 
     def __repr__(self) -> str:
         shown, count = self.years[self.years["year"].isin(_YEARS_SHOWN)], self.runs["replicate"].nunique()
-        record = shown["record"][: len(_YEARS_SHOWN)]
+        record = shown.drop_duplicates("year").set_index("year")["record"]
         columns = {
-            "": [*RANGES, *(f"Households in {year}" for year in _YEARS_SHOWN), "L1", "L2"],
+            "": [*RANGES, *(f"Households in {year}" for year in record.index), "L1", "L2"],
             "Record": [""] * len(RANGES) + [f"{each:.0f}" for each in record] + ["", ""],
         }
         for name, params in self.params.items():
@@ -87,11 +87,11 @@ class Anasazi(Displayed):
         if self.is_made_up:
             parts[0] += f"\nIts record is made up too. For the real one, give `data` as a folder.\n{WHERE}"
         parts.append(tabulated(columns))
-        if self.calibration:
+        if len(self.params) > 1:
             start, fitted = (self.runs["l2"][self.runs["values"] == name].to_numpy() for name in self.params)
             change = fitted - start
             parts.append(
-                f"Calibration by {self.calibration.runs:,} other runs changed the mean L2 by {change.mean():+,.0f} "
+                f"Calibration, on other runs, changed the mean L2 by {change.mean():+,.0f} "
                 f"(Monte Carlo error {change.std(ddof=1) / np.sqrt(count):,.0f})."
             )
         if self.stress:
@@ -103,8 +103,8 @@ def run(
     *,
     data: str | None = None,
     params: Mapping[str, float] | None = None,
-    replicates: int = 30,
-    budget: int = 600,
+    replicates: int = 300,
+    budget: int = 1000,
     within: float = 0.1,
     year: int = 1250,
     brief: bool = False,
@@ -118,7 +118,7 @@ def run(
         data: A folder with the five data files of the NetLogo library's model. Without it, the valley is made up.
         params: A value to take the place of Janssen's, such as `harvest_factor=0.54`.
         replicates: The fresh runs at those values, and at the calibrated ones.
-        budget: The runs of the calibration.
+        budget: The most runs that the calibration makes.
         within: The share by which the stress test may change each parameter.
         year: The year of the map.
         brief: Neither calibrate nor stress.
@@ -127,35 +127,51 @@ def run(
     """
     seed, replicates = seed_or_fresh(seed), whole_number("replicates", replicates, 2, 10_000)
     year = whole_number("year", year, int(YEARS[0]), int(YEARS[-1]))
+    budget = whole_number("budget", budget, 240, 1_000_000)
     require_number("within", within, 0)
     valley, model = Valley.made_up() if data is None else Valley.read(data), Model(MODEL)
     for name in (params or {}).keys() - RANGES.keys():
         raise ModelError(f"The study has no parameter `{name}`.", hint=suggest(name, RANGES, "parameters"))
     options: dict[str, Any] = {"inputs": valley.inputs, "seed": seed, "threads": threads}
     last = {name: model.params[name] for name in RANGES} | dict(params or {})
-    values, found, tested = {"Your values" if params else "Janssen's values": last}, None, None
-    if not brief:  # on a log scale, since a valley that dies out or overflows would swamp the small differences
-        found = optimize(model, "log(l2)", RANGES, budget=budget, progress=part_of(progress, 0, 0.5), **options)
-        values["Calibrated"] = last = dict(found.params)
+    values, tested = {"Your values" if params else "Janssen's values": last}, None
+    if not brief:
+        values["Calibrated"] = last = _calibrated(model, last, budget, options, part_of(progress, 0, 0.65))
     fresh = range(_FRESH, _FRESH + replicates)
     made = {
         name: model.simulate(params=each, replicates=fresh, people=False, **options) for name, each in values.items()
     }
     runs = pd.concat([each.outcomes.assign(values=name) for name, each in made.items()], ignore_index=True)
     years = pd.concat([_by_year(each.series, valley).assign(values=name) for name, each in made.items()])
-    if found:
-        claim, rest = f"l2 < {_WORSE * runs['l2'].tail(replicates).mean():.0f}", part_of(progress, 0.55, 1)
+    if not brief:
+        claim, rest = f"l2 < {_WORSE * runs['l2'].tail(replicates).mean():.0f}", part_of(progress, 0.75, 1)
         shares = dict.fromkeys(RANGES, within)
         tested = stress(model, claim, params=last, within=shares, replicates=3, budget=40, progress=rest, **options)
     cells = _map(model, valley, year, last, options)
-    return Anasazi(values, runs, years.reset_index(drop=True), cells, year, found, tested, valley.is_made_up, seed)
+    return Anasazi(values, runs, years.reset_index(drop=True), cells, year, tested, valley.is_made_up, seed)
+
+
+def _calibrated(
+    model: Model, start: dict[str, float], budget: int, options: dict[str, Any], progress: Progress | None
+) -> dict[str, float]:
+    """A search, and then a race of its best points and the `start`.
+
+    The search is on a log scale, or valleys that die out or overflow would swamp the small differences. It makes too
+    few runs at a point to see a rare extinction, which the race then counts in full.
+    """
+    found = optimize(model, "log(l2)", RANGES, budget=budget // 2, progress=part_of(progress, 0, 0.6), **options)
+    leaders = found.to_frame().nsmallest(_FINALISTS, "fitted")[list(RANGES)]
+    finalists = pd.concat([pd.DataFrame([start, found.params]), leaders]).drop_duplicates()
+    won = best(model, "l2", finalists, budget=budget // 2, progress=part_of(progress, 0.6, 1), **options)
+    assert won.params
+    return dict(won.params)
 
 
 def _by_year(series: pd.DataFrame, valley: Valley) -> pd.DataFrame:
     counts = series.pivot(index="replicate", columns="t", values="households").to_numpy(float)
     low, high = np.quantile(counts, [0.025, 0.975], axis=0)
     spread = {"mean": counts.mean(axis=0), "sd": counts.std(axis=0, ddof=1), "low": low, "high": high}
-    return pd.DataFrame({"year": YEARS, "record": valley.record, **spread})
+    return pd.DataFrame({"year": YEARS, "record": valley.record}).join(pd.DataFrame(spread), how="inner")
 
 
 def _map(model: Model, valley: Valley, year: int, params: dict[str, float], options: dict[str, Any]) -> pd.DataFrame:

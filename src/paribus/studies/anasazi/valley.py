@@ -83,13 +83,20 @@ class Valley:
         rng, (x, y) = np.random.default_rng(0), np.indices((_WIDTH, _HEIGHT))
         across = np.abs(x - 40 - 14 * np.sin(y / 17)) + np.maximum(np.abs(y - 60) - 45, 0)
         floor = np.select([y > 80, y > 70], [_NORTH, _MID], _GENERAL)
-        zones = np.select([across < 3, across < 4, across < 18], [floor, _UPLANDS, _NATURAL], _EMPTY)
-        zones[(across < 3) & (np.abs(y - 75) < 2)] = _MID_DUNES
-        spells = np.repeat(rng.normal(0.6, 0.8, (3, len(YEARS))), 25, axis=1)[:, : len(YEARS)]
-        drought = spells - 3.0 * ((np.abs(YEARS - 1150) < 15) | (YEARS > 1275))
+        zones = np.select([across < 5, across < 6, across < 18], [floor, _UPLANDS, _NATURAL], _EMPTY)
+        zones[(across < 5) & (np.abs(y - 75) < 4)] = _MID_DUNES
+        spells = np.repeat(rng.normal(2.9, 0.7, (3, len(YEARS))), 25, axis=1)[:, : len(YEARS)]
+        drought = spells - 2.5 * ((np.abs(YEARS - 1150) < 15) | (YEARS > 1275))
         springs = pd.DataFrame({"x": [53, 40, 26, 36], "y": [25, 53, 80, 102], "first": YEARS[0], "last": YEARS[-1]})
-        record = np.interp(YEARS, [800, 950, 1050, 1130, 1150, 1200, 1270, 1310], [14, 60, 120, 130, 60, 130, 140, 20])
-        return cls(zones, drought, np.tile(drought[0], (5, 1)), springs, record.round(), is_made_up=True)
+        record = np.interp(YEARS, [800, 950, 1050, 1130, 1150, 1200, 1270, 1310], [14, 100, 120, 130, 50, 120, 130, 20])
+        return cls(
+            zones,
+            drought,
+            np.tile(drought[0], (5, 1)) * [[1], [1], [1], [0], [1]],
+            springs,
+            record.round(),
+            is_made_up=True,
+        )
 
     @property
     def cells(self) -> pd.DataFrame:
