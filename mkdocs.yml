@@ -91,6 +91,7 @@ nav:
       - Leeds: leeds.md
       - Opioid policies: opioid.md
       - Shigella: shigella.md
+      - Anasazi: anasazi.md
       - Knockouts: knockouts.md
   - Reference:
       - command.md
