@@ -178,3 +178,10 @@ def test_a_child_inherits_what_an_intervention_gave_its_parent_at_that_step(agai
     own, parents = (states[list(zip(ids, born.entered, strict=True))].tolist() for ids in (born.id, born.parent))
     assert own == parents
     assert set(own) == {"S", "I", "R", "V"}
+
+
+def test_the_graph_has_what_newcomers_bring_to_an_aggregate():
+    text = "policy ~ Bernoulli(0.5, per=population)\nimmune = 0\nimmune[birth] = policy\nbirth at rate 0.1\n"
+    dag = pb.Model(text + "herd[t] = mean(immune)").dag
+    assert ("policy", "herd[2]") in dag.edges
+    assert ("policy", "herd[0]") not in dag.edges

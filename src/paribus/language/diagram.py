@@ -46,6 +46,7 @@ from .nodes import (
     Transitions,
     Trigger,
     Window,
+    reads,
 )
 from .structures import GivenNetwork, Layer, Naming, Nearby, RandomMixing, Structure
 from .system import Role, System, Variable
@@ -98,6 +99,8 @@ class _Unrolled:
     def __init__(self, system: System, steps: int) -> None:
         self.system, self.variables, self.steps = system, system.variables, steps
         self.causes: dict[_Node, set[_Node]] = {}
+        entries = [each.then for each in find(ByEntry, *system.equations)] if system.all_turnover else []
+        self._of_newcomers = [*system.all_turnover, *(read.name for read in reads(*entries))]  # who, and like what
         _require_room(steps * len(system.step_order), MOST_NODES, "nodes")
         pending = [
             node
@@ -140,7 +143,7 @@ class _Unrolled:
         """What an expression depends on at a step. Inside an aggregate, `asker` is who `self` is."""
         parts = expr.parts
         if isinstance(expr, AcrossPeople):
-            yield from self._turnover(self.system.all_turnover, step, _BOTH)
+            yield from self._turnover(self._of_newcomers, step, _BOTH)
         match expr:
             case ByEntry(otherwise=otherwise):  # the person is one of those who were there at the start
                 parts = (otherwise,)
