@@ -201,7 +201,7 @@ class Run(Displayed):
     @property
     def _again(self) -> Replay:
         if not self._replay:
-            hint = "Start the simulation with `record`, and use `panel`."
+            hint = "For people, start the simulation with `record`, and use `panel`. Or make what you need an outcome."
             raise ModelError("This run came from a copy that diverged, so it cannot be played again.", hint=hint)
         return self._replay
 
@@ -298,11 +298,14 @@ def _simulated(
     results, *of_kinds = map(join, zip(*harvests, strict=True))
     tables = as_tables(model, world, results, people)
     for kind, own in zip(request.rows, of_kinds, strict=True):
-        made = as_tables(model, World(world.plan.kinds[kind], setting.of(kind)), own, people=True)
-        tables[f"rows of {kind.name}"] = partial(
-            _with_bare_names, made["panel" if own.panel or own.panel_rows else "people"], kind
-        )
+        tables |= _table_of_kind(model, world, kind, own)
     return tables, [] if None in logs else [x for log in logs for x in log]
+
+
+def _table_of_kind(model: Model, world: World, kind: Domain, results: Harvest) -> Tables:
+    made = as_tables(model, World(world.plan.kinds[kind], world.setting.of(kind)), results, people=True)
+    table = made["panel" if results.panel or results.panel_rows else "people"]
+    return {f"rows of {kind.name}": partial(_with_bare_names, table, kind)}
 
 
 def _with_bare_names(table: pd.DataFrame | Callable[[], pd.DataFrame], kind: Domain) -> pd.DataFrame:
@@ -396,7 +399,10 @@ class Simulation:
         """Run to the last step, and give the results."""
         batch = self._sound
         batch.finish()
-        tables = as_tables(self.model, World(batch.plan, batch.setting), harvest(batch, copy=True), people=True)
+        world = World(batch.plan, batch.setting)
+        tables = as_tables(self.model, world, harvest(batch, copy=True), people=True)
+        for kind in (kind for kind, own in batch.plan.kinds.items() if own.final):
+            tables |= _table_of_kind(self.model, world, kind, harvest(batch.of(kind), copy=True))
         return as_run(self.model, batch.setting, tables, list(batch.plan.panel), self._replay)
 
     @property

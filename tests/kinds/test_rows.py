@@ -241,3 +241,11 @@ def test_a_mistake_in_the_tables_names_its_row():
         model.simulate(population=PEOPLE)
     with pytest.raises(pb.DataError, match="Nothing says how many rows `town` has"):
         pb.Model("kind town\ntown.x = 1").simulate()
+
+
+def test_a_copy_that_diverges_keeps_the_table_of_a_fixed_kind():
+    model = pb.Model("kind town\nparam town.n = 3\ntown.size ~ Uniform(0, 1)\ntown.rain[t] ~ Uniform(0, 1)")
+    paused = model.start(n=1, steps=4, seed=1).advance(2)
+    other, same = paused.copy(7).finish().rows("town"), paused.finish().rows("town")
+    assert other["size"].tolist() == same["size"].tolist()
+    assert (other.rain != same.rain).all()
