@@ -24,17 +24,19 @@ from .valley import WHERE, YEARS, Valley
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["MODEL", "RANGES", "Anasazi", "Valley", "run"]
+__all__ = ["MODEL", "Anasazi", "Valley", "run"]
 
 MODEL = files(__name__).joinpath("anasazi.model").read_text("utf-8")
-RANGES: dict[str, tuple[float, float] | range] = {
-    "harvest_factor": (0.52, 0.58),
-    "noise": (0.35, 0.5),
+
+_PARAMETERS = "harvest_factor", "noise", "death_age", "fertile_until", "fission"
+# Good fits lie on a narrow ridge, where soil that is one SD above the mean yields alike. The search runs along it.
+_RANGES: dict[str, tuple[float, float] | range] = {
+    "good_soil": (0.76, 0.81),
+    "noise": (0.35, 0.53),
     "death_age": range(30, 41),
     "fertile_until": range(30, 41),
-    "fission": (0.12, 0.2),
+    "fission": (0.12, 0.3),
 }
-
 _DWELLINGS = files(__name__).joinpath("dwellings.model").read_text("utf-8")
 _YEARS_SHOWN = [800, 900, 1000, 1050, 1100, 1150, 1200, 1250, 1275, 1300, 1350]
 _WORSE = 1.25  # the stress test looks for an L2 that is this many times the fit's
@@ -72,13 +74,13 @@ class Anasazi(Displayed):
         shown, count = self.years[self.years["year"].isin(_YEARS_SHOWN)], self.runs["replicate"].nunique()
         record = shown.drop_duplicates("year").set_index("year")["record"]
         columns = {
-            "": [*RANGES, *(f"Households in {year}" for year in record.index), "L1", "L2"],
-            "Record": [""] * len(RANGES) + [f"{each:.0f}" for each in record] + ["", ""],
+            "": [*_PARAMETERS, *(f"Households in {year}" for year in record.index), "L1", "L2"],
+            "Record": [""] * len(_PARAMETERS) + [f"{each:.0f}" for each in record] + ["", ""],
         }
         for name, params in self.params.items():
             years, runs = shown[shown["values"] == name], self.runs[self.runs["values"] == name]
             columns[name] = [
-                *(f"{params[each]:.3g}" for each in RANGES),
+                *(f"{params[each]:.3g}" for each in _PARAMETERS),
                 *map("{:.1f} ({:.1f})".format, years["mean"], years["sd"]),
                 *(f"{runs[each].mean():,.0f} ({runs[each].std():,.0f})" for each in ("l1", "l2")),
             ]
@@ -130,10 +132,10 @@ def run(
     budget = whole_number("budget", budget, 240, 1_000_000)
     require_number("within", within, 0)
     valley, model = Valley.made_up() if data is None else Valley.read(data), Model(MODEL)
-    for name in (params or {}).keys() - RANGES.keys():
-        raise ModelError(f"The study has no parameter `{name}`.", hint=suggest(name, RANGES, "parameters"))
+    for name in (params or {}).keys() - set(_PARAMETERS):
+        raise ModelError(f"The study has no parameter `{name}`.", hint=suggest(name, _PARAMETERS, "parameters"))
     options: dict[str, Any] = {"inputs": valley.inputs, "seed": seed, "threads": threads}
-    last = {name: model.params[name] for name in RANGES} | dict(params or {})
+    last = {name: model.params[name] for name in _PARAMETERS} | dict(params or {})
     values, tested = {"Your values" if params else "Janssen's values": last}, None
     if not brief:
         values["Calibrated"] = last = _calibrated(model, last, budget, options, part_of(progress, 0, 0.65))
@@ -145,7 +147,7 @@ def run(
     years = pd.concat([_by_year(each.series, valley).assign(values=name) for name, each in made.items()])
     if not brief:
         claim, rest = f"l2 < {_WORSE * runs['l2'].tail(replicates).mean():.0f}", part_of(progress, 0.75, 1)
-        shares = dict.fromkeys(RANGES, within)
+        shares = dict.fromkeys(_PARAMETERS, within)
         tested = stress(model, claim, params=last, within=shares, replicates=3, budget=40, progress=rest, **options)
     cells = _map(model, valley, year, last, options)
     return Anasazi(values, runs, years.reset_index(drop=True), cells, year, tested, valley.is_made_up, seed)
@@ -159,9 +161,11 @@ def _calibrated(
     The search is on a log scale, or valleys that die out or overflow would swamp the small differences. It makes too
     few runs at a point to see a rare extinction, which the race then counts in full.
     """
-    found = optimize(model, "log(l2)", RANGES, budget=budget // 2, progress=part_of(progress, 0, 0.6), **options)
-    leaders = found.to_frame().nsmallest(_FINALISTS, "fitted")[list(RANGES)]
-    finalists = pd.concat([pd.DataFrame([start, found.params]), leaders]).drop_duplicates()
+    ridge = (model + "param good_soil = 0.78").do("harvest_factor = good_soil / (1 + noise)")
+    found = optimize(ridge, "log(l2)", _RANGES, budget=budget // 2, progress=part_of(progress, 0, 0.6), **options)
+    leaders = pd.concat([pd.DataFrame([found.params]), found.to_frame().nsmallest(_FINALISTS, "fitted")])
+    leaders = leaders.assign(harvest_factor=lambda each: each["good_soil"] / (1 + each["noise"]))
+    finalists = pd.concat([pd.DataFrame([start]), leaders])[list(_PARAMETERS)].drop_duplicates()
     won = best(model, "l2", finalists, budget=budget // 2, progress=part_of(progress, 0.6, 1), **options)
     assert won.params
     return dict(won.params)
