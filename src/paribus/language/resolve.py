@@ -149,7 +149,7 @@ class Resolver:
                 return Own(self._selfs(operand, context), span=expr.span)
             case Own() | EdgeValue() if not context.among_pairs:
                 hint = (
-                    "It stands only in a call with `over=`, `whose=` or `of=`, and not in a summary or function there."
+                    "It stands only inside a call with `over=`, `whose=` or `of=`, not in a summary or function."
                 )
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
             case Comparison(EdgeValue() as edge, "==" | "!=" as relation, Level(level)) | Comparison(
