@@ -223,6 +223,24 @@ def test_a_persons_source_and_whom_they_infected_are_the_trees(page):
         assert f"{label} {told[0] or 'nobody'} {told[1]}" in page.text("variables")
 
 
+def test_a_persons_partners_are_those_of_each_worlds_table(page):
+    model = pb.Model(
+        "param wish = 0.2\ncontacts couple = Partners(rate=wish, lasts=3)\nk[t] = count(True, over=couple)"
+    )
+    options = {"n": 30, "steps": 8, "seed": 1}
+    page.explore(model, "wish = 0", **options)
+    table = model.simulate(**options).partnerships().to_frame().sort_values("onset")
+    table = table[(table["source"] == 3) | (table["target"] == 3)]
+    told = [
+        f"{a + b - 3} at {max(0, np.ceil(onset)):.0f}"
+        for a, b, onset in table[["source", "target", "onset"]].itertuples(index=False)
+    ]
+    page.set("person", 3)
+    assert told
+    assert f"partners in couple nobody {' '.join(told)}" in page.text("variables")
+    assert "couple: mean degree" in pb.report(model, "wish = 0", **options).html
+
+
 def test_steps_and_parameters_have_their_dates(page):
     model = pb.Model("""
         param start = 2020-02-25

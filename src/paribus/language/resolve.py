@@ -148,9 +148,7 @@ class Resolver:
             case Own(operand) if context.among_pairs:
                 return Own(self._selfs(operand, context), span=expr.span)
             case Own() | EdgeValue() if not context.among_pairs:
-                hint = (
-                    "It stands only inside a call with `over=`, `whose=` or `of=`, not in a summary or function."
-                )
+                hint = "It stands only inside a call with `over=`, `whose=` or `of=`, not in a summary or function."
                 raise ModelError(f"`{expr.span.text}` has no meaning here.", expr.span, hint=hint)
             case Comparison(EdgeValue() as edge, "==" | "!=" as relation, Level(level)) | Comparison(
                 Level(level), "==" | "!=" as relation, EdgeValue() as edge

@@ -27,7 +27,7 @@ from ..progress import Progress
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Partnerships", "partner_layer", "partnerships_of"]
+__all__ = ["Partnerships", "partner_layer", "partner_layers", "partnerships_of"]
 
 _MOST_LEVELS, _BANDS, _MOST_DEGREES_SHOWN = 12, 5, 6
 _KEY = ["replicate", "proposer's row", "target's row", "onset"]
@@ -120,9 +120,13 @@ class Partnerships(Displayed):
         return pd.concat(ends, ignore_index=True), pd.concat(ends[::-1], ignore_index=True)
 
 
+def partner_layers(system: System) -> list[str]:
+    return [name for name, each in system.layers.items() if any(isinstance(x, Partners) for x in each.structures)]
+
+
 def partner_layer(system: System, layer: str | None) -> str:
     """The layer that is meant: by default, the only one of `Partners`."""
-    known = [name for name, each in system.layers.items() if any(isinstance(x, Partners) for x in each.structures)]
+    known = partner_layers(system)
     if not known:
         hint = "Declare one, as in `contacts couple = Partners(rate=1, lasts=Exponential(0.5))`."
         raise ModelError("The model has no layer of `Partners`.", hint=hint)

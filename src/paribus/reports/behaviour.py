@@ -14,6 +14,7 @@ from ..histories import Replay
 from ..language import System
 from ..limits import MAX_REPLICATES
 from ..model import Model, prepare
+from ..partnerships.summary import partner_layers, partnerships_of
 from ..progress import Progress, part_of
 from ..tracing import tree_of
 from ..trees import NOBODY
@@ -35,7 +36,8 @@ class Behaviour(NamedTuple):
     figures: list[Figure]
     outcomes: dict[str, list[str]]  # in each world
     layers: dict[str, list[str]]  # the cases through each, in each world
-    traced: int  # the runs that those are of
+    partnerships: dict[str, list[str]]  # their degree, concurrency and age, in each world
+    traced: int  # the runs that those two are of
     notes: list[str]
 
 
@@ -61,7 +63,8 @@ def behaviour_of(
     has_draws, traced = bool(ensemble.draws), min(runs[0].replicates, _TRACED_DRAWS if ensemble.draws else _TRACED_RUNS)
     outcomes = _rows([run.outcomes.drop(columns="replicate") for run in runs], has_draws)
     layers = _rows(_cases_by_layer(worlds, at_draws(ensemble, traced) | tables), has_draws)
-    return Behaviour(runs[0].replicates, has_turnover, figures, outcomes, layers, traced, notes)
+    partnerships = _rows([_partnerships(world, at_draws(ensemble, traced) | tables) for world in worlds], has_draws)
+    return Behaviour(runs[0].replicates, has_turnover, figures, outcomes, layers, partnerships, traced, notes)
 
 
 def _cases_by_layer(worlds: Sequence[Model], options: Options) -> list[pd.DataFrame]:
@@ -78,6 +81,17 @@ def _cases_by_layer(worlds: Sequence[Model], options: Options) -> list[pd.DataFr
         counts.append(pd.crosstab(replicate, layer).reindex(setting.replicates, fill_value=0))
     layers = list(dict.fromkeys(name for each in counts for name in each))
     return [each.reindex(columns=layers, fill_value=0) for each in counts]
+
+
+def _partnerships(world: Model, options: Options) -> pd.DataFrame:
+    """A row for each replicate, with each layer's means over its steps."""
+    (prepared,), setting = prepare([world], options)
+    columns = {}
+    for layer in partner_layers(prepared.system):
+        means = partnerships_of(Replay(prepared, setting), layer).series.groupby("replicate").mean(numeric_only=True)
+        for name in ("mean_degree", "concurrency", "mean_age"):
+            columns[f"{layer}: {name.replace('_', ' ')}"] = means[name]
+    return pd.DataFrame(columns)
 
 
 def _repeated(ensemble: Ensemble, setting: Setting) -> Options:

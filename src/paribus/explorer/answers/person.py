@@ -20,7 +20,7 @@ from ...snapshots.taking import Snapshots, Values, take
 from ..exploration import Exploration
 from ..scenario import Scenario
 from .encoding import as_csv, as_ids, as_key, as_numbers, frame_steps, telling_steps
-from .relations import naming, transmission
+from .relations import naming, partners, transmission
 
 __all__ = ["person", "person_csv"]
 
@@ -37,16 +37,18 @@ class _Histories(NamedTuple):
 
 def person(exploration: Exploration, scenario: Scenario, progress: Progress) -> dict[str, Any]:
     histories = _histories(exploration, scenario, progress)
-    population = histories.setting.population
+    population, worlds = histories.setting.population, exploration.worlds(scenario)
+    who = _reference(scenario.person, population)
     return {
         "last": histories.setting.steps,
         "stays": [np.flatnonzero(each)[[0, -1]].tolist() if each.any() else None for each in histories.present],
         "variables": [_variable(name, histories) for name in histories.variables],
         "relations": [
-            *transmission(exploration.worlds(scenario), _reference(scenario.person, population), progress),
+            *transmission(worlds, who, progress),
+            *partners(worlds, who, progress),
             *(
-                naming("children" if name == _PARENT else f"{name} of", worlds, population)
-                for name, worlds in histories.named_by.items()
+                naming("children" if name == _PARENT else f"{name} of", namers, population)
+                for name, namers in histories.named_by.items()
             ),
         ],
     }
