@@ -45,7 +45,8 @@ def censored(seed):
 
 
 def epidemic(seed):
-    text = 's[0] ~ Categorical(S=0.98, I=0.02, R=0)\ns: S -> I with probability {}*mean(s[t-1] == "I")\n'
+    """With ten cases at the start, someone is always infected, so there is something to fit."""
+    text = 's[0] = "I" if id < 10 else "S"\ns: S -> I with probability {}*mean(s[t-1] == "I")\n'
     text += "s: I -> R with probability {}"
     run = pb.Model(text.format(0.6, 0.2)).simulate(n=300, steps=15, seed=seed, record=["s"])
     return pb.fit(pb.Model(text.format(*"??")), run)
