@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..errors import ModelError, listing, suggest
-from .domains import PERSON
+from .domains import PERSON, kind_of
 from .nodes import Entrance, Level, Route
 from .signatures import is_builtin
 from .system import Role
@@ -140,7 +140,7 @@ def is_setting(name: str) -> bool:
 
 def check_kinds(line: Statement, declared: Declarations) -> None:
     """Refuse a line that names a kind which the model lacks."""
-    born = line.name.rpartition(".")[0] if turnover_word(line.name) else ""
+    born = kind_of(line.name).name if turnover_word(line.name) else ""
     refers = line.refers.name if isinstance(line, GivenLine) and line.refers else ""
     for kind in filter(None, (line.owner.name, born, refers)):
         if kind != PERSON.name and kind not in declared.kinds:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-__all__ = ["PERSON", "POPULATION", "Domain"]
+__all__ = ["PERSON", "POPULATION", "Domain", "kind_of"]
 
 
 class Domain(NamedTuple):
@@ -36,3 +36,12 @@ class Domain(NamedTuple):
 
 POPULATION = Domain("population")
 PERSON = Domain("person")
+
+
+def kind_of(name: str) -> Domain:
+    """The kind that a full name belongs to, which undoes `Domain.own`.
+
+    >>> kind_of("town.size").name, kind_of("age").name
+    ('town', 'person')
+    """
+    return Domain(name.rpartition(".")[0] or PERSON.name)

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from ..errors import ModelError
-from .domains import PERSON, POPULATION, Domain
+from .domains import POPULATION, Domain, kind_of
 from .equations import can_start
 from .nodes import (
     START,
@@ -153,7 +153,7 @@ def _has_first_value(variable: Variable, open_kinds: Collection[Domain]) -> bool
 
 def _open_kinds(variables: Mapping[str, Variable]) -> set[Domain]:
     """Those whose rows come or go."""
-    return {Domain(name.rpartition(".")[0] or PERSON.name) for name in variables if turnover_word(name)}
+    return {kind_of(name) for name in variables if turnover_word(name)}
 
 
 def _a_cycle(needs: _Needs) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..distributions import DISTRIBUTIONS
 from ..errors import ModelError
-from .domains import Domain
+from .domains import PERSON, Domain, kind_of
 from .nodes import Chain, Comparison, If, Level, Not, Number, TimePresent, Trigger, branches
 from .tree import Expr
 from .written import ArriveLine, BirthLine, Call, EquationLine, Index, Keyword, LeaveLine, Name, Place, Statement, Step
@@ -53,8 +53,8 @@ def who_comes_and_goes(name: str) -> str:
     >>> who_comes_and_goes("mosquito.birth line"), who_comes_and_goes("arrive line")
     ('rows of `mosquito`', 'people')
     """
-    kind = name.rpartition(".")[0]
-    return f"rows of `{kind}`" if kind else "people"
+    kind = kind_of(name)
+    return "people" if kind == PERSON else f"rows of `{kind.name}`"
 
 
 def birth_lines(

@@ -12,6 +12,7 @@ import numpy as np
 from ...errors import DataError, ModelError, listing, suggest
 from ...language import PERSON, Domain, Kind, System, Type
 from ...language.declarations import SETTINGS, is_setting
+from ...language.domains import kind_of
 from ...language.structures import GivenNetwork
 from ...limits import MAX_PEOPLE, MAX_STEPS, available_threads
 from ...tables import read_table, require_numbers
@@ -114,7 +115,7 @@ class Setting:
         if isinstance(name, Supplied):
             return self.scenario if name == Supplied.SCENARIO else math.nan
         if name.endswith(".n"):
-            return self.population.of(Domain(name.removesuffix(".n"))).size
+            return self.population.of(kind_of(name)).size
         value = {"n": self.people, "steps": self.steps}.get(name, self.params.get(name, math.nan))
         return value[replicates] if isinstance(value, np.ndarray) else value
 
@@ -130,7 +131,7 @@ class Setting:
         """A given layer's contact lists, which every replicate and world shares."""
         with self._lock:
             if (layer, directed) not in self._networks:
-                rows = self.population.of(Domain(layer.rpartition(".")[0] or PERSON.name))
+                rows = self.population.of(kind_of(layer))
                 self._networks[layer, directed] = read_network(
                     self.contacts[layer], layer, directed, rows, self.threads
                 )
