@@ -136,8 +136,9 @@ def test_an_interrupted_stream_leaves_no_file(run, tmp_path):
 def test_a_large_panel_is_made_only_when_asked_for(run, monkeypatch):
     monkeypatch.setattr("paribus.run._MOST_BYTES_RECORDED", 100)
     large = MODEL.simulate(population=PEOPLE, steps=15, seed=1, replicates=[4, 2], record=NAMES)
+    panel = run.panel  # which `run` then holds, whichever tests came before
     assert len(pickle.dumps(large)) < len(pickle.dumps(run)) / 2
-    assert large.panel.equals(run.panel)
+    assert large.panel.equals(panel)
 
 
 def test_histories_need_no_record_and_survive_pickling_and_pausing():
