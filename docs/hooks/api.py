@@ -11,7 +11,7 @@ import docstring_parser
 import paribus
 
 PACKAGES = {
-    "Models and runs": ("model", "uncertainty.loading", "run", "trees", "partnerships.rate"),
+    "Models and runs": ("model", "uncertainty.loading", "run", "simulation", "trees", "partnerships.rate"),
     "Effects": ("causal",),
     "Experiments": ("experiments", "economics"),
     "Graphs": ("graph", "discovery"),

@@ -23,7 +23,8 @@ from .model import Model, example
 from .partnerships.rate import solve_rate
 from .populations import correlation_report, county, read_census, synthesize
 from .reports import animate, report
-from .run import Run, Simulation
+from .run import Run
+from .simulation import Simulation
 from .tables import read_table
 from .trees import Tree
 from .uncertainty.loading import load

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from .engine.runtime.runner import World
     from .graph import Dag
     from .progress import Progress
-    from .run import Run, Simulation
+    from .run import Run
+    from .simulation import Simulation
 
 __all__ = ["Model", "example", "prepare", "read_model"]
 
@@ -182,7 +183,7 @@ class Model:
 
     def start(self, *, record: Sequence[str] | str = (), **options: Unpack[Options]) -> Simulation:
         """The model at step 0, to be advanced, copied and resumed. It takes `simulate`'s keywords."""
-        from .run import Simulation
+        from .simulation import Simulation
 
         return Simulation.start(self, options, record)
 

@@ -1,4 +1,4 @@
-"""`Run`, the tables that a simulation gives, and `Simulation`, a run that is still under way."""
+"""`Run`: the tables that a simulation gives."""
 
 from __future__ import annotations
 
@@ -8,15 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from .engine.data.dates import people_with_dates, with_dates
 from .engine.data.setting import Options, Setting
-from .engine.ir.stages import Phase
 from .engine.planner.plan import Request
 from .engine.runtime.batch import Batch
-from .engine.runtime.lives import present_now
 from .engine.runtime.moved_up import notes_on_moving_up
 from .engine.runtime.recording import (
     Harvest,
@@ -33,7 +30,6 @@ from .engine.runtime.runner import World, run_worlds
 from .errors import ModelError, suggest
 from .histories import Replay, recordable
 from .language import PERSON, Domain, Kind, Role
-from .limits import MAX_STEPS
 from .model import prepare
 from .partnerships.summary import Partnerships, partnerships_of
 from .plots.display import Displayed
@@ -42,14 +38,13 @@ from .tables.streaming import write_pieces
 from .tracing import MOST_KEPT, Traced, traced_in, tracing, tree_of
 from .trees import Tree
 from .uncertainty.ensemble import Source, ensemble_of
-from .validation import replicate_numbers, whole_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from .model import Model
 
-__all__ = ["Run", "Simulation", "as_run", "as_tables", "simulate"]
+__all__ = ["Run", "as_run", "as_tables", "dated_people", "simulate", "table_of_kind"]
 
 _STORED_IN_A_BYTE = Kind.TRUTH, Kind.BINARY, Kind.CATEGORY
 _MOST_BYTES_RECORDED = 2**27  # a larger panel is made only when it is asked for, by playing the run again
@@ -298,11 +293,11 @@ def _simulated(
     results, *of_kinds = map(join, zip(*harvests, strict=True))
     tables = as_tables(model, world, results, people)
     for kind, own in zip(request.rows, of_kinds, strict=True):
-        tables |= _table_of_kind(model, world, kind, own)
+        tables |= table_of_kind(model, world, kind, own)
     return tables, [] if None in logs else [x for log in logs for x in log]
 
 
-def _table_of_kind(model: Model, world: World, kind: Domain, results: Harvest) -> Tables:
+def table_of_kind(model: Model, world: World, kind: Domain, results: Harvest) -> Tables:
     made = as_tables(model, World(world.plan.kinds[kind], world.setting.of(kind)), results, people=True)
     table = made["panel" if results.panel or results.panel_rows else "people"]
     return {f"rows of {kind.name}": partial(_with_bare_names, table, kind)}
@@ -311,108 +306,6 @@ def _table_of_kind(model: Model, world: World, kind: Domain, results: Harvest) -
 def _with_bare_names(table: pd.DataFrame | Callable[[], pd.DataFrame], kind: Domain) -> pd.DataFrame:
     full = table if isinstance(table, pd.DataFrame) else table()
     return pd.DataFrame({kind.bare(str(name)): column for name, column in full.items()})
-
-
-class Simulation:
-    """A run that can be advanced, looked at, copied and resumed. `Model.start` makes one.
-
-    >>> import paribus as pb
-    >>> simulation = pb.example("sir").start(n=500, seed=1).advance(30)
-    >>> twin = simulation.copy()
-    >>> simulation.finish().series.equals(twin.finish().series)
-    True
-    """
-
-    def __init__(self, model: Model, batch: Batch, replay: Replay | None = None) -> None:
-        self.model, self._batch, self._replay = model, batch, replay
-
-    @classmethod
-    def start(cls, model: Model, options: Options, record: Sequence[str] | str) -> Simulation:
-        (prepared,), setting = prepare([model], options)
-        system = prepared.typed(setting)
-        live = tuple(each.name for each in system.visible if each.type.domain == PERSON and each.role != Role.OUTCOME)
-        request = replace(request_for(system, True, recordable(model, record)), live=live, resumable=True)
-        world = prepared.world(setting, request)
-        require_room(*world)
-        batch = Batch(*world, len(setting.replicates), setting.threads)
-        batch.start()
-        return cls(model, batch, Replay.of(prepared, setting, request.panel, options))
-
-    @property
-    def t(self) -> int:
-        """The last step that has been computed."""
-        return self._batch.step
-
-    @property
-    def seed(self) -> int:
-        return self._batch.setting.seed
-
-    @property
-    def people(self) -> pd.DataFrame:
-        """Each person's values at step `t`."""
-        return _dated_people(self._people, Replay(self.model, self._sound.setting))
-
-    def _people(self) -> pd.DataFrame:
-        batch = self._sound
-        outputs = batch.plan.live.get(Phase.STEP if self.t else Phase.START, batch.plan.live[Phase.START])
-        if batch.plan.lives:
-            return frame_of(present_now(batch, outputs), outputs, batch.setting.population, len(batch.replicates) > 1)
-        columns = {name: batch.view(each.column)[:, None].copy() for name, each in outputs.items()}
-        replicates = batch.replicates if len(batch.replicates) > 1 else None
-        return frame(
-            columns, outputs, replicates, ids=batch.setting.population.ids, population=batch.setting.population
-        )
-
-    @property
-    def series(self) -> pd.DataFrame:
-        """The series up to step `t`."""
-        batch = self._sound
-        series = frame(
-            harvest(batch, copy=True).series,
-            batch.plan.series,
-            batch.replicates,
-            self.t,
-            population=batch.setting.population,
-        )
-        return with_dates(series, self.model.system, batch.setting.params)
-
-    def advance(self, steps: int = 1) -> Simulation:
-        """Run more steps, in place, but not past the last."""
-        self._sound.advance(whole_number("steps", steps, 0, MAX_STEPS))
-        return self
-
-    def copy(self, replicates: int | Sequence[int] | None = None) -> Simulation:
-        """An independent copy, which goes on exactly as this one would.
-
-        With `replicates`, a new number for each replicate, it keeps the past and has a future of its own.
-        """
-        batch = self._sound
-        copy = batch.select(range(batch.shape.replicates))
-        if replicates is not None:
-            numbers = replicate_numbers([replicates] if isinstance(replicates, int | np.integer) else replicates)
-            if len(numbers) != batch.shape.replicates:
-                raise ModelError(f"The copy needs a number for each of its {batch.shape.replicates:,} replicates.")
-            copy.diverge(numbers)
-        return Simulation(self.model, copy, self._replay if replicates is None else None)
-
-    def finish(self) -> Run:
-        """Run to the last step, and give the results."""
-        batch = self._sound
-        batch.finish()
-        world = World(batch.plan, batch.setting)
-        tables = as_tables(self.model, world, harvest(batch, copy=True), people=True)
-        for kind in (kind for kind, own in batch.plan.kinds.items() if own.final):
-            tables |= _table_of_kind(self.model, world, kind, harvest(batch.of(kind), copy=True))
-        return as_run(self.model, batch.setting, tables, list(batch.plan.panel), self._replay)
-
-    @property
-    def _sound(self) -> Batch:
-        if self._batch.failed:
-            raise ModelError("This simulation stopped in the middle of a step.", hint="Start again, or use a copy.")
-        return self._batch
-
-    def __repr__(self) -> str:
-        return f"Simulation at step {self.t:,} of {self._batch.shape.steps:,}, seed {self.seed}"
 
 
 def _counts_of(model: Model, name: str, counts: Sequence[str]) -> list[str]:
@@ -429,7 +322,7 @@ def _dated(make: Callable[[], pd.DataFrame], model: Model, params: Mapping[str, 
     return with_dates(make(), model.system, params)
 
 
-def _dated_people(make: Any, replay: Replay) -> pd.DataFrame:
+def dated_people(make: Any, replay: Replay) -> pd.DataFrame:
     return people_with_dates(make(), replay.system, replay.setting.params, replay.setting.replicates)
 
 
@@ -443,7 +336,9 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
         if role == Role.OUTCOME and name in results.outcomes
     }
     finals = results.outcomes | results.people
-    kept = {name: finals[name] for name in plan.final if name in results.people or name in finals.keys() - outcomes}
+    kept = {
+        name: finals[name] for name in plan.final if name in results.people or (name in finals and name not in outcomes)
+    }
     laid_out = partial(frame, population=setting.population)
     tables: Tables = {"people": partial(laid_out, kept, plan.final, several, ids=ids)} if people else {}
     series = partial(laid_out, results.series, plan.series, results.replicates, setting.steps)
@@ -463,5 +358,5 @@ def as_tables(model: Model, world: World, results: Harvest, people: bool) -> Tab
         varying = [name for name in results.panel if roles[name] == Role.VARYING]
         tables["wide"] = partial(wide_frame, results.panel, plan.panel, varying, several, setting.population)
     for name in tables.keys() & {"people", "panel", "wide"} if model.system.calendar else ():
-        tables[name] = partial(_dated_people, tables[name], Replay(model, setting))  # which pickles
+        tables[name] = partial(dated_people, tables[name], Replay(model, setting))  # which pickles
     return tables
